@@ -1,0 +1,1 @@
+"""Agents, networks and trainers for fcgym."""

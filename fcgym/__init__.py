@@ -1,0 +1,41 @@
+"""FreeCell as a reinforcement-learning environment. Importing this registers `FreeCell-v0`."""
+
+import gymnasium
+
+from fcgym.errors import IllegalMoveError, InvalidBoardError, InvalidMoveError
+from fcgym.game.board import Board
+from fcgym.game.card import Card
+from fcgym.game.game import Game
+from fcgym.game.move import Move, format_moves, parse_moves
+from fcgym.game.replay import replay, single_card_moves
+from fcgym.solver.hints import Rescue, hint, rescue
+from fcgym.solver.solve import Solution, move_verdicts, solve
+from fcgym.version import __version__
+
+__all__ = [
+    "Board",
+    "Card",
+    "Game",
+    "IllegalMoveError",
+    "InvalidBoardError",
+    "InvalidMoveError",
+    "Move",
+    "Rescue",
+    "Solution",
+    "__version__",
+    "format_moves",
+    "hint",
+    "move_verdicts",
+    "parse_moves",
+    "replay",
+    "rescue",
+    "single_card_moves",
+    "solve",
+]
+
+gymnasium.register(
+    "FreeCell-v0",
+    entry_point="fcgym.env.single:FreeCellEnv",
+    vector_entry_point="fcgym.env.vector:FreeCellVectorEnv",
+    max_episode_steps=300,
+)

@@ -1,0 +1,111 @@
+"""The observation spaces, and the way from a board to an observation and back."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from fcgym.env.options import OBSERVATIONS, one_of
+from fcgym.errors import InvalidBoardError
+from fcgym.game.board import Board, positions_of
+from fcgym.game.piles import checked_cells
+from fcgym.kernels import encodings
+from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.jit import Array
+from fcgym.kernels.position import CELL, FIRST_CELL, FOUNDATION, HOME, MAX_HEIGHT, N_COLUMNS, TABLE
+
+CARD_FEATURES = tuple(encodings.CARD_FEATURE_SCALES)
+"""The names of the columns of the "cards" observation."""
+BENEATH_SCALE = encodings.CARD_FEATURE_SCALES["card_beneath"]
+
+
+class Encoding(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    write: Callable[[Array, Array], None]
+
+    def of(self, positions: Array) -> Array:
+        observations = np.empty((len(positions), *self.shape), self.dtype)
+        self.write(positions, observations)
+        return observations
+
+
+_ENCODINGS = {
+    "cards": Encoding((N_CARDS, encodings.N_FEATURES), np.dtype("f4"), encodings.encode_cards),
+    "grid": Encoding(encodings.GRID_SHAPE, np.dtype("i1"), encodings.encode_grid),
+    "compact": Encoding((N_CARDS, 2), np.dtype("u1"), encodings.encode_compact),
+}
+
+
+def encoding_named(observation: str) -> Encoding:
+    one_of("observation", observation, OBSERVATIONS)
+    return _ENCODINGS[observation]
+
+
+def observation_space(observation: str) -> spaces.Space[Array]:
+    shape = encoding_named(observation).shape
+    if observation == "cards":
+        return spaces.Box(0.0, 1.0, shape, np.float32)
+    if observation == "grid":
+        return spaces.MultiBinary(shape)
+    highest = np.tile(np.array([HOME, MAX_HEIGHT - 1], np.uint8), (N_CARDS, 1))
+    return spaces.Box(0, highest, shape, np.uint8)
+
+
+def observe(boards: Board | Sequence[Board], observation: str = "cards") -> Array:
+    """What the env shows for a board, or a stack of that for several."""
+    if isinstance(boards, Board):
+        return np.asarray(observe([boards], observation)[0])
+    return encoding_named(observation).of(positions_of(boards))
+
+
+def decode(observation: Array, free_cells: int = 4) -> Board:
+    """The board behind an observation of any kind, up to the order of columns and cells."""
+    observation, n_cells = np.asarray(observation), checked_cells(free_cells)
+    kind = kind_of(observation)
+    if observation.shape != _ENCODINGS[kind].shape:
+        raise ValueError(f"decode takes one observation, not a batch of shape {observation.shape}")
+    read = {"cards": _spots_of_cards, "grid": _spots_of_grid, "compact": np.asarray}[kind]
+    piles: list[list[int]] = [[] for _ in range(HOME + 1)]
+    for (pile, _), card in sorted(zip(read(observation).tolist(), range(N_CARDS), strict=True)):
+        piles[min(int(pile), HOME)].append(card)
+    if any(piles[FIRST_CELL + n_cells : HOME]):
+        raise InvalidBoardError(f"the observation uses more than free_cells={n_cells} cells")
+    cells = [pile[0] if pile else None for pile in piles[FIRST_CELL : FIRST_CELL + n_cells]]
+    foundations = [sum(card % N_SUITS == suit for card in piles[HOME]) for suit in range(N_SUITS)]
+    return Board(piles[:N_COLUMNS], cells, foundations)
+
+
+def kind_of(observations: Array) -> str:
+    """Tell the kind of an observation, or of a batch, by its shape."""
+    for kind, encoding in _ENCODINGS.items():
+        if observations.shape[-len(encoding.shape) :] == encoding.shape:
+            return kind
+    raise ValueError(f"no observation has the shape {observations.shape}")
+
+
+def _spots_of_cards(observation: Array) -> Array:
+    beneath = np.rint(observation[:, encodings.CARD_BENEATH] * BENEATH_SCALE).astype(int)
+    spots = np.full((N_CARDS, 2), -1)
+    spots[beneath == FOUNDATION] = HOME, 0
+    for cell, card in enumerate(np.flatnonzero(beneath == CELL)):
+        spots[card] = FIRST_CELL + cell, 0
+    on_top = {support: card for card, support in enumerate(beneath.tolist())}
+    for column, base in enumerate(np.flatnonzero(beneath == TABLE).tolist()):
+        place, rider = 0, base
+        while rider is not None:
+            spots[rider] = column, place
+            place, rider = place + 1, on_top.get(rider)
+    if (spots < 0).any():
+        raise InvalidBoardError("this observation is not that of a position")
+    return spots
+
+
+def _spots_of_grid(observation: Array) -> Array:
+    places, piles = np.nonzero(observation[:N_RANKS].any(axis=0))
+    planes = observation[:, places, piles]
+    cards = N_SUITS * planes[:N_RANKS].argmax(axis=0) + planes[N_RANKS:].argmax(axis=0)
+    if sorted(cards) != list(range(N_CARDS)):
+        raise InvalidBoardError("this observation is not that of a position")
+    return np.stack([piles, places], axis=1)[np.argsort(cards)]

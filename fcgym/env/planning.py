@@ -1,0 +1,44 @@
+"""All the children of many positions in one call, for planners."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fcgym.env.observations import encoding_named
+from fcgym.game.board import Board, board_at, child_positions, legal_masks, positions_of
+from fcgym.kernels.cards import DECK
+from fcgym.kernels.jit import Array
+
+
+@dataclass(frozen=True)
+class Children:
+    """A row for each legal action of each board, in the order of boards and then actions."""
+
+    parents: Array
+    """The index of the board that the child came from."""
+    actions: Array
+    observations: Array
+    masks: Array
+    """The child's own legal actions, as bool. All False in a won game or a dead end."""
+    won: Array
+    _positions: Array = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def board(self, index: int) -> Board:
+        return board_at(self._positions, range(len(self))[index])
+
+
+def children(
+    boards: Sequence[Board],
+    observation: str = "cards",
+    *,
+    autoplay: bool = True,
+    take_back: bool = True,
+) -> Children:
+    """Make every legal action of every board, as an env with these options would."""
+    parents, actions, positions = child_positions(positions_of(boards), take_back, autoplay)
+    observations = encoding_named(observation).of(positions)
+    masks, won = legal_masks(positions, take_back, autoplay), positions["home"] == DECK
+    masks[won] = False
+    return Children(parents, actions, observations, masks, won, positions)

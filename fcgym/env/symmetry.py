@@ -1,0 +1,69 @@
+"""The 8 suit swaps that leave the game the same, for data augmentation.
+
+A swap is a tuple that gives each suit's new suit. The functions take one item or a batch.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fcgym.env.observations import BENEATH_SCALE, kind_of
+from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.encodings import CARD_BENEATH
+from fcgym.kernels.jit import Array
+from fcgym.kernels.position import HOME
+from fcgym.kernels.rules import N_ACTIONS, N_KINDS, TO_MINOR_HOST
+
+SUIT_SWAPS = tuple(swap for swap in itertools.permutations(range(N_SUITS)) if swap[0] + swap[3] == 3)
+"""Those that keep clubs and spades the same colour as each other. The first changes nothing."""
+
+
+def swap_actions(actions: ArrayLike, swap: Sequence[int]) -> Array:
+    return np.asarray(_action_map(_checked(swap))[np.asarray(actions)])
+
+
+def swap_masks(masks: ArrayLike, swap: Sequence[int]) -> Array:
+    """Works for anything with a number for each action, such as logits."""
+    if np.shape(masks)[-1:] != (N_ACTIONS,):
+        raise ValueError(f"a mask has {N_ACTIONS} entries, not the shape {np.shape(masks)}")
+    return np.take(masks, np.argsort(_action_map(_checked(swap))), axis=-1)
+
+
+def swap_observations(observations: ArrayLike, swap: Sequence[int]) -> Array:
+    given, swap = np.asarray(observations), _checked(swap)
+    kind, cards = kind_of(given), _card_map(swap)
+    if kind == "grid":
+        old_suits = np.argsort(swap)
+        planes = np.concatenate([np.arange(N_RANKS), N_RANKS + old_suits])
+        piles = np.concatenate([np.arange(HOME), HOME + old_suits])
+        return given.take(planes, axis=-3).take(piles, axis=-1)
+    swapped = given.take(np.argsort(cards), axis=-2)
+    if kind == "cards":
+        supports = np.concatenate([cards, np.arange(N_CARDS, BENEATH_SCALE)])
+        beneath = np.rint(swapped[..., CARD_BENEATH] * BENEATH_SCALE).astype(np.intp)
+        swapped[..., CARD_BENEATH] = supports[beneath] / BENEATH_SCALE
+    return swapped
+
+
+def _checked(swap: Sequence[int]) -> tuple[int, ...]:
+    if np.ndim(swap) != 1 or tuple(swap) not in SUIT_SWAPS:
+        raise ValueError(f"{swap!r} is not one of SUIT_SWAPS")
+    return tuple(swap)
+
+
+@functools.cache
+def _card_map(swap: tuple[int, ...]) -> Array:
+    return (N_SUITS * np.arange(N_RANKS)[:, None] + swap).ravel()
+
+
+@functools.cache
+def _action_map(swap: tuple[int, ...]) -> Array:
+    actions = N_KINDS * _card_map(swap)[:, None] + np.arange(N_KINDS)
+    for suit, minor_host_suit in enumerate((1, 0, 0, 1)):
+        if swap[minor_host_suit] >= 2:  # the minor host becomes a major one
+            onto_hosts = actions[suit::N_SUITS, TO_MINOR_HOST:]
+            onto_hosts[:] = onto_hosts[:, ::-1].copy()
+    return actions.ravel()

@@ -1,0 +1,150 @@
+"""Wrappers: the mask inside the observation, and the game as text."""
+
+import string
+from typing import Any, SupportsFloat, overload
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+from numpy.typing import DTypeLike
+
+from fcgym.env.single import FreeCellEnv
+from fcgym.errors import IllegalMoveError, InvalidMoveError
+from fcgym.game.move import format_moves, parse_moves
+from fcgym.kernels.jit import Array
+from fcgym.kernels.rules import N_ACTIONS
+
+_Env = gym.Env[Any, Any]
+_VectorEnv = VectorEnv[Any, Any, Any]
+_Info = dict[str, Any]
+
+
+@overload
+def mask_in_observation(
+    env: _Env, observation_key: str = ..., mask_key: str = ..., mask_dtype: DTypeLike = ...
+) -> _Env: ...
+@overload
+def mask_in_observation(
+    env: _VectorEnv, observation_key: str = ..., mask_key: str = ..., mask_dtype: DTypeLike = ...
+) -> _VectorEnv: ...
+def mask_in_observation(
+    env: _Env | _VectorEnv,
+    observation_key: str = "observation",
+    mask_key: str = "action_mask",
+    mask_dtype: DTypeLike = np.bool_,
+) -> _Env | _VectorEnv:
+    """Wrap a single or a vector env so that its observation is a Dict with the mask in it."""
+    if observation_key == mask_key:
+        raise ValueError(f"the observation and the mask cannot share the key {mask_key!r}")
+    if isinstance(env, VectorEnv):
+        return _VectorMaskInObservation(env, _Layout(observation_key, mask_key, mask_dtype))
+    return _MaskInObservation(env, observation_key, mask_key, mask_dtype)
+
+
+class _Layout:
+    def __init__(self, observation_key: str, mask_key: str, mask_dtype: DTypeLike) -> None:
+        self._keys = observation_key, mask_key
+        self._dtype: Any = np.dtype(mask_dtype)
+
+    def space(self, observation_space: gym.Space[Any]) -> spaces.Dict:
+        mask_space = spaces.Box(0, 1, (N_ACTIONS,), self._dtype)
+        return spaces.Dict(dict(zip(self._keys, (observation_space, mask_space), strict=True)))
+
+    def join(self, observation: Any, mask: Array) -> dict[str, Any]:
+        return dict(zip(self._keys, (observation, mask.astype(self._dtype)), strict=True))
+
+
+class _MaskInObservation(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    def __init__(self, env: _Env, observation_key: str, mask_key: str, mask_dtype: DTypeLike) -> None:
+        gym.utils.RecordConstructorArgs.__init__(
+            self,
+            observation_key=observation_key,
+            mask_key=mask_key,
+            mask_dtype=np.dtype(mask_dtype).name,
+        )
+        super().__init__(env)
+        self._layout = _Layout(observation_key, mask_key, mask_dtype)
+        self.observation_space = self._layout.space(env.observation_space)
+
+    def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[Any, _Info]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._layout.join(observation, info["action_mask"]), info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, _Info]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        joined = self._layout.join(observation, info["action_mask"])
+        return joined, reward, terminated, truncated, info
+
+
+class _VectorMaskInObservation(VectorWrapper):
+    def __init__(self, env: _VectorEnv, layout: _Layout) -> None:
+        super().__init__(env)
+        self._layout = layout
+        self.single_observation_space = layout.space(env.single_observation_space)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self._masks = np.zeros((env.num_envs, N_ACTIONS), np.int8)
+
+    def reset(self, *, seed: Any = None, options: _Info | None = None) -> tuple[Any, _Info]:
+        observations, info = self.env.reset(seed=seed, options=options)
+        # After a partial reset, Gymnasium's own vector envs report only the games that restarted.
+        self._masks = np.where(info["_action_mask"][:, None], info["action_mask"], self._masks)
+        return self._layout.join(observations, self._masks), info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, _Info]:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        self._masks = info["action_mask"]
+        for index in np.flatnonzero(info.get("_final_obs", ())):
+            last_mask = info["final_info"]["action_mask"][index]
+            info["final_obs"][index] = self._layout.join(info["final_obs"][index], last_mask)
+        return self._layout.join(observations, self._masks), rewards, terminated, truncated, info
+
+
+class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
+    """The board and its legal moves as text, with one move in notation as the action.
+
+    Text that is not a legal move is an illegal action, and `info["illegal_reason"]` and the next
+    observation say why. It never raises, so `illegal_action="raise"` acts as `"ignore"`.
+    """
+
+    def __init__(self, env: _Env) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        if not isinstance(env.unwrapped, FreeCellEnv):
+            raise TypeError("TextWrapper needs a single FreeCell env")
+        self._game = env.unwrapped
+        self._game._raises = False
+        self.observation_space = spaces.Text(2048, charset=string.printable)
+        self.action_space = spaces.Text(64, min_length=0, charset=string.printable)
+
+    def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[str, _Info]:
+        _, info = self.env.reset(seed=seed, options=options)
+        return self._describe(info, "")
+
+    def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, _Info]:
+        try:
+            number, reason = self._read(action), ""
+        except (InvalidMoveError, IllegalMoveError) as error:
+            number, reason = int(self._game.action_masks().argmin()), str(error)
+        _, reward, terminated, truncated, info = self.env.step(number)
+        text, info = self._describe(info, reason if info["illegal_action"] else "")
+        return text, reward, terminated, truncated, info
+
+    def _read(self, text: str) -> int:
+        moves = parse_moves(text)
+        if len(moves) != 1:
+            raise InvalidMoveError(f"expected one move, not {len(moves)}")
+        action = self._game.board.action(moves[0])
+        if not self._game.action_masks()[action]:
+            raise IllegalMoveError(self._game._batch.why_illegal(0, action))
+        return action
+
+    def _describe(self, info: _Info, reason: str) -> tuple[str, _Info]:
+        board = self._game.board
+        actions = [] if info["end_reason"] else np.flatnonzero(info["action_mask"]).tolist()
+        moves = [board.move(action) for action in actions]
+        lines = [str(board), f"Legal moves: {format_moves(moves) or 'none'}"]
+        if reason:
+            lines.append("Illegal move: " + reason.encode("unicode_escape").decode())
+        return "\n".join(lines), info | {"legal_moves": [*map(str, moves)], "illegal_reason": reason}

@@ -1,0 +1,23 @@
+"""Optional dependencies: a missing one is reported with the extra that brings it."""
+
+import importlib.util
+
+_MODULES = {
+    "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "safetensors", "yaml", "pydantic"),
+    "viz": ("pygame", "PIL", "matplotlib"),
+    "ray": ("ray",),
+    "minari": ("minari", "h5py"),
+}
+
+
+class MissingExtraError(ImportError):
+    """A feature needs packages that are not installed."""
+
+
+def require(extra: str, purpose: str) -> None:
+    missing = [name for name in _MODULES[extra] if importlib.util.find_spec(name) is None]
+    if missing:
+        raise MissingExtraError(
+            f"{purpose} needs the '{extra}' extra ({missing[0]} is not installed): "
+            f'in a clone of fcgym, run pip install ".[{extra}]"'
+        )

@@ -1,0 +1,1 @@
+"""Cards, moves, boards and games, and the text that stands for them."""

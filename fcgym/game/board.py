@@ -1,0 +1,217 @@
+"""An immutable position."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fcgym.errors import IllegalMoveError, whole_number
+from fcgym.game.board_text import format_board, parse_board
+from fcgym.game.card import CARDS, Card
+from fcgym.game.deals import checked_deal
+from fcgym.game.move import Move, as_move, pack, unpack
+from fcgym.game.piles import Piles, checked_cells, pack_piles
+from fcgym.game.refusals import why_no_card, why_not_an_action, why_refused
+from fcgym.kernels import rules, transcript
+from fcgym.kernels.cards import CLUBS, DECK, N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.dealing import deal_many
+from fcgym.kernels.jit import Array
+from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS, POSITION, TABLE
+
+
+class Board:
+    """A position and its number of cells. It is immutable, and never moves a card by itself.
+
+    Args:
+        columns: eight lists of cards, each from its base to its top.
+        cells: a card or None for each cell of the game.
+        foundations: the top rank of clubs, diamonds, hearts and spades; 0 for none.
+    """
+
+    __slots__ = ("_bytes",)
+
+    def __init__(
+        self,
+        columns: Sequence[Sequence[int]],
+        cells: Sequence[int | None] = (None, None, None, None),
+        foundations: Sequence[int] = (0, 0, 0, 0),
+    ) -> None:
+        self._bytes = pack_piles(Piles(columns, cells, foundations)).tobytes()
+
+    @classmethod
+    def from_deal(cls, deal: int, free_cells: int = 4, *, ranks: int = N_RANKS) -> "Board":
+        """Microsoft's deal, 1 to 2**33 - 1. With fewer `ranks`, the low ones start at home."""
+        ranks = whole_number("ranks", ranks, 1, N_RANKS)
+        return board_at(deal_positions([checked_deal(deal)], checked_cells(free_cells), ranks))
+
+    @classmethod
+    def parse(cls, text: str | bytes, free_cells: int = 4) -> "Board":
+        """Read a board, or raise InvalidBoardError. docs/rules.md lists the spellings."""
+        return board_at(parse_board(text, checked_cells(free_cells)))
+
+    @property
+    def _position(self) -> Array:
+        """A packed copy, as an array of one."""
+        return np.frombuffer(bytearray(self._bytes), POSITION)
+
+    def _field(self, name: str) -> Any:
+        return np.frombuffer(self._bytes, POSITION)[name][0].tolist()
+
+    @property
+    def columns(self) -> tuple[tuple[Card, ...], ...]:
+        """Each column from its base to its top."""
+        under, columns = self._field("under"), []
+        for card in self._field("top")[:N_COLUMNS]:
+            downwards = []
+            while card != TABLE:
+                downwards.append(CARDS[card])
+                card = under[card]
+            columns.append(tuple(reversed(downwards)))
+        return tuple(columns)
+
+    @property
+    def cells(self) -> tuple[Card | None, ...]:
+        held = self._field("top")[FIRST_CELL : FIRST_CELL + self.free_cells]
+        return tuple(None if card == TABLE else CARDS[card] for card in held)
+
+    @property
+    def foundations(self) -> tuple[int, ...]:
+        """The top rank of clubs, diamonds, hearts and spades; 0 for none."""
+        home = self._field("home")
+        return tuple((home & CLUBS << suit).bit_count() for suit in range(N_SUITS))
+
+    @property
+    def free_cells(self) -> int:
+        """How many cells the game has, full or not."""
+        return int(self._field("n_cells"))
+
+    @property
+    def cards_home(self) -> int:
+        return int(self._field("home").bit_count())
+
+    @property
+    def is_won(self) -> bool:
+        return bool(self._field("home") == DECK)
+
+    def pile_of(self, card: int) -> int:
+        """Where a card is: 0-7 for the columns, 8-11 for the cells, 12 for home."""
+        return int(self._field("pile")[Card(card)])
+
+    def key(self) -> bytes:
+        """Equal for boards that differ only in the order of their columns and cells."""
+        return bytes([*self._field("under"), self.free_cells])
+
+    def legal_moves(self, take_back: bool = True) -> list[Move]:
+        """Each distinct move once, in the order of the actions."""
+        position = self._position
+        actions = np.flatnonzero(legal_masks(position, take_back, autoplay=False)).tolist()
+        return [unpack(transcript.pack_action(position, action)) for action in actions]
+
+    def play(self, move: Move | str, take_back: bool = True) -> "Board":
+        """The board after exactly this move, or an IllegalMoveError that says why not."""
+        move, position = as_move(move), self._position
+        if not transcript.replay_moves(position, np.array([pack(move)], np.int16), bool(take_back)):
+            self._moved_card(move, take_back)
+        return board_at(position)
+
+    def autoplay(self) -> "Board":
+        """The board after all safe moves to the foundations."""
+        position = self._position
+        rules.autoplay_many(position)
+        return board_at(position)
+
+    def action(self, move: Move | str) -> int:
+        """The env's action for a legal move. One that changes nothing has none."""
+        move = as_move(move)
+        card = self._moved_card(move, take_back=True)
+        if move.target >= N_COLUMNS:
+            kind = rules.TO_HOME if move.target == HOME else rules.TO_CELL
+        elif column := self.columns[move.target]:
+            kind = rules.TO_MINOR_HOST + column[-1].suit // 2
+        else:
+            kind = rules.TO_EMPTY_COLUMN
+        action = rules.N_KINDS * card + kind
+        self.move(action)
+        return action
+
+    def move(self, action: int) -> Move:
+        """The move that a legal action makes here."""
+        action = whole_number("an action", action, 0, rules.N_ACTIONS - 1)
+        position = self._position
+        if not legal_masks(position, take_back=True, autoplay=False)[0, action]:
+            raise IllegalMoveError(why_not_an_action(self, action, take_back=True))
+        return unpack(transcript.pack_action(position, action))
+
+    def _moved_card(self, move: Move, take_back: bool) -> Card:
+        card = transcript.card_of_move(self._position, pack(move))
+        if card < 0:
+            raise IllegalMoveError(why_no_card(self, move, -card))
+        if reason := why_refused(self, CARDS[card], int(move.target), bool(take_back)):
+            raise IllegalMoveError(reason)
+        return CARDS[card]
+
+    def __eq__(self, other: object) -> bool:
+        return self._bytes == other._bytes if isinstance(other, Board) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._bytes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Text outlives any change to the packed layout.
+        return Board.parse, (str(self), self.free_cells)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Board":
+        return self
+
+    def __str__(self) -> str:
+        return format_board(Piles(self.columns, self.cells, self.foundations))
+
+    def __repr__(self) -> str:
+        return f"Board.parse({str(self)!r}, free_cells={self.free_cells})"
+
+
+def board_at(positions: Array, index: int = 0) -> Board:
+    board = object.__new__(Board)
+    board._bytes = positions[index : index + 1].tobytes()
+    return board
+
+
+def positions_of(boards: Sequence[Board]) -> Array:
+    for board in boards:
+        if not isinstance(board, Board):
+            raise TypeError(f"expected a Board, not {type(board).__name__}")
+    return np.frombuffer(bytearray().join(board._bytes for board in boards), POSITION)
+
+
+def deal_positions(deals: Sequence[int] | Array, free_cells: int, ranks: int = N_RANKS) -> Array:
+    positions = np.zeros(len(deals), POSITION)
+    deal_many(positions, np.ascontiguousarray(deals, np.int64), free_cells, ranks)
+    return positions
+
+
+def legal_masks(positions: Array, take_back: bool, autoplay: bool) -> Array:
+    masks = np.empty((len(positions), rules.N_ACTIONS), np.bool_)
+    rules.legal_masks(positions, bool(take_back), bool(autoplay), masks)
+    return masks
+
+
+def child_positions(positions: Array, take_back: bool, autoplay: bool) -> tuple[Array, Array, Array]:
+    """For each legal action: its position's index, the action, and the position after it."""
+    legal = np.flatnonzero(legal_masks(positions, take_back, autoplay))
+    parents, actions = np.divmod(legal, rules.N_ACTIONS)
+    after = positions.take(parents)
+    rules.act_many(after, actions, bool(autoplay))
+    return parents, actions, after
+
+
+def automatic_move(board: Board) -> Move | None:
+    """The move that autoplay would make next."""
+    card = rules.first_automatic_card(board._position)
+    return Move(board.pile_of(card), HOME) if card < N_CARDS else None
+
+
+def move_of_card(board: Board, card: Card, target: int, take_back: bool = True) -> Move:
+    """The written move that takes a card, with those on top of it, to a pile."""
+    if reason := why_refused(board, card, target, take_back):
+        raise IllegalMoveError(reason)
+    return unpack(transcript.pack_move(board._position, int(card), target))

@@ -1,0 +1,56 @@
+"""A playing card."""
+
+from typing import Self
+
+from fcgym.errors import whole_number
+from fcgym.kernels.cards import N_CARDS, N_SUITS
+
+RANKS = "A23456789TJQK"
+SUITS = "CDHS"
+SUIT_NAMES = ("clubs", "diamonds", "hearts", "spades")
+
+
+class Card(int):
+    """A card, which is also its number: `4 * (rank - 1) + suit`. It prints as `TH` or `AS`."""
+
+    __slots__ = ()
+
+    def __new__(cls, number: int) -> Self:
+        return super().__new__(cls, whole_number("a card", number, 0, N_CARDS - 1))
+
+    @classmethod
+    def parse(cls, text: str) -> "Card":
+        """Read `TH`, `10h` and the like."""
+        card = card_named(text)
+        if card is None:
+            raise ValueError(f"{text!r} is not a card")
+        return card
+
+    @property
+    def rank(self) -> int:
+        """1 for an ace to 13 for a king."""
+        return self // N_SUITS + 1
+
+    @property
+    def suit(self) -> int:
+        """0 to 3: clubs, diamonds, hearts, spades."""
+        return self % N_SUITS
+
+    @property
+    def is_red(self) -> bool:
+        return SUITS[self.suit] in "DH"
+
+    def __str__(self) -> str:
+        return RANKS[self.rank - 1] + SUITS[self.suit]
+
+    def __repr__(self) -> str:
+        return f"Card.parse('{self}')"
+
+
+CARDS = tuple(Card(number) for number in range(N_CARDS))
+_BY_NAME = {str(card): card for card in CARDS}
+SUIT_SYMBOLS = str.maketrans("♣♦♥♠♧♢♡♤❤", SUITS + SUITS + "H")
+
+
+def card_named(word: str) -> Card | None:
+    return _BY_NAME.get(word.translate(SUIT_SYMBOLS).upper().replace("10", "T"))

@@ -1,0 +1,141 @@
+"""Moves, and their standard notation."""
+
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcgym.errors import InvalidMoveError, whole_number
+from fcgym.game.card import SUIT_SYMBOLS, SUITS
+from fcgym.game.text import clean_lines, quoted, words_of
+from fcgym.kernels.cards import N_RANKS
+from fcgym.kernels.jit import Array
+from fcgym.kernels.position import HOME, N_COLUMNS
+from fcgym.kernels.transcript import COUNT_SHIFT, SUIT_SHIFT, TARGET_SHIFT
+
+PILE_NAMES = "12345678abcdh"
+MAX_MOVE_LIST_KIB = 1024
+
+_NOTATION = re.compile(r"([1-8a-dh])([1-8a-dh])(?:v([1-9a-d])|([cdhs]))?")
+_NUMBERING = re.compile(r"^\(?[0-9]+[.):]+")
+_FC_SOLVE_REMARK = re.compile(
+    r"\s*(-=-=|This game is solv|Total number of states|This scan generated|I could not solve)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A move as it is written: from pile to pile. The board says which cards that means.
+
+    Piles 0-7 are the columns, 8-11 the cells and 12 the foundations.
+    """
+
+    source: int
+    target: int
+    count: int = 1
+    """How many cards go to an empty column. Onto a card, 1 stands for as many as it takes."""
+    suit: int | None = None
+    """The foundation that a take-back comes from."""
+
+    def __post_init__(self) -> None:
+        try:
+            whole_number("a move's source", self.source, 0, HOME)
+            whole_number("a move's target", self.target, 0, HOME)
+            whole_number("a move's count", self.count, 1, N_RANKS)
+            if self.suit is not None:
+                whole_number("a move's suit", self.suit, 0, len(SUITS) - 1)
+        except ValueError as error:
+            raise InvalidMoveError(str(error)) from None
+        if (self.source == HOME) != (self.suit is not None):
+            raise InvalidMoveError("a take-back, and no other move, names its suit, as in h3s")
+        if self.count > 1 and max(self.source, self.target) >= N_COLUMNS:
+            raise InvalidMoveError("several cards can move only from a column to a column")
+
+    @classmethod
+    def parse(cls, text: str) -> "Move":
+        """Read one move, such as `3a`, `26v4` or `h3s`, in either case."""
+        found = _NOTATION.fullmatch(text.strip().translate(SUIT_SYMBOLS).lower())
+        if found is None:
+            raise InvalidMoveError(
+                f"{quoted(text)} is not a move: write the source and then the target, "
+                "with 1-8 for a column, a-d for a cell and h for home"
+            )
+        source, target, count, suit = found.groups()
+        try:
+            return cls(
+                PILE_NAMES.index(source),
+                PILE_NAMES.index(target),
+                int(count or "1", 16),
+                SUITS.index(suit.upper()) if suit else None,
+            )
+        except InvalidMoveError as error:
+            raise InvalidMoveError(f"{quoted(text)} is not a move: {error}") from None
+
+    def __str__(self) -> str:
+        count = f"v{self.count:x}" if self.count > 1 else ""
+        suit = "" if self.suit is None else SUITS[self.suit].lower()
+        return PILE_NAMES[self.source] + PILE_NAMES[self.target] + count + suit
+
+    def __repr__(self) -> str:
+        return f"Move.parse('{self}')"
+
+
+def parse_moves(text: str | bytes) -> list[Move]:
+    """Read a list of moves. It may be numbered, have `#` comments, or be fc-solve's output."""
+    lines = clean_lines(text, "list of moves", MAX_MOVE_LIST_KIB, InvalidMoveError)
+    rows = [
+        (number, words)
+        for number, line in enumerate(lines, 1)
+        if not _FC_SOLVE_REMARK.match(line) and (words := words_of(line.partition("#")[0]))
+    ]
+    # "12" is a move too, so bare numbers count as numbering only where they run 1, 2, 3, ...
+    numbered = all(words[0] == str(i) and words[1:] for i, (_, words) in enumerate(rows, 1))
+    moves = []
+    for number, words in rows:
+        for word in words[numbered:]:
+            if notation := _NUMBERING.sub("", word):
+                try:
+                    moves.append(Move.parse(notation))
+                except InvalidMoveError as error:
+                    raise InvalidMoveError(f"line {number}: {error}") from None
+    return moves
+
+
+def format_moves(moves: Iterable[Move]) -> str:
+    """Write moves on one line, as `parse_moves` reads them."""
+    return " ".join(map(str, moves))
+
+
+def as_move(move: Move | str) -> Move:
+    if isinstance(move, str):
+        return Move.parse(move)
+    if not isinstance(move, Move):
+        raise InvalidMoveError(f"expected a Move or its notation, not {move!r}")
+    return move
+
+
+def pack(move: Move) -> int:
+    piles = int(move.source) | int(move.target) << TARGET_SHIFT
+    return piles | int(move.count) << COUNT_SHIFT | int(move.suit or 0) << SUIT_SHIFT
+
+
+def pack_all(moves: Iterable[Move]) -> Array:
+    return np.array([pack(move) for move in moves], np.int16)
+
+
+@functools.cache
+def unpack(packed: int) -> Move:
+    source, target, count = (packed >> shift & 0xF for shift in (0, TARGET_SHIFT, COUNT_SHIFT))
+    return Move(source, target, count, packed >> SUIT_SHIFT if source == HOME else None)
+
+
+@functools.cache
+def _notation(packed: int) -> str:
+    return str(unpack(packed))
+
+
+def format_packed(moves: Array) -> str:
+    return " ".join(map(_notation, moves.tolist()))

@@ -1,0 +1,84 @@
+"""A position as plain lists of cards, checked, and its packed form for the kernels."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fcgym.errors import InvalidBoardError, whole_number
+from fcgym.game.card import CARDS, Card
+from fcgym.kernels.cards import N_RANKS, N_SUITS
+from fcgym.kernels.jit import Array
+from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS, POSITION, arrange
+
+LONGEST_DEALT_COLUMN = 7
+
+
+class Piles(NamedTuple):
+    columns: Sequence[Sequence[int]]
+    cells: Sequence[int | None]
+    foundations: Sequence[int]
+
+
+def checked_cells(free_cells: object) -> int:
+    return whole_number("free_cells", free_cells, 0, MAX_CELLS)
+
+
+def pack_piles(piles: Piles, lines: Mapping[int, int] | None = None) -> Array:
+    """Check piles and pack them. `lines` gives the line that each was read from, for messages."""
+
+    def place(pile: int) -> str:
+        if lines and pile in lines:
+            return f"line {lines[pile]}"
+        if pile < N_COLUMNS:
+            return f"column {pile + 1}"
+        return "the foundations" if pile == HOME else "the cells"
+
+    laid = _cards_and_piles(piles)
+    _check_deck([(card, place(pile)) for card, pile in laid])
+    for column, cards in enumerate(piles.columns):
+        _check_column([CARDS[card] for card in cards], place(column))
+    position = np.zeros(1, POSITION)
+    numbers, places = np.array(laid, np.int64).T.copy()
+    arrange(position, len(piles.cells), numbers, places)
+    return position
+
+
+def _cards_and_piles(piles: Piles) -> list[tuple[Card, int]]:
+    columns, cells, foundations = piles
+    if len(columns) != N_COLUMNS or len(cells) > MAX_CELLS or len(foundations) != N_SUITS:
+        raise InvalidBoardError("a board has 8 columns, up to 4 cells and 4 foundations")
+    try:
+        laid = [
+            (CARDS[N_SUITS * below + suit], HOME)
+            for suit, rank in enumerate(foundations)
+            for below in range(whole_number("a foundation", rank, 0, N_RANKS))
+        ]
+        laid += [(Card(card), FIRST_CELL + i) for i, card in enumerate(cells) if card is not None]
+        return laid + [(Card(card), i) for i, column in enumerate(columns) for card in column]
+    except ValueError as error:
+        raise InvalidBoardError(str(error)) from None
+
+
+def _check_deck(laid: list[tuple[Card, str]]) -> None:
+    first_seen: dict[Card, str] = {}
+    doubled = []
+    for card, place in laid:
+        if card in first_seen:
+            doubled.append(f"{place}: {card} is doubled (also in {first_seen[card]})")
+        first_seen.setdefault(card, place)
+    faults = doubled[:3]
+    if missing := [str(card) for card in CARDS if card not in first_seen]:
+        faults.append(f"{' '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing")
+    if faults:
+        raise InvalidBoardError("; ".join(faults))
+
+
+def _check_column(cards: list[Card], place: str) -> None:
+    for i in range(LONGEST_DEALT_COLUMN, len(cards)):
+        card, beneath = cards[i], cards[i - 1]
+        if card.rank + 1 != beneath.rank or card.is_red == beneath.is_red:
+            raise InvalidBoardError(
+                f"{place}: this column cannot arise in play: {card} does not fit on {beneath}, "
+                "as each card beyond the seventh must"
+            )

@@ -1,0 +1,90 @@
+"""The rules' reasons for refusing a move, in words."""
+
+from typing import TYPE_CHECKING
+
+from fcgym.game.card import CARDS, RANKS, SUIT_NAMES, SUITS, Card
+from fcgym.game.move import PILE_NAMES, Move
+from fcgym.kernels import rules
+from fcgym.kernels.cards import KING, N_SUITS
+from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
+
+if TYPE_CHECKING:
+    from fcgym.game.board import Board
+
+
+def pile_name(pile: int) -> str:
+    if pile == HOME:
+        return "the foundations"
+    return f"{'column' if pile < N_COLUMNS else 'cell'} {PILE_NAMES[pile]}"
+
+
+def _no_such_cell(board: "Board", pile: int) -> str:
+    return f"there is no {pile_name(pile)}: this game has {board.free_cells}"
+
+
+def why_no_card(board: "Board", move: Move, reason: int) -> str:
+    """Why a written move picks up no card."""
+    if reason == rules.NO_SUCH_CELL:
+        return _no_such_cell(board, move.source)
+    if reason == rules.WRONG_COUNT:
+        return f"{pile_name(move.source)} does not hold {move.count} cards"
+    if move.suit is not None:
+        return f"the foundation of {SUIT_NAMES[move.suit]} is empty"
+    return f"{pile_name(move.source)} is empty"
+
+
+def why_refused(board: "Board", card: Card, target: int, take_back: bool) -> str | None:
+    """Why a card may not go to a pile, or None if it may."""
+    reason = rules.refusal_of(board._position, int(card), target, take_back)
+    if reason == rules.ALLOWED:
+        return None
+    if reason in (rules.WRONG_RANK, rules.SAME_COLOUR):
+        cause = "wrong rank" if reason == rules.WRONG_RANK else "same colour"
+        return f"{card} cannot go on {board.columns[target][-1]}: {cause}"
+    if reason == rules.TOO_MANY_CARDS:
+        column = board.columns[board.pile_of(card)]
+        to_empty = not board.columns[target]
+        return (
+            f"{len(column) - column.index(card)} cards, but only "
+            f"{rules.capacity_of(board._position, to_empty)} can move "
+            + ("to an empty column" if to_empty else "at once")
+        )
+    if reason == rules.NOT_NEXT_HOME:
+        wanted = RANKS[board.foundations[card.suit]] + SUITS[card.suit]
+        return f"{card} cannot go home: wrong rank, its foundation needs {wanted}"
+    if reason == rules.CELL_TAKEN:
+        holder = board.cells[target - FIRST_CELL]
+        full = None not in board.cells
+        return "the cells are full" if full else f"{pile_name(target)} already holds {holder}"
+    return {
+        rules.NO_SUCH_CELL: _no_such_cell(board, target),
+        rules.SAME_PILE: f"{card} is already in {pile_name(target)}",
+        rules.COVERED: f"{card} is covered",
+        rules.NOT_A_RUN: f"the cards from {card} up are not a run",
+        rules.TAKE_BACK_OFF: f"{card} must stay at home: take-back is off",
+        rules.TAKE_BACK_TO_CELL: f"{card} can come back only to a column, not to a cell",
+    }[reason]
+
+
+def why_not_an_action(board: "Board", action: int, take_back: bool) -> str:
+    """Why an action is not among the board's legal ones."""
+    card, kind = CARDS[action // rules.N_KINDS], action % rules.N_KINDS
+    if kind == rules.TO_HOME:
+        target = HOME
+    elif kind == rules.TO_CELL:
+        if None not in board.cells:
+            return "the cells are full" if board.cells else "this game has no cells"
+        target = FIRST_CELL + board.cells.index(None)
+    elif kind == rules.TO_EMPTY_COLUMN:
+        if () not in board.columns:
+            return "no column is empty"
+        target = board.columns.index(())
+    elif card.rank == KING:
+        return f"{card} fits on no card"
+    else:
+        suits = ("CS" if card.is_red else "DH")[kind - rules.TO_MINOR_HOST]
+        host = CARDS[N_SUITS * card.rank + SUITS.index(suits)]
+        target = board.pile_of(host)
+        if target >= N_COLUMNS or board.columns[target][-1] != host:
+            return f"{card} cannot go on {host}, which is not on top of a column"
+    return why_refused(board, card, target, take_back) or f"moving {card} there changes nothing"

@@ -1,0 +1,1 @@
+"""Compiled rules, encodings and search. Internal: kernels do not check their arguments."""

@@ -1,0 +1,209 @@
+"""What the searches share: the positions seen so far, and a queue of moves not yet tried.
+
+A move waits in the queue as (node, action). Its position is built only when its turn comes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fcgym.kernels.cards import holds
+from fcgym.kernels.jit import Array, Record, copy_record, inlined, lowest, scratch, subroutine
+from fcgym.kernels.position import HOME, POSITION, same_position
+from fcgym.kernels.rules import LEGAL, N_KINDS, act, autoplay, find_legal
+from fcgym.kernels.scoring import SCORER, move_features, score_move, score_position, study_root
+
+N_BUCKETS = 4096
+BUCKET_SHIFT = 3
+NONE = -1
+ENTRIES_A_NODE = 8
+MOST_MOVES = 128
+"""More than any position has."""
+_FIRST_TABLE_SIZE = 1024
+
+NODE = np.dtype([("parent", "i4"), ("action", "i2"), ("source", "i2")])
+ENTRY = np.dtype([("following", "i4"), ("node", "i4"), ("action", "i4")])
+STATE = np.dtype(
+    [
+        ("n_nodes", "i8"),
+        ("table_size", "i8"),
+        ("n_entries", "i8"),
+        ("spare_entry", "i8"),  # heads the list of entries that can be used again
+        ("best_bucket", "i8"),
+        ("worst_bucket", "i8"),
+        ("origin", "i8"),  # the score that falls in the middle bucket
+        ("take_back", "i8"),
+        ("buckets", "i4", N_BUCKETS),
+        ("scorer", SCORER),
+    ]
+)
+
+
+class Frontier(NamedTuple):
+    state: Array
+    positions: Array
+    nodes: Array
+    table: Array
+    entries: Array
+    weights: Array
+
+
+def new_frontier(max_nodes: int, weights: Array) -> Frontier:
+    """Reserve room. The system provides the memory only as a search reaches it."""
+    state = np.zeros(1, STATE)
+    state["worst_bucket"] = N_BUCKETS - 1
+    return Frontier(
+        state,
+        np.empty(max_nodes + 1, POSITION),
+        np.empty(max_nodes + 1, NODE),
+        np.empty(max(1 << (2 * max_nodes + 2).bit_length(), _FIRST_TABLE_SIZE), np.int32),
+        np.empty(ENTRIES_A_NODE * max_nodes + 64 * MOST_MOVES, ENTRY),
+        weights,
+    )
+
+
+@inlined
+def empty_queue(state: Record) -> None:
+    for bucket in range(state.best_bucket, state.worst_bucket + 1):
+        state.buckets[np.uint16(bucket)] = NONE
+    state.buckets[N_BUCKETS - 1] = NONE
+    state.best_bucket, state.worst_bucket = N_BUCKETS - 1, 0
+    state.n_entries, state.spare_entry = 0, NONE
+
+
+@inlined
+def _push(state: Record, entries: Array, bucket: int, node: int, action: int) -> None:
+    index = state.spare_entry
+    if index == NONE:
+        index = state.n_entries
+        state.n_entries += 1
+    else:
+        state.spare_entry = entries[index].following
+    entry = entries[np.uint32(index)]
+    entry.following, entry.node, entry.action = state.buckets[bucket], node, action
+    state.buckets[bucket] = index
+    state.best_bucket = min(state.best_bucket, bucket)
+
+
+@inlined
+def _pop(state: Record, entries: Array) -> int:
+    """The best entry, the newest among equals; or NONE. It is valid until the next push."""
+    bucket = state.best_bucket
+    while bucket <= state.worst_bucket and state.buckets[bucket] == NONE:
+        bucket += 1
+    if bucket > state.worst_bucket:
+        bucket = N_BUCKETS - 1
+    state.best_bucket = bucket
+    index = state.buckets[bucket]
+    if index != NONE:
+        state.buckets[bucket] = entries[index].following
+        entries[index].following = state.spare_entry
+        state.spare_entry = index
+    return int(index)
+
+
+@subroutine
+def _rebuild_table(state: Record, positions: Array, table: Array, size: int) -> None:
+    state.table_size = size
+    for slot in range(size):
+        table[slot] = NONE
+    for node in range(state.n_nodes):
+        slot = positions[node].hash & (size - 1)
+        while table[slot] != NONE:
+            slot = (slot + 1) & (size - 1)
+        table[slot] = node
+
+
+@inlined
+def _admit(state: Record, positions: Array, table: Array) -> bool:
+    """Make the position after the last node a node, unless it is one already."""
+    position = positions[state.n_nodes]
+    slot = position.hash & (state.table_size - 1)
+    while table[slot] != NONE:
+        other = positions[table[slot]]
+        if other.hash == position.hash and same_position(other, position):
+            return False
+        slot = (slot + 1) & (state.table_size - 1)
+    table[slot] = state.n_nodes
+    state.n_nodes += 1
+    if 2 * state.n_nodes > state.table_size:
+        _rebuild_table(state, positions, table, 2 * state.table_size)
+    return True
+
+
+@subroutine
+def plant(frontier: Frontier, root: Record, take_back: bool) -> None:
+    """Start again, with the root after autoplay as node 0."""
+    state, first = frontier.state[0], frontier.positions[0]
+    copy_record(first, root)
+    autoplay(first)
+    frontier.nodes[0].parent = frontier.nodes[0].source = NONE
+    frontier.nodes[0].action = NONE * N_KINDS
+    state.n_nodes, state.take_back = 1, take_back
+    _rebuild_table(state, frontier.positions, frontier.table, _FIRST_TABLE_SIZE)
+    empty_queue(state)
+    study_root(first, state.scorer)
+    state.origin = score_position(first, state.scorer, frontier.weights)
+
+
+@inlined
+def has_room(frontier: Frontier) -> bool:
+    """Whether one more node can be made, and all its moves queued."""
+    state = frontier.state[0]
+    entries_left = len(frontier.entries) - state.n_entries
+    return bool(state.n_nodes < len(frontier.positions) and entries_left >= MOST_MOVES)
+
+
+@inlined
+def expand(frontier: Frontier, node: int, penalty: int) -> None:
+    """Queue every legal move of a node. Take-backs wait until nothing else is left."""
+    state, position, legal = frontier.state[0], frontier.positions[node], scratch(LEGAL)
+    find_legal(position, state.take_back != 0, True, legal)
+    base = score_position(position, state.scorer, frontier.weights) + penalty - state.origin
+    last_card, last_source = frontier.nodes[node].action // N_KINDS, frontier.nodes[node].source
+    for kind in range(N_KINDS):
+        cards = legal.cards[kind]
+        while cards:
+            card = lowest(cards)
+            cards &= cards - 1
+            bucket = N_BUCKETS - 1
+            if not holds(position.home, card):
+                features = move_features(position, state.scorer, card, kind, last_card, last_source)
+                score = base + score_move(features, frontier.weights)
+                bucket = min(max((score >> BUCKET_SHIFT) + N_BUCKETS // 2, 0), N_BUCKETS - 2)
+                state.worst_bucket = max(state.worst_bucket, bucket)
+            _push(state, frontier.entries, bucket, node, N_KINDS * card + kind)
+
+
+@inlined
+def advance(frontier: Frontier) -> int:
+    """Make queued moves until one leads to a new position. Return its node, or NONE."""
+    state, positions = frontier.state[0], frontier.positions
+    node = state.n_nodes
+    while True:
+        index = _pop(state, frontier.entries)
+        if index == NONE:
+            return NONE
+        entry = frontier.entries[index]
+        copy_record(positions[node], positions[entry.node])
+        source = positions[node].pile[entry.action // N_KINDS]
+        act(positions[node], entry.action, True)
+        if _admit(state, positions, frontier.table):
+            record = frontier.nodes[node]
+            record.parent, record.action = entry.node, entry.action
+            record.source = source if source < HOME else NONE
+            return int(node)
+
+
+@subroutine
+def path_to(nodes: Array, node: int, actions: Array) -> int:
+    """Write the actions from the root to a node, if they fit. Return how many there are."""
+    length, step = 0, node
+    while step != 0:
+        length += 1
+        step = nodes[step].parent
+    if length <= len(actions):
+        for i in range(length - 1, -1, -1):
+            actions[i] = nodes[node].action
+            node = nodes[node].parent
+    return length

@@ -1,0 +1,115 @@
+"""How kernels are compiled and cached, and the few machine operations that numba lacks."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One element of a structured array. Kernels pass it by reference."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so they can do without numba's reference counting.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _source_digest() -> str:
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    for path in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_DIGEST = _source_digest()
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile, on first use, a function that Python calls. It releases the GIL."""
+    # numba names cache files after the function and watches its own file only. The digest
+    # makes an edit to any kernel's source a cache miss.
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile on each run
+        compiled.enable_caching()
+    return cast(_Function, compiled)
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile a function into the kernels that call it. Python cannot call it."""
+    return _helper(function, forceinline=True)
+
+
+def subroutine(function: _Function) -> _Function:
+    """Like `inlined`, for a function that is too large to copy into each caller."""
+    return _helper(function, forceinline=False)
+
+
+def _helper(function: _Function, forceinline: bool) -> _Function:
+    compiled: Any = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
+    resolve = compiled.get_call_template
+
+    # Left alone, numba compiles a helper again for each width of integer and each constant.
+    def resolve_widened(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        return resolve(tuple(map(_widened, arguments)), keywords)
+
+    compiled.get_call_template = resolve_widened
+    return cast(_Function, compiled)
+
+
+def _widened(argument: Any) -> Any:
+    plain = types.unliteral(argument)
+    return types.int64 if isinstance(plain, types.Integer) and plain.bitwidth < 64 else plain
+
+
+if TYPE_CHECKING:
+
+    def count(bits: int) -> int: ...
+    def lowest(bits: int) -> int: ...
+    def scratch(layout: np.dtype[Any]) -> Record: ...
+    def copy_record(target: Record, source: Record) -> None: ...
+
+else:
+
+    @intrinsic
+    def count(_context, bits):
+        """The number of set bits."""
+        return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+    @intrinsic
+    def lowest(_context, bits):
+        """The index of the lowest set bit, or 64."""
+
+        def emit(_context, builder, _signature, args):
+            return builder.cttz(args[0], cgutils.false_bit)
+
+        return types.int64(types.int64), emit
+
+    @intrinsic
+    def scratch(_context, layout):
+        """An uninitialised record on the caller's stack."""
+
+        def emit(context, builder, signature, _args):
+            record = cgutils.alloca_once(builder, context.get_data_type(signature.return_type))
+            record.align = 32
+            return record
+
+        return layout.dtype(layout), emit
+
+    @intrinsic
+    def copy_record(_context, target, source):
+        """Overwrite one record with another of the same layout."""
+
+        def emit(context, builder, _signature, args):
+            size = context.get_constant(types.intp, target.size)
+            cgutils.raw_memcpy(builder, args[0], args[1], size, 1)
+
+        return (types.void(target, source), emit) if target == source else None

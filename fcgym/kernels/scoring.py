@@ -1,0 +1,246 @@
+"""How promising a move looks to the solver: a sum of learned table entries, lower being better.
+
+A position and each of its moves pick entries, the *features*. A move is scored without being
+made. scripts/tune_solver.py fits the weights, which affect speed and length but never a verdict.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from fcgym.kernels.cards import (
+    CLUBS,
+    N_CARDS,
+    N_SUITS,
+    holds,
+    major_hosts,
+    minor_host,
+    minor_hosts,
+    rank_of,
+    suit_of,
+    twin,
+)
+from fcgym.kernels.jit import Array, Record, count, inlined, lowest, subroutine
+from fcgym.kernels.position import (
+    HOME,
+    N_COLUMNS,
+    TABLE,
+    breaks,
+    cards_above,
+    empty_columns,
+    fitted,
+    free_cells,
+    placeable,
+)
+from fcgym.kernels.rules import TO_MINOR_HOST, safe_cards, support_after
+
+_TABLE_SHAPES = (
+    (1,),  # pads lists of features
+    (5, 4, 12),  # SPACE: free cells, empty columns, breaks
+    (3, 4, 10),  # NEEDED: how soon its suit needs a card, the suit's lead, where the card is
+    (13, 3, 3),  # BREAK: rank, what it covers, hosts beneath it
+    (12, 2, 3),  # BREAK_DEPTH: cards above it, has a place to go, what it covers
+    (13, 5),  # IN_CELL: rank, distance from home
+    (9, 5),  # CELL_HOST: depth of its nearer host, distance from home
+    (13, 3),  # BASE: rank, the column's breaks
+    (12, 6),  # COLUMN: height, breaks
+    (4, 6, 5, 3),  # MOVE_SPACE: kind, origin, free cells, empty columns
+    (4, 6, 13),  # MOVE_RANK: kind, origin, rank
+    (4, 6, 4, 4),  # MOVE_SEQUEL: kind, origin, riders, relation to the last move
+    (4, 6, 5, 2, 2),  # MOVE_CARD: kind, origin, distance from home, awaited, has a place to go
+    (4, 3, 5, 2, 2, 3),  # MOVE_UNCOVERS: kind; the card's support, distance, safe, place, guest
+    (4, 8, 5, 2),  # MOVE_DIGS: kind, depth of a needed card, room, leaves a break
+    (4, 8, 5, 5),  # MOVE_LEAVES: kind, cards left behind, the column's breaks, room
+    (4, 6, 7, 4),  # MOVE_BURIES: kind, origin, depth of the target's needed card, its breaks
+)
+(
+    _, SPACE, NEEDED, BREAK, BREAK_DEPTH, IN_CELL, CELL_HOST, BASE, COLUMN,
+    MOVE_SPACE, MOVE_RANK, MOVE_SEQUEL, MOVE_CARD, MOVE_UNCOVERS, MOVE_DIGS, MOVE_LEAVES,
+    MOVE_BURIES, N_WEIGHTS,
+) = (0, *itertools.accumulate(map(math.prod, _TABLE_SHAPES)))  # fmt: skip
+
+WEIGHT_UNIT = 64
+"""The weights are whole numbers: log-odds times this."""
+MAX_POSITION_FEATURES = 128
+N_MOVE_FEATURES = 8
+_NO_NEEDED_CARD = 31
+
+SCORER = np.dtype(
+    [
+        # Of the search's root. A break has never moved, so these hold while it lasts.
+        ("column_cards", "i8", HOME + 1),
+        ("break_feature", "i2", N_CARDS),
+        ("covers", "i1", 64),  # 0 nothing lower, 1 a lower card, 2 a lower one of its suit
+        # Of the position at hand.
+        ("needed_depth", "i1", 16),
+        ("column_breaks", "i1", 16),
+        ("foundation", "i1", N_SUITS),
+        ("awaited", "i8"),  # hosts of a card in a cell
+        ("wanted", "i8"),  # hosts of an uncovered break or base
+        ("placeable", "i8"),
+        ("safe", "i8"),
+        ("breaks", "i8"),
+        ("features", "u2", MAX_POSITION_FEATURES),
+    ],
+    align=True,
+)
+
+
+@subroutine
+def study_root(root: Record, scorer: Record) -> None:
+    for pile in range(HOME + 1):
+        scorer.column_cards[pile] = scorer.column_breaks[pile] = 0
+    for card in range(N_CARDS):
+        beneath, lower = 0, (1 << (card & ~3)) - 1
+        support = root.under[card]
+        while support < N_CARDS:
+            beneath |= 1 << support
+            support = root.under[support]
+        covers = int(beneath & lower != 0) + int(beneath & lower & CLUBS << suit_of(card) != 0)
+        hosts = holds(beneath, minor_host(card)) + holds(beneath, twin(minor_host(card)))
+        scorer.covers[card] = covers
+        scorer.break_feature[card] = BREAK + ((card >> 2) * 3 + covers) * 3 + hosts
+        scorer.column_cards[root.pile[card]] |= 1 << card
+
+
+@inlined
+def _home_distance(scorer: Record, card: int) -> int:
+    return int(min(max(rank_of(card) - 1 - scorer.foundation[suit_of(card)], 0), 4))
+
+
+@inlined
+def _host_depth(position: Record, host: int) -> int:
+    if host >= N_CARDS or position.pile[host] >= N_COLUMNS:
+        return 8
+    return min(cards_above(position, host), 7)
+
+
+@inlined
+def _hosts(cards: int) -> int:
+    return minor_hosts(cards) | major_hosts(cards)
+
+
+@inlined
+def _needed_features(position: Record, scorer: Record, n: int) -> int:
+    least = N_CARDS
+    for suit in range(N_SUITS):
+        scorer.foundation[suit] = count(position.home & CLUBS << suit)
+        least = min(least, scorer.foundation[suit])
+    for pile in range(16):
+        scorer.needed_depth[pile] = _NO_NEEDED_CARD
+    for suit in range(N_SUITS):
+        lead = min(scorer.foundation[suit] - least, 3)
+        for later in range(3):
+            card = N_SUITS * (scorer.foundation[suit] + later) + suit
+            where = 9
+            if card < N_CARDS:
+                depth, pile = cards_above(position, card), position.pile[card]
+                where = min(depth, 7) + 8 * holds(position.in_cells, card)
+                if later == 0:
+                    scorer.needed_depth[pile] = min(scorer.needed_depth[pile], depth)
+            scorer.features[n] = NEEDED + (later * 4 + lead) * 10 + where
+            n += 1
+    return n
+
+
+@inlined
+def position_features(position: Record, scorer: Record) -> int:
+    """List a position's features in `scorer.features`, and return how many there are."""
+    scorer.breaks, scorer.placeable = breaks(position), placeable(position)
+    scorer.safe = safe_cards(position)
+    scorer.awaited = _hosts(position.in_cells)
+    scorer.wanted = _hosts(position.uncovered & ~fitted(position))
+    features = scorer.features
+    space = free_cells(position) * 4 + min(empty_columns(position), 3)
+    features[0] = SPACE + space * 12 + min((count(scorer.breaks) + 2) // 3, 11)
+    n = _needed_features(position, scorer, 1)
+
+    for column in range(N_COLUMNS):
+        n_breaks = min(count(scorer.breaks & scorer.column_cards[column]), 5)
+        scorer.column_breaks[column] = n_breaks
+        features[n] = COLUMN + min(position.height[column], 11) * 6 + n_breaks
+        n += 1
+    cards = position.bases
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        features[n] = BASE + (card >> 2) * 3 + min(scorer.column_breaks[position.pile[card]], 2)
+        n += 1
+    cards = position.in_cells
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        host, distance = minor_host(card), _home_distance(scorer, card)
+        depth = min(_host_depth(position, host), _host_depth(position, twin(host)))
+        features[n] = IN_CELL + (card >> 2) * 5 + distance
+        features[n + 1] = CELL_HOST + depth * 5 + distance
+        n += 2
+    cards = scorer.breaks
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        depth = min(cards_above(position, card), 11) * 2 + holds(scorer.placeable, card)
+        features[n] = scorer.break_feature[card]
+        features[n + 1] = BREAK_DEPTH + depth * 3 + scorer.covers[card]
+        n += 2
+    return n
+
+
+@inlined
+def _uncovers(position: Record, scorer: Record, card: int) -> int:
+    """What is to be had from the card that a move uncovers."""
+    if card >= N_CARDS:
+        return 0
+    support = holds(scorer.breaks, card) + 2 * holds(position.bases, card)
+    index = (support * 5 + _home_distance(scorer, card)) * 2 + holds(scorer.safe, card)
+    guest = max(2 * holds(scorer.awaited, card), holds(scorer.wanted, card))
+    return (index * 2 + holds(scorer.placeable, card)) * 3 + guest
+
+
+@inlined
+def move_features(
+    position: Record, scorer: Record, card: int, kind: int, last_card: int, last_source: int
+) -> tuple[int, int, int, int, int, int, int, int]:
+    """A move's features. `position_features` must have seen the position last."""
+    source, support = position.pile[card], position.under[card]
+    target = position.pile[support_after(card, kind)] if kind >= TO_MINOR_HOST else HOME
+    is_break = holds(scorer.breaks, card)
+    # 0 fitted, 1 a base, 2 a cell, 3 to 5 a break, by what it covers
+    origin = int(support == TABLE) + 2 * holds(position.in_cells, card)
+    origin += is_break * (3 + scorer.covers[card])
+    sequel = max(int(source == last_source), 2 * int(target == last_source))
+    sequel = max(sequel, 3 * int(card == last_card))
+    riders, cells, empties = cards_above(position, card), free_cells(position), empty_columns(position)
+    room, kind = min(cells + empties, 4), min(kind, TO_MINOR_HOST)
+    way = kind * 6 + origin
+    prospects = (_home_distance(scorer, card) * 2 + holds(scorer.awaited, card)) * 2
+    digs = min(max(scorer.needed_depth[source] - riders, 0), 7)
+    leaves = min(position.place[card], 7) * 5 + min(scorer.column_breaks[source], 4)
+    buries = min(scorer.needed_depth[target], 6) * 4 + min(scorer.column_breaks[target], 3)
+    return (
+        MOVE_SPACE + (way * 5 + cells) * 3 + min(empties, 2),
+        MOVE_RANK + way * 13 + (card >> 2),
+        MOVE_SEQUEL + (way * 4 + min(riders, 3)) * 4 + sequel,
+        MOVE_CARD + way * 20 + prospects + holds(scorer.placeable, card),
+        MOVE_UNCOVERS + kind * 180 + _uncovers(position, scorer, support),
+        MOVE_DIGS + ((kind * 8 + digs) * 5 + room) * 2 + is_break,
+        MOVE_LEAVES + (kind * 40 + leaves) * 5 + room,
+        MOVE_BURIES + way * 28 + buries,
+    )
+
+
+@inlined
+def score_position(position: Record, scorer: Record, weights: Array) -> int:
+    score = 0
+    for i in range(position_features(position, scorer)):
+        score += weights[scorer.features[i]]
+    return score
+
+
+@inlined
+def score_move(features: tuple[int, ...], weights: Array) -> int:
+    score = 0
+    for feature in features:
+        score += weights[np.uint16(feature)]
+    return score

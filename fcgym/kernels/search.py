@@ -1,0 +1,133 @@
+"""The two searches: a complete best-first one for verdicts, and a beam for short solutions."""
+
+import numpy as np
+
+from fcgym.kernels.cards import N_CARDS
+from fcgym.kernels.frontier import (
+    NONE,
+    Frontier,
+    advance,
+    empty_queue,
+    expand,
+    has_room,
+    path_to,
+    plant,
+)
+from fcgym.kernels.jit import Array, Record, inlined, kernel, subroutine
+from fcgym.kernels.position import breaks
+from fcgym.kernels.rules import is_won
+from fcgym.kernels.transcript import spell_out, wins
+
+UNKNOWN, SOLVABLE, UNSOLVABLE, SEARCHING, FAILED_REPLAY = range(5)
+
+_VISIT_BITS = 10
+
+RESULT = np.dtype([("verdict", "i8"), ("nodes", "i8"), ("length", "i8"), ("moves_end", "i8")])
+PROGRESS = np.dtype(
+    [
+        ("root", "i8"),  # the one being searched
+        ("under_way", "i8"),
+        ("n_moves", "i8"),  # written so far
+        ("moves_wanted", "i8"),  # the room that the next solution needs
+        ("crowding", "i8"),
+        ("visits", "i4", 1 << _VISIT_BITS),
+    ]
+)
+
+
+@inlined
+def _crowding_penalty(progress: Record, position: Record) -> int:
+    """Grows with the number of nodes that have had the same breaks.
+
+    A search that fails shuffles cards without digging any out. This sends it elsewhere.
+    """
+    mixed = np.uint64(breaks(position)) * np.uint64(0x9E3779B97F4A7C15)
+    slot = mixed >> np.uint64(64 - _VISIT_BITS)
+    progress.visits[slot] += 1
+    return int(progress.crowding * np.sqrt(np.float32(progress.visits[slot] - 1)))
+
+
+@subroutine
+def _best_first(frontier: Frontier, progress: Record, pause_at: int) -> int:
+    """Go on from the newest node. A win is left as the newest node."""
+    node = frontier.state[0].n_nodes - 1
+    while not is_won(frontier.positions[node]):
+        if not has_room(frontier):
+            return UNKNOWN
+        if node >= pause_at:
+            return SEARCHING
+        expand(frontier, node, _crowding_penalty(progress, frontier.positions[node]))
+        node = advance(frontier)
+        if node == NONE:
+            return UNSOLVABLE
+    return SOLVABLE
+
+
+@kernel
+def search_many(
+    frontier: Frontier,
+    progresses: Array,
+    roots: Array,
+    take_back: bool,
+    results: Array,
+    actions: Array,
+    moves: Array,
+    budget: int,
+) -> None:
+    """Search the roots in turn, and replay each win. Call again until `root` is past the last.
+
+    It pauses after about `budget` nodes, and when `moves` or `actions` is too short.
+    """
+    progress, state = progresses[0], frontier.state[0]
+    while progress.root < len(roots) and budget > 0:
+        root, result = roots[progress.root], results[progress.root]
+        if not progress.under_way:
+            plant(frontier, root, take_back)
+            for slot in range(1 << _VISIT_BITS):
+                progress.visits[slot] = 0
+            progress.under_way = True
+        before = state.n_nodes
+        result.verdict = _best_first(frontier, progress, before + budget)
+        budget -= state.n_nodes - before + 1
+        if result.verdict == SEARCHING:
+            return
+        result.nodes = state.n_nodes - (result.verdict != UNSOLVABLE)
+        if result.verdict == SOLVABLE:
+            result.length = path_to(frontier.nodes, state.n_nodes - 1, actions)
+            progress.moves_wanted = progress.n_moves + 2 * result.length + N_CARDS
+            if progress.moves_wanted > min(len(moves), len(actions)):
+                return
+            solution = moves[progress.n_moves :]
+            written = spell_out(root, actions[: result.length], take_back, solution)
+            if not wins(root, solution[:written], take_back):
+                result.verdict = FAILED_REPLAY
+            progress.n_moves += written
+        result.moves_end = progress.n_moves
+        progress.root += 1
+        progress.under_way = False
+
+
+@kernel
+def beam_search(
+    frontier: Frontier, roots: Array, take_back: bool, width: int, actions: Array
+) -> tuple[int, int]:
+    """Look for a win of at most len(actions) decisions. Return its length or NONE, and nodes."""
+    state = frontier.state[0]
+    plant(frontier, roots[0], take_back)
+    if is_won(frontier.positions[0]):
+        return 0, 0
+    level_start = 0
+    for _ in range(len(actions)):
+        level_end = state.n_nodes
+        empty_queue(state)
+        for node in range(level_start, level_end):
+            if has_room(frontier):
+                expand(frontier, node, 0)
+        while state.n_nodes < min(level_end + width, len(frontier.positions)):
+            node = advance(frontier)
+            if node == NONE:
+                break
+            if is_won(frontier.positions[node]):
+                return path_to(frontier.nodes, node, actions), level_end
+        level_start = level_end
+    return NONE, state.n_nodes

@@ -1,0 +1,1 @@
+"""Exact verdicts, short solutions and hints."""

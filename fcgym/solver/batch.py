@@ -1,0 +1,134 @@
+"""Drives the search kernels over packed positions, returning to Python often enough for Ctrl-C."""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcgym.errors import whole_number
+from fcgym.game.replay import spell_out
+from fcgym.kernels import search, transcript
+from fcgym.kernels.cards import DECK
+from fcgym.kernels.frontier import NONE, new_frontier
+from fcgym.kernels.jit import Array
+from fcgym.solver.weights import CROWDING, load_weights
+
+DEFAULT_MAX_NODES = 2_000_000
+LARGEST_MAX_NODES = 200_000_000
+BEAM_WIDTH = 1024
+
+_FIRST_TRY_NODES = 20_000
+_NODES_BETWEEN_PAUSES = 100_000
+_LONGEST_BEAM = 150
+
+
+class CancelledError(Exception):
+    """The search was asked to stop."""
+
+
+@dataclass
+class Outcomes:
+    """What the solver found, with an element for each position."""
+
+    verdicts: Array
+    nodes: Array
+    lengths: Array
+    moves: list[Array]
+    """Packed, with the automatic moves spelled out."""
+
+
+def checked_max_nodes(max_nodes: object) -> int:
+    return whole_number("max_nodes", max_nodes, 1, LARGEST_MAX_NODES)
+
+
+def solve_positions(
+    roots: Array,
+    take_back: bool,
+    max_nodes: int = DEFAULT_MAX_NODES,
+    short: bool = False,
+    cancel: threading.Event | None = None,
+) -> Outcomes:
+    take_back, max_nodes = bool(take_back), checked_max_nodes(max_nodes)
+    weights = load_weights("fast")
+    # Nearly all searches are small. Only the others reserve the full memory, and they repeat the
+    # same steps, so the result is that of one search.
+    outcomes = best_first(roots, take_back, min(max_nodes, _FIRST_TRY_NODES), weights, cancel)
+    hard = np.flatnonzero(outcomes.verdicts == search.UNKNOWN)
+    if len(hard) and max_nodes > _FIRST_TRY_NODES:
+        again = best_first(roots.take(hard), take_back, max_nodes, weights, cancel)
+        outcomes.verdicts[hard], outcomes.nodes[hard] = again.verdicts, again.nodes
+        outcomes.lengths[hard] = again.lengths
+        for index, moves in zip(hard, again.moves, strict=True):
+            outcomes.moves[index] = moves
+    if short:
+        _shorten(roots, take_back, outcomes, cancel)
+    return outcomes
+
+
+def best_first(
+    roots: Array,
+    take_back: bool,
+    max_nodes: int,
+    weights: Array,
+    cancel: threading.Event | None = None,
+    crowding: int = CROWDING,
+) -> Outcomes:
+    try:
+        frontier = new_frontier(max_nodes, weights)
+    except MemoryError:
+        raise ValueError(f"max_nodes={max_nodes} needs more memory than is available") from None
+    progress = np.zeros(1, search.PROGRESS)
+    progress["crowding"] = crowding
+    results = np.zeros(len(roots), search.RESULT)
+    moves = np.empty(128 * len(roots) + 512, np.int16)
+    while progress["root"][0] < len(roots):
+        _check(cancel)
+        if (wanted := progress["moves_wanted"][0]) > len(moves):
+            moves = np.resize(moves, 2 * wanted)
+        actions = np.empty_like(moves)
+        search.search_many(
+            frontier, progress, roots, take_back, results, actions, moves, _NODES_BETWEEN_PAUSES
+        )
+    if (results["verdict"] == search.FAILED_REPLAY).any():
+        raise RuntimeError("the rules refused a solution: this is a bug in fcgym")
+    ends = results["moves_end"].tolist()
+    solutions = [moves[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    return Outcomes(results["verdict"], results["nodes"], results["length"], solutions)
+
+
+class Beam:
+    """A beam search that keeps its memory from one position to the next."""
+
+    def __init__(self, width: int, weights: Array | None = None) -> None:
+        self._width = width
+        weights = load_weights("short") if weights is None else weights
+        self._frontier = new_frontier(width * _LONGEST_BEAM, weights)
+        self.nodes = 0
+        """Of the last search."""
+
+    def actions(self, root: Array, take_back: bool, limit: int = _LONGEST_BEAM) -> Array | None:
+        """A win of at most `limit` decisions under autoplay, if the beam finds one."""
+        actions = np.empty(min(limit, _LONGEST_BEAM), np.int16)
+        length, self.nodes = search.beam_search(self._frontier, root, take_back, self._width, actions)
+        return None if length == NONE else actions[:length]
+
+
+def _shorten(
+    roots: Array, take_back: bool, outcomes: Outcomes, cancel: threading.Event | None
+) -> None:
+    beam = Beam(BEAM_WIDTH)
+    for i in np.flatnonzero(outcomes.lengths > 1):
+        _check(cancel)
+        root = roots[i : i + 1].copy()
+        actions = beam.actions(root, take_back, outcomes.lengths[i] - 1)
+        outcomes.nodes[i] += beam.nodes
+        if actions is not None:
+            moves = spell_out(root, actions, take_back)
+            if transcript.replay_moves(root, moves, take_back) < len(moves) or root["home"] != DECK:
+                raise RuntimeError("the rules refused a short solution: this is a bug in fcgym")
+            outcomes.moves[i], outcomes.lengths[i] = moves, len(actions)
+
+
+def _check(cancel: threading.Event | None) -> None:
+    if cancel is not None and cancel.is_set():
+        raise CancelledError

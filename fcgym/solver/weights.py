@@ -1,0 +1,22 @@
+"""The learned move ordering. scripts/tune_solver.py writes these files."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from fcgym.kernels.jit import Array
+
+SOLVER_VERSION = 1
+"""Raise it with any change that alters the solutions found: cached lengths depend on it."""
+
+WEIGHTS_FOLDER = Path(__file__).parent
+CROWDING = 32
+"""The weight of `kernels.search._crowding_penalty`."""
+
+
+@functools.cache
+def load_weights(name: str) -> Array:
+    """The table for "fast" or "short"."""
+    weights: Array = np.load(WEIGHTS_FOLDER / f"{name}.npy")
+    return weights
