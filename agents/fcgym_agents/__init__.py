@@ -1,1 +1,5 @@
-"""Agents, networks and trainers for fcgym."""
+"""Agents, networks and trainers for fcgym. Only the learned agents need torch."""
+
+from fcgym_agents.loading import load_agent
+
+__all__ = ["load_agent"]

@@ -13,7 +13,7 @@ from fcgym.game.move import Move, as_move, pack, unpack
 from fcgym.game.piles import Piles, checked_cells, pack_piles
 from fcgym.game.refusals import why_no_card, why_not_an_action, why_refused
 from fcgym.kernels import rules, transcript
-from fcgym.kernels.cards import CLUBS, DECK, N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.cards import CLUBS, DECK, N_RANKS, N_SUITS
 from fcgym.kernels.dealing import deal_many
 from fcgym.kernels.jit import Array
 from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS, POSITION, TABLE
@@ -206,8 +206,13 @@ def child_positions(positions: Array, take_back: bool, autoplay: bool) -> tuple[
 
 def automatic_move(board: Board) -> Move | None:
     """The move that autoplay would make next."""
-    card = rules.first_automatic_card(board._position)
-    return Move(board.pile_of(card), HOME) if card < N_CARDS else None
+    return next(iter(automatic_moves(board)), None)
+
+
+def automatic_moves(board: Board) -> list[Move]:
+    """The safe moves that can be made now."""
+    cards = rules.automatic_cards_of(board._position)
+    return [Move(board.pile_of(card), HOME) for card in range(cards.bit_length()) if cards >> card & 1]
 
 
 def move_of_card(board: Board, card: Card, target: int, take_back: bool = True) -> Move:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, automatic_move
+from fcgym.game.board import Board, automatic_moves
 from fcgym.game.move import Move, as_move
 from fcgym.kernels import transcript
 from fcgym.kernels.cards import N_CARDS
@@ -26,7 +26,7 @@ def replay(board: Board, moves: Iterable[Move | str], take_back: bool = True) ->
 def decisions(board: Board, moves: Iterable[Move]) -> Iterator[tuple[int, Board, Move]]:
     """The moves of a written game that were not automatic, with their indices and boards."""
     for index, move in enumerate(moves):
-        if move != automatic_move(board):
+        if move not in automatic_moves(board):
             yield index, board, move
         board = board.play(move)
 

@@ -251,6 +251,5 @@ def capacity_of(positions: Array, to_empty_column: bool) -> int:
 
 
 @kernel
-def first_automatic_card(positions: Array) -> int:
-    """The card that autoplay moves next, or a number beyond the deck."""
-    return lowest(automatic_cards(positions[0]))
+def automatic_cards_of(positions: Array) -> int:
+    return automatic_cards(positions[0])

@@ -126,6 +126,19 @@ def replay_moves(positions: Array, moves: Array, take_back: bool) -> int:
 
 
 @kernel
+def replay_and_count(positions: Array, moves: Array, take_back: bool) -> tuple[int, int]:
+    """Replay like `replay_moves`. Also return how many of the moves were decisions."""
+    position, n_decisions = positions[0], 0
+    for i in range(len(moves)):
+        card = max(moved_card(position, moves[i]), 0)
+        automatic = target_in(moves[i]) == HOME and holds(automatic_cards(position), card)
+        if not replay(position, moves[i : i + 1], take_back):
+            return i, n_decisions
+        n_decisions += not automatic
+    return len(moves), n_decisions
+
+
+@kernel
 def spell_out_actions(positions: Array, actions: Array, take_back: bool, moves: Array) -> int:
     return spell_out(positions[0], actions, take_back, moves)
 

@@ -11,7 +11,7 @@ SOLVER_VERSION = 1
 """Raise it with any change that alters the solutions found: cached lengths depend on it."""
 
 WEIGHTS_FOLDER = Path(__file__).parent
-CROWDING = 32
+CROWDING = 48
 """The weight of `kernels.search._crowding_penalty`."""
 
 

@@ -1,0 +1,109 @@
+"""Best-first search that only the network guides, over many deals at once."""
+
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+
+from fcgym.env.observations import encoding_named
+from fcgym.evaluation import Plan
+from fcgym.game.board import Board, legal_masks, positions_of
+from fcgym.game.move import unpack
+from fcgym.game.replay import spell_out
+from fcgym.kernels import rules
+from fcgym.kernels.cards import DECK
+from fcgym.kernels.jit import Array
+from fcgym.kernels.position import POSITION
+from fcgym_agents.network import CardNetwork
+from fcgym_agents.policy import infer
+
+# A move's priority, lower being sooner, is the network's estimate of the decisions left at its
+# position, plus these times the decisions so far and times minus its log-probability.
+DEPTH_WEIGHT = 0.4
+SURPRISE_WEIGHT = 1.0
+_WIDEN_EVERY = 100
+"""A search takes one more position into each forward pass after this many expansions."""
+_CARDS = encoding_named("cards")
+
+
+class _Tree:
+    def __init__(self, root: Array) -> None:
+        self.positions = [root.tobytes()]
+        self.steps = [(0, 0, 0)]
+        """Each node's parent, action and depth."""
+        self.seen = {root["under"].tobytes()}
+        self.queue: list[tuple[float, int, int]] = []
+        self.expanded = 0
+        self.win = 0 if root["home"][0] == DECK else None
+
+    def actions(self) -> list[int]:
+        actions, node = [], self.win
+        while node:
+            node, action, _ = self.steps[node]
+            actions.append(action)
+        return actions[::-1]
+
+
+class SearchAgent:
+    """An expansion is one position through the network. A move is made only when its turn comes."""
+
+    def __init__(self, network: CardNetwork) -> None:
+        self.network = network
+
+    def plan(self, boards: Sequence[Board], take_back: bool, max_nodes: int) -> list[Plan]:
+        starts = positions_of(boards)
+        trees = [_Tree(board.autoplay()._position) for board in boards]
+        fresh = [(tree, 0) for tree in trees if tree.win is None]
+        searching = [tree for tree, _ in fresh]
+        while searching:
+            self._expand(fresh, take_back)
+            searching = [t for t in searching if t.win is None and t.queue and t.expanded < max_nodes]
+            fresh = _advance(searching, max_nodes)
+        plans = []
+        for i, tree in enumerate(trees):
+            moves = spell_out(starts[i : i + 1], tree.actions(), take_back)
+            plans.append(Plan([*map(unpack, moves.tolist())], tree.expanded))
+        return plans
+
+    def _expand(self, fresh: list[tuple[_Tree, int]], take_back: bool) -> None:
+        if not fresh:
+            return
+        positions = _joined(fresh)
+        masks = legal_masks(positions, take_back, autoplay=True)
+        moves, _, distances = infer(self.network, _CARDS.of(positions), masks)
+        depths = distances.new_tensor([tree.steps[node][2] for tree, node in fresh])
+        costs = (distances + DEPTH_WEIGHT * depths)[moves.games] - SURPRISE_WEIGHT * moves.log_probs
+        for tree, _ in fresh:
+            tree.expanded += 1
+        queued = zip(moves.games.tolist(), costs.tolist(), moves.actions.tolist(), strict=True)
+        for row, cost, action in queued:
+            tree, node = fresh[row]
+            heapq.heappush(tree.queue, (cost, node, action))
+
+
+def _joined(nodes: list[tuple[_Tree, int]]) -> Array:
+    return np.frombuffer(bytearray().join(tree.positions[node] for tree, node in nodes), POSITION)
+
+
+def _advance(trees: list[_Tree], max_nodes: int) -> list[tuple[_Tree, int]]:
+    """Make each tree's best queued moves, and return the new positions that need expanding."""
+    parents, actions = [], []
+    for tree in trees:
+        width = min(1 + tree.expanded // _WIDEN_EVERY, len(tree.queue), max_nodes - tree.expanded)
+        for _ in range(width):
+            _, node, action = heapq.heappop(tree.queue)
+            parents.append((tree, node))
+            actions.append(action)
+    children = _joined(parents)
+    rules.act_many(children, np.array(actions, np.int64), True)
+    won, keys, fresh = children["home"] == DECK, children["under"], []
+    for i, (tree, parent) in enumerate(parents):
+        key = keys[i].tobytes()
+        if key not in tree.seen:
+            tree.seen.add(key)
+            tree.positions.append(children[i : i + 1].tobytes())
+            tree.steps.append((parent, actions[i], tree.steps[parent][2] + 1))
+            fresh.append((tree, len(tree.steps) - 1))
+            if won[i]:
+                tree.win = len(tree.steps) - 1
+    return [(tree, node) for tree, node in fresh if tree.win is None]

@@ -1,0 +1,122 @@
+"""Files that survive a crash, and that say what they are."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fcgym.version import __version__
+
+FORMAT_VERSION = 1
+_UNFINISHED = ".tmp"
+_LOCK = ".lock"
+
+
+class StorageError(ValueError):
+    """A stored file or folder is damaged, of another kind, or not to be overwritten."""
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Whatever happens, `path` holds either its old content or all of the new."""
+    unfinished = path.with_name(f"{path.name}.{os.getpid()}{_UNFINISHED}")
+    try:
+        with unfinished.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    return {"format": f"fcgym-{kind}", "format_version": FORMAT_VERSION, "fcgym": __version__}
+
+
+def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> dict[str, Any]:
+    """Read JSON that must carry `stamp(kind)` and these keys."""
+    try:
+        content = json.loads(text)
+    except ValueError as error:
+        raise StorageError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict) or content.get("format") != f"fcgym-{kind}":
+        raise StorageError(f"{path} is not an fcgym {kind} file")
+    if content.get("format_version") != FORMAT_VERSION:
+        raise StorageError(
+            f"{path} has format version {content.get('format_version')}, but fcgym {__version__} "
+            f"reads version {FORMAT_VERSION}; a later fcgym may open it"
+        )
+    for key in keys:
+        if key not in content:
+            raise StorageError(f"{path} is damaged: it has no {key!r}")
+    return content
+
+
+def read_stamped(path: Path, kind: str, *keys: str) -> dict[str, Any]:
+    try:
+        return parse_stamped(path.read_bytes(), kind, path, *keys)
+    except (FileNotFoundError, NotADirectoryError):
+        raise StorageError(f"{path.parent} is not an fcgym {kind} folder: no {path.name}") from None
+
+
+def write_stamped(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    write_atomically(path, (json.dumps(stamp(kind) | dict(content), indent=2) + "\n").encode())
+
+
+def refuse_overwriting(path: Path) -> None:
+    if path.exists():
+        raise StorageError(f"{path} already exists; choose another name, or remove it")
+    if not path.parent.is_dir():
+        raise StorageError(f"cannot write {path}: the folder {path.parent} does not exist")
+
+
+def check_same(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Refuse to resume with other settings."""
+    differences = list(_differences(stored, json.loads(json.dumps(given))))
+    if differences:
+        raise StorageError(f"{folder} was made with other settings: {'; '.join(differences)}")
+
+
+def _differences(stored: Mapping[str, Any], given: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in {**stored, **given}:
+        old, new = stored.get(key), given.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _differences(old, new, f"{prefix}{key}.")
+        elif old != new:
+            yield f"{prefix}{key} was {old!r:.80}, now {new!r:.80}"
+
+
+@contextmanager
+def claimed(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
+    """Hold an output folder against other processes. Yield whether there is work to resume.
+
+    `marker` is the file that the job writes first.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise StorageError(f"{folder} is a file, not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    begun = (folder / marker).exists()
+    in_use = any(path.suffix != _UNFINISHED and path.name != _LOCK for path in folder.iterdir())
+    if begun and not resume:
+        raise StorageError(f"{folder} holds earlier results; use --resume, or another folder")
+    if in_use and not begun:
+        raise StorageError(f"{folder} is not empty, and has no {marker}; use another folder")
+    with (folder / _LOCK).open("a") as lock:
+        _lock(lock.fileno(), folder)
+        for leftover in folder.glob(f"*.[0-9]*{_UNFINISHED}"):
+            leftover.unlink()
+        yield begun
+
+
+def _lock(descriptor: int, folder: Path) -> None:
+    """A lock that the system drops when the process dies, and that its children do not inherit."""
+    try:
+        import fcntl
+
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        raise StorageError(f"another process is writing to {folder}") from None
+    except (ImportError, OSError):
+        pass  # Windows, or a file system with no locks
