@@ -1,0 +1,67 @@
+"""What a command says on standard error while the user waits."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
+
+from numba.core import event
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, _event: Any) -> None:
+        if not self.said:
+            self.said = True
+            print("Compiling the kernels, once; this takes a few seconds.", file=sys.stderr)
+
+    def on_end(self, _event: Any) -> None:
+        pass
+
+
+def announce_compiling() -> AbstractContextManager[Any]:
+    notice: AbstractContextManager[Any] = event.install_listener("numba:compile", _CompileNotice())
+    return notice
+
+
+class Reporter(Protocol):
+    def __call__(self, done: int, remark: str = "") -> None: ...
+
+
+def showing_progress(unit: str, total: int) -> AbstractContextManager[Reporter]:
+    """A bar on a terminal, and a line now and then in a log."""
+    return _bar(unit, total) if sys.stderr.isatty() else _lines(unit, total)
+
+
+@contextmanager
+def _bar(unit: str, total: int) -> Iterator[Callable[..., None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.BarColumn(),
+        progress.TextColumn("{task.completed:,} of {task.total:,} " + unit),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done, remark="": bar.update(task, completed=done, description=remark)
+
+
+@contextmanager
+def _lines(unit: str, total: int) -> Iterator[Callable[..., None]]:
+    last_line = time.monotonic()
+
+    def report(done: int, remark: str = "") -> None:
+        nonlocal last_line
+        if done >= total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            print(f"{done:,} of {total:,} {unit}  {remark}".rstrip(), file=sys.stderr, flush=True)
+
+    yield report
