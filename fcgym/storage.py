@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from fcgym.version import __version__
 FORMAT_VERSION = 1
 _UNFINISHED = ".tmp"
 _LOCK = ".lock"
+_SEAL = "own_crc32"
 
 
 class StorageError(ValueError):
@@ -51,7 +53,13 @@ def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> dict[
     for key in keys:
         if key not in content:
             raise StorageError(f"{path} is damaged: it has no {key!r}")
+    if _SEAL in content and content.pop(_SEAL) != _seal(content):
+        raise StorageError(f"{path} is damaged: its checksum does not match")
     return content
+
+
+def _seal(content: Mapping[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
 
 
 def read_stamped(path: Path, kind: str, *keys: str) -> dict[str, Any]:
@@ -61,8 +69,12 @@ def read_stamped(path: Path, kind: str, *keys: str) -> dict[str, Any]:
         raise StorageError(f"{path.parent} is not an fcgym {kind} folder: no {path.name}") from None
 
 
-def write_stamped(path: Path, kind: str, content: Mapping[str, Any]) -> None:
-    write_atomically(path, (json.dumps(stamp(kind) | dict(content), indent=2) + "\n").encode())
+def write_stamped(path: Path, kind: str, content: Mapping[str, Any], sealed: bool = False) -> None:
+    """A `sealed` file carries a checksum, for numbers that nothing else would show to be wrong."""
+    whole = stamp(kind) | dict(content)
+    if sealed:
+        whole[_SEAL] = _seal(whole)
+    write_atomically(path, (json.dumps(whole, indent=2) + "\n").encode())
 
 
 def refuse_overwriting(path: Path) -> None:
