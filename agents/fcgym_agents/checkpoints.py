@@ -46,7 +46,7 @@ def load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             tensors = {name: opened.get_tensor(name).clone() for name in opened.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise StorageError(f"{file} is damaged: {error}") from None
-    about = parse_stamped(description, "weights", file, "sha256", "env_id", "env", "network")
+    about = parse_stamped(description, "weights", file, "sha256", "env_id", "config", "curve")
     if about["sha256"] != checksum(tensors):
         raise StorageError(f"{file} is damaged: its checksum does not match")
     if about["env_id"] != "FreeCell-v0":

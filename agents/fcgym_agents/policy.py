@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from fcgym.kernels.jit import Array
+from fcgym_agents.history import Trained
 from fcgym_agents.network import CardNetwork, Output
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def infer(network: CardNetwork, observations: Array, masks: Array) -> Output:
     return output
 
 
-class PolicyAgent:
+class PolicyAgent(Trained):
     """Plays the move that the network scores highest."""
 
     def __init__(self, network: CardNetwork, mask_repeats: bool = True) -> None:
@@ -31,7 +32,7 @@ class PolicyAgent:
         return infer(self.network, observations, masks).moves.best().cpu().numpy()
 
 
-class MaskablePPOAgent:
+class MaskablePPOAgent(Trained):
     """Plays the most likely move of any MaskablePPO policy."""
 
     def __init__(self, policy: "MaskableActorCriticPolicy", observation: str, mask_repeats: bool) -> None:

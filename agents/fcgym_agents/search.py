@@ -1,6 +1,7 @@
 """Best-first search that only the network guides, over many deals at once."""
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from fcgym.kernels import rules
 from fcgym.kernels.cards import DECK
 from fcgym.kernels.jit import Array
 from fcgym.kernels.position import POSITION
+from fcgym_agents.history import Trained
 from fcgym_agents.network import CardNetwork
 from fcgym_agents.policy import infer
 
@@ -44,7 +46,7 @@ class _Tree:
         return actions[::-1]
 
 
-class SearchAgent:
+class SearchAgent(Trained):
     """An expansion is one position through the network. A move is made only when its turn comes."""
 
     def __init__(self, network: CardNetwork) -> None:
@@ -57,8 +59,12 @@ class SearchAgent:
         searching = [tree for tree, _ in fresh]
         while searching:
             self._expand(fresh, take_back)
-            searching = [t for t in searching if t.win is None and t.queue and t.expanded < max_nodes]
-            fresh = _advance(searching, max_nodes)
+            searching = [tree for tree in searching if tree.queue]
+            fresh = _advance(searching)
+            # A round is made whole or not at all, so a smaller budget only cuts a search short.
+            wanted = Counter(tree for tree, _ in fresh)
+            searching = [t for t in searching if t.win is None and t.expanded + wanted[t] <= max_nodes]
+            fresh = [(tree, node) for tree, node in fresh if tree.expanded + wanted[tree] <= max_nodes]
         plans = []
         for i, tree in enumerate(trees):
             moves = spell_out(starts[i : i + 1], tree.actions(), take_back)
@@ -85,11 +91,11 @@ def _joined(nodes: list[tuple[_Tree, int]]) -> Array:
     return np.frombuffer(bytearray().join(tree.positions[node] for tree, node in nodes), POSITION)
 
 
-def _advance(trees: list[_Tree], max_nodes: int) -> list[tuple[_Tree, int]]:
+def _advance(trees: list[_Tree]) -> list[tuple[_Tree, int]]:
     """Make each tree's best queued moves, and return the new positions that need expanding."""
     parents, actions = [], []
     for tree in trees:
-        width = min(1 + tree.expanded // _WIDEN_EVERY, len(tree.queue), max_nodes - tree.expanded)
+        width = min(1 + tree.expanded // _WIDEN_EVERY, len(tree.queue))
         for _ in range(width):
             _, node, action = heapq.heappop(tree.queue)
             parents.append((tree, node))

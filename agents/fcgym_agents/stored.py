@@ -12,6 +12,7 @@ from fcgym.env.observations import kind_of, observation_space
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.storage import StorageError
 from fcgym_agents import checkpoints
+from fcgym_agents.history import History
 from fcgym_agents.network import CardNetwork, NetworkConfig, best_device
 from fcgym_agents.policy import MaskablePPOAgent, PolicyAgent
 from fcgym_agents.search import SearchAgent
@@ -19,21 +20,23 @@ from fcgym_agents.search import SearchAgent
 
 def stored_policy(path: Path) -> PolicyAgent | MaskablePPOAgent:
     tensors, about = checkpoints.load(path)
-    observation, mask_repeats = about["env"]["observation"], about["env"]["mask_repeats"]
+    env, shape = about["config"]["env"], dict(about["config"]["network"])
+    observation, mask_repeats = env["observation"], env["mask_repeats"]
     agent: PolicyAgent | MaskablePPOAgent
     network: torch.nn.Module
-    if about["network"] == "mlp":
+    if shape.pop("kind") == "mlp":
         from sb3_contrib.ppo_mask import MlpPolicy
 
         actions: gym.Space[Any] = gym.spaces.Discrete(N_ACTIONS)
         network = MlpPolicy(observation_space(observation), actions, lambda _: 0.0)
         agent = MaskablePPOAgent(network, observation, mask_repeats)
     else:
-        shape = about["network"] | {"hidden_features": tuple(about["network"]["hidden_features"])}
+        shape["hidden_features"] = tuple(shape["hidden_features"])
         network = CardNetwork(NetworkConfig(**shape))
         agent = PolicyAgent(network, mask_repeats)
     checkpoints.fill(network, tensors, path)
     network.to(best_device()).eval()
+    agent.history, agent.version = History(about["config"], about["curve"]), about["sha256"][:12]
     return agent
 
 
@@ -41,7 +44,9 @@ def stored_search(path: Path) -> SearchAgent:
     agent = stored_policy(path)
     if not isinstance(agent, PolicyAgent):
         raise StorageError(f"search needs the card network, but {path} holds an MlpPolicy")
-    return SearchAgent(agent.network)
+    searcher = SearchAgent(agent.network)
+    searcher.history, searcher.version = agent.history, agent.version
+    return searcher
 
 
 def zipped_policy(path: Path) -> MaskablePPOAgent:
@@ -55,4 +60,6 @@ def zipped_policy(path: Path) -> MaskablePPOAgent:
         observation = kind_of(np.empty(model.observation_space.shape or ()))
     except Exception as error:
         raise StorageError(f"{path} is not a MaskablePPO model for FreeCell-v0: {error}") from error
-    return MaskablePPOAgent(model.policy, observation, getattr(model, "mask_repeats", False))
+    agent = MaskablePPOAgent(model.policy, observation, getattr(model, "mask_repeats", False))
+    agent.version = checkpoints.checksum(model.policy.state_dict())[:12]
+    return agent

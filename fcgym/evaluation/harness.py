@@ -15,11 +15,12 @@ from fcgym.evaluation.runner import DEFAULT_AGENT_NODES, Rules
 from fcgym.evaluation.tables import as_text
 from fcgym.evaluation.tally import Tally
 from fcgym.evaluation.workers import checked_workers, on_processes
+from fcgym.extras import require
 from fcgym.game.deals import Deals, DealSpec
 from fcgym.game.piles import checked_cells
 from fcgym.solver.batch import checked_max_nodes
 from fcgym.solver.weights import SOLVER_VERSION
-from fcgym.storage import read_stamped, write_stamped
+from fcgym.storage import read_stamped, write_atomically, write_stamped
 
 GAMES = "games.jsonl"
 _SHARD = 500
@@ -44,6 +45,15 @@ class Evaluation:
         if self.folder is None:
             raise ValueError("the games were not kept: pass `out` to evaluate")
         return read_records(self.folder / GAMES)
+
+    def write_report(
+        self, path: Path | str, curves: Mapping[str, Sequence[Mapping[str, Any]]] | None = None
+    ) -> None:
+        """Write one self-contained HTML page. `curves` are those that training returns, by name."""
+        require("viz", "a report")
+        from fcgym.evaluation.report import report_page
+
+        write_atomically(Path(path), report_page(self.summary, curves or {}).encode(errors="replace"))
 
     def __str__(self) -> str:
         return as_text(self.summary)

@@ -204,6 +204,11 @@ def child_positions(positions: Array, take_back: bool, autoplay: bool) -> tuple[
     return parents, actions, after
 
 
+def card_moved(board: Board, move: Move) -> Card:
+    """The card that a legal move picks up, with any on top of it."""
+    return board._moved_card(move, take_back=True)
+
+
 def automatic_move(board: Board) -> Move | None:
     """The move that autoplay would make next."""
     return next(iter(automatic_moves(board)), None)

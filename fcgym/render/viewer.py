@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from fcgym.render.window import Window
 
 
+class NoDisplayError(ValueError):
+    """A window was asked for where there is no screen."""
+
+
 class Viewer:
     def __init__(self, mode: str | None, fps: int) -> None:
         self._mode, self._fps = mode, fps
@@ -21,7 +25,7 @@ class Viewer:
         if self._mode == "ansi":
             return board_text(board, wants_colour()) + "\n"
         require("viz", f"render_mode={self._mode!r}")
-        from fcgym.render.picture import Scene, marks_of, pixels
+        from fcgym.render.picture import Scene, draw, marks_of, pixels
         from fcgym.render.window import Window
 
         scene = Scene(board, last_move=marks_of(*last) if last else None)
@@ -29,7 +33,7 @@ class Viewer:
             return pixels(scene)
         self._window = self._window or Window("FreeCell")
         self._window.events()  # unread events make a window look hung
-        self._window.show(scene, self._fps)
+        self._window.show(draw(scene), self._fps)
         return None
 
     def close(self) -> None:

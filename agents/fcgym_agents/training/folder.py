@@ -1,10 +1,8 @@
 """A run folder: its description, its checkpoint and its best weights."""
 
-import dataclasses
 import importlib.metadata
 import platform
 from pathlib import Path
-from typing import Any
 
 import torch
 import yaml
@@ -12,6 +10,7 @@ import yaml
 from fcgym.env.options import ENV_ID
 from fcgym.storage import check_same, read_stamped, write_atomically, write_stamped
 from fcgym_agents import checkpoints
+from fcgym_agents.history import Curve
 from fcgym_agents.training.config import Config, load_config
 from fcgym_agents.training.trainer import Trainer
 
@@ -21,9 +20,6 @@ CHECKPOINT = "checkpoint.safetensors"
 _OPTIMISER = "optimiser."
 _LIBRARIES = ("gymnasium", "numba", "numpy", "torch", "stable-baselines3", "sb3-contrib")
 
-Curve = list[dict[str, Any]]
-"""A point for each validation: steps, seconds, win_rate and mean_length."""
-
 
 def begin(folder: Path, config: Config, resuming: bool) -> None:
     if resuming:
@@ -32,7 +28,7 @@ def begin(folder: Path, config: Config, resuming: bool) -> None:
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         versions["python"] = platform.python_version()
         content = {"env_id": ENV_ID, "config": config.model_dump(), "versions": versions}
-        write_stamped(folder / RUN, "run", content)
+        write_stamped(folder / RUN, "run", content, sealed=True)
     write_atomically(folder / CONFIG, yaml.safe_dump(config.model_dump(), sort_keys=False).encode())
 
 
@@ -40,19 +36,14 @@ def stored_config(folder: Path) -> Config:
     return load_config(**read_stamped(folder / RUN, "run", "config")["config"])
 
 
-def stored_curve(folder: Path) -> Curve:
-    curve: Curve = checkpoints.load(folder / CHECKPOINT)[1]["curve"]
-    return curve
-
-
 def save(folder: Path, config: Config, trainer: Trainer, curve: Curve) -> None:
     """The checkpoint goes last: a run killed in between repeats its last stretch and both."""
-    shape = "mlp" if config.network.kind == "mlp" else dataclasses.asdict(config.network.shape())
-    about = {"env_id": ENV_ID, "env": config.env.model_dump(), "network": shape, "curve": curve}
+    about = {"env_id": ENV_ID, "config": config.model_dump(), "curve": curve}
     tensors = checkpoints.network_tensors(trainer.network)
     rates = [point["win_rate"] for point in curve]
-    if not rates or rates[-1] == max(rates):
-        checkpoints.save(folder / checkpoints.BEST, tensors, about)
+    is_best = not rates or rates[-1] == max(rates)
+    best = tensors if is_best else checkpoints.load(folder)[0]
+    checkpoints.save(folder / checkpoints.BEST, best, about)  # with the whole curve either way
     for index, state in trainer.optimiser.state_dict()["state"].items():
         tensors |= {f"{_OPTIMISER}{index}.{name}": value for name, value in state.items()}
     checkpoints.save(folder / CHECKPOINT, tensors, about)

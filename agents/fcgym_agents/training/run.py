@@ -13,6 +13,7 @@ from fcgym.evaluation.runner import Rules, play
 from fcgym.game.deals import Deals
 from fcgym.storage import claimed
 from fcgym_agents import checkpoints
+from fcgym_agents.history import Curve
 from fcgym_agents.network import CardNetwork
 from fcgym_agents.search import SearchAgent
 from fcgym_agents.training import folder
@@ -33,8 +34,8 @@ def train(
     out: Path | str,
     *,
     resume: bool = False,
-    progress: Callable[[int, folder.Curve], None] | None = None,
-) -> folder.Curve:
+    progress: Callable[[int, Curve], None] | None = None,
+) -> Curve:
     """Train into a run folder, and return the validation curve.
 
     `progress` is called after each round, with the steps so far and the curve so far.

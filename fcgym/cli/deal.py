@@ -1,0 +1,12 @@
+"""fcgym deal"""
+
+from typing import Annotated
+
+import typer
+
+from fcgym.game.board import Board
+
+
+def deal(number: Annotated[int, typer.Argument(help="1 to 8589934591.")]) -> None:
+    """Print the board of a Microsoft deal."""
+    print(Board.from_deal(number))
