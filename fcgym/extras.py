@@ -3,7 +3,15 @@
 import importlib.util
 
 _MODULES = {
-    "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "safetensors", "yaml", "pydantic"),
+    "train": (
+        "torch",
+        "stable_baselines3",
+        "sb3_contrib",
+        "tensorboard",
+        "safetensors",
+        "yaml",
+        "pydantic",
+    ),
     "viz": ("pygame", "PIL", "matplotlib"),
     "ray": ("ray",),
     "minari": ("minari", "h5py"),

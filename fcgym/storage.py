@@ -91,7 +91,9 @@ def check_same(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]
         raise StorageError(f"{folder} was made with other settings: {'; '.join(differences)}")
 
 
-def _differences(stored: Mapping[str, Any], given: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def _differences(
+    stored: Mapping[str, Any], given: Mapping[str, Any], prefix: str = ""
+) -> Iterator[str]:
     for key in {**stored, **given}:
         old, new = stored.get(key), given.get(key)
         if isinstance(old, dict) and isinstance(new, dict):

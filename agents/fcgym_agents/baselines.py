@@ -67,7 +67,9 @@ def _score(observations: Array, games: Array, cards: Array, kinds: Array) -> Arr
     score += 1.5 * in_column * (card["lowest_beneath"] <= 2) + 3 * uncovered["next_home"]
     score += 2 * is_break + 2 * can_go_on + 2 * (uncovered["guests_in_cells"] > 0)
     score += 4 * (kinds == TO_HOME) - 20 * card["at_home"]
-    score += onto_card * (3 - 6 * card["fitted"] - host["next_home"] - (host["nearest_beneath"] == 0))
+    score += onto_card * (
+        3 - 6 * card["fitted"] - host["next_home"] - (host["nearest_beneath"] == 0)
+    )
     # Spare the cells.
     score += 4 * card["in_cell"] - (kinds == TO_CELL) * (
         3 + 5 / np.maximum(card["free_cells"], 1) + 0.4 * card["host_stuck"].clip(max=4)

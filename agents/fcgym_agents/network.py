@@ -20,6 +20,8 @@ _NOTHING = N_CARDS
 _BENEATH = CARD_FEATURES.index("card_beneath")
 _CARDS_A_MOVE = 6
 _MESSAGE_WIDTH = 16
+_PROSPECT_WIDTH = 16
+POOL = 1.0
 _DISTANCE_UNIT = 20.0
 
 
@@ -98,8 +100,16 @@ class _Mixing(nn.Module):
         clubs, diamonds, hearts, spades = by_rank.unbind(2)
         red, black = diamonds + hearts, clubs + spades
         other_colour = torch.stack([red, black, black, red], dim=2)
-        in_column = _rows(messages).index_select(0, neighbours).view(len(cards), N_RANKS, N_SUITS, -1)
-        parts = [in_column, other_colour[:, 2:], other_colour[:, :-2], by_rank[:, 2:], by_rank[:, :-2]]
+        in_column = (
+            _rows(messages).index_select(0, neighbours).view(len(cards), N_RANKS, N_SUITS, -1)
+        )
+        parts = [
+            in_column,
+            other_colour[:, 2:],
+            other_colour[:, :-2],
+            by_rank[:, 2:],
+            by_rank[:, :-2],
+        ]
         heard = self.heard(torch.cat(parts, dim=-1).flatten(1, 2))
         return cards + functional.relu(self.own(cards) + heard)
 
@@ -128,11 +138,15 @@ class CardNetwork(nn.Module):
         self.embed = nn.Linear(len(CARD_FEATURES), cards)
         self.mixing = nn.ModuleList(_Mixing(cards) for _ in range(config.mixing_layers))
         self.context = nn.Linear(cards, context)
-        self.move_cards = nn.Linear(_CARDS_A_MOVE * cards, moves)
+        self.move_cards = nn.Linear(_CARDS_A_MOVE * cards, moves, bias=False)
         self.move_kind = nn.Parameter(0.3 * torch.randn(TO_MINOR_HOST + 1, moves))
         self.move_context = nn.Linear(context, moves, bias=False)
-        self.score = nn.Sequential(nn.Linear(moves, context), nn.ReLU(), nn.Linear(context, 1))
-        self.judge = nn.Sequential(nn.Linear(context, context), nn.ReLU(), nn.Linear(context, 2))
+        self.move_deeper = nn.Linear(moves, context)
+        self.score = nn.Linear(context, 1, bias=False)
+        self.prospect = nn.Linear(context, _PROSPECT_WIDTH)
+        self.judge = nn.Sequential(
+            nn.Linear(context + _PROSPECT_WIDTH, context), nn.ReLU(), nn.Linear(context, 2)
+        )
         unread = ("card_beneath", *config.hidden_features)
         readable = torch.tensor([float(name not in unread) for name in CARD_FEATURES])
         self.register_buffer("readable", readable, persistent=False)
@@ -154,28 +168,35 @@ class CardNetwork(nn.Module):
                 cards = layer(cards, neighbours.flatten())
         context = functional.relu(self.context(cards.sum(dim=1) / 8))
 
-        moves = self._score_moves(_rows(cards), (beneath + first_rows).flatten(), context, masks)
-        values, distances = self.judge(context).unbind(1)
+        games, actions = masks.nonzero(as_tuple=True)
+        under = (beneath + first_rows).flatten()
+        hidden = self._move_vectors(_rows(cards), under, context, games, actions)
+        logits = self.score(hidden)[:, 0]
+        logits = logits - _largest(logits, games, n_games)[games]
+        totals = logits.new_zeros(n_games).index_add(0, games, logits.exp())
+        moves = MoveScores(games, actions, logits - totals[games].log(), n_games)
+
+        # A position is as good as the moves that would be played in it.
+        likely = self.prospect(hidden) * moves.log_probs.detach().exp()[:, None]
+        prospects = likely.new_zeros(n_games, _PROSPECT_WIDTH).index_add(0, games, likely)
+        values, distances = self.judge(torch.cat([context, prospects * POOL], dim=1)).unbind(1)
         return Output(moves, values, distances * _DISTANCE_UNIT)
 
-    def _score_moves(self, rows: Tensor, under: Tensor, context: Tensor, masks: Tensor) -> MoveScores:
+    def _move_vectors(
+        self, rows: Tensor, under: Tensor, context: Tensor, games: Tensor, actions: Tensor
+    ) -> Tensor:
         """A move is its card with the three beneath it, and its host with the one beneath that."""
-        games, actions = masks.nonzero(as_tuple=True)
         card = games * (N_CARDS + 1) + actions // N_KINDS
         host = games * (N_CARDS + 1) + self.hosts[actions]
         first = under[card]
         second = under[first]
         involved = torch.stack([card, host, first, second, under[second], under[host]], dim=1)
         vectors = rows.index_select(0, involved.flatten()).view(-1, self.move_cards.in_features)
-        hidden = (
-            self.move_cards(vectors)
-            + self.move_kind.index_select(0, (actions % N_KINDS).clamp(max=TO_MINOR_HOST))
-            + self.move_context(context).index_select(0, games)
-        )
-        logits = self.score(functional.relu(hidden))[:, 0]
-        logits = logits - _largest(logits, games, len(masks))[games]
-        totals = logits.new_zeros(len(masks)).index_add(0, games, logits.exp())
-        return MoveScores(games, actions, logits - totals[games].log(), len(masks))
+        biases = (self.move_context(context)[:, None] + self.move_kind).flatten(0, 1)
+        kinds = (actions % N_KINDS).clamp(max=TO_MINOR_HOST)
+        hidden = biases.index_select(0, games * len(self.move_kind) + kinds)
+        deeper: Tensor = self.move_deeper(hidden.addmm_(vectors, self.move_cards.weight.T).relu_())
+        return deeper.relu_()
 
 
 def best_device() -> torch.device:

@@ -35,7 +35,9 @@ class PolicyAgent(Trained):
 class MaskablePPOAgent(Trained):
     """Plays the most likely move of any MaskablePPO policy."""
 
-    def __init__(self, policy: "MaskableActorCriticPolicy", observation: str, mask_repeats: bool) -> None:
+    def __init__(
+        self, policy: "MaskableActorCriticPolicy", observation: str, mask_repeats: bool
+    ) -> None:
         self.policy = policy
         self.observation = observation
         self.mask_repeats = mask_repeats

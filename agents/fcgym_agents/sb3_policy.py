@@ -9,7 +9,10 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor
 
+from fcgym.env import CARD_FEATURES, decode
+from fcgym.game.board import Board, legal_masks, positions_of
 from fcgym.kernels.jit import Array
+from fcgym.kernels.position import MAX_CELLS
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym_agents.network import CardNetwork, NetworkConfig, Output
 
@@ -53,9 +56,18 @@ class CardPolicy(MaskableActorCriticPolicy):
         return values[:, None], moves.log_prob(actions), moves.entropy()
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
-        return self._run(obs, np.zeros((len(obs), N_ACTIONS), bool)).values[:, None]
+        """SB3 passes no masks here, so the legal moves are worked out from the observation."""
+        assert isinstance(obs, Tensor)
+        masks = legal_masks(positions_of([*map(_board, obs.cpu().numpy())]), False, autoplay=True)
+        return self._run(obs, masks).values[:, None]
 
     def get_distribution(
         self, obs: PyTorchObs, action_masks: Array | None = None
     ) -> MaskableDistribution:
         return self.action_dist.proba_distribution(self._run(obs, action_masks).moves.dense())
+
+
+def _board(observation: Array) -> Board:
+    taken = observation[:, CARD_FEATURES.index("in_cell")].sum()
+    free = observation[0, CARD_FEATURES.index("free_cells")] * MAX_CELLS
+    return decode(observation, min(round(taken + free), MAX_CELLS))

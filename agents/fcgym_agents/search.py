@@ -63,8 +63,12 @@ class SearchAgent(Trained):
             fresh = _advance(searching)
             # A round is made whole or not at all, so a smaller budget only cuts a search short.
             wanted = Counter(tree for tree, _ in fresh)
-            searching = [t for t in searching if t.win is None and t.expanded + wanted[t] <= max_nodes]
-            fresh = [(tree, node) for tree, node in fresh if tree.expanded + wanted[tree] <= max_nodes]
+            searching = [
+                t for t in searching if t.win is None and t.expanded + wanted[t] <= max_nodes
+            ]
+            fresh = [
+                (tree, node) for tree, node in fresh if tree.expanded + wanted[tree] <= max_nodes
+            ]
         plans = []
         for i, tree in enumerate(trees):
             moves = spell_out(starts[i : i + 1], tree.actions(), take_back)

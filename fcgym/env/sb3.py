@@ -21,7 +21,9 @@ class FreeCellVecEnv(VecEnv):
 
     def __init__(self, num_envs: int = 1, **options: Any) -> None:
         self._env = FreeCellVectorEnv(num_envs, autoreset_mode="Disabled", **options)
-        super().__init__(num_envs, self._env.single_observation_space, self._env.single_action_space)
+        super().__init__(
+            num_envs, self._env.single_observation_space, self._env.single_action_space
+        )
         self._actions: Array = np.zeros(num_envs, np.int64)
 
     def reset(self) -> Array:

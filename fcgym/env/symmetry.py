@@ -17,7 +17,9 @@ from fcgym.kernels.jit import Array
 from fcgym.kernels.position import HOME
 from fcgym.kernels.rules import N_ACTIONS, N_KINDS, TO_MINOR_HOST
 
-SUIT_SWAPS = tuple(swap for swap in itertools.permutations(range(N_SUITS)) if swap[0] + swap[3] == 3)
+SUIT_SWAPS = tuple(
+    swap for swap in itertools.permutations(range(N_SUITS)) if swap[0] + swap[3] == 3
+)
 """Those that keep clubs and spades the same colour as each other. The first changes nothing."""
 
 

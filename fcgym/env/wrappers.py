@@ -57,7 +57,9 @@ class _Layout:
 
 
 class _MaskInObservation(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    def __init__(self, env: _Env, observation_key: str, mask_key: str, mask_dtype: DTypeLike) -> None:
+    def __init__(
+        self, env: _Env, observation_key: str, mask_key: str, mask_dtype: DTypeLike
+    ) -> None:
         gym.utils.RecordConstructorArgs.__init__(
             self,
             observation_key=observation_key,
@@ -147,4 +149,7 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
         lines = [str(board), f"Legal moves: {format_moves(moves) or 'none'}"]
         if reason:
             lines.append("Illegal move: " + reason.encode("unicode_escape").decode())
-        return "\n".join(lines), info | {"legal_moves": [*map(str, moves)], "illegal_reason": reason}
+        return "\n".join(lines), info | {
+            "legal_moves": [*map(str, moves)],
+            "illegal_reason": reason,
+        }

@@ -14,7 +14,12 @@ Curves = Mapping[str, Sequence[Mapping[str, Any]]]
 _Summary = Mapping[str, Any]
 _LONGEST_NAME = 32
 # Users' names are shown as typed: a $ in one does not start a formula.
-_STYLE = {"text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 def charts(summary: _Summary, curves: Curves) -> Iterator[tuple[str, bytes]]:
@@ -54,9 +59,13 @@ def _win_rates(axes: Axes, summary: _Summary, colours: Mapping[str, str]) -> Non
     axes.set(xlabel="deals won (%)", ylim=(len(rows) - 0.5, -0.5))
 
 
-def _lines(axes: Axes, points: Mapping[str, list[tuple[float, float]]], colours: Mapping[str, str]) -> None:
+def _lines(
+    axes: Axes, points: Mapping[str, list[tuple[float, float]]], colours: Mapping[str, str]
+) -> None:
     names = [name for name in points if points[name]]
-    lines = [axes.plot(*zip(*points[name], strict=True), ".-", color=colours[name])[0] for name in names]
+    lines = [
+        axes.plot(*zip(*points[name], strict=True), ".-", color=colours[name])[0] for name in names
+    ]
     if lines:
         axes.legend(lines, [_label(name) for name in names], fontsize="small")
 
@@ -70,7 +79,9 @@ def _lengths(axes: Axes, summary: _Summary, colours: Mapping[str, str]) -> None:
             points.setdefault(name, []).append((int(extra), 100 * so_far / sum(counts.values())))
     _lines(axes, points, colours)
     solvers = "best found" if summary["settings"]["short"] else "first"
-    axes.set(xlabel=f"decisions beyond the solver's {solvers} solution", ylabel="wins within that (%)")
+    axes.set(
+        xlabel=f"decisions beyond the solver's {solvers} solution", ylabel="wins within that (%)"
+    )
 
 
 def _budgets(axes: Axes, summary: _Summary, colours: Mapping[str, str]) -> None:

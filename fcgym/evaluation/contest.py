@@ -58,12 +58,20 @@ class Contest:
 
         started = perf_counter()
         solved = solve_positions(starts, rules.take_back)
-        totals |= {"solver seconds": perf_counter() - started, "solver nodes": int(solved.nodes.sum())}
+        totals |= {
+            "solver seconds": perf_counter() - started,
+            "solver nodes": int(solved.nodes.sum()),
+        }
         solvable = solved.verdicts == SOLVABLE
         if self.short:
-            solved.lengths[solvable] = short_lengths(deals[solvable], rules.free_cells, rules.take_back)
+            solved.lengths[solvable] = short_lengths(
+                deals[solvable], rules.free_cells, rules.take_back
+            )
         facts: list[dict[str, Any]] = [
-            {"solver_verdict": VERDICTS[code], "solver_length": length if code == SOLVABLE else None}
+            {
+                "solver_verdict": VERDICTS[code],
+                "solver_length": length if code == SOLVABLE else None,
+            }
             for code, length in zip(solved.verdicts.tolist(), solved.lengths.tolist(), strict=True)
         ]
         if self.difficulty:
@@ -78,7 +86,9 @@ class Contest:
             if self.difficulty:
                 self._handicap(records, name, deals)
             columns.append(records)
-        return Round(len(deals), [r for row in zip(*columns, strict=True) for r in row], Counter(totals))
+        return Round(
+            len(deals), [r for row in zip(*columns, strict=True) for r in row], Counter(totals)
+        )
 
     def _explain(
         self, records: list[dict[str, Any]], games: list[Played], starts: Array, verdicts: Array
@@ -92,7 +102,9 @@ class Contest:
     def _handicap(self, records: list[dict[str, Any]], name: str, deals: Array) -> None:
         for cells in HANDICAPS:
             rules = Rules(cells, self.rules.take_back, self.rules.max_nodes)
-            for record, game in zip(records, play(self.agents[name], name, deals, rules)[0], strict=True):
+            for record, game in zip(
+                records, play(self.agents[name], name, deals, rules)[0], strict=True
+            ):
                 record.setdefault("won_with_cells", {})[str(cells)] = game.loss is None
 
 

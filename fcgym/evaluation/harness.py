@@ -53,7 +53,9 @@ class Evaluation:
         require("viz", "a report")
         from fcgym.evaluation.report import report_page
 
-        write_atomically(Path(path), report_page(self.summary, curves or {}).encode(errors="replace"))
+        write_atomically(
+            Path(path), report_page(self.summary, curves or {}).encode(errors="replace")
+        )
 
     def __str__(self) -> str:
         return as_text(self.summary)
@@ -103,7 +105,11 @@ def evaluate(
     with open_journal(folder, GAMES, settings, resume) as journal:
         tally.add(journal.records())
         shards = listed.shards(_SHARD, journal.deals_done)
-        with on_ray(contest, shards, ray) if ray else on_processes(contest, shards, workers) as rounds:
+        with (
+            on_ray(contest, shards, ray)
+            if ray
+            else on_processes(contest, shards, workers) as rounds
+        ):
             for n_deals, games, totals, failure in rounds:
                 lines = "".join(json.dumps(game) + "\n" for game in games) if folder else ""
                 journal.add(n_deals, lines.encode(), totals)

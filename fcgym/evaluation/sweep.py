@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,11 +85,16 @@ def sweep(
     ray: str | None = None,
     progress: Callable[[int], None] | None = None,
     on_lines: Callable[[bytes], None] | None = None,
+    purpose: Mapping[str, Any] | None = None,
+    afterwards: Callable[[], None] | None = None,
 ) -> dict[str, Any]:
-    """Solve each deal once, and return the summary. `on_lines` gets the new JSON lines."""
+    """Solve each deal once, and return the summary. `on_lines` gets the new JSON lines.
+
+    A job that builds on the solutions adds its settings as `purpose`, and runs `afterwards`.
+    """
     workers = checked_workers(workers)
     job = {"command": "solve", "deals": str(deals), "solver_version": SOLVER_VERSION}
-    job |= dataclasses.asdict(settings)
+    job |= dataclasses.asdict(settings) | dict(purpose or {})
     work = _SolveShard(settings, with_lines=bool(out or on_lines))
     named: dict[str, list[int]] = {"unsolvable": [], "unknown": []}
 
@@ -111,6 +116,8 @@ def sweep(
                     on_lines(solved.lines)
                 if progress:
                     progress(journal.deals_done)
+        if afterwards:
+            afterwards()
         totals = journal.totals
         summary = {
             "settings": job,

@@ -53,8 +53,18 @@ def _wins(summary: _Summary) -> Table:
         row(name, agent, agent["on_solvable"]["win_rate"], agent["mask_repeats"], agent["searches"])
         for name, agent in summary["agents"].items()
     ]
-    rows.append(row(SOLVER_ROW, summary["solver"], 1 if summary["solver"]["wins"] else None, False, True))
-    header = ["agent", "wins", "win rate", "95% interval", "of solvable", "masks repeats", "searches"]
+    rows.append(
+        row(SOLVER_ROW, summary["solver"], 1 if summary["solver"]["wins"] else None, False, True)
+    )
+    header = [
+        "agent",
+        "wins",
+        "win rate",
+        "95% interval",
+        "of solvable",
+        "masks repeats",
+        "searches",
+    ]
     return Table(heading(summary), header, rows)
 
 
@@ -104,7 +114,9 @@ def _comparisons(summary: _Summary) -> Iterator[Table]:
         [name, str(len(method["agents"])), percent(method["win_rate"]), _interval(method)]
         for name, method in summary["methods"].items()
     ]
-    yield Table("Means over seeds", ["method", "seeds", "win rate", "95% bootstrap interval"], methods)
+    yield Table(
+        "Means over seeds", ["method", "seeds", "win rate", "95% bootstrap interval"], methods
+    )
 
 
 def tables(summary: _Summary) -> list[Table]:
@@ -117,7 +129,9 @@ def tables(summary: _Summary) -> list[Table]:
         _by_key(summary, "How the lost games ended", "losses", "{:,}".format),
         _transposed(_by_key(summary, "The fatal move", "mistakes", "{:,}".format)),
         _budgets(summary),
-        _transposed(_by_key(summary, "Win rate by the fewest cells needed", "by_fewest_cells", share)),
+        _transposed(
+            _by_key(summary, "Win rate by the fewest cells needed", "by_fewest_cells", share)
+        ),
         _by_key(summary, "Win rate with so many cells", "with_cells", share),
         *_comparisons(summary),
     ]
@@ -139,6 +153,8 @@ def _aligned(table: Table) -> str:
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = [table.title]
     for name, *cells in rows:
-        padded = (" " * (w - cell_len(cell)) + cell for cell, w in zip(cells, widths[1:], strict=True))
+        padded = (
+            " " * (w - cell_len(cell)) + cell for cell, w in zip(cells, widths[1:], strict=True)
+        )
         lines.append("  ".join(["", name + " " * (widths[0] - cell_len(name)), *padded]))
     return "\n".join(lines)

@@ -195,7 +195,9 @@ def legal_masks(positions: Array, take_back: bool, autoplay: bool) -> Array:
     return masks
 
 
-def child_positions(positions: Array, take_back: bool, autoplay: bool) -> tuple[Array, Array, Array]:
+def child_positions(
+    positions: Array, take_back: bool, autoplay: bool
+) -> tuple[Array, Array, Array]:
     """For each legal action: its position's index, the action, and the position after it."""
     legal = np.flatnonzero(legal_masks(positions, take_back, autoplay))
     parents, actions = np.divmod(legal, rules.N_ACTIONS)
@@ -217,7 +219,9 @@ def automatic_move(board: Board) -> Move | None:
 def automatic_moves(board: Board) -> list[Move]:
     """The safe moves that can be made now."""
     cards = rules.automatic_cards_of(board._position)
-    return [Move(board.pile_of(card), HOME) for card in range(cards.bit_length()) if cards >> card & 1]
+    return [
+        Move(board.pile_of(card), HOME) for card in range(cards.bit_length()) if cards >> card & 1
+    ]
 
 
 def move_of_card(board: Board, card: Card, target: int, take_back: bool = True) -> Move:

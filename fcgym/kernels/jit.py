@@ -54,7 +54,9 @@ def subroutine(function: _Function) -> _Function:
 
 
 def _helper(function: _Function, forceinline: bool) -> _Function:
-    compiled: Any = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
+    compiled: Any = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(
+        function
+    )
     resolve = compiled.get_call_template
 
     # Left alone, numba compiles a helper again for each width of integer and each constant.

@@ -211,7 +211,11 @@ def move_features(
     origin += is_break * (3 + scorer.covers[card])
     sequel = max(int(source == last_source), 2 * int(target == last_source))
     sequel = max(sequel, 3 * int(card == last_card))
-    riders, cells, empties = cards_above(position, card), free_cells(position), empty_columns(position)
+    riders, cells, empties = (
+        cards_above(position, card),
+        free_cells(position),
+        empty_columns(position),
+    )
     room, kind = min(cells + empties, 4), min(kind, TO_MINOR_HOST)
     way = kind * 6 + origin
     prospects = (_home_distance(scorer, card) * 2 + holds(scorer.awaited, card)) * 2

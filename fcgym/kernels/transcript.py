@@ -4,7 +4,16 @@ A packed move is four hexadecimal digits: suit (of a take-back), count, target, 
 """
 
 from fcgym.kernels.cards import CLUBS, N_CARDS, holds, rank_of, suit_of
-from fcgym.kernels.jit import Array, Record, copy_record, inlined, kernel, lowest, scratch, subroutine
+from fcgym.kernels.jit import (
+    Array,
+    Record,
+    copy_record,
+    inlined,
+    kernel,
+    lowest,
+    scratch,
+    subroutine,
+)
 from fcgym.kernels.position import (
     FIRST_CELL,
     HOME,

@@ -131,7 +131,9 @@ class Controller:
         self._changed()
         rehearsal = Game(self.game.board, self.game.autoplay)
         while not rehearsal.is_won:
-            lowest = min((m for m in rehearsal.legal_moves() if m.target == HOME), key=rehearsal.board.action)
+            lowest = min(
+                (m for m in rehearsal.legal_moves() if m.target == HOME), key=rehearsal.board.action
+            )
             self.queued.append(lowest)
             rehearsal.play(lowest)
 

@@ -80,7 +80,9 @@ def draw(scene: Scene) -> pygame.Surface:
     return surface
 
 
-def _outline(surface: pygame.Surface, corner: Point, colour: Colour, width: int, extra: int = 0) -> None:
+def _outline(
+    surface: pygame.Surface, corner: Point, colour: Colour, width: int, extra: int = 0
+) -> None:
     box = (*corner, CARD_WIDTH, CARD_HEIGHT + extra)
     pygame.draw.rect(surface, colour, box, width, border_radius=sprites.CORNER_RADIUS)
 
@@ -92,7 +94,9 @@ def _arrow(surface: pygame.Surface, board: Board, marks: Marks, colour: Colour) 
         target = corners[board.columns[marks.target][-1]]
     _outline(surface, source, colour, 4, extra=corners[marks.cards[-1]][1] - source[1])
     _outline(surface, target, colour, 4)
-    tail, tip = (pygame.Vector2(x + CARD_WIDTH / 2, y + CARD_HEIGHT / 2) for x, y in (source, target))
+    tail, tip = (
+        pygame.Vector2(x + CARD_WIDTH / 2, y + CARD_HEIGHT / 2) for x, y in (source, target)
+    )
     back = (tail - tip).normalize()
     side = back.rotate(90)
     half = [tail + 2 * side, tip + 20 * back + 2 * side, tip + 20 * back + 10 * side]
@@ -103,7 +107,9 @@ def _arrow(surface: pygame.Surface, board: Board, marks: Marks, colour: Colour) 
 def _caption(surface: pygame.Surface, caption: str) -> None:
     surface.fill(PANEL, (0, layout.HEIGHT, layout.WIDTH, CAPTION_HEIGHT))
     words = sprites.text(caption[:200], 24, WHITE)
-    words = pygame.transform.smoothscale_by(words, min((layout.WIDTH - 28) / max(words.width, 1), 1))
+    words = pygame.transform.smoothscale_by(
+        words, min((layout.WIDTH - 28) / max(words.width, 1), 1)
+    )
     surface.blit(words, words.get_rect(midleft=(14, layout.HEIGHT + CAPTION_HEIGHT // 2)))
 
 

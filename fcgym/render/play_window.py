@@ -95,7 +95,9 @@ class MousePlayer:
             pygame.draw.rect(surface, _BUTTON, button.box, border_radius=5)
             label = sprites.text(button.label, 22, picture.WHITE if button.enabled else _DISABLED)
             surface.blit(label, label.get_rect(center=button.box.center))
-        status = sprites.text(f"Move {control.game.length}   {control.time_text}", 22, picture.WHITE)
+        status = sprites.text(
+            f"Move {control.game.length}   {control.time_text}", 22, picture.WHITE
+        )
         surface.blit(status, status.get_rect(midright=(layout.WIDTH - 14, _BAR_TOP + 18)))
         return surface
 
@@ -116,7 +118,9 @@ class MousePlayer:
         if not self._drags(grip):
             self._controller.click(card)
             return
-        target = layout.pile_at((self._held_corner(grip)[0] + layout.CARD_WIDTH // 2, self._pointer[1]))
+        target = layout.pile_at(
+            (self._held_corner(grip)[0] + layout.CARD_WIDTH // 2, self._pointer[1])
+        )
         if target != self._controller.game.board.pile_of(card):
             self._controller.drop(card, target)
 

@@ -31,7 +31,9 @@ def _heart(scale: float, lift: float) -> list[tuple[float, float]]:
     return [
         (
             0.5 + 0.48 * math.sin(t) ** 3,
-            lift - scale * (13 * math.cos(t) - 5 * math.cos(2 * t) - 2 * math.cos(3 * t) - math.cos(4 * t)),
+            lift
+            - scale
+            * (13 * math.cos(t) - 5 * math.cos(2 * t) - 2 * math.cos(3 * t) - math.cos(4 * t)),
         )
         for t in angles
     ]

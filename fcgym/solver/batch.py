@@ -109,7 +109,9 @@ class Beam:
     def actions(self, root: Array, take_back: bool, limit: int = _LONGEST_BEAM) -> Array | None:
         """A win of at most `limit` decisions under autoplay, if the beam finds one."""
         actions = np.empty(min(limit, _LONGEST_BEAM), np.int16)
-        length, self.nodes = search.beam_search(self._frontier, root, take_back, self._width, actions)
+        length, self.nodes = search.beam_search(
+            self._frontier, root, take_back, self._width, actions
+        )
         return None if length == NONE else actions[:length]
 
 

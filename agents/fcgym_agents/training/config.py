@@ -84,6 +84,8 @@ class PPO(_Section):
     value_weight: Weight = 0.5
     entropy_weight: Weight = 0.01
     final_entropy_weight: Weight = 0.0
+    skip_easy: Fraction = 0.0
+    easy_room: int = 5
 
 
 class Teacher(_Section):
@@ -124,8 +126,13 @@ class Config(_Section):
     def _parts_agree(self) -> Self:
         if self.network.kind == "cards" and self.env.observation != "cards":
             raise ValueError("network.kind 'cards' needs env.observation 'cards'")
-        if self.network.kind == "mlp" and (self.algorithm, self.validation.agent) != ("ppo", "policy"):
-            raise ValueError("network.kind 'mlp' needs algorithm 'ppo' and validation.agent 'policy'")
+        if self.network.kind == "mlp" and (self.algorithm, self.validation.agent) != (
+            "ppo",
+            "policy",
+        ):
+            raise ValueError(
+                "network.kind 'mlp' needs algorithm 'ppo' and validation.agent 'policy'"
+            )
         return self
 
     def cells_of_games(self) -> list[int]:
@@ -148,7 +155,9 @@ def _scientific(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> float:
     return int(number) if number.is_integer() else number
 
 
-_Loader.add_implicit_resolver("!e", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789"))
+_Loader.add_implicit_resolver(
+    "!e", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
 _Loader.add_constructor("!e", _scientific)
 
 

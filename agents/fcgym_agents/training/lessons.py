@@ -59,7 +59,9 @@ def demonstrations(roots: Array, beam: Beam, take_back: bool, first: int | None 
     return joined(parts)
 
 
-def corrections(games: Batch, network: CardNetwork, beam: Beam, rng: np.random.Generator) -> Lessons:
+def corrections(
+    games: Batch, network: CardNetwork, beam: Beam, rng: np.random.Generator
+) -> Lessons:
     """Let the network play, then teach from a position of each game and the end of each loss."""
     take_back = games.options.take_back
     visited, owners, lost = _play(games, network)

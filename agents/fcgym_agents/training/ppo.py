@@ -12,9 +12,10 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym.evaluation import Agent
+from fcgym.kernels.position import COLUMN_PILES
 from fcgym.kernels.rules import N_ACTIONS
-from fcgym_agents.network import best_device
-from fcgym_agents.policy import MaskablePPOAgent, PolicyAgent
+from fcgym_agents.network import CardNetwork, best_device
+from fcgym_agents.policy import MaskablePPOAgent, PolicyAgent, infer
 from fcgym_agents.sb3_policy import CardPolicy
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.optimiser import OPTIMISERS
@@ -53,10 +54,25 @@ class _PracticeEnv(FreeCellVecEnv):
         super().__init__(config.ppo.envs, **config.env.model_dump())
         self._env._batch.episodes["n_cells"] = np.resize(config.cells_of_games(), self.num_envs)
         self.outcomes: list[bool] = []
+        self.network: torch.nn.Module | None = None
+        self._ppo = config.ppo
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = super().step_wait()
         self.outcomes += [infos[i]["is_success"] for i in np.flatnonzero(dones)]
+        if self._ppo.skip_easy and isinstance(self.network, CardNetwork):
+            batch = self._env._batch
+            vacant = batch.positions["vacant"]
+            room = np.bitwise_count(vacant) + np.bitwise_count(vacant & COLUMN_PILES)
+            chosen = np.arange(self.num_envs) < self._ppo.skip_easy * self.num_envs
+            easy = chosen & ~dones & (room >= self._ppo.easy_room)
+            if easy.any():
+                values = infer(self.network, observations[easy], batch.masks()[easy]).values
+                rewards[easy] += self._ppo.gamma * values.cpu().numpy()
+                batch.reset_where(easy)
+                observations[easy] = batch.encoding.of(batch.positions.take(np.flatnonzero(easy)))
+                dones |= easy
+                self.outcomes += [True] * easy.sum()
         return observations, rewards, dones, infos
 
 
@@ -93,6 +109,7 @@ class PPOTrainer:
         self._model.set_logger(Logger(None, []))
         policy = self._model.policy
         self.network: torch.nn.Module = policy.network if isinstance(policy, CardPolicy) else policy
+        self._env.network = self.network
         self.optimiser = policy.optimizer
 
     def reseed(self, seed: int) -> None:

@@ -47,11 +47,15 @@ class ImitationTrainer:
         gathered = self._gather()
         order = self._rng.permutation(len(gathered.actions))
         if not len(order):
-            raise ValueError("the teacher found nothing to teach: these deals are lost, or won as dealt")
+            raise ValueError(
+                "the teacher found nothing to teach: these deals are lost, or won as dealt"
+            )
         batches = np.array_split(order, max(len(order) // rates.batch_size, 1))
         means = np.mean([self._learn(gathered, rows) for rows in batches], axis=0).tolist()
         names = ("train/move_loss", "train/distance_loss", "train/verdict_loss")
-        return len(order), dict(zip(names, means, strict=True)) | {"train/learning_rate": learning_rate}
+        return len(order), dict(zip(names, means, strict=True)) | {
+            "train/learning_rate": learning_rate
+        }
 
     def agent(self) -> Agent:
         return PolicyAgent(self._network, self._config.env.mask_repeats)
@@ -64,11 +68,15 @@ class ImitationTrainer:
             return torch.as_tensor(array, device=self._network.hosts.device)
 
         observations = self._games.encoding.of(gathered.positions.take(rows))
-        moves, _, distances = self._network(tensor(observations), tensor(lessons.masks_for(gathered, rows)))
+        moves, _, distances = self._network(
+            tensor(observations), tensor(lessons.masks_for(gathered, rows))
+        )
         fatal = tensor(gathered.fatal[rows])[moves.games, moves.actions]
         risk = moves.total(moves.log_probs.exp() * fatal).clamp(max=0.999)
         move_loss = -moves.log_prob(tensor(gathered.actions[rows])).mean()
-        distance_loss = functional.smooth_l1_loss(distances, tensor(gathered.distances[rows]).float(), beta=4.0)
+        distance_loss = functional.smooth_l1_loss(
+            distances, tensor(gathered.distances[rows]).float(), beta=4.0
+        )
         verdict_loss = -torch.log1p(-risk).mean()
         self.optimiser.zero_grad()
         verdict_weight = self._config.teacher.verdict_weight
@@ -84,4 +92,6 @@ class ExpertIterationTrainer(ImitationTrainer):
         own_games = self._games.select(np.arange(self._games.size // 2))
         own = lessons.corrections(own_games, self._network, self._beam, self._rng)
         roots = self._games.positions[own_games.size :]
-        return lessons.joined([own, lessons.demonstrations(roots, self._beam, self._config.env.take_back)])
+        return lessons.joined(
+            [own, lessons.demonstrations(roots, self._beam, self._config.env.take_back)]
+        )
