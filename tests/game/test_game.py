@@ -1,0 +1,55 @@
+import copy
+import pickle
+
+import pytest
+
+import fcgym
+from fcgym import Board, Game, IllegalMoveError
+from tests.samples import board_with
+
+ACE_UNDER = board_with("AS 9H", "AC", "AD", cells="KS KH KD")
+
+
+def test_a_board_is_a_value():
+    board = Board.from_deal(617, 3)
+    assert len({board, pickle.loads(pickle.dumps(board)), copy.deepcopy(board)}) == 1
+    assert board != Board.from_deal(617)
+    assert board.key() != Board.from_deal(617).key()
+    with pytest.raises(AttributeError):
+        board.columns = ()
+
+
+def test_the_three_errors_are_distinct_value_errors():
+    errors = {fcgym.InvalidBoardError, fcgym.InvalidMoveError, IllegalMoveError}
+    assert [error.__bases__ for error in errors] == [(ValueError,)] * 3
+
+
+def test_autoplay_runs_before_the_first_move_and_is_written_but_not_counted():
+    game = Game(ACE_UNDER)
+    game.play("1d")
+    assert fcgym.format_moves(game.moves) == "2h 3h 1d 1h"
+    assert game.length == 1
+    assert fcgym.replay(game.start, game.moves) == game.board
+
+
+def test_undo_redo_and_restart():
+    game = Game(ACE_UNDER)
+    first, second = game.board, game.play("1d")
+    assert (game.undo(), game.board, game.undo()) == (True, first, False)
+    assert (game.redo(), game.board, game.redo()) == (True, second, False)
+    game.undo()
+    game.play("12")
+    assert not game.redo()
+    game.restart()
+    assert (game.board, game.length) == (first, 0)
+
+
+def test_a_card_that_would_bounce_home_cannot_be_taken_back():
+    game = Game(ACE_UNDER)
+    assert all(move.suit is None for move in game.legal_moves())
+    with pytest.raises(IllegalMoveError, match="straight home again"):
+        game.play("h2c")
+    game.autoplay = False
+    assert game.play("h2c").cards_home == 1
+    game.autoplay = True
+    assert game.board.cards_home == 2

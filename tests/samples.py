@@ -1,0 +1,65 @@
+"""Boards and data that several tests use."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fcgym
+from fcgym import Board, Card
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+IMPOSSIBLE_DEALS = [11982, 146692, 186216, 455889, 495505, 512118, 517776, 781948]
+
+
+def reference_data(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the third-party reference data is not at {path}")
+    return path
+
+
+def board_with(*columns, cells="", free_cells=4, home=(0, 0, 0, 0)):
+    """These columns come first. The other cards fill the rest, the lowest at the bottom."""
+    piles = [[Card.parse(word) for word in column.split()] for column in columns]
+    held = [Card.parse(word) for word in cells.split()]
+    named = {*held, *(card for pile in piles for card in pile)}
+    others = [card for card in range(52) if card not in named and card // 4 >= home[card % 4]]
+    n_left = 8 - len(piles)
+    piles += [others[i::n_left] for i in range(n_left)]
+    return Board(piles, held + [None] * (free_cells - len(held)), home)
+
+
+def longest_column_board():
+    return board_with("AC AD AH 2C 2D 3C KS QH JS TH 9S 8H 7S 6H 5S 4H 3S 2H AS")
+
+
+def varied_boards(n_games, seed=0):
+    """Positions from solved games and random walks off them, so from openings to endings."""
+    rng = random.Random(seed)
+    for _ in range(n_games):
+        cells = rng.choice([0, 1, 2, 3, 4, 4, 4])
+        ranks = rng.choice([13, 13, 13, 10, 7] if cells > 1 else [13, 9, 7])
+        board = Board.from_deal(rng.randrange(10**6, 2**33), cells, ranks=ranks)
+        moves = fcgym.solve(board, max_nodes=2000).moves
+        board = fcgym.replay(board, moves[: rng.randrange(len(moves) + 1)])
+        for _ in range(25):
+            yield board
+            if not (legal := board.legal_moves()):
+                break
+            board = board.play(rng.choice(legal))
+
+
+def random_actions(rng, masks):
+    return (rng.random(np.shape(masks)) * masks).argmax(axis=-1)
+
+
+def winning_actions(board, take_back=True):
+    game, actions = fcgym.Game(board), []
+    for index, move in enumerate(fcgym.solve(board, take_back).moves):
+        if index >= len(game.moves):
+            actions.append(game.board.action(move))
+            game.play(move)
+    return actions

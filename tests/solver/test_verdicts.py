@@ -1,0 +1,132 @@
+import random
+import shutil
+import subprocess
+import threading
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import fcgym
+from fcgym import Board
+from fcgym.game.board import deal_positions
+from fcgym.game.replay import decisions
+from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
+from fcgym.solver.batch import CancelledError, solve_positions
+from tests import oracle
+from tests.samples import IMPOSSIBLE_DEALS, reference_data, varied_boards
+
+
+def check_win(board, solution, take_back=True):
+    assert solution.verdict == "solvable"
+    assert fcgym.replay(board, solution.moves, take_back).is_won
+    assert solution.length == sum(1 for _ in decisions(board, solution.moves))
+
+
+def small_game(rng):
+    """Few ranks and cells. Uneven foundations give take-back and autoplay something to do."""
+    low = rng.choice([5, 6, 7])
+    home = [low + rng.choice([0, 0, 0, 1, 2, 3]) for _ in range(4)]
+    cards = [card for card in range(52) if card // 4 >= home[card % 4]]
+    cards.sort(key=lambda card: card + rng.gauss(0, 14))  # the low cards tend to lie deep
+    return Board([cards[i::8] for i in range(8)], [None] * rng.choice([0, 0, 0, 1]), home)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_verdicts_equal_an_unpruned_single_card_search(seed):
+    rng, met = random.Random(seed), Counter()
+    for _ in range(600):
+        board = small_game(rng)
+        truth = tuple(oracle.is_solvable(oracle.of(board), rule) for rule in (False, True))
+        verdicts = [fcgym.solve(board, rule).verdict for rule in (False, True)]
+        assert verdicts == ["solvable" if won else "unsolvable" for won in truth], board
+        met[truth] += 1
+    assert min(met[True, True], met[False, False]) > 50
+    assert met[False, True] > 5, met
+
+
+def test_solutions_replay_from_any_position():
+    for board in list(varied_boards(60))[::10]:
+        for take_back in (False, True):
+            solution = fcgym.solve(board, take_back, max_nodes=20_000)
+            if solution.verdict == "solvable":
+                check_win(board, solution, take_back)
+            else:
+                assert (solution.moves, solution.length) == ((), None)
+
+
+@pytest.mark.parametrize(("cells", "n_deals"), [(0, 3000), (1, 100), (2, 100), (3, 500), (4, 3000)])
+def test_a_sample_agrees_with_the_published_fewest_cells(cells, n_deals):
+    deals, fewest = np.loadtxt(reference_data("min-free-cells-1-32000.txt"), int)[:n_deals].T
+    verdicts = solve_positions(deal_positions(deals, cells), take_back=False).verdicts
+    np.testing.assert_equal(verdicts, np.where(fewest <= cells, SOLVABLE, UNSOLVABLE))
+
+
+@pytest.mark.parametrize("take_back", [False, True])
+def test_the_impossible_deals_are_proved_lost(take_back):
+    for deal in IMPOSSIBLE_DEALS:
+        assert fcgym.solve(Board.from_deal(deal), take_back).verdict == "unsolvable"
+
+
+@pytest.mark.parametrize(("deal", "cells"), [(4266168, 4), (90, 1), (125, 1)])
+def test_some_deals_need_take_back(deal, cells):
+    board = Board.from_deal(deal, cells)
+    check_win(board, fcgym.solve(board))
+    assert fcgym.solve(board, take_back=False).verdict == "unsolvable"
+
+
+@pytest.mark.parametrize("take_back", [False, True])
+@pytest.mark.parametrize("deal", [57148, 94717719])
+def test_hard_deals_are_solved_at_the_default_limit(deal, take_back):
+    check_win(Board.from_deal(deal), fcgym.solve(Board.from_deal(deal), take_back), take_back)
+
+
+@pytest.mark.parametrize("max_nodes", [1, 1000, 30_000])
+def test_a_limit_gives_unknown_and_never_a_proof(max_nodes):
+    solution = fcgym.solve(Board.from_deal(11982), max_nodes=max_nodes)
+    assert solution.verdict == "unknown"
+    assert solution.nodes <= max_nodes
+
+
+def test_equal_hashes_alone_do_not_make_positions_equal():
+    # The table's slot comes from the low bits alone, so check the comparison itself.
+    import numba
+
+    from fcgym.kernels.position import same_position
+
+    positions = deal_positions([1, 2, 1], 4)
+    positions["hash"] = 0
+    same = numba.njit(lambda both, other: same_position(both[0], both[other]))
+    assert (same(positions, 1), same(positions, 2)) == (False, True)
+
+
+def test_a_search_can_be_cancelled():
+    cancel = threading.Event()
+    cancel.set()
+    with pytest.raises(CancelledError):
+        solve_positions(deal_positions([11982], 4), True, cancel=cancel)
+
+
+def test_short_solutions_are_shorter():
+    boards = [Board.from_deal(deal) for deal in range(1_000_001, 1_000_021)]
+    short = [fcgym.solve(board, short=True) for board in boards]
+    for board, solution in zip(boards, short, strict=True):
+        check_win(board, solution)
+        assert solution.length <= fcgym.solve(board).length
+    assert np.mean([solution.length for solution in short]) < 36.4
+
+
+def test_move_verdicts_are_those_of_the_boards_after_each_move():
+    boards = [Board.from_deal(deal, 1, ranks=9) for deal in range(1, 15)]
+    labels = fcgym.move_verdicts(boards)
+    for board, verdicts in zip(boards, labels, strict=True):
+        assert verdicts == {m: fcgym.solve(board.play(m)).verdict for m in board.legal_moves()}
+    assert {"solvable", "unsolvable"} in [set(verdicts.values()) for verdicts in labels]
+
+
+@pytest.mark.skipif(not shutil.which("fc-solve"), reason="needs fc-solve")
+@pytest.mark.parametrize("deal", [1, 24, 617])
+def test_fc_solves_output_replays(deal):
+    board = Board.from_deal(deal)
+    output = subprocess.check_output(["fc-solve", "-m", "-snx"], input=f"{board}\n", text=True)
+    assert fcgym.replay(board, fcgym.parse_moves(output), take_back=False).is_won
