@@ -21,7 +21,6 @@ _BENEATH = CARD_FEATURES.index("card_beneath")
 _CARDS_A_MOVE = 6
 _MESSAGE_WIDTH = 16
 _PROSPECT_WIDTH = 16
-POOL = 1.0
 _DISTANCE_UNIT = 20.0
 
 
@@ -179,7 +178,7 @@ class CardNetwork(nn.Module):
         # A position is as good as the moves that would be played in it.
         likely = self.prospect(hidden) * moves.log_probs.detach().exp()[:, None]
         prospects = likely.new_zeros(n_games, _PROSPECT_WIDTH).index_add(0, games, likely)
-        values, distances = self.judge(torch.cat([context, prospects * POOL], dim=1)).unbind(1)
+        values, distances = self.judge(torch.cat([context, prospects], dim=1)).unbind(1)
         return Output(moves, values, distances * _DISTANCE_UNIT)
 
     def _move_vectors(

@@ -7,7 +7,7 @@ import fcgym
 from fcgym import Board, Game, IllegalMoveError
 from tests.samples import board_with
 
-ACE_UNDER = board_with("AS 9H", "AC", "AD", cells="KS KH KD")
+FIVES = board_with("5S 9H", "5C", "5D", cells="KS KH KD", home=(4, 4, 4, 4))
 
 
 def test_a_board_is_a_value():
@@ -25,7 +25,7 @@ def test_the_three_errors_are_distinct_value_errors():
 
 
 def test_autoplay_runs_before_the_first_move_and_is_written_but_not_counted():
-    game = Game(ACE_UNDER)
+    game = Game(FIVES)
     game.play("1d")
     assert fcgym.format_moves(game.moves) == "2h 3h 1d 1h"
     assert game.length == 1
@@ -33,7 +33,7 @@ def test_autoplay_runs_before_the_first_move_and_is_written_but_not_counted():
 
 
 def test_undo_redo_and_restart():
-    game = Game(ACE_UNDER)
+    game = Game(FIVES)
     first, second = game.board, game.play("1d")
     assert (game.undo(), game.board, game.undo()) == (True, first, False)
     assert (game.redo(), game.board, game.redo()) == (True, second, False)
@@ -45,11 +45,11 @@ def test_undo_redo_and_restart():
 
 
 def test_a_card_that_would_bounce_home_cannot_be_taken_back():
-    game = Game(ACE_UNDER)
+    game = Game(FIVES)
     assert all(move.suit is None for move in game.legal_moves())
     with pytest.raises(IllegalMoveError, match="straight home again"):
         game.play("h2c")
     game.autoplay = False
-    assert game.play("h2c").cards_home == 1
+    assert game.play("h2c").cards_home == 17
     game.autoplay = True
-    assert game.board.cards_home == 2
+    assert game.board.cards_home == 18

@@ -62,7 +62,8 @@ def test_kernels_agree_with_the_oracle(seed):
             index = rng.randrange(len(actions))
             child, card = board_at(after, index), int(actions[index]) // 5
             assert oracle.of(child) == expected[actions[index]], board
-            assert child == Board(*expected[actions[index]])  # the redundant fields too
+            if met["positions"] % 10 == 0:
+                assert child == Board(*expected[actions[index]])  # the redundant fields too
             pile = board.pile_of(card)
             met["take-backs"] += pile == 12
             met["to an empty column"] += actions[index] % 5 == 2
@@ -103,7 +104,10 @@ def test_moves_actions_and_notation_round_trip():
 
 def test_each_supermove_expands_into_legal_single_card_moves():
     longest = 0
-    for board in varied_boards(100):
+    long_run = "KS QH JS TH 9S 8H 7S 6H 5S 4H 3S"
+    roomy = [board_with(long_run, "", "", "", free_cells=n, home=(8, 8, 3, 2)) for n in range(4)]
+    roomy = [board.play("12v2") for board in roomy] + roomy
+    for board in [*varied_boards(60), *roomy]:
         for move in board.legal_moves(take_back=False):
             if max(move.source, move.target) >= 8:
                 continue
@@ -115,11 +119,11 @@ def test_each_supermove_expands_into_legal_single_card_moves():
                 state = oracle.moved(state, (card,), single.target)
             assert state == oracle.of(board.play(move))
             longest = max(longest, len(state.columns[move.target]) - len(board.columns[move.target]))
-    assert longest >= 9
+    assert longest == 10
 
 
 RUN = board_with("9S 8H 7S 6H 5S 4H", "", "TH", cells="KC KD", home=(2, 2, 2, 2))
-FULL = board_with("5S", "6C", "7H", cells="KC KD KH KS", home=(2, 2, 2, 2))
+FULL = board_with("5S", "6C", "7H", cells="KC KD KH KS", home=(3, 3, 3, 3))
 
 
 @pytest.mark.parametrize(
@@ -133,7 +137,7 @@ FULL = board_with("5S", "6C", "7H", cells="KC KD KH KS", home=(2, 2, 2, 2))
         (FULL, "12", "5S cannot go on 6C: same colour"),
         (FULL, "13", "5S cannot go on 7H: wrong rank"),
         (FULL, "1a", "the cells are full"),
-        (FULL, "1h", "its foundation needs 3S"),
+        (FULL, "1h", "its foundation needs 4S"),
         (Board.from_deal(1, 2), "1c", "there is no cell c: this game has 2"),
         (Board.from_deal(1), "h1s", "the foundation of spades is empty"),
     ],

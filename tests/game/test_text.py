@@ -14,7 +14,7 @@ ROWS = "\n".join(
     " ".join(str(card) for card in row if card is not None)
     for row in itertools.zip_longest(*DEAL.columns)
 )
-MIDDLE = board_with("TS 9H", "", "KD", cells="TC QH", home=(2, 3, 2, 3))
+MIDDLE = board_with("TS 9H", "", "KD", cells="TC QH", home=(3, 4, 3, 4))
 
 
 def with_symbols(text, selector=""):

@@ -85,7 +85,7 @@ class PPO(_Section):
     entropy_weight: Weight = 0.01
     final_entropy_weight: Weight = 0.0
     skip_easy: Fraction = 0.0
-    easy_room: int = 5
+    retry_lost: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
 class Teacher(_Section):

@@ -8,17 +8,16 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym.evaluation import Agent
-from fcgym.kernels.position import COLUMN_PILES
+from fcgym.kernels.jit import Array
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym_agents.network import CardNetwork, best_device
 from fcgym_agents.policy import MaskablePPOAgent, PolicyAgent, infer
 from fcgym_agents.sb3_policy import CardPolicy
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.optimiser import OPTIMISERS
+from fcgym_agents.training.practice import PracticeEnv
 from fcgym_agents.training.trainer import scheduled
 
 
@@ -47,35 +46,6 @@ class _LeanBuffer(MaskableRolloutBuffer):
             yield MaskableRolloutBufferSamples(*taken)
 
 
-class _PracticeEnv(FreeCellVecEnv):
-    """Gives the games their numbers of cells in turn, and counts wins."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__(config.ppo.envs, **config.env.model_dump())
-        self._env._batch.episodes["n_cells"] = np.resize(config.cells_of_games(), self.num_envs)
-        self.outcomes: list[bool] = []
-        self.network: torch.nn.Module | None = None
-        self._ppo = config.ppo
-
-    def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = super().step_wait()
-        self.outcomes += [infos[i]["is_success"] for i in np.flatnonzero(dones)]
-        if self._ppo.skip_easy and isinstance(self.network, CardNetwork):
-            batch = self._env._batch
-            vacant = batch.positions["vacant"]
-            room = np.bitwise_count(vacant) + np.bitwise_count(vacant & COLUMN_PILES)
-            chosen = np.arange(self.num_envs) < self._ppo.skip_easy * self.num_envs
-            easy = chosen & ~dones & (room >= self._ppo.easy_room)
-            if easy.any():
-                values = infer(self.network, observations[easy], batch.masks()[easy]).values
-                rewards[easy] += self._ppo.gamma * values.cpu().numpy()
-                batch.reset_where(easy)
-                observations[easy] = batch.encoding.of(batch.positions.take(np.flatnonzero(easy)))
-                dones |= easy
-                self.outcomes += [True] * easy.sum()
-        return observations, rewards, dones, infos
-
-
 class _Model(MaskablePPO):
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: Any = None) -> None:
         """SB3 reads every env's info on every step, for statistics that the env already keeps."""
@@ -84,7 +54,7 @@ class _Model(MaskablePPO):
 class PPOTrainer:
     def __init__(self, config: Config) -> None:
         self._config, ppo = config, config.ppo
-        self._env = _PracticeEnv(config)
+        self._env = PracticeEnv(config, self._values)
         self._learning_rate = config.optimiser.learning_rate
         is_ours = config.network.kind == "cards"
         self._model = _Model(
@@ -109,7 +79,6 @@ class PPOTrainer:
         self._model.set_logger(Logger(None, []))
         policy = self._model.policy
         self.network: torch.nn.Module = policy.network if isinstance(policy, CardPolicy) else policy
-        self._env.network = self.network
         self.optimiser = policy.optimizer
 
     def reseed(self, seed: int) -> None:
@@ -123,9 +92,9 @@ class PPOTrainer:
         steps = ppo.envs * ppo.rollout_steps
         model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         metrics = {name: float(value) for name, value in model.logger.name_to_value.items()}
-        if self._env.outcomes:
-            metrics["train/win_rate"] = float(np.mean(self._env.outcomes))
-            self._env.outcomes.clear()
+        if self._env.n_ended:
+            metrics["train/loss_rate"] = self._env.n_lost / self._env.n_ended
+            self._env.n_lost = self._env.n_ended = 0
         return steps, metrics
 
     def agent(self) -> Agent:
@@ -133,3 +102,10 @@ class PPOTrainer:
         if isinstance(policy, CardPolicy):
             return PolicyAgent(policy.network, env.mask_repeats)
         return MaskablePPOAgent(policy, env.observation, env.mask_repeats)
+
+    def _values(self, observations: Array, masks: Array) -> Array:
+        if isinstance(self.network, CardNetwork):
+            return infer(self.network, observations, masks).values.cpu().numpy()
+        policy = self._model.policy
+        with torch.no_grad():
+            return policy.predict_values(policy.obs_to_tensor(observations)[0])[:, 0].cpu().numpy()
