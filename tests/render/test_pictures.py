@@ -1,0 +1,75 @@
+import itertools
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pygame
+
+from fcgym import Board
+from fcgym.render import layout, sprites
+from fcgym.render.picture import Scene, pixels
+from tests.samples import longest_column_board, winning_actions
+
+
+def tinted(picture):
+    return (picture == sprites.MARKED_PAPER).all(axis=2).any()
+
+
+def test_the_last_move_is_marked():
+    env = gym.make("FreeCell-v0", render_mode="rgb_array")
+    _, info = env.reset(options={"deal": 1})
+    assert (env.render().shape, env.render().dtype) == ((608, 704, 3), np.uint8)
+    assert not tinted(env.render())
+    env.step(info["action_mask"].argmax())
+    assert tinted(env.render())
+
+
+def test_cells_are_top_left_and_foundations_top_right():
+    (cell_x, cell_y), (home_x, home_y) = layout.pile_corner(11), layout.pile_corner(12)
+    assert cell_x < layout.WIDTH / 2 < home_x
+    assert cell_y == home_y < layout.pile_corner(0)[1]
+
+
+def test_each_card_of_a_19_card_column_shows_its_whole_rank_and_suit():
+    board = longest_column_board()
+    picture = pixels(Scene(board))
+    spots = [spot for spot in layout.spots(board) if spot.pile == 0]
+    assert len(spots) == 19
+    assert spots[-1].corner[1] + layout.CARD_HEIGHT <= layout.HEIGHT
+    for card, _, (x, y) in spots:
+        index = pygame.surfarray.array3d(sprites.face(card)).swapaxes(0, 1)[3:20, 4:68]
+        np.testing.assert_equal(picture[y + 3 : y + 20, x + 4 : x + 68], index)
+
+
+def test_all_52_corners_differ():
+    corners = (sprites.face(c).subsurface(0, 0, 72, 20) for c in itertools.chain(*Board.from_deal(1).columns))
+    assert len({pygame.image.tobytes(corner, "RGB") for corner in corners}) == 52
+
+
+def test_human_mode_shows_each_step_in_a_window():
+    env = gym.make("FreeCell-v0", render_mode="human")
+    env.step(env.reset(options={"deal": 1})[1]["action_mask"].argmax())
+    assert tinted(pygame.surfarray.array3d(pygame.display.get_surface()))
+    env.close()
+
+
+def test_record_video_works():
+    env = gym.wrappers.RecordVideo(gym.make("FreeCell-v0", render_mode="rgb_array"), "videos")
+    env.reset(options={"deal": 1})
+    for action in winning_actions(Board.from_deal(1))[:3]:
+        env.step(action)
+    env.close()
+    (video,) = Path("videos").glob("*.mp4")
+    assert video.stat().st_size > 5000
+
+
+def test_ansi_is_aligned_and_coloured_only_on_a_terminal(monkeypatch):
+    env = gym.make("FreeCell-v0", render_mode="ansi")
+    env.reset(options={"deal": 1})
+    rows = env.render().splitlines()[4:]
+    for i, column in enumerate(Board.from_deal(1).columns):
+        assert [row[4 * i : 4 * i + 2] for row in rows[: len(column)]] == [*map(str, column)]
+    assert "\x1b" not in env.render()
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert "\x1b[31mJD" in env.render()
