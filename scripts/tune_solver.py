@@ -215,7 +215,7 @@ def main() -> None:
 
     fast, check = short.copy(), training_roots(rng, n_deals // 4)
     for rate in (0.05, 0.02, 0.01):
-        improve(fast, games, depth_cost=0.0, detours=6, rate=rate)
+        improve(fast, games, depth_cost=0.3, detours=6, rate=rate)
         nodes = best_first(check, False, 20_000, quantised(fast)).nodes
         print(f"fast: median {np.median(nodes):.0f} nodes, mean {nodes.mean():.0f}")
     np.save(WEIGHTS_FOLDER / "fast.npy", quantised(fast))

@@ -30,7 +30,7 @@ class NetworkConfig:
     """Of each card's vector."""
     mixing_layers: int = 0
     """Rounds in which cards hear from their neighbours."""
-    move_width: int = 128
+    move_width: int = 64
     """Of the first layer that scores a move."""
     hidden_features: tuple[str, ...] = ()
     """Columns of the observation that the network may not read, for ablations."""

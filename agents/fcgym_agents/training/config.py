@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 import yaml
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from fcgym.env import CARD_FEATURES
 from fcgym.env.options import Options
@@ -19,6 +19,7 @@ Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Cells = Annotated[int, Field(ge=0, le=4)]
+DealList = Annotated[str, BeforeValidator(lambda deals: str(deals) if type(deals) is int else deals)]
 
 
 class _Section(pydantic.BaseModel):
@@ -27,7 +28,7 @@ class _Section(pydantic.BaseModel):
 
 class Env(_Section):
     observation: Literal["cards", "grid", "compact"] = "cards"
-    deals: str = "train"
+    deals: DealList = "train"
     free_cells: Cells = 4
     ranks: Annotated[int, Field(ge=1, le=13)] = 13
     take_back: bool = False
@@ -50,7 +51,7 @@ class Network(_Section):
     kind: Literal["cards", "mlp"] = "cards"
     card_width: Count = 32
     mixing_layers: Annotated[int, Field(ge=0)] = 0
-    move_width: Annotated[int, Field(ge=2)] = 128
+    move_width: Annotated[int, Field(ge=2)] = 64
     hidden_features: list[str] = []
 
     @pydantic.field_validator("hidden_features")
@@ -68,7 +69,7 @@ class Network(_Section):
 
 class Optimiser(_Section):
     kind: Literal["muon", "adam"] = "muon"
-    learning_rate: Weight = 3e-3
+    learning_rate: Weight = 6e-3
     final_learning_rate: Weight = 0.0
     weight_decay: Weight = 0.0
     batch_size: Annotated[int, Field(ge=2)] = 512
@@ -96,7 +97,7 @@ class Teacher(_Section):
 
 class Validation(_Section):
     every: Count = 250_000
-    deals: str = "32001-34000"
+    deals: DealList = "32001-34000"
     agent: Literal["policy", "search"] = "policy"
     max_nodes: Count = 100
 

@@ -1,0 +1,230 @@
+"""Measure the env, the solver and training, each beside a peer in the same run.
+
+    python scripts/benchmark.py [env] [scaling] [start] [solver] [training]
+
+Run it on an idle Linux machine. docs/benchmarks.md gives the method and the figures.
+"""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from fcgym.kernels.jit import Array
+
+ENV_ID = "fcgym:FreeCell-v0"
+ROUNDS = 7
+FC_SOLVE = "freecell-solver-range-parallel-solve 1 32000 32000 -l lg -ni -to 01ABCDE -sp r:tf"
+Timer = Callable[[], float]
+"""Runs a case once, and returns its steps a second."""
+
+
+def random_actions(rng: np.random.Generator, env: Any, info: Mapping[str, Any]) -> Array:
+    if "action_mask" not in info:
+        return np.asarray(env.action_space.sample())
+    masks = info["action_mask"]
+    return np.asarray((rng.integers(1, 2**15, masks.shape, np.int16) * masks).argmax(axis=-1))
+
+
+def single(env_id: str, steps: int = 20_000, **options: Any) -> Timer:
+    """Random legal actions are chosen once, and then replayed under the clock."""
+    env, rng, actions = gym.make(env_id, **options), np.random.default_rng(0), []
+    _, info = env.reset(seed=0)
+    for _ in range(steps):
+        actions.append(int(random_actions(rng, env, info)))
+        _, _, terminated, truncated, info = env.step(actions[-1])
+        if terminated or truncated:
+            _, info = env.reset()
+
+    def run() -> float:
+        env.reset(seed=0)
+        started = time.perf_counter()
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+        return steps / (time.perf_counter() - started)
+
+    return run
+
+
+def vector(env_id: str, size: int = 1024, steps: int = 400, **options: Any) -> Timer:
+    envs, rng, actions = gym.make_vec(env_id, size, **options), np.random.default_rng(0), []
+    _, info = envs.reset(seed=0)
+    for _ in range(steps):
+        actions.append(random_actions(rng, envs, info))
+        info = envs.step(actions[-1])[4]
+
+    def run() -> float:
+        envs.reset(seed=0)
+        started = time.perf_counter()
+        for batch in actions:
+            envs.step(batch)
+        return size * steps / (time.perf_counter() - started)
+
+    return run
+
+
+def compare(title: str, cases: Mapping[str, Timer], rounds: int = ROUNDS) -> None:
+    """The cases take turns, so that a slow spell of the machine hits all. The first is the peer."""
+    runs = [[run() for run in cases.values()] for _ in range(rounds)]
+    rates = np.median(runs, axis=0)
+    print(f"\n{title}")
+    for name, rate in zip(cases, rates, strict=True):
+        print(f"  {name:34}{rate:14,.0f} steps/s  {rate / rates[0]:6.2f} x", flush=True)
+
+
+def env_speed() -> None:
+    compare("gym.make", {"CartPole-v1": single("CartPole-v1"), "cards": single(ENV_ID)})
+    cases = {"CartPole-v1": vector("CartPole-v1")}
+    for kind in ("cards", "compact", "grid"):
+        cases[kind] = vector(ENV_ID, observation=kind)
+    cases["cards, copy=False"] = vector(ENV_ID, copy=False)
+    for kind in ("cards", "compact"):
+        cases[f"{kind}, mask_repeats"] = vector(ENV_ID, observation=kind, mask_repeats=True)
+    compare("make_vec, 1,024 envs", cases)
+    for size in (1024, 4096):
+        threads = {f"num_threads={n}": vector(ENV_ID, size, 150, num_threads=n) for n in (1, 2)}
+        compare(f"make_vec, {size:,} envs, cards", threads)
+
+
+def resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
+def bytes_an_env(size: int, options: Mapping[str, Any]) -> int:
+    def stepped(n_envs: int) -> Any:
+        envs = gym.make_vec(ENV_ID, n_envs, copy=False, **options)
+        envs.step(envs.reset()[1]["action_mask"].argmax(axis=1))
+        return envs
+
+    kept = [stepped(1)]  # loads the kernels
+    before = resident_bytes()
+    kept.append(stepped(size))
+    return (resident_bytes() - before) // size
+
+
+def scaling() -> None:
+    for kind in ("compact", "cards"):
+        sizes = {
+            f"{size:,} envs": vector(ENV_ID, size, 30, observation=kind, copy=False)
+            for size in (1024, 8192, 65536)
+        }
+        compare(f"make_vec, {kind}, copy=False", sizes, rounds=3)
+        del sizes
+
+    print("\nResident memory, with one step's results")
+    for options in ({"observation": "compact"}, {}, {"mask_repeats": True}):
+        for size in (16384, 65536):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                each = fresh.submit(bytes_an_env, size, options).result()
+            print(f"  {size:,} envs, {options}: {each:,} bytes an env")
+
+    run = vector(ENV_ID, 1000, 500, mask_repeats=True)
+    run()
+    before = resident_bytes()
+    for _ in range(20):
+        run()
+    print(f"  growth over ten million steps: {resident_bytes() - before:,} bytes")
+
+
+def timed(command: list[str], **environment: str) -> tuple[float, float]:
+    """A whole process's CPU seconds and wall seconds."""
+    before, started = os.times(), time.perf_counter()
+    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
+    after, wall = os.times(), time.perf_counter() - started
+    return sum(after[2:4]) - sum(before[2:4]), wall
+
+
+def start_up() -> None:
+    def first_step(env_id: str, **environment: str) -> float:
+        program = f"import gymnasium as gym; e = gym.make('{env_id}'); e.reset(); e.step(0)"
+        return timed([sys.executable, "-c", program], **environment)[1]
+
+    print("\nFrom the start of Python to the first step")
+    for env_id in ("CartPole-v1", ENV_ID):
+        print(f"  {env_id:34}{statistics.median(first_step(env_id) for _ in range(5)):6.2f} s")
+    with tempfile.TemporaryDirectory() as empty:
+        print(f"  {'with no cache':34}{first_step(ENV_ID, NUMBA_CACHE_DIR=empty):6.2f} s")
+
+
+def solver_speed() -> None:
+    def solve(deals: str, *flags: str) -> list[str]:
+        return [sys.executable, "-m", "fcgym", "solve", "--no-take-back", "--deals", deals, *flags]
+
+    if not shutil.which(FC_SOLVE.split()[0]):
+        sys.exit("the peer is missing: install Debian's package freecell-solver-bin")
+    timed(solve("1-2", "--short"))  # fills the cache of compiled kernels
+    runs = [[timed(FC_SOLVE.split())[0], timed(solve("1-32000"))[0]] for _ in range(3)]
+    peer, ours = np.median(runs, axis=0)
+    print("\nDeals 1-32000, CPU time of the whole process")
+    print(f"  {'fc-solve':34}{peer:6.2f} s\n  {'fcgym':34}{ours:6.2f} s  {peer / ours:6.2f} x")
+    one, two = (timed(solve("1-200000", "--workers", n))[1] for n in "12")
+    print("\nDeals 1-200000, wall time")
+    print(f"  {'1 worker':34}{one:6.2f} s\n  {'2 workers':34}{two:6.2f} s  {one / two:6.2f} x")
+    print(f"\n--short, deals 1-300: {timed(solve('1-300', '--short'))[0] / 300:.3f} s a deal")
+
+
+def training_profile() -> None:
+    from fcgym.env.sb3 import FreeCellVecEnv
+    from fcgym_agents.training import load_config
+    from fcgym_agents.training.ppo import PPOTrainer
+
+    trainer, in_env = PPOTrainer(load_config()), []
+
+    def clocked(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            started = time.perf_counter()
+            result = method(*args, **kwargs)
+            in_env.append(time.perf_counter() - started)
+            return result
+
+        return call
+
+    trainer.reseed(0)
+    trainer.iterate(0)
+    for name in ("step", "env_method"):
+        setattr(FreeCellVecEnv, name, clocked(getattr(FreeCellVecEnv, name)))
+    started = time.perf_counter()
+    steps = sum(trainer.iterate(0)[0] for _ in range(20))
+    seconds = time.perf_counter() - started
+    print(f"\nfcgym train: {steps / seconds:,.0f} steps/s")
+    print(f"  in the env and its adapter: {sum(in_env) / seconds:.1%}")
+
+
+PARTS = {
+    "env": env_speed,
+    "scaling": scaling,
+    "start": start_up,
+    "solver": solver_speed,
+    "training": training_profile,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parts = parser.parse_args().parts or list(PARTS)
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"unknown part {min(unknown)!r}")
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, gymnasium {gym.__version__}")
+    for part in parts:
+        PARTS[part]()
+
+
+if __name__ == "__main__":
+    main()

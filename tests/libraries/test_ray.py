@@ -1,0 +1,41 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.libraries
+
+JOBS = {
+    "solve": ("solutions.jsonl", "--deals 32001-72000"),
+    "evaluate": ("games.jsonl", "--agent heuristic --no-explain --deals 32001-42000"),
+    "demonstrations": ("solutions.jsonl", "--observation compact --deals 32001-32240"),
+}
+
+
+@pytest.fixture
+def two_nodes():
+    from ray.cluster_utils import Cluster
+
+    small = {"num_cpus": 1, "object_store_memory": 100 << 20}
+    cluster = Cluster(True, head_node_args={"include_dashboard": False, **small})
+    worker = cluster.add_node(**small)
+    yield cluster, worker
+    cluster.shutdown()
+
+
+@pytest.mark.parametrize("command", JOBS)
+def test_a_cluster_that_loses_a_node_gives_the_same_results(cli, two_nodes, command):
+    (cluster, worker), (name, flags) = two_nodes, JOBS[command]
+    assert cli(command, *flags.split(), "--out", "local")[0] == 0
+    local, remote = Path("local", name).read_bytes(), Path("remote", name)
+    arguments = [command, *flags.split(), "--out", "remote", "--ray", cluster.address]
+    with subprocess.Popen([sys.executable, "-m", "fcgym", *arguments]) as job:
+        while not remote.exists() or remote.stat().st_size < len(local) // 3:
+            assert job.poll() is None
+            time.sleep(0.01)
+        assert remote.stat().st_size < len(local)
+        cluster.remove_node(worker, allow_graceful=False)
+    assert job.returncode == 0
+    assert remote.read_bytes() == local
