@@ -221,7 +221,9 @@ def main() -> None:
     parts = parser.parse_args().parts or list(PARTS)
     if unknown := set(parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)!r}")
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, gymnasium {gym.__version__}")
+    print(
+        f"{os.cpu_count()} cores, Python {platform.python_version()}, gymnasium {gym.__version__}"
+    )
     for part in parts:
         PARTS[part]()
 

@@ -14,7 +14,16 @@ MAY_IMPORT = {
     "cli": {"kernels", "game", "solver", "render", "env", "evaluation", "fcgym_agents"},
     "fcgym_agents": {"kernels", "game", "solver", "env", "evaluation"},
 }
-OPTIONAL = ["torch", "stable_baselines3", "sb3_contrib", "pygame", "matplotlib", "PIL", "ray", "yaml"]
+OPTIONAL = [
+    "torch",
+    "stable_baselines3",
+    "sb3_contrib",
+    "pygame",
+    "matplotlib",
+    "PIL",
+    "ray",
+    "yaml",
+]
 
 
 def layers_imported(path):
@@ -27,7 +36,9 @@ def layers_imported(path):
 
 
 def test_imports_run_one_way():
-    folders = [p.parent for p in (*ROOT.glob("fcgym/*/__init__.py"), *ROOT.glob("agents/*/__init__.py"))]
+    folders = [
+        p.parent for p in (*ROOT.glob("fcgym/*/__init__.py"), *ROOT.glob("agents/*/__init__.py"))
+    ]
     assert {folder.name for folder in folders} == set(MAY_IMPORT)
     for folder in folders:
         for path in folder.rglob("*.py"):

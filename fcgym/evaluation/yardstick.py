@@ -28,7 +28,8 @@ def short_lengths(deals: Array, free_cells: int, take_back: bool) -> list[int]:
     known: dict[int, int] = {}
     with contextlib.suppress(*_CACHE_FAULTS), _open_cache() as cache:
         for deal, key in keys.items():
-            known |= {deal: length for (length,) in cache.execute(_LOOK_UP, key)}
+            if row := cache.execute(_LOOK_UP, key).fetchone():
+                known[deal] = row[0]
     if new := [deal for deal in keys if deal not in known]:
         outcomes = solve_positions(deal_positions(new, free_cells), take_back, short=True)
         known.update(zip(new, outcomes.lengths.tolist(), strict=True))

@@ -32,7 +32,9 @@ def test_the_network_plays_the_same_under_suit_swaps(layers):
     np.testing.assert_equal(moves.dense().exp().numpy() > 0, masks)
     for swap in SUIT_SWAPS:
         swapped = infer(network, swap_observations(observations, swap), swap_masks(masks, swap))
-        np.testing.assert_allclose(swapped.moves.dense(), swap_masks(moves.dense().numpy(), swap), atol=1e-4)
+        np.testing.assert_allclose(
+            swapped.moves.dense(), swap_masks(moves.dense().numpy(), swap), atol=1e-4
+        )
         np.testing.assert_allclose(swapped.values, values, atol=1e-4)
 
 
@@ -44,14 +46,20 @@ def test_sampling_and_entropy_match_torchs_categorical():
     moves = infer(network, observations, masks).moves
     dense = torch.distributions.Categorical(logits=moves.dense())
     torch.testing.assert_close(moves.entropy(), dense.entropy(), atol=1e-4, rtol=0)
-    np.testing.assert_allclose(moves.sample().bincount(minlength=260) / 4000, dense.probs[0], atol=0.03)
+    np.testing.assert_allclose(
+        moves.sample().bincount(minlength=260) / 4000, dense.probs[0], atol=0.03
+    )
 
 
-@pytest.mark.parametrize(("policy", "observation"), [("MlpPolicy", "compact"), (CardPolicy, "cards")])
+@pytest.mark.parametrize(
+    ("policy", "observation"), [("MlpPolicy", "compact"), (CardPolicy, "cards")]
+)
 def test_a_maskable_ppo_zip_is_an_agent(policy, observation):
     env = gym.make("FreeCell-v0", observation=observation)
     MaskablePPO(policy, env, n_steps=64, n_epochs=1).learn(64).save("model.zip")
-    (result,) = evaluate({"a": load_agent("model.zip")}, "1-5", explain=False).summary["agents"].values()
+    (result,) = (
+        evaluate({"a": load_agent("model.zip")}, "1-5", explain=False).summary["agents"].values()
+    )
     assert (result["observation"], result["losses"]["illegal action"]) == (observation, 0)
 
 

@@ -15,7 +15,9 @@ from tests.samples import ROOT
 
 @pytest.fixture
 def typed(monkeypatch):
-    return lambda text: monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    return lambda text: monkeypatch.setattr(
+        "sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode()))
+    )
 
 
 def test_deal_solve_and_verify_feed_each_other(cli, typed):
@@ -116,7 +118,9 @@ def test_a_game_is_played_to_a_win_in_the_terminal(cli, typed):
         assert said in output
 
 
-@pytest.mark.parametrize("start", ["--daily", "--board b.txt", "--solvable-only", "--no-solvable-only"])
+@pytest.mark.parametrize(
+    "start", ["--daily", "--board b.txt", "--solvable-only", "--no-solvable-only"]
+)
 def test_play_starts_from_any_source(cli, typed, monkeypatch, start):
     monkeypatch.setattr("fcgym.cli.play._random_deals", lambda: iter([11982, 24]))
     Path("b.txt").write_text(str(Board.from_deal(1)))
@@ -127,7 +131,9 @@ def test_play_starts_from_any_source(cli, typed, monkeypatch, start):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
-@pytest.mark.parametrize(("command", "advice"), [("play", "--text"), ("watch --agent solver", "--out")])
+@pytest.mark.parametrize(
+    ("command", "advice"), [("play", "--text"), ("watch --agent solver", "--out")]
+)
 def test_with_no_display_a_command_suggests_another_way(monkeypatch, command, advice):
     for name in ("SDL_VIDEODRIVER", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"):
         monkeypatch.delenv(name, raising=False)
@@ -140,5 +146,7 @@ def test_with_no_display_a_command_suggests_another_way(monkeypatch, command, ad
 
 @pytest.mark.parametrize("name", ["train", "evaluate"])
 def test_the_scripts_are_the_commands(cli, name):
-    script = subprocess.check_output([sys.executable, ROOT / "scripts" / f"{name}.py", "-h"], text=True)
+    script = subprocess.check_output(
+        [sys.executable, ROOT / "scripts" / f"{name}.py", "-h"], text=True
+    )
     assert script.split() == cli(name, "-h")[1].split()

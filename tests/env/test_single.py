@@ -50,7 +50,9 @@ def test_episodes_follow_the_oracle(autoplay, take_back, mask_repeats):
         while not over:
             seen.add(oracle.key(state))
             legal = oracle.actions(state, take_back, autoplay)
-            legal = {a: s for a, s in legal.items() if not mask_repeats or oracle.key(s) not in seen}
+            legal = {
+                a: s for a, s in legal.items() if not mask_repeats or oracle.key(s) not in seen
+            }
             assert np.flatnonzero(info["action_mask"]).tolist() == sorted(legal)
             assert (env.unwrapped.action_masks() == info["action_mask"]).all()
             action = random_actions(rng, info["action_mask"])

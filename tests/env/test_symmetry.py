@@ -25,7 +25,9 @@ def test_swapping_arrays_equals_swapping_the_cards(swap):
     boards = list(varied_boards(15))[::3]
     twins = [swapped(board, swap) for board in boards]
     for kind in ("cards", "grid", "compact"):
-        np.testing.assert_equal(swap_observations(observe(boards, kind), swap), observe(twins, kind))
+        np.testing.assert_equal(
+            swap_observations(observe(boards, kind), swap), observe(twins, kind)
+        )
     masks, twin_masks = (legal_masks(positions_of(each), True, True) for each in (boards, twins))
     np.testing.assert_equal(swap_masks(masks, swap), twin_masks)
     found = children(boards, autoplay=False)

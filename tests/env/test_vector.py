@@ -89,7 +89,12 @@ def test_each_game_can_have_its_own_deal_or_board():
 
 @pytest.mark.parametrize(
     ("actions", "error"),
-    [([0], ValueError), ([1.0, 2.0], ValueError), ([106, 260], ValueError), ([106, 255], IllegalMoveError)],
+    [
+        ([0], ValueError),
+        ([1.0, 2.0], ValueError),
+        ([106, 260], ValueError),
+        ([106, 255], IllegalMoveError),
+    ],
 )
 def test_a_bad_batch_of_actions_moves_no_game(actions, error):
     envs = make(2, illegal_action="raise")

@@ -44,14 +44,21 @@ def test_the_summary_is_what_the_games_replay_to():
         board = Board.from_deal(game["deal"])
         assert fcgym.replay(board, fcgym.parse_moves(game["moves"])).is_won == game["won"]
         solution = fcgym.solve(board)
-        assert (game["solver_verdict"], game["solver_length"]) == (solution.verdict, solution.length)
+        assert (game["solver_verdict"], game["solver_length"]) == (
+            solution.verdict,
+            solution.length,
+        )
     wins = [game for game in games if game["won"] and game["agent"] == "heuristic"]
     heuristic, solver = result.summary["agents"].values()
     assert 5 < len(wins) < 28
     assert heuristic["win_rate"] == len(wins) / 30
     assert heuristic["on_solvable"]["win_rate"] == len(wins) / 29
-    assert sum(heuristic["losses"].values()) == sum(heuristic["mistakes"].values()) == 30 - len(wins)
-    assert heuristic["both_won"]["solver_mean_length"] == np.mean([g["solver_length"] for g in wins])
+    assert (
+        sum(heuristic["losses"].values()) == sum(heuristic["mistakes"].values()) == 30 - len(wins)
+    )
+    assert heuristic["both_won"]["solver_mean_length"] == np.mean(
+        [g["solver_length"] for g in wins]
+    )
     assert [(a["mask_repeats"], a["searches"]) for a in (heuristic, solver)] == [
         (True, False),
         (False, True),
@@ -161,7 +168,9 @@ def test_several_seeds_get_a_mean():
         (lambda board: Plan([], 10_001), "10001 nodes"),
     ],
 )
-def test_a_failing_agent_is_reported_with_the_deal_and_the_games_so_far_are_kept(misbehave, problem):
+def test_a_failing_agent_is_reported_with_the_deal_and_the_games_so_far_are_kept(
+    misbehave, problem
+):
     unlucky = Board.from_deal(7)
     agent = Planner(lambda board: misbehave(board) if board == unlucky else Plan([], 1))
     with pytest.raises(AgentError, match=f"'mine' failed on deal 7: .*{problem}"):
@@ -183,7 +192,5 @@ def test_nonsense_actions_are_reported(choose):
 
 def test_workers_change_no_game():
     agents = {"random": load_agent("random"), "mine": Chooser(first_legal)}
-    one, two = (
-        evaluate(agents, "1-1100", explain=False, out=f"by{n}", workers=n) for n in (1, 2)
-    )
+    one, two = (evaluate(agents, "1-1100", explain=False, out=f"by{n}", workers=n) for n in (1, 2))
     assert list(one.games()) == list(two.games())

@@ -118,7 +118,9 @@ def test_each_supermove_expands_into_legal_single_card_moves():
                 assert ((card,), single.target) in oracle.allowed(state, False)
                 state = oracle.moved(state, (card,), single.target)
             assert state == oracle.of(board.play(move))
-            longest = max(longest, len(state.columns[move.target]) - len(board.columns[move.target]))
+            longest = max(
+                longest, len(state.columns[move.target]) - len(board.columns[move.target])
+            )
     assert longest == 10
 
 

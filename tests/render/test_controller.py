@@ -7,7 +7,7 @@ from fcgym import Board, Card, Game
 from fcgym.render.controller import Controller
 from tests.samples import board_with
 
-CHOICES = board_with("QD 7H", "8C", "8S", "", home=(4, 4, 6, 4))
+CHOICES = board_with("QD 7H", "8C", "8S", "", home=(5, 5, 6, 5))
 IN_ORDER = board_with("KS QS JS", "KH QH", "KD", "KC", "", "", "", "", home=(12, 12, 11, 10))
 
 

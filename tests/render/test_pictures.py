@@ -42,7 +42,10 @@ def test_each_card_of_a_19_card_column_shows_its_whole_rank_and_suit():
 
 
 def test_all_52_corners_differ():
-    corners = (sprites.face(c).subsurface(0, 0, 72, 20) for c in itertools.chain(*Board.from_deal(1).columns))
+    corners = (
+        sprites.face(c).subsurface(0, 0, 72, 20)
+        for c in itertools.chain(*Board.from_deal(1).columns)
+    )
     assert len({pygame.image.tobytes(corner, "RGB") for corner in corners}) == 52
 
 

@@ -7,7 +7,7 @@ from fcgym.render.film import Projector
 from fcgym.render.play_window import MousePlayer
 from tests.samples import board_with
 
-BOARD = board_with("9S 8H 7S", "TH", "", "7C", home=(3, 6, 3, 3))
+BOARD = board_with("9S 8H 7S", "TH", "", "7C", home=(4, 6, 5, 5))
 
 
 class Hand:
@@ -59,7 +59,9 @@ def test_the_buttons_undo_redo_and_hint():
 
 def test_watching_can_be_paused_and_stepped():
     projector, shown = Projector(4, speed=1, now=0), []
-    for now, key in enumerate([0, pygame.K_SPACE, pygame.K_LEFT, pygame.K_RIGHT, pygame.K_SPACE, 0, 0], 1):
+    for now, key in enumerate(
+        [0, pygame.K_SPACE, pygame.K_LEFT, pygame.K_RIGHT, pygame.K_SPACE, 0, 0], 1
+    ):
         projector.press(key)
         projector.tick(now)
         shown.append(projector.index)

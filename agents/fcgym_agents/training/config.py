@@ -19,7 +19,9 @@ Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Cells = Annotated[int, Field(ge=0, le=4)]
-DealList = Annotated[str, BeforeValidator(lambda deals: str(deals) if type(deals) is int else deals)]
+DealList = Annotated[
+    str, BeforeValidator(lambda deals: str(deals) if type(deals) is int else deals)
+]
 
 
 class _Section(pydantic.BaseModel):
