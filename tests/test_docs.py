@@ -1,0 +1,80 @@
+import dataclasses
+import re
+import shlex
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import typer.main
+import yaml
+
+from fcgym.cli.main import app
+from fcgym.env import CARD_FEATURES, observe
+from fcgym.env.options import Options
+from fcgym.kernels.encodings import CARD_FEATURE_SCALES
+from fcgym_agents.training.config import Config, config_keys
+from tests.samples import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def table(page, first_heading):
+    text = (ROOT / "docs" / page).read_text()
+    rows = re.search(rf"(?m)^\| {first_heading} \|.*\n.*\n((?:\|.*\n)+)", text)[1].splitlines()
+    return [[cell.strip(" `") for cell in row.split("|")[1:-1]] for row in rows]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples_run(page):
+    exec("\n".join(blocks(page, "python")), {"__name__": "example"})
+
+
+def test_the_readmes_commands_run(cli):
+    lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("fcgym ")]
+    quick = [command for command in commands if command[0] not in ("train", "play")]
+    assert len(quick) >= 4
+    for command in quick:
+        assert cli(*command)[0] == 0, command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_flags_configs_and_links_exist(page):
+    text, commands = page.read_text(), typer.main.get_command(app).commands
+    for name, rest in re.findall(r"(?m)(?:^|`)fcgym ([a-z]+)([^`#|\n]*)", "".join(blocks(page, "sh"))):
+        flags = {flag for p in commands[name].params for flag in (*p.opts, *p.secondary_opts)}
+        assert set(re.findall(r"--[a-z-]+", rest)) <= flags
+    for path in re.findall(r"\b(?:configs|scripts)/[\w/.-]*\w", text):
+        assert (ROOT / path).exists()
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_envs_reference_tables_match_the_code():
+    features = [(name, int(scale)) for name, scale, _ in table("environment.md", "feature")]
+    assert features == [(name, CARD_FEATURE_SCALES[name]) for name in CARD_FEATURES]
+    options = {name: yaml.safe_load(default) for name, default, _ in table("environment.md", "option")}
+    assert options == dataclasses.asdict(Options())
+    env = gym.make("FreeCell-v0")
+    assert [row[0] for row in table("environment.md", "key")] == list(env.reset()[1])
+    for name, shape, dtype, _ in table("environment.md", "observation"):
+        seen = observe(env.unwrapped.board, name)
+        assert (str(seen.shape), seen.dtype) == (shape, np.dtype(dtype))
+
+
+def test_the_config_table_matches_the_code():
+    documented = {key: yaml.safe_load(default) for key, default, _ in table("training.md", "key")}
+    assert list(documented) == config_keys()
+    for key, default in documented.items():
+        value = Config().model_dump()
+        for part in key.split("."):
+            value = value[part]
+        assert value == default, key
