@@ -19,12 +19,13 @@ def features_of(state):
     def distance(card):
         return max(rank(card) - 1 - state.foundations[suit(card)], 0)
 
-    def can_leave(card):
+    def can_leave(card, among):
         has_host = any(column and fits(card, column[-1]) for column in state.columns)
-        return has_host or (card in fitted and can_leave(beneath[card][-1]))
+        rides = card in fitted and beneath[card][-1] in among
+        return has_host or (rides and can_leave(beneath[card][-1], among))
 
     def stuck(cards):
-        return sum(not oracle.is_next(state, card) and not can_leave(card) for card in cards)
+        return sum(not oracle.is_next(state, card) and not can_leave(card, cards) for card in cards)
 
     for card in range(52):
         over, under, in_column = above.get(card, ()), beneath.get(card, ()), card in above
@@ -53,7 +54,7 @@ def features_of(state):
             "nearest_beneath": in_column * min(map(distance, under), default=16),
             "breaks_beneath": sum(c not in fitted for c in under[1:]),
             "stuck_above": stuck(over),
-            "stuck_beneath": in_column and stuck([*under, card]),
+            "stuck_beneath": max(stuck([*under, card, *over]) - stuck([card, *over]), 0),
             "host_stuck": min((stuck(above[c]) for c in hosts if c in above), default=8),
             "host_exposure": max(as_hosts),
             "other_host_exposure": min(as_hosts),
