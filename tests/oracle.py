@@ -1,5 +1,7 @@
 """FreeCell again, slow and obvious, written from the rules and sharing no code with the kernels."""
 
+import heapq
+import itertools
 from typing import NamedTuple
 
 HOME, CELL, EMPTY, MINOR, MAJOR = range(5)
@@ -145,22 +147,23 @@ def actions(state, take_back=True, autoplay=True):
     return found
 
 
-def is_solvable(start, take_back):
+def verdict(start, take_back, max_positions):
     """Search all single-card moves, with no autoplay and no pruning."""
-    seen, stack = {key(start)}, [start]
-    while stack:
-        state = stack.pop()
+    seen, queue = {key(start)}, [(0, 0, start)]
+    while queue:
+        *_, state = heapq.heappop(queue)
         if is_won(state):
-            return True
-        singles = ((run, to) for run, to in allowed(state, take_back) if len(run) == 1)
-        children = [moved(state, run, to) for run, to in singles]
-        for child in sorted(children, key=promise):
-            if key(child) not in seen:
+            return "solvable"
+        if len(seen) > max_positions:
+            return "unknown"
+        for run, target in allowed(state, take_back):
+            if len(run) == 1 and key(child := moved(state, run, target)) not in seen:
                 seen.add(key(child))
-                stack.append(child)
-    return False
+                heapq.heappush(queue, (disorder(child), -len(seen), child))
+    return "unsolvable"
 
 
-def promise(state):
+def disorder(state):
     """Only orders the search."""
-    return sum(state.foundations), state.columns.count(()) + state.cells.count(None)
+    pairs = (pair for column in state.columns for pair in itertools.pairwise(column))
+    return sum(rank(over) > rank(under) for under, over in pairs) - 4 * sum(state.foundations)

@@ -29,22 +29,26 @@ PROGRESS = np.dtype(
         ("under_way", "i8"),
         ("n_moves", "i8"),  # written so far
         ("moves_wanted", "i8"),  # the room that the next solution needs
-        ("crowding", "i8"),
+        ("least_crowding", "i8"),
+        ("most_crowding", "i8"),
+        ("nodes_a_crowding_step", "i8"),
         ("visits", "i4", 1 << _VISIT_BITS),
     ]
 )
 
 
 @inlined
-def _crowding_penalty(progress: Record, position: Record) -> int:
+def _crowding_penalty(progress: Record, position: Record, node: int) -> int:
     """Grows with the number of nodes that have had the same breaks.
 
-    A search that fails shuffles cards without digging any out. This sends it elsewhere.
+    A search that fails shuffles cards without digging any out. This sends it elsewhere, the
+    more firmly the longer it has run: easy deals are won soonest with a light penalty.
     """
     mixed = np.uint64(breaks(position)) * np.uint64(0x9E3779B97F4A7C15)
     slot = mixed >> np.uint64(64 - _VISIT_BITS)
     progress.visits[slot] += 1
-    return int(progress.crowding * np.sqrt(np.float32(progress.visits[slot] - 1)))
+    weight = progress.least_crowding + node // progress.nodes_a_crowding_step
+    return int(min(weight, progress.most_crowding) * np.sqrt(np.float32(progress.visits[slot] - 1)))
 
 
 @subroutine
@@ -56,7 +60,7 @@ def _best_first(frontier: Frontier, progress: Record, pause_at: int) -> int:
             return UNKNOWN
         if node >= pause_at:
             return SEARCHING
-        expand(frontier, node, _crowding_penalty(progress, frontier.positions[node]))
+        expand(frontier, node, _crowding_penalty(progress, frontier.positions[node], node))
         node = advance(frontier)
         if node == NONE:
             return UNSOLVABLE

@@ -11,7 +11,8 @@ from fcgym.kernels import search, transcript
 from fcgym.kernels.cards import DECK
 from fcgym.kernels.frontier import NONE, new_frontier
 from fcgym.kernels.jit import Array
-from fcgym.solver.weights import CROWDING, load_weights
+from fcgym.solver.detours import direct_actions
+from fcgym.solver.weights import CROWDING, Crowding, load_weights
 
 DEFAULT_MAX_NODES = 2_000_000
 LARGEST_MAX_NODES = 200_000_000
@@ -60,6 +61,9 @@ def solve_positions(
         outcomes.lengths[hard] = again.lengths
         for index, moves in zip(hard, again.moves, strict=True):
             outcomes.moves[index] = moves
+    for i in np.flatnonzero(outcomes.lengths > _LONGEST_BEAM):
+        root = roots[i : i + 1]
+        _replace(outcomes, i, root, direct_actions(root, outcomes.moves[i], take_back), take_back)
     if short:
         _shorten(roots, take_back, outcomes, cancel)
     return outcomes
@@ -71,14 +75,14 @@ def best_first(
     max_nodes: int,
     weights: Array,
     cancel: threading.Event | None = None,
-    crowding: int = CROWDING,
+    crowding: Crowding = CROWDING,
 ) -> Outcomes:
     try:
         frontier = new_frontier(max_nodes, weights)
     except MemoryError:
         raise ValueError(f"max_nodes={max_nodes} needs more memory than is available") from None
     progress = np.zeros(1, search.PROGRESS)
-    progress["crowding"] = crowding
+    progress[["least_crowding", "most_crowding", "nodes_a_crowding_step"]] = crowding
     results = np.zeros(len(roots), search.RESULT)
     moves = np.empty(128 * len(roots) + 512, np.int16)
     while progress["root"][0] < len(roots):
@@ -121,14 +125,20 @@ def _shorten(
     beam = Beam(BEAM_WIDTH)
     for i in np.flatnonzero(outcomes.lengths > 1):
         _check(cancel)
-        root = roots[i : i + 1].copy()
+        root = roots[i : i + 1]
         actions = beam.actions(root, take_back, outcomes.lengths[i] - 1)
         outcomes.nodes[i] += beam.nodes
         if actions is not None:
-            moves = spell_out(root, actions, take_back)
-            if transcript.replay_moves(root, moves, take_back) < len(moves) or root["home"] != DECK:
-                raise RuntimeError("the rules refused a short solution: this is a bug in fcgym")
-            outcomes.moves[i], outcomes.lengths[i] = moves, len(actions)
+            _replace(outcomes, i, root, actions, take_back)
+
+
+def _replace(
+    outcomes: Outcomes, index: int, root: Array, actions: Array | list[int], take_back: bool
+) -> None:
+    moves, end = spell_out(root, actions, take_back), root.copy()
+    if transcript.replay_moves(end, moves, take_back) < len(moves) or end["home"] != DECK:
+        raise RuntimeError("the rules refused a shorter solution: this is a bug in fcgym")
+    outcomes.moves[index], outcomes.lengths[index] = moves, len(actions)
 
 
 def _check(cancel: threading.Event | None) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,17 @@ SOLVER_VERSION = 1
 """Raise it with any change that alters the solutions found: cached lengths depend on it."""
 
 WEIGHTS_FOLDER = Path(__file__).parent
-CROWDING = 48
-"""The weight of `kernels.search._crowding_penalty`."""
+
+
+class Crowding(NamedTuple):
+    """The weight of `kernels.search._crowding_penalty`, which rises as a search goes on."""
+
+    least: int
+    most: int
+    nodes_a_step: int
+
+
+CROWDING = Crowding(40, 160, 128)
 
 
 @functools.cache

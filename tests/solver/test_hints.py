@@ -34,7 +34,7 @@ def test_a_rescue_says_when_there_is_none_or_it_cannot_tell():
 
 def test_the_daily_deal_depends_on_the_date_alone_and_is_solvable():
     deals = [daily_deal(datetime.date(2027, 1, day)) for day in (1, 2)]
-    assert deals == [0, 0]
+    assert deals == [1082917243, 860030864]
     assert fcgym.solve(Board.from_deal(deals[0])).verdict == "solvable"
     one_cell = Board.from_deal(daily_deal(datetime.date(2027, 1, 1), free_cells=1), 1)
     assert fcgym.solve(one_cell).verdict == "solvable"

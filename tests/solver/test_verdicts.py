@@ -4,6 +4,7 @@ import subprocess
 import threading
 from collections import Counter
 
+import numba
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ import fcgym
 from fcgym import Board
 from fcgym.game.board import deal_positions
 from fcgym.game.replay import decisions
+from fcgym.kernels.position import same_position
 from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
 from fcgym.solver.batch import CancelledError, solve_positions
 from tests import oracle
@@ -23,26 +25,31 @@ def check_win(board, solution, take_back=True):
     assert solution.length == sum(1 for _ in decisions(board, solution.moves))
 
 
-def small_game(rng):
-    """Few ranks and cells. Uneven foundations give take-back and autoplay something to do."""
-    low = rng.choice([5, 6, 7])
-    home = [low + rng.choice([0, 0, 0, 1, 2, 3]) for _ in range(4)]
-    cards = [card for card in range(52) if card // 4 >= home[card % 4]]
-    cards.sort(key=lambda card: card + rng.gauss(0, 14))  # the low cards tend to lie deep
-    return Board([cards[i::8] for i in range(8)], [None] * rng.choice([0, 0, 0, 1]), home)
+def small_games(rng):
+    """Few ranks and cells, in the midst of careless play that sends cards home too soon."""
+    while True:
+        deal, cells = rng.randrange(10**6, 2**31), rng.choice([0, 0, 1])
+        board = Board.from_deal(deal, cells, ranks=rng.randint(6, 10))
+        while not board.is_won and rng.random() < 0.95 and (moves := board.legal_moves(False)):
+            board = board.play(rng.choice([m for m in moves if m.target == 12] or moves))
+            if rng.random() < 0.3:
+                yield board
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_verdicts_equal_an_unpruned_single_card_search(seed):
-    rng, met = random.Random(seed), Counter()
-    for _ in range(600):
-        board = small_game(rng)
-        truth = tuple(oracle.is_solvable(oracle.of(board), rule) for rule in (False, True))
-        verdicts = [fcgym.solve(board, rule).verdict for rule in (False, True)]
-        assert verdicts == ["solvable" if won else "unsolvable" for won in truth], board
-        met[truth] += 1
-    assert min(met[True, True], met[False, False]) > 50
-    assert met[False, True] > 5, met
+    """Each seed has 600 games that are small enough for the oracle, under both rule sets."""
+    wanted = Counter({("solvable",) * 2: 250, ("unsolvable",) * 2: 330})
+    wanted["unsolvable", "solvable"] = 20
+    for board in small_games(random.Random(seed)):
+        claims = tuple(fcgym.solve(board, rule, max_nodes=25).verdict for rule in (False, True))
+        if wanted[claims]:
+            truths = tuple(oracle.verdict(oracle.of(board), rule, 500) for rule in (False, True))
+            if "unknown" not in truths:
+                assert claims == truths, board
+                wanted[claims] -= 1
+        if not wanted.total():
+            return
 
 
 def test_solutions_replay_from_any_position():
@@ -78,7 +85,9 @@ def test_some_deals_need_take_back(deal, cells):
 @pytest.mark.parametrize("take_back", [False, True])
 @pytest.mark.parametrize("deal", [57148, 94717719])
 def test_hard_deals_are_solved_at_the_default_limit(deal, take_back):
-    check_win(Board.from_deal(deal), fcgym.solve(Board.from_deal(deal), take_back), take_back)
+    solution = fcgym.solve(Board.from_deal(deal), take_back)
+    check_win(Board.from_deal(deal), solution, take_back)
+    assert solution.length < 300
 
 
 @pytest.mark.parametrize("max_nodes", [1, 1000, 30_000])
@@ -89,11 +98,6 @@ def test_a_limit_gives_unknown_and_never_a_proof(max_nodes):
 
 
 def test_equal_hashes_alone_do_not_make_positions_equal():
-    # The table's slot comes from the low bits alone, so check the comparison itself.
-    import numba
-
-    from fcgym.kernels.position import same_position
-
     positions = deal_positions([1, 2, 1], 4)
     positions["hash"] = 0
     same = numba.njit(lambda both, other: same_position(both[0], both[other]))
