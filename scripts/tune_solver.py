@@ -43,7 +43,7 @@ class Trace(NamedTuple):
     step_queued: Array
 
 
-@numba.njit(nogil=True)
+@numba.njit(nogil=True)  # type: ignore[untyped-decorator]
 def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours: int) -> Trace:
     positions = np.zeros(MAX_NODES, POSITION)
     scorer, legal = np.zeros(1, scoring.SCORER), np.zeros(1, LEGAL)
@@ -120,7 +120,7 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
     )
 
 
-@numba.njit(nogil=True, fastmath=True)
+@numba.njit(nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
 def add_gradient(trace: Trace, weights: Array, depth_cost: float, gradient: Array) -> None:
     """Of the sum over steps of log(1 + sum over wrong entries of exp(right score - its score))."""
     node_scores = depth_cost * trace.node_depth.astype(np.float64)

@@ -45,7 +45,9 @@ def test_the_readmes_commands_run(cli):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_flags_configs_and_links_exist(page):
     text, commands = page.read_text(), typer.main.get_command(app).commands
-    for name, rest in re.findall(r"(?m)(?:^|`)fcgym ([a-z]+)([^`#|\n]*)", "".join(blocks(page, "sh"))):
+    for name, rest in re.findall(
+        r"(?m)(?:^|`)fcgym ([a-z]+)([^`#|\n]*)", "".join(blocks(page, "sh"))
+    ):
         flags = {flag for p in commands[name].params for flag in (*p.opts, *p.secondary_opts)}
         assert set(re.findall(r"--[a-z-]+", rest)) <= flags
     for path in re.findall(r"\b(?:configs|scripts)/[\w/.-]*\w", text):
@@ -61,7 +63,9 @@ def test_flags_configs_and_links_exist(page):
 def test_the_envs_reference_tables_match_the_code():
     features = [(name, int(scale)) for name, scale, _ in table("environment.md", "feature")]
     assert features == [(name, CARD_FEATURE_SCALES[name]) for name in CARD_FEATURES]
-    options = {name: yaml.safe_load(default) for name, default, _ in table("environment.md", "option")}
+    options = {
+        name: yaml.safe_load(default) for name, default, _ in table("environment.md", "option")
+    }
     assert options == dataclasses.asdict(Options())
     env = gym.make("FreeCell-v0")
     assert [row[0] for row in table("environment.md", "key")] == list(env.reset()[1])

@@ -113,7 +113,7 @@ class Batch:
             raise ValueError(
                 f"expected {self.size} integer actions, not {given.dtype} of shape {given.shape}"
             )
-        checked = np.require(given, np.int64, "CW")
+        checked = np.require(given, np.int64, ["C", "W"])
         refuse_illegal = self.options.illegal_action == "raise"
         index = episodes.first_refused(self.episodes, checked, refuse_illegal)
         if index >= 0:

@@ -66,9 +66,10 @@ def decode(observation: Array, free_cells: int = 4) -> Board:
     kind = kind_of(observation)
     if observation.shape != _ENCODINGS[kind].shape:
         raise ValueError(f"decode takes one observation, not a batch of shape {observation.shape}")
-    read = {"cards": _spots_of_cards, "grid": _spots_of_grid, "compact": np.asarray}[kind]
+    read = {"cards": _spots_of_cards, "grid": _spots_of_grid}.get(kind)
+    spots = read(observation) if read else observation
     piles: list[list[int]] = [[] for _ in range(HOME + 1)]
-    for (pile, _), card in sorted(zip(read(observation).tolist(), range(N_CARDS), strict=True)):
+    for (pile, _), card in sorted(zip(spots.tolist(), range(N_CARDS), strict=True)):
         piles[min(int(pile), HOME)].append(card)
     if any(piles[FIRST_CELL + n_cells : HOME]):
         raise InvalidBoardError(f"the observation uses more than free_cells={n_cells} cells")
@@ -94,9 +95,9 @@ def _spots_of_cards(observation: Array) -> Array:
     on_top = {support: card for card, support in enumerate(beneath.tolist())}
     for column, base in enumerate(np.flatnonzero(beneath == TABLE).tolist()):
         place, rider = 0, base
-        while rider is not None:
+        while rider >= 0:
             spots[rider] = column, place
-            place, rider = place + 1, on_top.get(rider)
+            place, rider = place + 1, on_top.get(rider, -1)
     if (spots < 0).any():
         raise InvalidBoardError("this observation is not that of a position")
     return spots

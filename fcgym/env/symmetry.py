@@ -63,7 +63,7 @@ def _card_map(swap: tuple[int, ...]) -> Array:
 
 @functools.cache
 def _action_map(swap: tuple[int, ...]) -> Array:
-    actions = N_KINDS * _card_map(swap)[:, None] + np.arange(N_KINDS)
+    actions: Array = N_KINDS * _card_map(swap)[:, None] + np.arange(N_KINDS)
     for suit, minor_host_suit in enumerate((1, 0, 0, 1)):
         if swap[minor_host_suit] >= 2:  # the minor host becomes a major one
             onto_hosts = actions[suit::N_SUITS, TO_MINOR_HOST:]

@@ -110,6 +110,8 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
     observation say why. It never raises, so `illegal_action="raise"` acts as `"ignore"`.
     """
 
+    env: _Env
+
     def __init__(self, env: _Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)

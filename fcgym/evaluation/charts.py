@@ -1,7 +1,7 @@
 """The report's charts, as PNG."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -14,7 +14,7 @@ Curves = Mapping[str, Sequence[Mapping[str, Any]]]
 _Summary = Mapping[str, Any]
 _LONGEST_NAME = 32
 # Users' names are shown as typed: a $ in one does not start a formula.
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
     "axes.spines.top": False,
@@ -25,7 +25,7 @@ _STYLE = {
 def charts(summary: _Summary, curves: Curves) -> Iterator[tuple[str, bytes]]:
     """Each chart that has something to show, with its title."""
     colours = {name: f"C{i}" for i, name in enumerate(summary["agents"] | dict(curves))}
-    drawers = {
+    drawers: dict[str, Callable[[Axes], None]] = {
         "Win rates, with 95% intervals": lambda axes: _win_rates(axes, summary, colours),
         "Length against the solver's": lambda axes: _lengths(axes, summary, colours),
         "Search budget against wins": lambda axes: _budgets(axes, summary, colours),

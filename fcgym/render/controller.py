@@ -38,6 +38,7 @@ class Controller:
 
     def __init__(self, game: Game, title: str, clock: Callable[[], float] = time.monotonic) -> None:
         self.game, self.title = game, title
+        self.message = ""
         self.hinted: Move | None = None
         self.last_move: tuple[Board, Move] | None = None
         self.queued: deque[Move] = deque()
@@ -218,7 +219,8 @@ class Controller:
 
     def _think(self, question: Callable[[], Any], use: Callable[[Any], None]) -> None:
         """Ask the solver on another thread. If the board changes, nobody reads the answer."""
-        self._answers = answers = queue.SimpleQueue()
+        answers: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._answers = answers
 
         def work() -> None:
             try:

@@ -61,7 +61,7 @@ def solve_positions(
         outcomes.lengths[hard] = again.lengths
         for index, moves in zip(hard, again.moves, strict=True):
             outcomes.moves[index] = moves
-    for i in np.flatnonzero(outcomes.lengths > _LONGEST_BEAM):
+    for i in np.flatnonzero(outcomes.lengths > _LONGEST_BEAM).tolist():
         root = roots[i : i + 1]
         _replace(outcomes, i, root, direct_actions(root, outcomes.moves[i], take_back), take_back)
     if short:
@@ -123,7 +123,7 @@ def _shorten(
     roots: Array, take_back: bool, outcomes: Outcomes, cancel: threading.Event | None
 ) -> None:
     beam = Beam(BEAM_WIDTH)
-    for i in np.flatnonzero(outcomes.lengths > 1):
+    for i in np.flatnonzero(outcomes.lengths > 1).tolist():
         _check(cancel)
         root = roots[i : i + 1]
         actions = beam.actions(root, take_back, outcomes.lengths[i] - 1)

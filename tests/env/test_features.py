@@ -29,7 +29,10 @@ def features_of(state):
 
     for card in range(52):
         over, under, in_column = above.get(card, ()), beneath.get(card, ()), card in above
-        hosts, guests = [c for c in range(52) if fits(card, c)], [c for c in range(52) if fits(c, card)]
+        hosts, guests = (
+            [c for c in range(52) if fits(card, c)],
+            [c for c in range(52) if fits(c, card)],
+        )
         as_hosts = [exposure[c] * (c in above) for c in hosts] or [0]
         as_guests = [exposure[c] * (c not in fitted) for c in guests] or [0]
         yield {

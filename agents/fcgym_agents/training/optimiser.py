@@ -16,7 +16,7 @@ _MOMENTUM = 0.95
 def _orthogonalised(matrix: Tensor) -> Tensor:
     """Push all singular values toward 1, by five steps of Newton-Schulz."""
     tall = matrix.shape[0] > matrix.shape[1]
-    wide = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+    wide: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
     for _ in range(5):
         gram = wide @ wide.T
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
@@ -31,7 +31,7 @@ class Muon(torch.optim.AdamW):
         for tensor in parameters:
             is_matrix = tensor.ndim == 2 and min(tensor.shape) >= _SMALLEST_MATRIX_SIDE
             (matrices if is_matrix else others).append(tensor)
-        groups = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
         super().__init__(groups, lr, weight_decay=weight_decay, fused=True)
 
     @torch.no_grad()

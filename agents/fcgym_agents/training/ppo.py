@@ -10,10 +10,9 @@ from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableR
 from stable_baselines3.common.logger import Logger
 
 from fcgym.evaluation import Agent
-from fcgym.kernels.jit import Array
 from fcgym.kernels.rules import N_ACTIONS
-from fcgym_agents.network import CardNetwork, best_device
-from fcgym_agents.policy import MaskablePPOAgent, PolicyAgent, infer
+from fcgym_agents.network import best_device
+from fcgym_agents.policy import MaskablePPOAgent, PolicyAgent
 from fcgym_agents.sb3_policy import CardPolicy
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.optimiser import OPTIMISERS
@@ -54,7 +53,7 @@ class _Model(MaskablePPO):
 class PPOTrainer:
     def __init__(self, config: Config) -> None:
         self._config, ppo = config, config.ppo
-        self._env = PracticeEnv(config, self._values)
+        self._env = PracticeEnv(config)
         self._learning_rate = config.optimiser.learning_rate
         is_ours = config.network.kind == "cards"
         self._model = _Model(
@@ -92,9 +91,9 @@ class PPOTrainer:
         steps = ppo.envs * ppo.rollout_steps
         model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         metrics = {name: float(value) for name, value in model.logger.name_to_value.items()}
-        if self._env.n_ended:
-            metrics["train/loss_rate"] = self._env.n_lost / self._env.n_ended
-            self._env.n_lost = self._env.n_ended = 0
+        if self._env.wins:
+            metrics["train/win_rate"] = float(np.mean(self._env.wins))
+            self._env.wins.clear()
         return steps, metrics
 
     def agent(self) -> Agent:
@@ -102,10 +101,3 @@ class PPOTrainer:
         if isinstance(policy, CardPolicy):
             return PolicyAgent(policy.network, env.mask_repeats)
         return MaskablePPOAgent(policy, env.observation, env.mask_repeats)
-
-    def _values(self, observations: Array, masks: Array) -> Array:
-        if isinstance(self.network, CardNetwork):
-            return infer(self.network, observations, masks).values.cpu().numpy()
-        policy = self._model.policy
-        with torch.no_grad():
-            return policy.predict_values(policy.obs_to_tensor(observations)[0])[:, 0].cpu().numpy()

@@ -1,0 +1,70 @@
+"""What users keep from a release. The fixtures must never be made anew: see docs/architecture.md."""
+
+import hashlib
+import json
+import shutil
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from fcgym.evaluation import Evaluation, evaluate
+from fcgym_agents import load_agent
+from fcgym_agents.training import load_config, train
+from tests.samples import FIXTURES
+
+GOLDEN = FIXTURES / "freecell-v0.json"
+
+
+def episodes(options, seed):
+    """Three episodes of a fixed player. The digest covers observations, masks and rewards."""
+    env, found = gym.make("FreeCell-v0", **options), []
+    for episode in range(3):
+        observation, info = env.reset(seed=None if episode else seed)
+        digest, rewards, over = hashlib.sha256(observation.tobytes()), [], False
+        while not over:
+            legal = np.flatnonzero(info["action_mask"])
+            preferred = legal[legal % 5 == 0] if (legal % 5 == 0).any() else legal
+            action = preferred[(7 * len(rewards) + 3) ** 2 % 101 % len(preferred)]
+            observation, reward, terminated, truncated, info = env.step(action)
+            digest.update(observation.tobytes() + info["action_mask"].tobytes())
+            digest.update(np.float64(reward).tobytes())
+            rewards.append(reward)
+            over = terminated or truncated
+        outcome = {"deal": info["deal"], "steps": len(rewards), "return": round(sum(rewards), 6)}
+        found.append(outcome | {"end_reason": info["end_reason"], "digest": digest.hexdigest()[:16]})
+    return found
+
+
+@pytest.mark.parametrize("case", json.loads(GOLDEN.read_text()), ids=lambda case: str(case["seed"]))
+def test_golden_trajectories(case):
+    assert episodes(case["options"], case["seed"]) == case["episodes"]
+
+
+def test_a_stored_run_plays_and_resumes():
+    shutil.copytree(FIXTURES / "run", "run")
+    agent = load_agent("run")
+    (point,) = agent.history.curve
+    summary = evaluate({"a": agent}, "32001-32100", take_back=False, explain=False).summary
+    assert summary["agents"]["a"]["win_rate"] == pytest.approx(point["win_rate"], abs=0.02)
+    assert point["win_rate"] > 0.2
+    curve = train(load_config("run/config.yaml"), "run", resume=True)
+    assert (curve[0], len(curve)) == (point, 2)
+
+
+def test_stored_results_open_whole(cli):
+    result = Evaluation.load(FIXTURES / "results")
+    games = list(result.games())
+    assert len(games) == 10
+    for name, agent in result.summary["agents"].items():
+        assert agent["wins"] == sum(game["won"] for game in games if game["agent"] == name)
+    assert "Deals 11980-11984" in str(result)
+    result.write_report("report.html")
+    watched = cli("watch", "--games", FIXTURES / "results", "--deal", 11980, "--agent", "solver", "--out", "a.gif")
+    assert f"won in {games[1]['length']} moves" in watched[1]
+
+
+def test_stored_solutions_resume(cli):
+    shutil.copytree(FIXTURES / "solutions", "solutions")
+    code, output, _ = cli("solve", "--deals", "11980-11984", "--out", "solutions", "--resume")
+    assert (code, "unsolvable  1  (11982)" in output) == (0, True)
