@@ -21,8 +21,9 @@ from fcgym_agents.policy import infer
 
 # A move's priority, lower being sooner, is the network's estimate of the decisions left at its
 # position, plus these times the decisions so far and times minus its log-probability.
-DEPTH_WEIGHT = 0.4
-SURPRISE_WEIGHT = 1.0
+# They were chosen on the hardest validation deals.
+DEPTH_WEIGHT = 0.8
+SURPRISE_WEIGHT = 3.0
 _WIDEN_EVERY = 100
 """A search takes one more position into each forward pass after this many expansions."""
 _CARDS = encoding_named("cards")
