@@ -6,16 +6,16 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fcgym import Board
+from fcgym.env import observe
 from fcgym.env.batch import Batch
 from fcgym.game.deals import SPLITS
 from fcgym_agents import checkpoints, load_agent
 from fcgym_agents.training import load_config, train
-from fcgym_agents.training.practice import PracticeEnv, danger
+from fcgym_agents.training.practice import PracticeEnv
 from tests.samples import random_actions
 
 METHODS = {
-    "ppo": {"ppo": {"envs": 16, "rollout_steps": 16, "danger_weight": 0.5, "retry_lost": 0.5}},
+    "ppo": {"ppo": {"envs": 16, "rollout_steps": 16, "retry_lost": 0.5}},
     "mlp": {"network": {"kind": "mlp"}, "optimiser": {"kind": "adam"}},
     "imitation": {"algorithm": "imitation"},
     "expert_iteration": {"algorithm": "expert_iteration"},
@@ -80,33 +80,18 @@ def test_each_trainer_learns_from_training_deals_alone(algorithm, monkeypatch):
     assert all(deal in SPLITS["train"] for deal in drawn)
 
 
-def practice(**ppo):
-    env = PracticeEnv(tiny(practice_cells=[1], ppo={"envs": 8, "gamma": 1, **ppo}))
+def test_practice_varies_the_cells_and_retries_lost_deals():
+    env = PracticeEnv(tiny(practice_cells=[1, 0], ppo={"envs": 8, "retry_lost": 0.5}))
     env.seed(0)
     env.reset()
-    rng = np.random.default_rng(0)
+    rng, retried = np.random.default_rng(0), []
     for _ in range(300):
-        yield env._batch, *env.step(random_actions(rng, env.action_masks()))
-
-
-def test_lost_deals_are_retried():
-    retried = []
-    for batch, observations, _, _, infos in practice(retry_lost=0.5):
-        np.testing.assert_equal(observations, batch.encoding.of(batch.positions))
+        observations, _, _, infos = env.step(random_actions(rng, env.action_masks()))
+        np.testing.assert_equal(observations, observe(env.get_attr("board")))
         lost = [i for i, info in enumerate(infos) if info and not info["is_success"]]
-        retried += [batch.episodes["deal"][i] == infos[i]["deal"] for i in lost]
+        retried += [env._batch.episodes["deal"][i] == infos[i]["deal"] for i in lost]
     assert 0.3 < np.mean(retried) < 0.7
-
-
-def test_shaping_adds_to_a_games_return_only_what_its_deal_decides():
-    extra, n_games = np.zeros(8), 0
-    for plain, shaped in zip(practice(), practice(danger_weight=1), strict=True):
-        extra += shaped[2] - plain[2]
-        for i in np.flatnonzero(plain[3]):
-            start = Board.from_deal(plain[4][i]["deal"], 1, ranks=9).autoplay()
-            assert extra[i] == pytest.approx(danger(start._position, False)[0], abs=1e-4)
-            extra[i], n_games = 0, n_games + 1
-    assert n_games > 20
+    assert [board.free_cells for board in env.get_attr("board")] == [1, 0] * 4
 
 
 def test_one_trainer_starts_from_anothers_weights():

@@ -87,7 +87,6 @@ class PPO(_Section):
     value_weight: Weight = 0.5
     entropy_weight: Weight = 0.01
     final_entropy_weight: Weight = 0.0
-    danger_weight: Weight = 0.0
     retry_lost: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
