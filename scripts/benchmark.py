@@ -1,6 +1,6 @@
 """Measure the env, the solver and training, each beside a peer in the same run.
 
-    python scripts/benchmark.py [env] [scaling] [start] [solver] [training]
+    python scripts/benchmark.py [env] [threads] [scaling] [start] [solver] [training]
 
 Run it on an idle Linux machine. docs/benchmarks.md gives the method and the figures.
 """
@@ -17,7 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -82,10 +82,10 @@ def vector(env_id: str, size: int = 1024, steps: int = 400, **options: Any) -> T
 def compare(title: str, cases: Mapping[str, Timer], rounds: int = ROUNDS) -> None:
     """The cases take turns, so that a slow spell of the machine hits all. The first is the peer."""
     runs = [[run() for run in cases.values()] for _ in range(rounds)]
-    rates = np.median(runs, axis=0)
-    print(f"\n{title}")
-    for name, rate in zip(cases, rates, strict=True):
-        print(f"  {name:34}{rate:14,.0f} steps/s  {rate / rates[0]:6.2f} x", flush=True)
+    medians, bests = np.median(runs, axis=0), np.max(runs, axis=0)
+    print(f"\n{title:36}{'median steps/s':>14}{'ratio':>8}{'ratio of the best rounds':>26}")
+    for name, median, best in zip(cases, medians, bests, strict=True):
+        print(f"  {name:34}{median:14,.0f}{median / medians[0]:8.2f}{best / bests[0]:26.2f}")
 
 
 def env_speed() -> None:
@@ -97,9 +97,23 @@ def env_speed() -> None:
     for kind in ("cards", "compact"):
         cases[f"{kind}, mask_repeats"] = vector(ENV_ID, observation=kind, mask_repeats=True)
     compare("make_vec, 1,024 envs", cases)
+
+
+def side_by_side(one: Timer, other: Timer) -> Timer:
+    def run() -> float:
+        with ThreadPoolExecutor(2) as pool:
+            return sum(pool.map(lambda timer: timer(), (one, other)))
+
+    return run
+
+
+def thread_speed() -> None:
+    """Two envs that never wait for each other show what the machine's second core can add."""
     for size in (1024, 4096):
-        threads = {f"num_threads={n}": vector(ENV_ID, size, 150, num_threads=n) for n in (1, 2)}
-        compare(f"make_vec, {size:,} envs, cards", threads)
+        steps = 80_000 // size
+        cases = {f"num_threads={n}": vector(ENV_ID, size, steps, num_threads=n) for n in (1, 2)}
+        cases["two envs, a thread each"] = side_by_side(*(vector(ENV_ID, size, steps) for _ in "ab"))
+        compare(f"make_vec, {size:,} envs, cards", cases, rounds=31)
 
 
 def resident_bytes() -> int:
@@ -208,6 +222,7 @@ def training_profile() -> None:
 
 PARTS = {
     "env": env_speed,
+    "threads": thread_speed,
     "scaling": scaling,
     "start": start_up,
     "solver": solver_speed,

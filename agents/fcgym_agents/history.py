@@ -16,3 +16,4 @@ class Trained:
 
     history: History | None = None
     version = ""
+    take_back = True

@@ -36,6 +36,7 @@ def stored_policy(path: Path) -> PolicyAgent | MaskablePPOAgent:
         agent = PolicyAgent(network, mask_repeats)
     checkpoints.fill(network, tensors, path)
     network.to(best_device()).eval()
+    agent.take_back = env["take_back"]  # it forgoes moves that it never practised
     agent.history, agent.version = History(about["config"], about["curve"]), about["sha256"][:12]
     return agent
 

@@ -1,4 +1,4 @@
-"""Runs a kernel over the parts of a batch, one on each thread."""
+"""Runs a kernel over the parts of a batch, on several threads."""
 
 import itertools
 import os
@@ -8,7 +8,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-_Job = tuple[Callable[[slice], None], slice] | None
+_Job = Callable[[], None] | None
+_SHARES_A_THREAD = (5, 2, 1)
+"""Threads take ever smaller parts as they get to them, so they end together even if one is late."""
 
 
 class Threads:
@@ -19,22 +21,29 @@ class Threads:
 
     def __init__(self, size: int, n_threads: int) -> None:
         self._arguments = size, n_threads
-        ends = [size * i // n_threads for i in range(n_threads + 1)]
+        self._n_helpers = min(n_threads, size) - 1
+        shares = sorted(_SHARES_A_THREAD * n_threads, reverse=True) if self._n_helpers else [1]
+        ends = [size * done // sum(shares) for done in itertools.accumulate(shares, initial=0)]
         self._parts = [slice(a, b) for a, b in itertools.pairwise(ends) if a < b]
         self._process = 0
 
     def run(self, work: Callable[[slice], None]) -> None:
-        own, *others = self._parts
-        if not others:
-            work(own)
+        if not self._n_helpers:
+            work(self._parts[0])
             return
         if self._process != os.getpid():
             self._start()
-        for part in others:
-            self._jobs.put((work, part))
+        remaining = iter(self._parts)
+
+        def take_parts() -> None:
+            for part in remaining:
+                work(part)
+
+        for _ in range(self._n_helpers):
+            self._jobs.put(take_parts)
         try:
-            work(own)
-            failures = [self._finished.get() for _ in others]
+            take_parts()
+            failures = [self._finished.get() for _ in range(self._n_helpers)]
         except BaseException:
             self.close()  # answers still to come must not be taken for the next step's
             raise
@@ -49,7 +58,7 @@ class Threads:
     def _start(self) -> None:
         self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
-        for _ in self._parts[1:]:
+        for _ in range(self._n_helpers):
             threading.Thread(target=_serve, args=(self._jobs, self._finished), daemon=True).start()
         self._stop = weakref.finalize(self, self._jobs.put, None)
         self._process = os.getpid()
@@ -62,7 +71,7 @@ def _serve(jobs: queue.SimpleQueue[_Job], finished: queue.SimpleQueue[Exception 
     while job := jobs.get():
         failure = None
         try:
-            job[0](job[1])
+            job()
         except Exception as error:
             failure = error
         del job  # it holds the env and the step's arrays

@@ -20,6 +20,7 @@ class Agent(Protocol):
 
     - `observation`: "cards" (the default), "grid" or "compact".
     - `mask_repeats`: True to have moves into earlier positions masked.
+    - `take_back`: False to forgo take-backs, and have them masked.
     - `searches`: True if it looks ahead.
     - `version`: text that is stored with the results, and must match to resume them.
     - `start(deals)`: called before each batch of games, for instance to seed.
@@ -62,6 +63,7 @@ class AgentError(RuntimeError):
 class Traits:
     observation: str
     mask_repeats: bool
+    take_back: bool
     searches: bool
     version: str
 
@@ -72,5 +74,10 @@ def traits_of(agent: object, name: str) -> Traits:
     observation = getattr(agent, "observation", "cards")
     one_of(f"the observation of {name!r}", observation, OBSERVATIONS)
     searches = isinstance(agent, Planner) or bool(getattr(agent, "searches", False))
-    mask_repeats, version = getattr(agent, "mask_repeats", False), getattr(agent, "version", "")
-    return Traits(observation, bool(mask_repeats), searches, str(version))
+    return Traits(
+        observation,
+        bool(getattr(agent, "mask_repeats", False)),
+        bool(getattr(agent, "take_back", True)),
+        searches,
+        str(getattr(agent, "version", "")),
+    )

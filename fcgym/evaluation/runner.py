@@ -80,7 +80,7 @@ def _act(agent: Agent, name: str, deals: Array, rules: Rules) -> list[_Claim]:
     options = Options(
         traits.observation,
         free_cells=rules.free_cells,
-        take_back=rules.take_back,
+        take_back=rules.take_back and traits.take_back,
         mask_repeats=traits.mask_repeats,
         illegal_action="terminate",
     )

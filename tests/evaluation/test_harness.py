@@ -94,6 +94,13 @@ def test_the_rules_bind_agents_and_solver_alike():
         assert summary["agents"]["a"]["wins"] == summary["solver"]["wins"] == take_back
 
 
+@pytest.mark.parametrize("take_back", [True, False])
+def test_an_agent_can_forgo_take_backs(take_back):
+    agent = Chooser(first_legal, take_back=take_back, mask_repeats=True)
+    games = evaluate({"a": agent}, DEALS, explain=False, out="results").games()
+    assert any(" h" in game["moves"] for game in games) == take_back
+
+
 def test_the_fatal_move_turns_a_winnable_position_into_a_lost_one():
     kinds = set()
     for game in evaluate({"a": load_agent("heuristic")}, "32001-32120", out="results").games():

@@ -1,0 +1,2 @@
+# The defaults, with moves into earlier positions allowed.
+env: {mask_repeats: false}

@@ -1,0 +1,3 @@
+# Learns the moves of the solver's short solutions.
+algorithm: imitation
+steps: 500000
