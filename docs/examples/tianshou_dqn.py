@@ -52,7 +52,7 @@ def main() -> None:
         OffPolicyTrainerParams(
             training_collector=collector,
             max_epochs=1,
-            epoch_num_steps=30_000,
+            epoch_num_steps=15_000,
             collection_step_num_env_steps=64,
             update_step_num_gradient_steps_per_sample=1 / 16,
             batch_size=128,

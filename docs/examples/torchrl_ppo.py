@@ -14,8 +14,8 @@ from fcgym.env import mask_in_observation
 
 def main() -> None:
     torch.manual_seed(0)
-    # TorchRL refuses the default autoreset mode.
-    envs = gym.make_vec(ENV_ID, 64, autoreset_mode="SameStep", **OPTIONS)
+    # TorchRL refuses the default autoreset mode. In this one, it resets the games itself.
+    envs = gym.make_vec(ENV_ID, 64, autoreset_mode="Disabled", **OPTIONS)
     env = GymWrapper(mask_in_observation(envs), categorical_action_encoding=True)
     env.set_seed(0)
 

@@ -84,6 +84,7 @@ class _VectorMaskInObservation(VectorWrapper):
     def __init__(self, env: _VectorEnv, layout: _Layout) -> None:
         super().__init__(env)
         self._layout = layout
+        self.autoreset_mode = env.metadata.get("autoreset_mode")  # TorchRL looks for it here
         self.single_observation_space = layout.space(env.single_observation_space)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._masks = np.zeros((env.num_envs, N_ACTIONS), np.int8)

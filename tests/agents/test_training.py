@@ -68,7 +68,7 @@ def test_each_trainer_learns_from_training_deals_alone(algorithm, monkeypatch):
     monkeypatch.setattr(Batch, "reset", recording)
     config = load_config(
         algorithm=algorithm,
-        steps=40_000,
+        steps=120_000 if algorithm == "ppo" else 40_000,
         ppo={"envs": 64, "rollout_steps": 16},
         optimiser={"batch_size": 256},
         teacher={"games": 64, "beam_width": 4},

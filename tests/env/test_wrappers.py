@@ -35,6 +35,7 @@ def test_the_mask_goes_into_a_vector_envs_observation(kind):
 def test_a_final_observation_has_its_mask_too():
     envs = gym.make_vec("FreeCell-v0", 2, ranks=1, autoreset_mode="SameStep")
     envs = mask_in_observation(envs)
+    assert envs.autoreset_mode == gym.vector.AutoresetMode.SAME_STEP
     envs.reset()
     assert envs.step(np.zeros(2, int))[4]["final_obs"][0] in envs.single_observation_space
 
