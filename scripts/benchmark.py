@@ -112,7 +112,9 @@ def thread_speed() -> None:
     for size in (1024, 4096):
         steps = 80_000 // size
         cases = {f"num_threads={n}": vector(ENV_ID, size, steps, num_threads=n) for n in (1, 2)}
-        cases["two envs, a thread each"] = side_by_side(*(vector(ENV_ID, size, steps) for _ in "ab"))
+        cases["two envs, a thread each"] = side_by_side(
+            *(vector(ENV_ID, size, steps) for _ in "ab")
+        )
         compare(f"make_vec, {size:,} envs, cards", cases, rounds=31)
 
 

@@ -32,7 +32,9 @@ def episodes(options, seed):
             rewards.append(reward)
             over = terminated or truncated
         outcome = {"deal": info["deal"], "steps": len(rewards), "return": round(sum(rewards), 6)}
-        found.append(outcome | {"end_reason": info["end_reason"], "digest": digest.hexdigest()[:16]})
+        found.append(
+            outcome | {"end_reason": info["end_reason"], "digest": digest.hexdigest()[:16]}
+        )
     return found
 
 
@@ -60,7 +62,17 @@ def test_stored_results_open_whole(cli):
         assert agent["wins"] == sum(game["won"] for game in games if game["agent"] == name)
     assert "Deals 11980-11984" in str(result)
     result.write_report("report.html")
-    watched = cli("watch", "--games", FIXTURES / "results", "--deal", 11980, "--agent", "solver", "--out", "a.gif")
+    watched = cli(
+        "watch",
+        "--games",
+        FIXTURES / "results",
+        "--deal",
+        11980,
+        "--agent",
+        "solver",
+        "--out",
+        "a.gif",
+    )
     assert f"won in {games[1]['length']} moves" in watched[1]
 
 

@@ -92,6 +92,9 @@ def _budgets(axes: Axes, summary: _Summary, colours: Mapping[str, str]) -> None:
     }
     _lines(axes, points, colours)
     axes.set(xlabel="expansions allowed a deal", ylabel="deals won (%)", xscale="log")
+    # The default labels of a log scale are formulas.
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_minor_formatter("")
 
 
 def _learning(axes: Axes, curves: Curves, colours: Mapping[str, str]) -> None:

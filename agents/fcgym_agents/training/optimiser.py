@@ -31,7 +31,10 @@ class Muon(torch.optim.AdamW):
         for tensor in parameters:
             is_matrix = tensor.ndim == 2 and min(tensor.shape) >= _SMALLEST_MATRIX_SIDE
             (matrices if is_matrix else others).append(tensor)
-        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [
+            {"params": matrices},
+            {"params": others, "weight_decay": 0.0},
+        ]
         super().__init__(groups, lr, weight_decay=weight_decay, fused=True)
 
     @torch.no_grad()
