@@ -1,4 +1,4 @@
-"""What users keep from a release. The fixtures must never be made anew: see docs/architecture.md."""
+"""What users keep from a release. Never make the fixtures anew: see docs/architecture.md."""
 
 import hashlib
 import json
