@@ -40,6 +40,7 @@ EPISODE = np.dtype(
     [
         ("state", "u8"),  # of the random stream
         ("cards", "i8", N_KINDS),  # the legal actions, as in rules.LEGAL
+        ("have_been", "i8", N_KINDS),  # the cards that lay, in a seen position, where a kind leads
         ("deal", "i8"),
         ("steps", "i8"),
         ("max_steps", "i8"),
@@ -75,13 +76,22 @@ def _has_seen(episode: Record, seen: Array, position_hash: int) -> bool:
     return found
 
 
+@inlined
+def _remember(position: Record, episode: Record, seen: Array) -> None:
+    places = position.home, position.in_cells, position.bases, position.on_minor, position.on_major
+    for kind in range(N_KINDS):
+        episode.have_been[kind] = places[kind] | (episode.have_been[kind] if episode.n_seen else 0)
+    seen[episode.n_seen] = position.hash
+    episode.n_seen += 1
+
+
 @subroutine
 def _mask_repeats(position: Record, episode: Record, seen: Array) -> None:
     child = scratch(POSITION)
     sets_off_autoplay = next_home(position) & safe_cards(position)
     for kind in range(N_KINDS):
-        # A card that leaves a break can never return to it, so that move repeats nothing.
-        cards = episode.cards[kind] & ~breaks(position)
+        # In a repeat the card lands where it has been, or autoplay takes it home again.
+        cards = episode.cards[kind] & (episode.have_been[kind] | episode.have_been[TO_HOME])
         while cards:
             card = lowest(cards)
             cards &= cards - 1
@@ -119,8 +129,7 @@ def _arrive(position: Record, episode: Record, seen: Array) -> None:
     elif not _has_actions(episode):
         _finish(episode, DEAD_END)
     elif episode.mask_repeats:
-        seen[episode.n_seen] = position.hash
-        episode.n_seen += 1
+        _remember(position, episode, seen)
         _mask_repeats(position, episode, seen)
         if not _has_actions(episode):
             _finish(episode, ONLY_REPEATS)
