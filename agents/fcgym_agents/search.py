@@ -20,10 +20,11 @@ from fcgym_agents.network import CardNetwork
 from fcgym_agents.policy import infer
 
 # A move's priority, lower being sooner, is the network's estimate of the decisions left at its
-# position, plus these times the decisions so far and times minus its log-probability.
-# They were chosen on the hardest validation deals.
-DEPTH_WEIGHT = 0.8
-SURPRISE_WEIGHT = 3.0
+# position, plus a weight times the decisions so far, minus another times its log-probability.
+# Bold weights win most deals at once. Careful ones, chosen on the hardest validation deals, do not
+# dig as long in a lost position.
+_BOLD, _CAREFUL = (0.4, 1.0), (0.8, 3.0)
+_BOLD_EXPANSIONS = 100
 _WIDEN_EVERY = 100
 """A search takes one more position into each forward pass after this many expansions."""
 _CARDS = encoding_named("cards")
@@ -35,9 +36,15 @@ class _Tree:
         self.steps = [(0, 0, 0)]
         """Each node's parent, action and depth."""
         self.seen = {root["under"].tobytes()}
-        self.queue: list[tuple[float, int, int]] = []
+        self.queue: list[tuple[float, int, int, float]] = []
+        """Each waiting move's priority, node, action and careful priority."""
+        self.bold = True
         self.expanded = 0
         self.win = 0 if root["home"][0] == DECK else None
+
+    def turn_careful(self) -> None:
+        self.bold = False
+        self.queue = sorted((late, node, action, late) for _, node, action, late in self.queue)
 
     def actions(self) -> list[int]:
         actions, node = [], self.win
@@ -83,13 +90,18 @@ class SearchAgent(Trained):
         masks = legal_masks(positions, take_back, autoplay=True)
         moves, _, distances = infer(self.network, _CARDS.of(positions), masks)
         depths = distances.new_tensor([tree.steps[node][2] for tree, node in fresh])
-        costs = (distances + DEPTH_WEIGHT * depths)[moves.games] - SURPRISE_WEIGHT * moves.log_probs
+        priorities = (
+            ((distances + depth * depths)[moves.games] - surprise * moves.log_probs).tolist()
+            for depth, surprise in (_BOLD, _CAREFUL)
+        )
+        queued = zip(moves.games.tolist(), moves.actions.tolist(), *priorities, strict=True)
+        for row, action, bold, careful in queued:
+            tree, node = fresh[row]
+            heapq.heappush(tree.queue, (bold if tree.bold else careful, node, action, careful))
         for tree, _ in fresh:
             tree.expanded += 1
-        queued = zip(moves.games.tolist(), costs.tolist(), moves.actions.tolist(), strict=True)
-        for row, cost, action in queued:
-            tree, node = fresh[row]
-            heapq.heappush(tree.queue, (cost, node, action))
+            if tree.expanded == _BOLD_EXPANSIONS:
+                tree.turn_careful()
 
 
 def _joined(nodes: list[tuple[_Tree, int]]) -> Array:
@@ -102,7 +114,7 @@ def _advance(trees: list[_Tree]) -> list[tuple[_Tree, int]]:
     for tree in trees:
         width = min(1 + tree.expanded // _WIDEN_EVERY, len(tree.queue))
         for _ in range(width):
-            _, node, action = heapq.heappop(tree.queue)
+            _, node, action, _ = heapq.heappop(tree.queue)
             parents.append((tree, node))
             actions.append(action)
     children = _joined(parents)
