@@ -65,7 +65,8 @@ def test_solutions_replay_from_any_position():
 @pytest.mark.parametrize(("cells", "n_deals"), [(0, 3000), (1, 100), (2, 100), (3, 500), (4, 3000)])
 def test_a_sample_agrees_with_the_published_fewest_cells(cells, n_deals):
     deals, fewest = np.loadtxt(reference_data("min-free-cells-1-32000.txt"), int)[:n_deals].T
-    verdicts = solve_positions(deal_positions(deals, cells), take_back=False).verdicts
+    # With no cell, deal 883 has more positions than the default limit.
+    verdicts = solve_positions(deal_positions(deals, cells), False, max_nodes=3_000_000).verdicts
     np.testing.assert_equal(verdicts, np.where(fewest <= cells, SOLVABLE, UNSOLVABLE))
 
 
