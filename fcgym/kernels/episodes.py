@@ -38,10 +38,10 @@ DRAW, KEEP_POSITION, SKIP = 0, -1, -2
 
 EPISODE = np.dtype(
     [
+        ("deal", "i8"),
         ("state", "u8"),  # of the random stream
         ("cards", "i8", N_KINDS),  # the legal actions, as in rules.LEGAL
         ("have_been", "i8", N_KINDS),  # the cards that lay, in a seen position, where a kind leads
-        ("deal", "i8"),
         ("steps", "i8"),
         ("max_steps", "i8"),
         ("n_seen", "i4"),
