@@ -1,6 +1,6 @@
 """An immutable position."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -176,11 +176,16 @@ def board_at(positions: Array, index: int = 0) -> Board:
     return board
 
 
-def positions_of(boards: Sequence[Board]) -> Array:
-    for board in boards:
-        if not isinstance(board, Board):
-            raise TypeError(f"expected a Board, not {type(board).__name__}")
-    return np.frombuffer(bytearray().join(board._bytes for board in boards), POSITION)
+def checked_board(board: object) -> Board:
+    if not isinstance(board, Board):
+        raise TypeError(f"expected a Board, not {type(board).__name__}")
+    return board
+
+
+def positions_of(boards: Iterable[Board]) -> Array:
+    if isinstance(boards, Board):
+        raise TypeError("expected a list of Boards, not one Board")
+    return np.frombuffer(bytearray().join(checked_board(b)._bytes for b in boards), POSITION)
 
 
 def deal_positions(deals: Sequence[int] | Array, free_cells: int, ranks: int = N_RANKS) -> Array:

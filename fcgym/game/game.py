@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, automatic_move
+from fcgym.game.board import Board, automatic_move, checked_board
 from fcgym.game.move import Move, as_move
 
 STRAIGHT_HOME_AGAIN = "autoplay would send that card straight home again"
@@ -19,7 +19,7 @@ class Game:
     """A game in progress, with undo and redo. A decision and its automatic moves are one step."""
 
     def __init__(self, board: Board, autoplay: bool = True, take_back: bool = True) -> None:
-        self.start = board
+        self.start = checked_board(board)
         self.take_back = take_back
         self._autoplay = autoplay
         self._turns = [self._settled((), board)]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, automatic_moves
-from fcgym.game.move import Move, as_move
+from fcgym.game.board import Board, automatic_moves, checked_board
+from fcgym.game.move import Move, as_move, parse_moves
 from fcgym.kernels import transcript
 from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.jit import Array
@@ -15,12 +15,18 @@ from fcgym.kernels.position import FIRST_CELL, N_COLUMNS
 
 def replay(board: Board, moves: Iterable[Move | str], take_back: bool = True) -> Board:
     """The board after these moves, with no autoplay. An error names the first bad move."""
-    for number, move in enumerate(moves, 1):
+    board = checked_board(board)
+    for number, move in enumerate(_listed(moves), 1):
         try:
             board = board.play(move, take_back)
         except IllegalMoveError as error:
             raise IllegalMoveError(f"move {number} ({move}) is illegal: {error}") from None
     return board
+
+
+def _listed(moves: Iterable[Move | str]) -> Iterable[Move | str]:
+    """A string is a whole written game, as result files hold it."""
+    return parse_moves(moves) if isinstance(moves, str) else moves
 
 
 def decisions(board: Board, moves: Iterable[Move]) -> Iterator[tuple[int, Board, Move]]:
@@ -40,8 +46,9 @@ def spell_out(position: Array, actions: Sequence[int] | Array, take_back: bool) 
 
 def single_card_moves(board: Board, moves: Iterable[Move | str]) -> list[Move]:
     """The same game with each supermove written out as moves of one card."""
+    board = checked_board(board)
     singles: list[Move] = []
-    for move in map(as_move, moves):
+    for move in map(as_move, _listed(moves)):
         after = board.play(move)
         if max(move.source, move.target) < N_COLUMNS:
             columns = board.columns

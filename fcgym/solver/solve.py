@@ -42,7 +42,7 @@ def move_verdicts(
     positions = positions_of(boards)
     parents, actions, after = child_positions(positions, take_back, autoplay=False)
     codes = solve_positions(after, take_back, max_nodes).verdicts
-    verdicts: list[dict[Move, Verdict]] = [{} for _ in boards]
+    verdicts: list[dict[Move, Verdict]] = [{} for _ in positions]
     for parent, action, code in np.stack([parents, actions, codes], axis=1).tolist():
         move = unpack(transcript.pack_action(positions[parent : parent + 1], action))
         verdicts[parent][move] = VERDICTS[code]

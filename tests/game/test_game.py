@@ -53,3 +53,32 @@ def test_a_card_that_would_bounce_home_cannot_be_taken_back():
     assert game.play("h2c").cards_home == 17
     game.autoplay = True
     assert game.board.cards_home == 18
+
+
+@pytest.mark.parametrize("play", [fcgym.replay, fcgym.single_card_moves])
+def test_a_written_game_serves_as_a_list_of_moves(play):
+    board = Board.from_deal(617)
+    moves = fcgym.solve(board).moves
+    assert play(board, fcgym.format_moves(moves)) == play(board, moves)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Game,
+        fcgym.solve,
+        fcgym.hint,
+        lambda board: fcgym.replay(board, []),
+        lambda board: fcgym.single_card_moves(board, []),
+        lambda board: fcgym.move_verdicts([board]),
+    ],
+)
+def test_a_deal_number_is_not_taken_for_a_board(call):
+    with pytest.raises(TypeError, match="expected a Board, not int"):
+        call(617)
+
+
+def test_batched_calls_take_a_generator_but_not_a_lone_board():
+    assert fcgym.move_verdicts(iter([FIVES])) == fcgym.move_verdicts([FIVES]) != []
+    with pytest.raises(TypeError, match="a list of Boards"):
+        fcgym.move_verdicts(FIVES)
