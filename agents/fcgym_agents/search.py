@@ -38,12 +38,10 @@ class _Tree:
         self.seen = {root["under"].tobytes()}
         self.queue: list[tuple[float, int, int, float]] = []
         """Each waiting move's priority, node, action and careful priority."""
-        self.bold = True
         self.expanded = 0
         self.win = 0 if root["home"][0] == DECK else None
 
     def turn_careful(self) -> None:
-        self.bold = False
         self.queue = sorted((late, node, action, late) for _, node, action, late in self.queue)
 
     def actions(self) -> list[int]:
@@ -97,7 +95,8 @@ class SearchAgent(Trained):
         queued = zip(moves.games.tolist(), moves.actions.tolist(), *priorities, strict=True)
         for row, action, bold, careful in queued:
             tree, node = fresh[row]
-            heapq.heappush(tree.queue, (bold if tree.bold else careful, node, action, careful))
+            priority = bold if tree.expanded < _BOLD_EXPANSIONS else careful
+            heapq.heappush(tree.queue, (priority, node, action, careful))
         for tree, _ in fresh:
             tree.expanded += 1
             if tree.expanded == _BOLD_EXPANSIONS:
