@@ -62,8 +62,7 @@ def test_kernels_agree_with_the_oracle(seed):
             index = rng.randrange(len(actions))
             child, card = board_at(after, index), int(actions[index]) // 5
             assert oracle.of(child) == expected[actions[index]], board
-            if met["positions"] % 10 == 0:
-                assert child == Board(*expected[actions[index]])  # the redundant fields too
+            assert child == Board(*expected[actions[index]])  # the redundant fields too
             pile = board.pile_of(card)
             met["take-backs"] += pile == 12
             met["to an empty column"] += actions[index] % 5 == 2
