@@ -1,13 +1,14 @@
-"""FreeCell as a reinforcement-learning environment. Importing this registers `FreeCell-v0`."""
+"""FreeCell as a reinforcement-learning environment. Importing this registers its ids."""
 
-import gymnasium
-
+from fcgym.env import tasks as _tasks
+from fcgym.env.batch import GameBatch
 from fcgym.errors import IllegalMoveError, InvalidBoardError, InvalidMoveError
 from fcgym.game.board import Board
 from fcgym.game.card import Card
+from fcgym.game.deals import Deals
 from fcgym.game.game import Game
 from fcgym.game.move import Move, format_moves, parse_moves
-from fcgym.game.replay import replay, single_card_moves
+from fcgym.game.replay import replay, single_card_moves, spell_out
 from fcgym.solver.hints import Rescue, hint, rescue
 from fcgym.solver.solve import Solution, move_verdicts, solve
 from fcgym.version import __version__
@@ -15,7 +16,9 @@ from fcgym.version import __version__
 __all__ = [
     "Board",
     "Card",
+    "Deals",
     "Game",
+    "GameBatch",
     "IllegalMoveError",
     "InvalidBoardError",
     "InvalidMoveError",
@@ -31,11 +34,7 @@ __all__ = [
     "rescue",
     "single_card_moves",
     "solve",
+    "spell_out",
 ]
 
-gymnasium.register(
-    "FreeCell-v0",
-    entry_point="fcgym.env.single:FreeCellEnv",
-    vector_entry_point="fcgym.env.vector:FreeCellVectorEnv",
-    max_episode_steps=300,
-)
+_tasks.register()

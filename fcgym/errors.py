@@ -1,6 +1,13 @@
 """The errors that bad input raises."""
 
-import numbers
+import contextlib
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from fcgym.arrays import Array
 
 
 class InvalidBoardError(ValueError):
@@ -15,11 +22,31 @@ class IllegalMoveError(ValueError):
     """A move that the rules forbid in this position."""
 
 
-def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
+class NoDisplayError(ValueError):
+    """A window was asked for where there is no screen."""
+
+
+def one_of(name: str, value: object, choices: Collection[str | None]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
     """Return `value` as an int, or raise a ValueError that names it and its range."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        number = int(value)
-        if low <= number and (high is None or number <= high):
+    with contextlib.suppress(TypeError):
+        number = operator.index(value)  # Gymnasium's wrappers make 0-d arrays of numbers
+        if not isinstance(value, bool) and low <= number and (high is None or number <= high):
             return number
     allowed = f"of at least {low}" if high is None else f"from {low} to {high}"
     raise ValueError(f"{name} must be a whole number {allowed}, not {value!r}")
+
+
+def whole_numbers(name: str, values: Any, low: int, high: int, size: int) -> Array:
+    """One number for all, or one for each, as a new int64 array (size,)."""
+    given = np.array(values)
+    if given.shape not in ((), (size,)):
+        raise ValueError(f"expected {name} for each of {size} games, not the shape {given.shape}")
+    if given.dtype.kind not in "iu" or ((given < low) | (given > high)).any():
+        for value in given.ravel().tolist():
+            whole_number(name, value, low, high)
+    return np.full(size, given, np.int64)

@@ -9,12 +9,14 @@ _MODULES = {
         "sb3_contrib",
         "tensorboard",
         "safetensors",
-        "yaml",
+        "ruamel",
         "pydantic",
     ),
     "viz": ("pygame", "PIL", "matplotlib"),
+    "pandas": ("pandas",),
+    "jax": ("jax",),
     "ray": ("ray",),
-    "minari": ("minari", "h5py"),
+    "minari": ("minari", "h5py", "PIL"),
 }
 
 
@@ -22,8 +24,8 @@ class MissingExtraError(ImportError):
     """A feature needs packages that are not installed."""
 
 
-def require(extra: str, purpose: str) -> None:
-    missing = [name for name in _MODULES[extra] if importlib.util.find_spec(name) is None]
+def require(extra: str, purpose: str, *more: str) -> None:
+    missing = [name for name in (*_MODULES[extra], *more) if importlib.util.find_spec(name) is None]
     if missing:
         raise MissingExtraError(
             f"{purpose} needs the '{extra}' extra ({missing[0]} is not installed): "

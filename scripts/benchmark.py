@@ -24,7 +24,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from fcgym.kernels.jit import Array
+from fcgym.arrays import Array
 
 ENV_ID = "fcgym:FreeCell-v0"
 ROUNDS = 7
@@ -196,30 +196,29 @@ def solver_speed() -> None:
 
 
 def training_profile() -> None:
-    from fcgym.env.sb3 import FreeCellVecEnv
     from fcgym_agents.training import load_config
-    from fcgym_agents.training.ppo import PPOTrainer
+    from fcgym_agents.training.run import make_trainer
 
-    trainer, in_env = PPOTrainer(load_config()), []
+    trainer, in_network = make_trainer(load_config()), []
 
     def clocked(method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(*args: Any) -> Any:
             started = time.perf_counter()
-            result = method(*args, **kwargs)
-            in_env.append(time.perf_counter() - started)
+            result = method(*args)
+            in_network.append(time.perf_counter() - started)
             return result
 
         return call
 
     trainer.reseed(0)
     trainer.iterate(0)
-    for name in ("step", "env_method"):
-        setattr(FreeCellVecEnv, name, clocked(getattr(FreeCellVecEnv, name)))
+    for name in ("predict", "forward", "descend"):
+        setattr(trainer, name, clocked(getattr(trainer, name)))
     started = time.perf_counter()
     steps = sum(trainer.iterate(0)[0] for _ in range(20))
     seconds = time.perf_counter() - started
     print(f"\nfcgym train: {steps / seconds:,.0f} steps/s")
-    print(f"  in the env and its adapter: {sum(in_env) / seconds:.1%}")
+    print(f"  outside the network and the optimiser: {1 - sum(in_network) / seconds:.1%}")
 
 
 PARTS = {

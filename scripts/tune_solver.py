@@ -192,9 +192,10 @@ def solutions(roots: Array, weights: Array, width: int) -> list[tuple[Array, Arr
 def first_guess() -> Array:
     """Enough to win some games: dig out needed cards, mend breaks and spare the cells."""
     weights = np.zeros(scoring.N_WEIGHTS)
-    weights[scoring.BREAK : scoring.BREAK_DEPTH] = 1.0
-    weights[scoring.IN_CELL : scoring.CELL_HOST] = 0.8
-    weights[scoring.NEEDED : scoring.NEEDED + 40] = np.tile([*range(1, 9), 1, 0], 4) * 0.4
+    weights[scoring.BREAK[0] : scoring.BREAK_DEPTH[0]] = 1.0
+    weights[scoring.IN_CELL[0] : scoring.CELL_HOST[0]] = 0.8
+    needed_next = np.tile([*range(1, 9), 1, 0], 4) * 0.4
+    weights[scoring.NEEDED[0] :][: len(needed_next)] = needed_next
     return weights
 
 

@@ -53,7 +53,7 @@ sys.modules.update(dict.fromkeys({OPTIONAL}))
 import gymnasium as gym
 env = gym.make("fcgym:FreeCell-v0", render_mode="rgb_array").unwrapped
 env.reset()
-import fcgym.render.controller
+import fcgym.play.controller
 from fcgym.cli.main import main
 for command in sys.argv[1:]:
     try:

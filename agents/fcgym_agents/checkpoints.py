@@ -1,7 +1,6 @@
 """Weights on disk: safetensors, with a JSON description and a checksum. Nothing is unpickled."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,29 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from fcgym.storage import StorageError, parse_stamped, stamp, write_atomically
+from fcgym.env import TASKS
+from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
+from fcgym_agents.networks.settings import upgraded
 
-SHIPPED = Path(__file__).parent / "weights"
 BEST = "best.safetensors"
+RUN = "run.json"
 _NETWORK = "network."
 
 
 def checksum(tensors: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].detach().cpu().numpy().tobytes())
+        digest.update(name.encode() + _as_bytes(tensors[name]))
     return digest.hexdigest()
+
+
+def _as_bytes(tensor: Tensor) -> bytes:
+    return tensor.detach().cpu().flatten().view(torch.uint8).numpy().tobytes()
+
+
+def are_numbers(tensors: Mapping[str, Tensor]) -> bool:
+    """A buffer may hold infinities on purpose, as a mask does."""
+    return not any(tensor.isnan().any() for tensor in tensors.values())
 
 
 def network_tensors(network: nn.Module) -> dict[str, Tensor]:
@@ -31,7 +41,7 @@ def network_tensors(network: nn.Module) -> dict[str, Tensor]:
 
 def save(path: Path, tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> None:
     plain = {name: tensor.detach().cpu().clone().contiguous() for name, tensor in tensors.items()}
-    description = json.dumps(stamp("weights") | dict(about) | {"sha256": checksum(plain)})
+    description = dump_stamped("weights", dict(about) | {"sha256": checksum(plain)})
     write_atomically(path, safetensors.torch.save(plain, {"fcgym": description}))
 
 
@@ -49,9 +59,17 @@ def load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     about = parse_stamped(description, "weights", file, "sha256", "env_id", "config", "curve")
     if about["sha256"] != checksum(tensors):
         raise StorageError(f"{file} is damaged: its checksum does not match")
-    if about["env_id"] != "FreeCell-v0":
-        raise StorageError(f"{file} was made for {about['env_id']}, not FreeCell-v0")
+    if about["env_id"] not in TASKS:
+        raise StorageError(f"{file} was made for {about['env_id']}, which is not known")
+    if not are_numbers(tensors):
+        raise StorageError(f"the weights in {file} are NaN: their training diverged")
+    about["config"]["network"] = upgraded(about["config"]["network"])
     return tensors, about
+
+
+def run_folder(path: Path) -> Path | None:
+    """The folder that weights came in, unless they are a file on its own."""
+    return path if path.is_dir() else path.parent if (path.parent / RUN).exists() else None
 
 
 def fill(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:

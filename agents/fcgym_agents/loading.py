@@ -1,67 +1,60 @@
 """From what a user types after --agent to an agent."""
 
-import importlib
-import operator
-import re
-import sys
 from pathlib import Path
 from typing import Any
 
-from fcgym.evaluation.agent import Agent, AnyAgent, Planner, traits_of
-from fcgym.extras import require
-from fcgym_agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
+from fcgym.evaluation import Agent, Planner
+from fcgym_agents import parts
+from fcgym_agents.agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
 
+SHIPPED = Path(__file__).parent / "weights"
 _BASELINES = {"random": RandomAgent, "heuristic": HeuristicAgent, "solver": SolverAgent}
 _SEARCH_WITH = "search:"
-_IMPORTABLE = re.compile(r"([\w.]+):([\w.]+)")
 
 
-def load_agent(name: str | Path) -> AnyAgent:
-    """A built-in agent, a run folder, weights, a MaskablePPO .zip, or `module:attribute`.
+def load_agent(name: str | Path) -> Any:
+    """A built-in agent, a run folder, weights, a Stable-Baselines3 .zip, or `module:attribute`.
 
     `search:PATH` searches with the network at PATH.
     """
     name = str(name)
+    path = name.removeprefix(_SEARCH_WITH)
     if name in _BASELINES:
         agent: Any = _BASELINES[name]()
-    elif name in ("policy", "search") or Path(name.removeprefix(_SEARCH_WITH)).exists():
-        agent = _learned(name)
-    elif found := _IMPORTABLE.fullmatch(name):
-        agent = _imported(*found.groups())
+    elif path in ("policy", "search") or Path(path).exists():
+        agent = _learned(path, searches=name != path or name == "search")
+    elif parts.NAME.fullmatch(name) and name == path:
+        with parts.blamed(f"cannot load the agent {name}"):
+            agent = parts.imported(name)
+            if callable(agent) and not _is_agent(agent):  # a class or a function that makes one
+                agent = agent()
     else:
         raise ValueError(
             f"unknown agent {name!r}: it is not random, heuristic, policy, search or solver, "
             "an existing run folder or file, or module:attribute"
         )
-    traits_of(agent, name)
-    checked: AnyAgent = agent
-    return checked
+    if not _is_agent(agent):
+        raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
+    return agent
 
 
-def _learned(name: str) -> AnyAgent:
-    require("train", f"the agent {name!r}")
-    from fcgym_agents import stored
-    from fcgym_agents.checkpoints import SHIPPED
-
-    if name == "policy":
-        return stored.stored_policy(SHIPPED / "policy.safetensors")
-    if name == "search":
-        return stored.stored_search(SHIPPED / "search.safetensors")
-    if name.startswith(_SEARCH_WITH):
-        return stored.stored_search(Path(name.removeprefix(_SEARCH_WITH)))
-    path = Path(name)
-    return stored.zipped_policy(path) if path.suffix == ".zip" else stored.stored_policy(path)
+def weights_at(name: str) -> Path:
+    """The shipped agents go by their names."""
+    return SHIPPED / f"{name}.safetensors" if name in ("policy", "search") else Path(name)
 
 
-def _imported(module: str, attribute: str) -> object:
-    """The attribute is an agent, or a class or function that makes one from no arguments."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+def _is_agent(found: object) -> bool:
+    return isinstance(found, Agent | Planner) and not isinstance(found, type)
+
+
+def _learned(name: str, searches: bool) -> Any:
     try:
-        found = operator.attrgetter(attribute)(importlib.import_module(module))
-        is_agent = isinstance(found, Agent | Planner) and not isinstance(found, type)
-        return found() if callable(found) and not is_agent else found
-    except Exception as error:
-        raise ValueError(
-            f"cannot load the agent {module}:{attribute}: {type(error).__name__}: {error}"
-        ) from error
+        if name.endswith(".zip") and not searches:
+            from fcgym_agents.agents.sb3 import zipped_policy
+
+            return zipped_policy(Path(name))
+        from fcgym_agents.stored import stored_agent
+    except ModuleNotFoundError as error:
+        error.add_note(f'the agent {name!r} needs: pip install ".[train]", in a clone of fcgym')
+        raise
+    return stored_agent(weights_at(name), searches)

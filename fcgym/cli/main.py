@@ -3,16 +3,16 @@
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
 
 import typer
 
-from fcgym.cli import deal, demonstrations, evaluate, play, solve, train, verify, watch
+from fcgym.cli import dataset, deal, demonstrations, evaluate, play, solve, train, verify, watch
 from fcgym.cli.progress import announce_compiling
 from fcgym.evaluation import AgentError
-from fcgym.evaluation.workers import WorkerError
-from fcgym.extras import MissingExtraError
+from fcgym.jobs.workers import WorkerError
 from fcgym.version import __version__
 
 FAILED, BAD_INPUT = 1, 2
@@ -31,6 +31,7 @@ for _command in (
     train.train,
     evaluate.evaluate,
     demonstrations.demonstrations,
+    dataset.dataset,
     play.play,
     watch.watch,
 ):
@@ -55,21 +56,28 @@ def _about(
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    flags: dict[str, bool] = {}
     try:
         with announce_compiling():
-            app(arguments, prog_name="fcgym")
-    except (ValueError, MissingExtraError, AgentError) as error:
-        _fail(error, BAD_INPUT)
-    except WorkerError as error:
-        _fail(error, FAILED)
-    except OSError as error:
-        wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+            app(arguments, prog_name="fcgym", obj=flags)
+    except (ValueError, ImportError, AgentError, WorkerError, OSError, MemoryError) as error:
+        if flags.get("traceback"):
+            own = error.traceback if isinstance(error, AgentError) else ""
+            print(own or "".join(traceback.format_exception(error)), file=sys.stderr)
+        elif isinstance(error, AgentError) and error.traceback:
+            error.add_note("--traceback shows where")
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    cause, code = str(error), BAD_INPUT
+    if isinstance(error, OSError):
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        cause = where + (error.strerror or str(error))
-        _fail(error, BAD_INPUT if isinstance(error, wrong_path) else FAILED, cause)
-
-
-def _fail(error: Exception, code: int, cause: str | None = None) -> NoReturn:
-    notes = getattr(error, "__notes__", [])
-    print(f"fcgym: {'; '.join([cause or str(error), *notes])}", file=sys.stderr)
+        cause = where + (error.strerror or cause)
+    if isinstance(error, MemoryError):
+        cause = f"out of memory: {cause}"
+    wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+    if isinstance(error, WorkerError | OSError | MemoryError) and not isinstance(error, wrong_path):
+        code = FAILED
+    print(f"fcgym: {'; '.join([cause, *getattr(error, '__notes__', [])])}", file=sys.stderr)
     sys.exit(code)

@@ -1,20 +1,61 @@
 """Flags and inputs that several commands share."""
 
+import decimal
+import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from fcgym.env.tasks import TASKS
 from fcgym.errors import InvalidBoardError
 from fcgym.game.board import Board
 from fcgym.game.move import MAX_MOVE_LIST_KIB
 
 DEALS_HELP = "test, validation, train, or numbers and ranges such as 5,9,100-200."
+AGENT_HELP = (
+    "random, heuristic, policy, search, solver, a run folder, a Stable-Baselines3 .zip, "
+    "search:RUN, or module:attribute."
+)
 
+
+def count(text: str | int) -> int:
+    """A whole number as people type it: 2000000, 2_000_000, 2,000,000 or 2e6."""
+    plain = re.sub(r"[,_](?=[0-9]{3}(?![0-9]))", "", str(text))
+    if re.fullmatch(r"-?[0-9]{1,30}(\.[0-9]{0,30})?([eE]\+?[0-9]{1,2})?", plain):
+        number = decimal.Decimal(plain)
+        if number == int(number):
+            return int(number)
+    raise typer.BadParameter(f"{text!r} is not a whole number, such as 2000000 or 2e6")
+
+
+def counted(help: str) -> Any:
+    return typer.Option(parser=count, metavar="N", help=help)
+
+
+def _remember(context: typer.Context, asked: bool) -> None:
+    context.ensure_object(dict)["traceback"] = asked
+
+
+Traceback = Annotated[
+    bool, typer.Option("--traceback", callback=_remember, help="Show where an error arose.")
+]
+Env = Annotated[str, typer.Option(metavar="ID", help=f"A task: {', '.join(TASKS)}.")]
+TaskCells = Annotated[
+    int | None, typer.Option(min=0, max=4, help="How many cells the game has.  [default: 4]")
+]
+TaskTakeBack = Annotated[
+    bool | None,
+    typer.Option(
+        "--take-back/--no-take-back",
+        help="Whether a card may come back from home.  [default: take-back]",
+    ),
+]
+Ranks = Annotated[int | None, typer.Option(min=1, max=13, help="Play with only the highest ranks.")]
 FreeCells = Annotated[int, typer.Option(min=0, max=4, help="How many cells the game has.")]
 TakeBack = Annotated[bool, typer.Option(help="Whether a card may come back from a foundation.")]
-AgentNodes = Annotated[int, typer.Option(help="A searching agent's expansions on a deal.")]
+AgentNodes = Annotated[int, counted("A searching agent's expansions on a deal.")]
 Workers = Annotated[int, typer.Option(min=1, help="How many cores to use.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Finish the job in the --out folder.")]
 Ray = Annotated[

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from fcgym.cli import options
+from fcgym.errors import NoDisplayError
 from fcgym.extras import MissingExtraError, require
 from fcgym.game.board import Board
+from fcgym.game.constants import MAX_DEAL
 from fcgym.game.game import Game
-from fcgym.kernels.dealing import MAX_DEAL
-from fcgym.render.controller import Controller
-from fcgym.render.play_text import play_in_terminal
-from fcgym.render.viewer import NoDisplayError
+from fcgym.play.controller import Controller
+from fcgym.play.terminal import play_in_terminal
 from fcgym.solver.solvable import daily_deal, first_solved
 
 
@@ -51,7 +51,7 @@ def play(
         return
     try:
         require("viz", "the window")
-        from fcgym.render.play_window import play_in_window
+        from fcgym.play.mouse import play_in_window
 
         play_in_window(controller)
     except (NoDisplayError, MissingExtraError) as error:

@@ -1,31 +1,23 @@
 """What a command says on standard error while the user waits."""
 
+import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
-from numba.core import event
+from fcgym.game.compiling import on_compile
 
 _SECONDS_BETWEEN_LINES = 10
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
-
-    def on_start(self, _event: Any) -> None:
-        if not self.said:
-            self.said = True
-            print("Compiling the kernels, once; this takes a few seconds.", file=sys.stderr)
-
-    def on_end(self, _event: Any) -> None:
-        pass
-
-
 def announce_compiling() -> AbstractContextManager[Any]:
-    notice: AbstractContextManager[Any] = event.install_listener("numba:compile", _CompileNotice())
-    return notice
+    @functools.cache  # to say it once
+    def announce() -> None:
+        print("Compiling the kernels, once; this takes a few seconds.", file=sys.stderr)
+
+    return on_compile(announce)
 
 
 class Reporter(Protocol):

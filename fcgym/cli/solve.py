@@ -11,8 +11,9 @@ import typer
 import fcgym
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.evaluation.sweep import SolverSettings, sweep
+from fcgym.datasets.sweep import SolverSettings, Sweep
 from fcgym.game.deals import Deals
+from fcgym.jobs.loop import Running, run_job
 from fcgym.solver.batch import DEFAULT_MAX_NODES
 
 
@@ -22,7 +23,7 @@ def solve(
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
     max_nodes: Annotated[
-        int, typer.Option(help="Say unknown after so many positions.")
+        int, options.counted("Say unknown after so many positions.")
     ] = DEFAULT_MAX_NODES,
     short: Annotated[bool, typer.Option("--short", help="Look for a short solution.")] = False,
     single_cards: Annotated[
@@ -52,16 +53,8 @@ def solve(
     if single_cards:
         raise ValueError("--single-cards is for one board or deal, without --out")
     with showing_progress("deals", len(listed)) as progress:
-        summary = sweep(
-            listed,
-            settings,
-            out=out,
-            resume=resume,
-            workers=workers,
-            ray=ray,
-            progress=progress,
-            on_lines=_print_lines if as_json else None,
-        )
+        job = Sweep(listed, settings, bool(out or as_json), _print_lines if as_json else None)
+        summary = run_job(job, listed, Running(out, resume, workers, ray, progress))
     print(describe(summary), file=sys.stderr if as_json else sys.stdout)
 
 

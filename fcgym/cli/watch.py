@@ -9,64 +9,85 @@ import numpy as np
 import typer
 
 from fcgym.cli import options
-from fcgym.cli.evaluate import AGENT_HELP
+from fcgym.env.tasks import ENV_ID
+from fcgym.errors import NoDisplayError
 from fcgym.evaluation import runner
-from fcgym.evaluation.harness import GAMES
-from fcgym.evaluation.journal import JOB, read_job
+from fcgym.evaluation.results import GAMES
+from fcgym.evaluation.rules import DEFAULT_AGENT_NODES, Rules
 from fcgym.extras import require
 from fcgym.game.board import Board
 from fcgym.game.deals import checked_deal
-from fcgym.game.move import parse_moves, unpack
+from fcgym.game.move import parse_moves
 from fcgym.game.replay import replay
-from fcgym.render.viewer import NoDisplayError
-from fcgym.storage import StorageError, refuse_overwriting, write_atomically
+from fcgym.jobs.journal import JOB, read_job
+from fcgym.jobs.storage import StorageError, refuse_overwriting, write_atomically
+from fcgym.play.terminal import watch_in_terminal
+from fcgym.render.frames import Frame, frames_of
 
 
 def watch(
     deal: Annotated[int, typer.Option(help="The deal number.")],
-    agent: Annotated[str | None, typer.Option(help=f"{AGENT_HELP} By default policy.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(help=f"{options.AGENT_HELP} By default policy.")
+    ] = None,
     games: Annotated[
         Path | None, typer.Option(help="Replay the game from this games.jsonl, or its folder.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write a GIF, and open no window.")] = None,
+    text: Annotated[bool, typer.Option("--text", help="Show it in the terminal.")] = False,
     speed: Annotated[float, typer.Option(min=0.1, max=25, help="Decisions a second.")] = 2,
-    free_cells: options.FreeCells = 4,
-    take_back: options.TakeBack = True,
-    max_nodes: options.AgentNodes = runner.DEFAULT_AGENT_NODES,
+    env: options.Env = ENV_ID,
+    free_cells: options.TaskCells = None,
+    take_back: options.TaskTakeBack = None,
+    ranks: options.Ranks = None,
+    max_nodes: options.AgentNodes = DEFAULT_AGENT_NODES,
+    traceback: options.Traceback = False,
 ) -> None:
-    """Watch an agent play. Space pauses, and the arrow keys step."""
-    require("viz", "fcgym watch")
-    from fcgym.render import film
-
+    """Watch an agent play. In the window, space pauses and the arrow keys step."""
+    if not text:
+        require("viz", "fcgym watch without --text")
     checked_deal(deal)
     if out is not None:
-        if out.suffix.lower() != ".gif":
-            raise ValueError(f"--out writes a GIF, so its name must end in .gif, unlike {out}")
+        if text or out.suffix.lower() != ".gif":
+            raise ValueError(f"--out writes a GIF, so {out} must end in .gif, with no --text")
         refuse_overwriting(out)
+    rules = Rules.of(
+        env, free_cells=free_cells, take_back=take_back, ranks=ranks, max_nodes=max_nodes
+    )
     if games is None:
         from fcgym_agents import load_agent
 
-        name, rules = agent or "policy", runner.Rules(free_cells, take_back, max_nodes)
+        name = agent or "policy"
         (game,), _ = runner.play(load_agent(name), name, np.array([deal]), rules)
-        moves, loss = [*map(unpack, game.moves.tolist())], game.loss
+        moves, loss = game.moves, game.loss
     else:
         path = games / GAMES if games.is_dir() else games
         record = _stored_game(path, deal, agent)
         name, moves, loss = record["agent"], parse_moves(record["moves"]), record.get("loss")
         if (path.parent / JOB).exists():
-            free_cells = read_job(path.parent)["settings"]["free_cells"]
+            rules = Rules.stored_in(read_job(path.parent)["settings"])
 
-    start = Board.from_deal(deal, free_cells)
+    start = Board.from_deal(deal, rules.free_cells, ranks=rules.ranks)
     ending = "won" if replay(start, moves).is_won else f"lost ({loss or 'no reason given'})"
-    frames = film.frames_of(start, moves, f"Deal {deal}, {name}", ending)
+    frames = frames_of(start, moves, f"Deal {deal}, {name}", ending)
+    if text:
+        watch_in_terminal(frames, speed)
+    else:
+        _show(frames, speed, out)
+
+
+def _show(frames: list[Frame], speed: float, out: Path | None) -> None:
+    from fcgym.play.player import show
+    from fcgym.render.animation import as_gif, scenes_of
+
     if out is not None:
-        write_atomically(out, film.as_gif(frames, speed))
+        write_atomically(out, as_gif(scenes_of(frames), speed))
         print(f"Wrote {out}", file=sys.stderr)
     else:
         try:
-            film.show(frames, speed)
+            show(scenes_of(frames), speed)
         except NoDisplayError as error:
-            error.add_note("use --out game.gif to write a GIF")
+            error.add_note("use --text, or --out game.gif to write a GIF")
             raise
     print(frames[-1].caption)
 

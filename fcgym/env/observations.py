@@ -1,23 +1,34 @@
 """The observation spaces, and the way from a board to an observation and back."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 
-from fcgym.env.options import OBSERVATIONS, one_of
-from fcgym.errors import InvalidBoardError
+from fcgym.arrays import Array
+from fcgym.errors import InvalidBoardError, one_of
 from fcgym.game.board import Board, positions_of
 from fcgym.game.piles import checked_cells
 from fcgym.kernels import encodings
 from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
-from fcgym.kernels.jit import Array
 from fcgym.kernels.position import CELL, FIRST_CELL, FOUNDATION, HOME, MAX_HEIGHT, N_COLUMNS, TABLE
 
 CARD_FEATURES = tuple(encodings.CARD_FEATURE_SCALES)
 """The names of the columns of the "cards" observation."""
-BENEATH_SCALE = encodings.CARD_FEATURE_SCALES["card_beneath"]
+CARD_FEATURE_SCALES = tuple(encodings.CARD_FEATURE_SCALES.values())
+"""What each of those columns is divided by."""
+BENEATH_SCALE = CARD_FEATURE_SCALES[encodings.CARD_BENEATH]
+
+
+class CustomObservation(Protocol):
+    space: spaces.Space[Any]
+
+    def __call__(self, games: Any) -> Any:
+        """From a GameBatch to an array (n, *space.shape)."""
+
+
+Observation: TypeAlias = str | CustomObservation
 
 
 class Encoding(NamedTuple):
@@ -35,7 +46,16 @@ _ENCODINGS = {
     "cards": Encoding((N_CARDS, encodings.N_FEATURES), np.dtype("f4"), encodings.encode_cards),
     "grid": Encoding(encodings.GRID_SHAPE, np.dtype("i1"), encodings.encode_grid),
     "compact": Encoding((N_CARDS, 2), np.dtype("u1"), encodings.encode_compact),
+    "raw": Encoding(encodings.RAW_SHAPE, np.dtype("f4"), encodings.encode_raw),
 }
+OBSERVATIONS = tuple(_ENCODINGS)
+
+
+def check_observation(observation: object, name: str = "observation") -> None:
+    if not callable(observation):
+        one_of(name, observation, OBSERVATIONS)
+    elif getattr(getattr(observation, "space", None), "shape", None) is None:
+        raise ValueError(f"{name} {observation!r} needs an attribute `space`, such as a Box")
 
 
 def encoding_named(observation: str) -> Encoding:
@@ -43,9 +63,11 @@ def encoding_named(observation: str) -> Encoding:
     return _ENCODINGS[observation]
 
 
-def observation_space(observation: str) -> spaces.Space[Array]:
+def observation_space(observation: Observation) -> spaces.Space[Array]:
+    if callable(observation):
+        return observation.space
     shape = encoding_named(observation).shape
-    if observation == "cards":
+    if observation in ("cards", "raw"):
         return spaces.Box(0.0, 1.0, shape, np.float32)
     if observation == "grid":
         return spaces.MultiBinary(shape)
@@ -54,7 +76,7 @@ def observation_space(observation: str) -> spaces.Space[Array]:
 
 
 def observe(boards: Board | Sequence[Board], observation: str = "cards") -> Array:
-    """What the env shows for a board, or a stack of that for several."""
+    """What the env shows for a board, or that with a first axis (n, ...) for n boards."""
     if isinstance(boards, Board):
         return np.asarray(observe([boards], observation)[0])
     return encoding_named(observation).of(positions_of(boards))
@@ -66,7 +88,7 @@ def decode(observation: Array, free_cells: int = 4) -> Board:
     kind = kind_of(observation)
     if observation.shape != _ENCODINGS[kind].shape:
         raise ValueError(f"decode takes one observation, not a batch of shape {observation.shape}")
-    read = {"cards": _spots_of_cards, "grid": _spots_of_grid}.get(kind)
+    read = {"cards": _spots_of_cards, "grid": _spots_of_grid, "raw": _spots_of_raw}.get(kind)
     spots = read(observation) if read else observation
     piles: list[list[int]] = [[] for _ in range(HOME + 1)]
     for (pile, _), card in sorted(zip(spots.tolist(), range(N_CARDS), strict=True)):
@@ -87,7 +109,19 @@ def kind_of(observations: Array) -> str:
 
 
 def _spots_of_cards(observation: Array) -> Array:
-    beneath = np.rint(observation[:, encodings.CARD_BENEATH] * BENEATH_SCALE).astype(int)
+    return _spots(np.rint(observation[:, encodings.CARD_BENEATH] * BENEATH_SCALE).astype(int))
+
+
+def _spots_of_raw(observation: Array) -> Array:
+    ranks, suits, places = np.hsplit(
+        observation[:, encodings.N_IDENTITIES :], [N_RANKS, encodings.N_IDENTITIES]
+    )
+    cards = N_SUITS * ranks.argmax(axis=1) + suits.argmax(axis=1)
+    return _spots(np.where(places.any(axis=1), TABLE + places.argmax(axis=1), cards))
+
+
+def _spots(beneath: Array) -> Array:
+    """Each card's pile and place, from what each lies on."""
     spots = np.full((N_CARDS, 2), -1)
     spots[beneath == FOUNDATION] = HOME, 0
     for cell, card in enumerate(np.flatnonzero(beneath == CELL)):

@@ -1,22 +1,26 @@
-"""The options that the single and the vector env share, and how episodes end."""
+"""The options that GameBatch and the envs share, and how episodes end."""
 
 import enum
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fcgym.errors import whole_number
-from fcgym.game.deals import DealSpec
-from fcgym.game.piles import checked_cells
+from fcgym.env.observations import Observation, check_observation
+from fcgym.errors import one_of
+from fcgym.game.deals import Deals, DealSpec
+from fcgym.game.piles import checked_cells, checked_ranks
 from fcgym.kernels import episodes
 from fcgym.kernels.cards import N_RANKS
 
-ENV_ID = "FreeCell-v0"
 MAX_STEPS = 300
-OBSERVATIONS = ("cards", "grid", "compact")
 RENDER_MODES = ("ansi", "rgb_array", "human")
+
+_Class = TypeVar("_Class", bound=type)
+Reward: TypeAlias = str | Callable[[Any, Any], ArrayLike]
+"""A name, or a function from the GameBatch before a step and after it to an array (n,)."""
 
 
 class EndReason(enum.IntEnum):
@@ -29,40 +33,64 @@ class EndReason(enum.IntEnum):
     ILLEGAL_ACTION = episodes.ILLEGAL_ACTION
 
 
-def one_of(name: str, value: object, choices: Collection[str | None]) -> None:
-    if not isinstance(value, str | None) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
 @dataclass(frozen=True)
 class Options:
     """docs/environment.md explains each."""
 
-    observation: str = "cards"
-    deals: DealSpec = "train"
+    observation: Observation = "cards"
+    deals: DealSpec | Deals = "train"
     solvable_only: bool = False
     free_cells: int = 4
     ranks: int = N_RANKS
     autoplay: bool = True
     take_back: bool = True
+    supermoves: bool = True
     mask_repeats: bool = False
-    reward: str = "progress"
+    reward: Reward = "progress"
     illegal_action: str = "ignore"
 
     def __post_init__(self) -> None:
-        one_of("observation", self.observation, OBSERVATIONS)
-        one_of("reward", self.reward, ("progress", "sparse"))
+        check_observation(self.observation)
+        if not callable(self.reward):
+            one_of("reward", self.reward, ("progress", "sparse"))
         one_of("illegal_action", self.illegal_action, ("ignore", "terminate", "raise"))
-        checked_cells(self.free_cells)
-        whole_number("ranks", self.ranks, 1, N_RANKS)
-        for name in ("solvable_only", "autoplay", "take_back", "mask_repeats"):
+        object.__setattr__(self, "free_cells", checked_cells(self.free_cells))
+        object.__setattr__(self, "ranks", checked_ranks(self.ranks))
+        for name in ("solvable_only", "autoplay", "take_back", "supermoves", "mask_repeats"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {value!r}")
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> "Options":
-        known = [field.name for field in fields(cls)]
         for name in keywords:
-            if name not in known:
-                raise TypeError(f"unknown option {name!r}; the options are {', '.join(known)}")
+            if name not in NAMES:
+                raise TypeError(f"unknown option {name!r}; the options are {', '.join(NAMES)}")
         return cls(**keywords)
+
+
+NAMES = tuple(field.name for field in fields(Options))
+
+
+class _Fixed:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, env: Any, _owner: Any = None) -> Any:
+        return self if env is None else env._settings[self._name]
+
+    def __set__(self, env: Any, value: Any) -> None:
+        advice = "pass it to reset in `options`, or " * (self._name in ("ranks", "free_cells"))
+        raise AttributeError(
+            f"cannot set {self._name!r}, which is fixed when an env is made: {advice}make another"
+        )
+
+
+def fixed_options(*others: str) -> Callable[[_Class], _Class]:
+    """Let an env show its `_settings` as attributes, and refuse `env.ranks = 5`."""
+
+    def decorate(cls: _Class) -> _Class:
+        for name in (*NAMES, *others):
+            setattr(cls, name, _Fixed(name))
+        return cls
+
+    return decorate

@@ -1,12 +1,12 @@
-"""All the children of many positions in one call, for planners."""
+"""The children of boards exactly as they stand. `GameBatch.children` is for games under way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fcgym.arrays import Array
 from fcgym.env.observations import encoding_named
 from fcgym.game.board import Board, board_at, child_positions, legal_masks, positions_of
 from fcgym.kernels.cards import DECK
-from fcgym.kernels.jit import Array
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,15 @@ class Children:
     """A row for each legal action of each board, in the order of boards and then actions."""
 
     parents: Array
-    """The index of the board that the child came from."""
+    """int64 (m,): the index of the board that the child came from."""
     actions: Array
+    """int64 (m,)"""
     observations: Array
+    """(m, ...), of the kind that was asked for."""
     masks: Array
-    """The child's own legal actions, as bool. All False in a won game or a dead end."""
+    """bool (m, 260): the child's own legal actions. All False in a won game or a dead end."""
     won: Array
+    """bool (m,)"""
     _positions: Array = field(repr=False)
 
     def __len__(self) -> int:

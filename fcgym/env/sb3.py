@@ -1,4 +1,4 @@
-"""The vector env as Stable-Baselines3 wants it. This module needs the `train` extra."""
+"""The games as a Stable-Baselines3 `VecEnv`. This module needs the `train` extra."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,69 +7,115 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from fcgym.env.batch import Report, info_arrays
-from fcgym.env.vector import FreeCellVectorEnv
-from fcgym.kernels import episodes
-from fcgym.kernels.jit import Array
+from fcgym.arrays import Array
+from fcgym.env.batch import GameBatch
+from fcgym.env.episodes import Episodes
+from fcgym.env.options import MAX_STEPS, fixed_options
+from fcgym.env.vector import RENDER_MODES, FreeCellVectorEnv
+from fcgym.errors import one_of, whole_number
+from fcgym.game.constants import N_ACTIONS
+from fcgym.render.viewer import Viewer
 
 
+@fixed_options("max_episode_steps", "num_threads", "copy")
 class FreeCellVecEnv(VecEnv):
-    """An SB3 `VecEnv` over the same kernels, with `FreeCellVectorEnv`'s options.
+    """An SB3 `VecEnv` with `FreeCellVectorEnv`'s options.
 
     To save time, an info is empty unless its episode has just ended or its action was illegal.
+    `copy` has no effect: SB3 reads an observation after the next step, so each is a fresh array.
     """
 
-    def __init__(self, num_envs: int = 1, **options: Any) -> None:
-        self._env = FreeCellVectorEnv(num_envs, autoreset_mode="Disabled", **options)
-        super().__init__(
-            num_envs, self._env.single_observation_space, self._env.single_action_space
-        )
-        self._actions: Array = np.zeros(num_envs, np.int64)
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        max_episode_steps: int | None = MAX_STEPS,
+        num_threads: int = 1,
+        copy: bool = True,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        one_of("render_mode", render_mode, (None, *RENDER_MODES))
+        size = whole_number("num_envs", num_envs, 1)
+        self._games = Episodes(size, options, max_episode_steps, n_threads=num_threads)
+        own = {"max_episode_steps": max_episode_steps, "num_threads": num_threads, "copy": True}
+        self._settings = vars(self._games.options) | own
+        spaces: dict[str, gym.Space[Any]] = {
+            "observation_space": self._games.observation_space,
+            "action_space": gym.spaces.Discrete(N_ACTIONS),
+        }
+        self._attributes = self._settings | {
+            "render_mode": render_mode,
+            "metadata": FreeCellVectorEnv.metadata,
+            "spec": None,
+            "action_masks": self.action_masks,
+            **spaces,
+        }
+        super().__init__(size, *spaces.values())
+        self._viewer = Viewer(render_mode, fps=0)
+        self._actions: Array = np.zeros(size, np.int64)
+
+    @property
+    def batch(self) -> GameBatch:
+        """The games themselves, not a copy."""
+        return self._games.running()
+
+    def restart(self, rows: Array) -> None:
+        """Start new games in these rows of `batch`, whose episodes have ended. Override at will."""
+        self.batch.restart(rows)
 
     def reset(self) -> Array:
-        names = {name for options in self._options for name in options}
-        options = {name: [each.get(name) for each in self._options] for name in names}
-        observations, info = self._env.reset(seed=self._seeds, options=options)
-        arrays = {name: values for name, values in info.items() if not name.startswith("_")}
-        self.reset_infos = [_info_of(arrays, i) for i in range(self.num_envs)]
+        games, rows = self._games, np.arange(len(self._games))
+        seeds = [None if seed is None else whole_number("seed", seed, 0) for seed in self._seeds]
+        starts = [games.start_for(each) for each in self._options[: len(rows)]]
+        with games.lock:
+            games.reset(rows, seeds, starts)
+            time_step = games.describe()
+        self.reset_infos = [time_step.info_of(row) for row in rows.tolist()]
         self._reset_seeds()
         self._reset_options()
-        return observations
+        return time_step.observations
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        report = self._env._advance(self._actions)
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for index in np.flatnonzero(report.flags[episodes.ILLEGAL]).tolist():
-            infos[index] = _info_of(info_arrays(report), index)
-        finished, last = self._env._batch.restart_finished(report)
-        if last is not None:
-            for index, info in zip(finished.tolist(), _last_infos(last), strict=True):
-                infos[index] = info
-        dones = report.flags[episodes.TERMINATED] | report.flags[episodes.TRUNCATED]
-        return report.observations, report.rewards.astype(np.float32), dones, infos
+        games = self._games
+        infos: list[dict[str, Any]] = [{} for _ in range(len(games))]
+        with games.lock:
+            time_step = games.advance(self._actions)
+            dones = time_step.terminated | time_step.truncated
+            for row in np.flatnonzero(dones | time_step.info()["illegal_action"]).tolist():
+                infos[row] = time_step.info_of(row)
+            if len(rows := np.flatnonzero(dones)):
+                for row in rows.tolist():
+                    infos[row]["terminal_observation"] = time_step.observations[row].copy()
+                    infos[row]["TimeLimit.truncated"] = not time_step.terminated[row]
+                self.restart(rows.copy())
+                first = games.describe_restarted(time_step, rows)
+                for i, row in enumerate(rows.tolist()):
+                    self.reset_infos[row] = first.info_of(i)
+        return time_step.observations, time_step.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> Array:
-        return self._env.action_masks()
+        """bool (num_envs, 260): the legal actions."""
+        return self._games.action_masks()
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> Any:
         if method_name not in ("action_masks", "render"):
             raise AttributeError(f"the games have no method {method_name!r}")
-        results = getattr(self._env, method_name)(*args, **kwargs)
+        results = self.action_masks() if method_name == "action_masks" else self.get_images()
         return results if indices is None else [results[i] for i in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         chosen = self._get_indices(indices)
         if attr_name == "board":
-            return [self._env._running().board(i) for i in chosen]
-        if attr_name in ("observation_space", "action_space"):
-            attr_name = f"single_{attr_name}"
-        value = getattr(self._env, attr_name)
-        return [value for _ in chosen]
+            return [self._games.running().board(i) for i in chosen]
+        if attr_name not in self._attributes:
+            raise AttributeError(f"the games have no attribute {attr_name!r}")
+        return [self._attributes[attr_name] for _ in chosen]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise AttributeError(f"cannot set {attr_name!r}: options are fixed when the env is made")
@@ -80,21 +126,10 @@ class FreeCellVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Array | None]:
-        return self._env.render() or [None] * self.num_envs
+        if self.render_mode is None:
+            return [None] * self.num_envs
+        return [self._viewer.show(board) for board in self._games.running().boards]
 
     def close(self) -> None:
-        self._env.close()
-
-
-def _info_of(arrays: dict[str, Array], index: int) -> dict[str, Any]:
-    return {
-        name: values[index].copy() if values.ndim > 1 else values.item(index)
-        for name, values in arrays.items()
-    }
-
-
-def _last_infos(last: Report) -> list[dict[str, Any]]:
-    arrays = info_arrays(last)
-    arrays["terminal_observation"] = last.observations
-    arrays["TimeLimit.truncated"] = ~last.flags[episodes.TERMINATED]
-    return [_info_of(arrays, i) for i in range(len(last.rewards))]
+        with self._games.lock:
+            self._games.threads.close()

@@ -6,33 +6,33 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from fcgym.env.batch import Batch
-from fcgym.env.observations import observation_space
-from fcgym.env.options import RENDER_MODES, EndReason, Options, one_of
-from fcgym.game.board import Board, board_at
+from fcgym.arrays import Array
+from fcgym.env.actions import ANY_PILE, WrittenAction, pile_of
+from fcgym.env.batch import GameBatch
+from fcgym.env.episodes import Episodes
+from fcgym.env.options import RENDER_MODES, EndReason, Options, fixed_options
+from fcgym.errors import one_of, whole_number
+from fcgym.game.board import Board
+from fcgym.game.constants import N_ACTIONS
 from fcgym.game.move import Move
-from fcgym.kernels import episodes
-from fcgym.kernels.jit import Array
-from fcgym.kernels.position import POSITION
-from fcgym.kernels.rules import N_ACTIONS
 from fcgym.render.viewer import Viewer
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 _END_REASONS = tuple(EndReason)
-_INT8 = np.dtype(np.int8)
+_PLAYING, _WON = int(EndReason.PLAYING), int(EndReason.WON)
+_THE_GAME = np.zeros(1, np.int64)
 
 
 class SavedGame(NamedTuple):
     """What `FreeCellEnv.save` returns. It is for use within one program, not for storage."""
 
     options: Options
-    position: bytes
-    episode: bytes
-    seen: bytes
+    game: GameBatch
 
 
+@fixed_options()
 class FreeCellEnv(gym.Env[Array, Any]):
     """FreeCell with supermoves as masked actions. docs/environment.md lists the options."""
 
@@ -41,12 +41,11 @@ class FreeCellEnv(gym.Env[Array, Any]):
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         self.render_mode = render_mode
-        self._batch = batch = Batch(1, Options.from_keywords(options))
-        self.observation_space = observation_space(batch.options.observation)
+        self._games = games = Episodes(1, options)
+        self._settings = vars(games.options)
+        self.observation_space = games.observation_space
         self.action_space = gym.spaces.Discrete(N_ACTIONS)
-        self._raises = batch.options.illegal_action == "raise"
-        self._batch_shape = (1, *batch.encoding.shape)
-        self._started = False
+        self._raises = games.options.illegal_action == "raise"
         self._seeded_from: Generator | None = None
         self._viewer = Viewer(render_mode, self.metadata["render_fps"])
         self._last_move: tuple[Board, Move] | None = None
@@ -54,83 +53,72 @@ class FreeCellEnv(gym.Env[Array, Any]):
     @property
     def board(self) -> Board:
         """The current position."""
-        return self._running().board(0)
+        return self._games.running().board(0)
+
+    @property
+    def games(self) -> GameBatch:
+        """A copy of the game as a batch of one, with its rules and history, for planning."""
+        return self._games.copy_for_planning()
 
     def action_masks(self) -> Array:
-        """The legal actions as bool, which is what MaskablePPO asks for."""
-        return np.asarray(self._running().masks()[0])
+        """bool (260,): the legal actions, as MaskablePPO asks for them."""
+        return np.asarray(self._games.action_masks()[0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        batch = self._batch
-        request = batch.request(options or {})
+        starts = [self._games.start_for(options)] if options else []
+        seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
-        if seed is not None:
-            batch.seed(0, seed)
-        elif self.np_random is not self._seeded_from:  # never seeded, or given a generator
-            batch.seed(0, int(self.np_random.integers(2**63)))
-        self._seeded_from = self.np_random
-        if isinstance(request, Board):
-            batch.reset(np.zeros(1, np.int64), {0: request})
-        else:
-            batch.reset(np.array([request]))
-        self._started, self._last_move = True, None
+        if seed is None and self.np_random is not self._seeded_from:
+            seed = int(self.np_random.integers(2**63))  # never seeded, or given a generator
+        self._seeded_from, self._last_move = self.np_random, None
+        self._games.reset(_THE_GAME, [seed], starts)
         if self.render_mode == "human":
             self.render()
         return self._describe()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        batch = self._batch
+        games, written, raises = self._games, None, self._raises
         try:
             number = operator.index(action)
         except TypeError:
             raise ValueError(f"an action must be a whole number, not {action!r}") from None
-        if self._raises or not self._started or not 0 <= number < N_ACTIONS:
-            self._running().checked_actions(np.array([number]))
+        if type(action) is WrittenAction:
+            written, raises = action.move, False
+        if raises or not games.started or not 0 <= number < N_ACTIONS:
+            games.check_one(number)
         before = None if self.render_mode is None else self.board
 
-        mask = np.empty(N_ACTIONS, _INT8)
-        reward, illegal, deal, cards_home, end_reason, n_seen = episodes.step_one(
-            batch.positions, batch.episodes, batch.seen, number, mask
-        )
-        if n_seen:
-            batch.make_room(n_seen)
-        observations = np.empty(self._batch_shape, batch.encoding.dtype)
-        batch.encoding.write(batch.positions, observations)
+        pile = ANY_PILE if written is None else pile_of(action)
+        observation, mask, outcome = games.advance_one(number, pile)
+        reward, illegal, deal, cards_home, end_reason, _ = outcome
         info = {
             "action_mask": mask,
-            "is_success": end_reason == episodes.WON,
+            "is_success": end_reason == _WON,
             "deal": deal,
             "cards_home": cards_home,
             "end_reason": _END_REASONS[end_reason],
             "illegal_action": illegal,
         }
         if before is not None:
-            self._show_step(before, number)
-        return observations[0], reward, end_reason != episodes.PLAYING, False, info
+            if self.board != before:
+                self._last_move = before, written or before.move(number)
+            if self.render_mode == "human":
+                self.render()
+        return observation, reward, end_reason != _PLAYING, False, info
 
     def save(self) -> SavedGame:
         """A cheap copy of the game. Wrappers' state, such as TimeLimit's count, is not in it."""
-        batch = self._running()
-        n_seen = batch.episodes["n_seen"][0] if batch.options.mask_repeats else 0
-        state = batch.positions, batch.episodes, batch.seen[0, :n_seen]
-        return SavedGame(batch.options, *(array.tobytes() for array in state))
+        return SavedGame(self._games.options, self.games)
 
     def restore(self, saved: SavedGame) -> tuple[Array, dict[str, Any]]:
         """Go back to a saved game, and return its observation and info."""
-        batch = self._batch
-        if saved.options is not batch.options and repr(saved.options) != repr(batch.options):
+        options = self._games.options
+        if saved.options is not options and repr(saved.options) != repr(options):
             raise ValueError("this game was saved by an env with other options")
-        batch.positions = np.frombuffer(bytearray(saved.position), POSITION)
-        batch.episodes = np.frombuffer(bytearray(saved.episode), episodes.EPISODE)
-        if saved.seen:
-            seen = np.frombuffer(saved.seen, np.int64)
-            while batch.seen.shape[1] <= len(seen):
-                batch.make_room(len(seen))
-            batch.seen[0, : len(seen)] = seen
-        self._started, self._last_move = True, None
-        self._seeded_from = self.np_random
+        self._games.restore(saved.game)
+        self._seeded_from, self._last_move = self.np_random, None
         return self._describe()
 
     def render(self) -> Any:
@@ -142,25 +130,8 @@ class FreeCellEnv(gym.Env[Array, Any]):
     def close(self) -> None:
         self._viewer.close()
 
-    def _running(self) -> Batch:
-        if not self._started:
-            raise gym.error.ResetNeeded("there is no game yet: call reset() first")
-        return self._batch
-
     def _describe(self) -> tuple[Array, dict[str, Any]]:
-        report = self._batch.describe(self._batch.new_report())
-        deal, cards_home, end_reason = report.numbers[:, 0].tolist()
-        return report.observations[0], {
-            "action_mask": report.masks[0],
-            "is_success": end_reason == episodes.WON,
-            "deal": deal,
-            "cards_home": cards_home,
-            "end_reason": _END_REASONS[end_reason],
-            "illegal_action": bool(report.flags[episodes.ILLEGAL, 0]),
-        }
-
-    def _show_step(self, before: Board, action: int) -> None:
-        if board_at(self._batch.positions) != before:
-            self._last_move = before, before.move(action)
-        if self.render_mode == "human":
-            self.render()
+        time_step = self._games.describe()
+        info = time_step.info_of(0)
+        info["end_reason"] = _END_REASONS[info["end_reason"]]
+        return time_step.observations[0], info

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fcgym.arrays import Array
 from fcgym.env.observations import BENEATH_SCALE, kind_of
-from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
-from fcgym.kernels.encodings import CARD_BENEATH
-from fcgym.kernels.jit import Array
+from fcgym.kernels.cards import HOSTS, N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.encodings import CARD_BENEATH, N_IDENTITIES
 from fcgym.kernels.position import HOME
 from fcgym.kernels.rules import N_ACTIONS, N_KINDS, TO_MINOR_HOST
 
@@ -43,6 +43,9 @@ def swap_observations(observations: ArrayLike, swap: Sequence[int]) -> Array:
         piles = np.concatenate([np.arange(HOME), HOME + old_suits])
         return given.take(planes, axis=-3).take(piles, axis=-1)
     swapped = given.take(np.argsort(cards), axis=-2)
+    if kind == "raw":
+        for first in (N_RANKS, N_IDENTITIES + N_RANKS):
+            swapped[..., first : first + N_SUITS] = swapped[..., first + np.argsort(swap)]
     if kind == "cards":
         supports = np.concatenate([cards, np.arange(N_CARDS, BENEATH_SCALE)])
         beneath = np.rint(swapped[..., CARD_BENEATH] * BENEATH_SCALE).astype(np.intp)
@@ -63,9 +66,10 @@ def _card_map(swap: tuple[int, ...]) -> Array:
 
 @functools.cache
 def _action_map(swap: tuple[int, ...]) -> Array:
-    actions: Array = N_KINDS * _card_map(swap)[:, None] + np.arange(N_KINDS)
-    for suit, minor_host_suit in enumerate((1, 0, 0, 1)):
-        if swap[minor_host_suit] >= 2:  # the minor host becomes a major one
-            onto_hosts = actions[suit::N_SUITS, TO_MINOR_HOST:]
-            onto_hosts[:] = onto_hosts[:, ::-1].copy()
+    cards = _card_map(swap)
+    actions: Array = N_KINDS * cards[:, None] + np.arange(N_KINDS)
+    for card in range(N_CARDS):
+        minor, major = cards[list(HOSTS[card % N_SUITS])]  # an ace stands in for a king
+        if minor > major:
+            actions[card, TO_MINOR_HOST:] = actions[card, TO_MINOR_HOST:][::-1].copy()
     return actions.ravel()

@@ -39,13 +39,16 @@ class Threads:
             for part in remaining:
                 work(part)
 
-        for _ in range(self._n_helpers):
-            self._jobs.put(take_parts)
         try:
+            for _ in range(self._n_helpers):
+                self._jobs.put(take_parts)
             take_parts()
             failures = [self._finished.get() for _ in range(self._n_helpers)]
         except BaseException:
-            self.close()  # answers still to come must not be taken for the next step's
+            # No helper may still be at the games, or answer late, when the next call comes.
+            self.close()
+            for helper in self._helpers:
+                helper.join()
             raise
         for failure in filter(None, failures):
             raise failure
@@ -58,8 +61,12 @@ class Threads:
     def _start(self) -> None:
         self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
-        for _ in range(self._n_helpers):
-            threading.Thread(target=_serve, args=(self._jobs, self._finished), daemon=True).start()
+        self._helpers = [
+            threading.Thread(target=_serve, args=(self._jobs, self._finished), daemon=True)
+            for _ in range(self._n_helpers)
+        ]
+        for helper in self._helpers:
+            helper.start()
         self._stop = weakref.finalize(self, self._jobs.put, None)
         self._process = os.getpid()
 

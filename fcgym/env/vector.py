@@ -8,20 +8,19 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from fcgym.env.batch import Batch, Report, info_arrays
-from fcgym.env.observations import observation_space
-from fcgym.env.options import MAX_STEPS, Options, one_of
-from fcgym.env.threads import Threads
-from fcgym.errors import whole_number
+from fcgym.arrays import Array
+from fcgym.env.batch import GameBatch
+from fcgym.env.episodes import Episodes, TimeStep
+from fcgym.env.options import MAX_STEPS, fixed_options
+from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
-from fcgym.kernels import episodes
-from fcgym.kernels.jit import Array
-from fcgym.kernels.rules import N_ACTIONS
+from fcgym.game.constants import N_ACTIONS
 from fcgym.render.viewer import Viewer
 
-_RENDER_MODES = ("ansi", "rgb_array")
+RENDER_MODES = ("ansi", "rgb_array")
 
 
+@fixed_options("max_episode_steps", "autoreset_mode", "num_threads", "copy")
 class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
     """Many games stepped together. It takes the single env's options, and these:
 
@@ -33,7 +32,7 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
     """
 
     metadata = {  # noqa: RUF012
-        "render_modes": list(_RENDER_MODES),
+        "render_modes": list(RENDER_MODES),
         "render_fps": 4,
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
@@ -49,26 +48,26 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        one_of("render_mode", render_mode, (None, *_RENDER_MODES))
+        one_of("render_mode", render_mode, (None, *RENDER_MODES))
         self.num_envs = whole_number("num_envs", num_envs, 1)
         self.render_mode = render_mode
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        unlimited = max_episode_steps in (None, -1)
-        self._batch = Batch(
-            self.num_envs,
-            Options.from_keywords(options),
-            None if unlimited else whole_number("max_episode_steps", max_episode_steps, 1),
-            resets_itself=self.autoreset_mode == AutoresetMode.NEXT_STEP,
+        self._mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
+        resets_itself = self._mode == AutoresetMode.NEXT_STEP
+        self._games = Episodes(
+            self.num_envs, options, max_episode_steps, resets_itself, num_threads, copy
         )
-        self.single_observation_space = observation_space(self._batch.options.observation)
+        self._settings = vars(self._games.options) | {
+            "max_episode_steps": max_episode_steps,
+            "autoreset_mode": self._mode,
+            "num_threads": num_threads,
+            "copy": copy,
+        }
+        self.single_observation_space = self._games.observation_space
         self.single_action_space = gym.spaces.Discrete(N_ACTIONS)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._observation_space: gym.Space[Array] | None = None
-        self._threads = Threads(self.num_envs, whole_number("num_threads", num_threads, 1))
-        self._kept_report = None if copy else self._batch.new_report()
         self._viewer = Viewer(render_mode, self.metadata["render_fps"])
-        self._started = False
 
     @property
     def observation_space(self) -> gym.Space[Array]:
@@ -84,11 +83,16 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
     @property
     def boards(self) -> list[Board]:
         """Each game's current position."""
-        return [self._running().board(i) for i in range(self.num_envs)]
+        return self._games.running().boards
+
+    @property
+    def games(self) -> GameBatch:
+        """A copy of the games, with their rules and histories, for planning."""
+        return self._games.copy_for_planning()
 
     def action_masks(self) -> Array:
-        """The legal actions as bool, a row a game."""
-        return self._running().masks()
+        """bool (num_envs, 260): the legal actions."""
+        return self._games.action_masks()
 
     def reset(
         self,
@@ -96,31 +100,33 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
-        """`deal` and `board` are one for all games, or a list with one for each."""
-        options = dict(options or {})
+        """Each option is one for all games, or a list with one for each."""
+        games, options = self._games, dict(options or {})
         chosen = self._chosen(options.pop("reset_mask", None))
-        requests, boards = self._requests(options, chosen)
-        for index, game_seed in enumerate(self._seeds(seed)):
-            if game_seed is not None and chosen[index]:
-                self._batch.seed(index, game_seed)
+        rows, seeds = np.flatnonzero(chosen), self._seeds(seed)
+        spread = {name: self._each(name, value) for name, value in options.items()}
+        starts = [
+            games.start_for({name: each[row] for name, each in spread.items()})
+            for row in (rows.tolist() if options else ())
+        ]
         if isinstance(seed, int):
             super().reset(seed=seed)
-        self._batch.reset(requests, boards)
-        self._started = True
-        report = self._batch.describe(self._kept_report or self._batch.new_report())
-        return report.observations, _with_companions(info_arrays(report), chosen)
+        with games.lock:
+            games.reset(rows, () if seed is None else [seeds[row] for row in rows.tolist()], starts)
+            time_step = games.describe()
+        return time_step.observations, _with_companions(time_step.info(), chosen)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        batch, report = self._batch, self._advance(actions)
-        final: dict[str, Any] = {}
-        if self.autoreset_mode == AutoresetMode.SAME_STEP:
-            final = self._final_info(*batch.restart_finished(report))
-        elif batch.options.solvable_only:
-            batch.redraw_unsolved(np.flatnonzero(batch.episodes["steps"] == 0))
-            batch.describe(report)
-        info = _with_companions(info_arrays(report), True) | final
-        terminated, truncated = report.flags[episodes.TERMINATED], report.flags[episodes.TRUNCATED]
-        return report.observations, report.rewards, terminated, truncated, info
+        with self._games.lock:
+            time_step = self._games.advance(actions)
+            terminated, truncated, final = time_step.terminated, time_step.truncated, {}
+            if self._mode == AutoresetMode.SAME_STEP and (done := terminated | truncated).any():
+                rows = np.flatnonzero(done)
+                final = _final_info(done, time_step.take(rows))
+                self._games.reset(rows)
+                self._games.describe_restarted(time_step, rows)
+        info = _with_companions(time_step.info(), True) | final
+        return time_step.observations, time_step.rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -128,34 +134,16 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         return tuple(self._viewer.show(board) for board in self.boards)
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "_threads"):  # old Gymnasium closes even an env that failed to build
-            self._threads.close()
-
-    def _advance(self, actions: Any) -> Report:
-        batch = self._running()
-        checked = batch.checked_actions(actions)
-        report = self._kept_report or batch.new_report()
-
-        def advance(part: slice) -> None:
-            batch.step(checked, report.rewards, part)
-            batch.describe(report, part)
-
-        self._threads.run(advance)
-        return report
-
-    def _running(self) -> Batch:
-        if not self._started:
-            raise gym.error.ResetNeeded("there are no games yet: call reset() first")
-        return self._batch
+        if hasattr(self, "_games"):  # old Gymnasium closes even an env that failed to build
+            with self._games.lock:
+                self._games.threads.close()
 
     def _chosen(self, reset_mask: Any) -> Array:
         if reset_mask is None:
-            return np.ones(self.num_envs, np.bool_)
+            return np.ones(len(self._games), np.bool_)
         chosen = np.array(reset_mask)
-        if chosen.shape != (self.num_envs,) or chosen.dtype != np.bool_:
+        if chosen.shape != (len(self._games),) or chosen.dtype != np.bool_:
             raise ValueError(f"reset_mask must be {self.num_envs} booleans")
-        if not chosen.all():
-            self._running()
         return chosen
 
     def _each(self, name: str, value: Any) -> list[Any]:
@@ -172,31 +160,17 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         first = whole_number("seed", seed, 0)
         return range(first, first + self.num_envs)
 
-    def _requests(self, options: dict[str, Any], chosen: Array) -> tuple[Array, dict[int, Board]]:
-        requests, boards = np.where(chosen, episodes.DRAW, episodes.SKIP), {}
-        spread = {name: self._each(name, value) for name, value in options.items()}
-        for index in np.flatnonzero(chosen).tolist() if options else ():
-            request = self._batch.request({name: each[index] for name, each in spread.items()})
-            if isinstance(request, Board):
-                boards[index] = request
-            else:
-                requests[index] = request
-        return requests, boards
 
-    def _final_info(self, finished: Array, last: Report | None) -> dict[str, Any]:
-        if last is None:
-            return {}
-        done = np.zeros(self.num_envs, np.bool_)
-        done[finished] = True
-        observations = np.full(self.num_envs, None, object)
-        for index, observation in zip(finished.tolist(), last.observations, strict=True):
-            observations[index] = observation
-        info = {}
-        for name, values in info_arrays(last).items():
-            info[name] = np.zeros((self.num_envs, *values.shape[1:]), values.dtype)
-            info[name][finished] = values
-        final = {"final_obs": observations, "final_info": _with_companions(info, done)}
-        return final | {"_final_obs": done, "_final_info": done.copy()}
+def _final_info(done: Array, last: TimeStep) -> dict[str, Any]:
+    observations = np.full(len(done), None, object)
+    for index, observation in zip(np.flatnonzero(done).tolist(), last.observations, strict=True):
+        observations[index] = observation
+    info = {}
+    for name, values in last.info().items():
+        info[name] = np.zeros((len(done), *values.shape[1:]), values.dtype)
+        info[name][done] = values
+    final = {"final_obs": observations, "final_info": _with_companions(info, done)}
+    return final | {"_final_obs": done, "_final_info": done.copy()}
 
 
 def _with_companions(info: dict[str, Array], present: Array | bool) -> dict[str, Any]:

@@ -10,11 +10,14 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike
 
+from fcgym.arrays import Array
+from fcgym.env.actions import WrittenAction
 from fcgym.env.single import FreeCellEnv
+from fcgym.env.text import action_for, describe, legal_moves, move_in
+from fcgym.env.text_space import SharedText
 from fcgym.errors import IllegalMoveError, InvalidMoveError
-from fcgym.game.move import format_moves, parse_moves
-from fcgym.kernels.jit import Array
-from fcgym.kernels.rules import N_ACTIONS
+from fcgym.game.constants import N_ACTIONS
+from fcgym.game.move import Move, parse_moves
 
 _Env = gym.Env[Any, Any]
 _VectorEnv = VectorEnv[Any, Any, Any]
@@ -109,18 +112,18 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
 
     Text that is not a legal move is an illegal action, and `info["illegal_reason"]` and the next
     observation say why. It never raises, so `illegal_action="raise"` acts as `"ignore"`.
+    With `chat`, the text also states the rules, and the move is picked out of any reply.
     """
 
     env: _Env
 
-    def __init__(self, env: _Env) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self)
+    def __init__(self, env: _Env, chat: bool = False) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, chat=chat)
         super().__init__(env)
         if not isinstance(env.unwrapped, FreeCellEnv):
             raise TypeError("TextWrapper needs a single FreeCell env")
-        self._game = env.unwrapped
-        self._game._raises = False
-        self.observation_space = spaces.Text(2048, charset=string.printable)
+        self._game, self._chat = env.unwrapped, chat
+        self.observation_space = SharedText(4096 if chat else 2048, charset=string.printable)
         self.action_space = spaces.Text(64, min_length=0, charset=string.printable)
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[str, _Info]:
@@ -129,30 +132,22 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
 
     def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, _Info]:
         try:
-            number, reason = self._read(action), ""
+            move = move_in(action) if self._chat else _only_move(action)
+            written, reason = action_for(self._game.games, 0, move), ""
         except (InvalidMoveError, IllegalMoveError) as error:
-            number, reason = int(self._game.action_masks().argmin()), str(error)
-        _, reward, terminated, truncated, info = self.env.step(number)
-        text, info = self._describe(info, reason if info["illegal_action"] else "")
-        return text, reward, terminated, truncated, info
-
-    def _read(self, text: str) -> int:
-        moves = parse_moves(text)
-        if len(moves) != 1:
-            raise InvalidMoveError(f"expected one move, not {len(moves)}")
-        action = self._game.board.action(moves[0])
-        if not self._game.action_masks()[action]:
-            raise IllegalMoveError(self._game._batch.why_illegal(0, action))
-        return action
+            written, reason = WrittenAction(int(self._game.action_masks().argmin())), str(error)
+        _, reward, terminated, truncated, info = self.env.step(written)
+        shown, info = self._describe(info, reason if info["illegal_action"] else "")
+        return shown, reward, terminated, truncated, info
 
     def _describe(self, info: _Info, reason: str) -> tuple[str, _Info]:
-        board = self._game.board
-        actions = [] if info["end_reason"] else np.flatnonzero(info["action_mask"]).tolist()
-        moves = [board.move(action) for action in actions]
-        lines = [str(board), f"Legal moves: {format_moves(moves) or 'none'}"]
-        if reason:
-            lines.append("Illegal move: " + reason.encode("unicode_escape").decode())
-        return "\n".join(lines), info | {
-            "legal_moves": [*map(str, moves)],
-            "illegal_reason": reason,
-        }
+        moves = legal_moves(self._game.games, 0)
+        shown = describe(self._game.board, moves, reason, self._chat)
+        return shown, info | {"legal_moves": moves, "illegal_reason": reason}
+
+
+def _only_move(action: str) -> Move:
+    moves = parse_moves(action)
+    if len(moves) != 1:
+        raise InvalidMoveError(f"expected one move, not {len(moves)}")
+    return moves[0]

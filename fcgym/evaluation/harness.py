@@ -1,74 +1,38 @@
 """Agents against the solver, as a job that streams its games and can be resumed."""
 
 import dataclasses
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fcgym.env.options import ENV_ID
-from fcgym.evaluation.agent import AnyAgent, traits_of
-from fcgym.evaluation.cluster import on_ray
-from fcgym.evaluation.contest import Contest
-from fcgym.evaluation.journal import SUMMARY, open_journal, read_records
-from fcgym.evaluation.runner import DEFAULT_AGENT_NODES, Rules
-from fcgym.evaluation.tables import as_text
-from fcgym.evaluation.tally import Tally
-from fcgym.evaluation.workers import checked_workers, on_processes
-from fcgym.extras import require
+from fcgym.env.tasks import ENV_ID
+from fcgym.evaluation.agent import TEXT, AnyAgent
+from fcgym.evaluation.metrics import Metrics
+from fcgym.evaluation.results import GAMES, Evaluation
+from fcgym.evaluation.rules import DEFAULT_AGENT_NODES, DEFAULT_RETRIES, Rules
+from fcgym.evaluation.runner import SHARD
+from fcgym.evaluation.shard import Analyses, EvaluateShard
 from fcgym.game.deals import Deals, DealSpec
-from fcgym.game.piles import checked_cells
-from fcgym.solver.batch import checked_max_nodes
+from fcgym.jobs.journal import Journal
+from fcgym.jobs.loop import Job, Running, ShardResult, run_job
 from fcgym.solver.weights import SOLVER_VERSION
-from fcgym.storage import read_stamped, write_atomically, write_stamped
 
-GAMES = "games.jsonl"
-_SHARD = 500
-
-
-@dataclasses.dataclass(frozen=True)
-class Evaluation:
-    """The outcome of `evaluate`. It prints as tables."""
-
-    summary: dict[str, Any]
-    """The content of summary.json; docs/evaluation.md explains it."""
-    folder: Path | None = None
-
-    @classmethod
-    def load(cls, folder: Path | str) -> "Evaluation":
-        keys = ("settings", "solver", "agents", "pairs", "methods")
-        stored = read_stamped(Path(folder) / SUMMARY, "evaluation", *keys)
-        return cls({key: stored[key] for key in keys}, Path(folder))
-
-    def games(self) -> Iterator[dict[str, Any]]:
-        """The lines of games.jsonl."""
-        if self.folder is None:
-            raise ValueError("the games were not kept: pass `out` to evaluate")
-        return read_records(self.folder / GAMES)
-
-    def write_report(
-        self, path: Path | str, curves: Mapping[str, Sequence[Mapping[str, Any]]] | None = None
-    ) -> None:
-        """Write one self-contained HTML page. `curves` are those that training returns, by name."""
-        require("viz", "a report")
-        from fcgym.evaluation.report import report_page
-
-        write_atomically(
-            Path(path), report_page(self.summary, curves or {}).encode(errors="replace")
-        )
-
-    def __str__(self) -> str:
-        return as_text(self.summary)
+_SLOW_SHARD = 16
+"""For language models, so that little is lost to an interruption."""
 
 
 def evaluate(
     agents: Mapping[str, AnyAgent],
-    deals: DealSpec,
+    deals: DealSpec | Deals,
     *,
+    env: str = ENV_ID,
     out: Path | str | None = None,
     resume: bool = False,
-    free_cells: int = 4,
-    take_back: bool = True,
+    free_cells: int | None = None,
+    take_back: bool | None = None,
+    ranks: int | None = None,
+    supermoves: bool = True,
+    retries: int = DEFAULT_RETRIES,
     max_nodes: int = DEFAULT_AGENT_NODES,
     short: bool = False,
     explain: bool = True,
@@ -82,6 +46,8 @@ def evaluate(
 
     Args:
         agents: each under the name that the results will give it.
+        env: a task's id. It sets `free_cells`, `take_back` and `ranks`, and which deals count.
+        retries: how often a text agent is asked again after a reply that is no legal move.
         out: a folder for summary.json and games.jsonl. `resume` finishes the job in it.
         max_nodes: the expansions that a searching agent may use on a deal.
         short: compare lengths with the solver's best found ones, not its first.
@@ -92,36 +58,52 @@ def evaluate(
         progress: called with the number of deals done.
     """
     _check_names(agents, seeds or {})
-    listed, workers = Deals.parse(deals), checked_workers(workers)
-    folder = None if out is None else Path(out)
-    rules = Rules(checked_cells(free_cells), bool(take_back), checked_max_nodes(max_nodes))
-    analyses = {"short": bool(short), "explain": bool(explain), "difficulty": bool(difficulty)}
-    settings = {"command": "evaluate", "env_id": ENV_ID, "solver_version": SOLVER_VERSION}
-    settings |= {"deals": str(listed), **dataclasses.asdict(rules), **analyses}
-    traits = {name: dataclasses.asdict(traits_of(agent, name)) for name, agent in agents.items()}
-    settings |= {"order": list(agents), "agents": traits}
+    listed, folder = Deals.parse(deals), None if out is None else Path(out)
+    rules = Rules.of(
+        env,
+        free_cells=free_cells,
+        take_back=take_back,
+        ranks=ranks,
+        supermoves=supermoves,
+        retries=retries,
+        max_nodes=max_nodes,
+    )
+    work = EvaluateShard(dict(agents), rules, Analyses(*map(bool, (short, explain, difficulty))))
+    job = _Evaluate(work, listed, seeds or {})
+    return Evaluation(run_job(job, listed, Running(folder, resume, workers, ray, progress)), folder)
 
-    contest, tally = Contest(dict(agents), rules, **analyses), Tally(list(agents))
-    with open_journal(folder, GAMES, settings, resume) as journal:
-        tally.add(journal.records())
-        shards = listed.shards(_SHARD, journal.deals_done)
-        with (
-            on_ray(contest, shards, ray)
-            if ray
-            else on_processes(contest, shards, workers) as rounds
-        ):
-            for n_deals, games, totals, failure in rounds:
-                lines = "".join(json.dumps(game) + "\n" for game in games) if folder else ""
-                journal.add(n_deals, lines.encode(), totals)
-                if failure:
-                    raise failure
-                tally.add(games)
-                if progress:
-                    progress(journal.deals_done)
-        summary = tally.summary(settings, journal.totals, seeds or {})
-        if folder:
-            write_stamped(folder / SUMMARY, "evaluation", summary)
-    return Evaluation(summary, folder)
+
+class _Evaluate(Job):
+    kind, lines_file, runs_in_kernels = "evaluation", GAMES, False
+    defaults = dataclasses.asdict(Rules()) | dataclasses.asdict(Analyses())
+
+    def __init__(
+        self, work: EvaluateShard, deals: Deals, seeds: Mapping[str, Sequence[str]]
+    ) -> None:
+        traits = {
+            name: work.rules.traits(agent, name).stored() for name, agent in work.agents.items()
+        }
+        self.settings = {
+            "command": "evaluate",
+            "solver_version": SOLVER_VERSION,
+            "deals": str(deals),
+            **dataclasses.asdict(work.rules),
+            **dataclasses.asdict(work.analyses),
+            "order": list(traits),
+            "agents": traits,
+        }
+        is_slow = any(each["observation"] == TEXT for each in traits.values())
+        self.work, self.shard_size = work, _SLOW_SHARD if is_slow else SHARD
+        self._metrics, self._seeds = Metrics(list(traits)), seeds
+
+    def recall(self, journal: Journal) -> None:
+        self._metrics.add(journal.records())
+
+    def add(self, result: ShardResult) -> None:
+        self._metrics.add(result.content)
+
+    def summary(self, journal: Journal) -> dict[str, Any]:
+        return self._metrics.summary(self.settings, journal.totals, self._seeds)
 
 
 def _check_names(agents: Mapping[str, AnyAgent], seeds: Mapping[str, Sequence[str]]) -> None:

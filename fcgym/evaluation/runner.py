@@ -1,24 +1,29 @@
 """Has one agent play a batch of deals, then replays each game to see what really happened."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fcgym.env.batch import Batch
-from fcgym.env.options import MAX_STEPS, EndReason, Options
-from fcgym.evaluation.agent import Agent, AgentError, AnyAgent, Plan, Planner, traits_of
-from fcgym.game.board import board_at, deal_positions
-from fcgym.game.move import Move, pack_all
-from fcgym.game.replay import spell_out
-from fcgym.kernels import episodes, transcript
-from fcgym.kernels.cards import DECK
-from fcgym.kernels.jit import Array
-from fcgym.kernels.rules import N_ACTIONS
+from fcgym.arrays import Array
+from fcgym.env.batch import GameBatch
+from fcgym.env.options import EndReason
+from fcgym.env.tasks import ENV_ID, is_scored
+from fcgym.errors import IllegalMoveError
+from fcgym.evaluation.agent import TEXT, Agent, AnyAgent, Plan, Planner, parameters_of
+from fcgym.evaluation.asking import NonsenseError, asked
+from fcgym.evaluation.conversation import Conversation
+from fcgym.evaluation.rules import Rules
+from fcgym.game.board import Board, positions_of
+from fcgym.game.constants import N_ACTIONS
+from fcgym.game.deals import Deals, DealSpec
+from fcgym.game.game import Game
+from fcgym.game.move import Move, pack_all, unpack
+from fcgym.game.replay import env_actions, replay_packed, single_card_moves, spell_out_packed
 
-DEFAULT_AGENT_NODES = 10_000
+SHARD = 500
 LOSSES = ("dead end", "only repeats left", "time-out", "illegal action", "gave up")
 DEAD_END, ONLY_REPEATS, TIME_OUT, ILLEGAL_ACTION, GAVE_UP = LOSSES
 
@@ -27,145 +32,160 @@ _LOSS_OF = {
     EndReason.ONLY_REPEATS: ONLY_REPEATS,
     EndReason.PLAYING: TIME_OUT,
 }
-_Answer = TypeVar("_Answer")
-
-
-@dataclass(frozen=True)
-class Rules:
-    free_cells: int = 4
-    take_back: bool = True
-    max_nodes: int = DEFAULT_AGENT_NODES
+_LONGEST_PLAN = 100_000
 
 
 class Played(NamedTuple):
     """A game as the rules replayed it."""
 
-    moves: Array
+    deal: int
+    packed_moves: Array
     length: int
-    nodes: int
+    nodes: int | None
+    """None for an agent that searches within `act`, where the harness cannot count."""
     loss: str | None
-    """One of LOSSES, or None for a win."""
+    """How it was lost, or None for a win."""
+    details: dict[str, Any]
+    """Its `illegal_move` and its `transcript`, if it has them."""
 
+    @property
+    def won(self) -> bool:
+        return self.loss is None
 
-def play(agent: AnyAgent, name: str, deals: Array, rules: Rules) -> tuple[list[Played], float]:
-    """Each deal's game, and the seconds that the playing took."""
-    started = time.perf_counter()
-    if hasattr(agent, "start"):
-        _asked(name, deals, lambda rows: agent.start(deals[rows].tolist()))
-    if isinstance(agent, Planner):
-        claims = _plan(agent, name, deals, rules)
-    else:
-        claims = _act(agent, name, deals, rules)
-    seconds = time.perf_counter() - started
-    starts = deal_positions(deals, rules.free_cells)
-    return [_judge(starts[i : i + 1], claim, rules) for i, claim in enumerate(claims)], seconds
+    @property
+    def moves(self) -> list[Move]:
+        return [*map(unpack, self.packed_moves.tolist())]
 
 
 class _Claim(NamedTuple):
     moves: Array
-    nodes: int
+    nodes: int | None
     loss: str
     """How it was lost, if the replay shows no win."""
+    details: dict[str, Any]
 
 
-def _judge(position: Array, claim: _Claim, rules: Rules) -> Played:
-    n_legal, length = transcript.replay_and_count(position, claim.moves, rules.take_back)
-    loss = claim.loss if n_legal == len(claim.moves) else ILLEGAL_ACTION
-    won = position["home"][0] == DECK and n_legal == len(claim.moves)
-    return Played(claim.moves[:n_legal], length, claim.nodes, None if won else loss)
+def play_games(
+    agent: AnyAgent, deals: DealSpec | Deals, *, env: str = ENV_ID, **rules: Any
+) -> Iterator[Played]:
+    """An agent's games under `evaluate`'s rules, with no solver and no files."""
+    checked = Rules.of(env, **rules)
+    for shard in Deals.parse(deals).shards(SHARD):
+        if len(scored := shard[is_scored(checked.task, shard)]):
+            yield from play(agent, type(agent).__name__, scored, checked)[0]
 
 
-def _act(agent: Agent, name: str, deals: Array, rules: Rules) -> list[_Claim]:
-    traits = traits_of(agent, name)
-    options = Options(
-        traits.observation,
-        free_cells=rules.free_cells,
-        take_back=rules.take_back and traits.take_back,
-        mask_repeats=traits.mask_repeats,
-        illegal_action="terminate",
-    )
-    batch = Batch(len(deals), options, MAX_STEPS)
-    batch.reset(deals.copy())
-    taken = np.zeros((len(deals), MAX_STEPS), np.int16)
-    steps, reasons = np.zeros(len(deals), int), np.zeros(len(deals), int)
-    playing = np.arange(len(deals))
-    for step in range(MAX_STEPS + 1):
-        steps[playing], reasons[playing] = step, batch.episodes["end_reason"]
-        going_on = np.flatnonzero(reasons[playing] == episodes.PLAYING)
-        if step == MAX_STEPS or not len(going_on):
-            break
-        if len(going_on) < len(playing):
-            batch, playing = batch.select(going_on), playing[going_on]
-        taken[playing, step] = actions = _choose(agent, name, batch, deals[playing])
-        batch.step(actions, np.empty(batch.size))
+def actions_of(agent: AnyAgent, name: str, rules: Rules, deals: Array) -> list[list[int]]:
+    """The agent's game of each deal, as the env's actions."""
+    games = zip(starts_of(deals, rules), play(agent, name, deals, rules)[0], strict=True)
+    return [env_actions(start, game.moves) for start, game in games]
 
-    starts, claims = deal_positions(deals, rules.free_cells), []
-    for i, (n_steps, reason) in enumerate(zip(steps.tolist(), reasons.tolist(), strict=True)):
-        made = taken[i, : n_steps - (reason == EndReason.ILLEGAL_ACTION)]
-        moves = spell_out(starts[i : i + 1], made, rules.take_back)
-        claims.append(_Claim(moves, n_steps, _LOSS_OF.get(reason, ILLEGAL_ACTION)))
+
+def starts_of(deals: Array, rules: Rules) -> list[Board]:
+    return rules.games(deals, autoplay=False).boards
+
+
+def play(agent: AnyAgent, name: str, deals: Array, rules: Rules) -> tuple[list[Played], float]:
+    """Each deal's game, and the seconds that the playing took."""
+    starts, started = starts_of(deals, rules), time.perf_counter()
+    if hasattr(agent, "start"):
+        asked(name, deals, lambda rows: agent.start(deals[rows].tolist()))
+    if isinstance(agent, Planner):
+        claims = _plan(agent, name, deals, starts, rules)
+    else:
+        claims = _act(agent, name, deals, starts, rules)
+    seconds = time.perf_counter() - started
+    games = zip(deals.tolist(), starts, claims, strict=True)
+    return [_judge(*game, rules) for game in games], seconds
+
+
+def _judge(deal: int, start: Board, claim: _Claim, rules: Rules) -> Played:
+    legal, _, actions, end = replay_packed(start, claim.moves, rules.take_back)
+    loss, details = None if end.is_won else claim.loss, claim.details
+    if len(legal) < len(claim.moves):
+        move, loss = unpack(int(claim.moves[len(legal)])), ILLEGAL_ACTION
+        try:
+            end.play(move, rules.take_back)
+        except IllegalMoveError as error:
+            details = details | {"illegal_move": f"move {len(legal) + 1} ({move}): {error}"}
+    return Played(deal, legal, len(actions), claim.nodes, loss, details)
+
+
+def _act(agent: Agent, name: str, deals: Array, starts: list[Board], rules: Rules) -> list[_Claim]:
+    traits, limits = rules.traits(agent, name), rules.limits(agent, name)
+    games = rules.games(deals, illegal_action="terminate", **limits)
+    takes_games = "games" in parameters_of(agent)
+    talk = Conversation(agent, name, deals, rules.retries) if traits.observation == TEXT else None
+    details: list[dict[str, Any]] = [{} for _ in starts]
+
+    def choose(playing: GameBatch, rows: Array) -> Array:
+        masks = playing.masks()
+        observed: list[Array] = []
+
+        def ask(part: slice) -> Array:
+            if not observed:  # here, since a user's own observation can fail like an agent
+                observed.append(playing.observe(traits.observation))
+            keywords = {"games": rows[part].copy()} if takes_games else {}
+            answer = agent.act(observed[0][part], masks[part].copy(), **keywords)
+            return _checked_actions(answer, len(rows[part]))
+
+        actions = asked(name, deals[rows], ask)
+        for i in np.flatnonzero(~masks[np.arange(len(rows)), actions]).tolist():
+            refusal = playing.why_illegal(i, actions[i])
+            details[rows[i]]["illegal_move"] = f"action {actions[i]}: {refusal}"
+        return actions
+
+    taken, claims = games.play_out(talk or choose), []
+    ends = zip(starts, games.steps.tolist(), games.end_reasons.tolist(), strict=True)
+    for i, (start, steps, reason) in enumerate(ends):
+        if talk:
+            game, details[i]["transcript"] = Game(start), talk.transcripts[i]
+            for move in talk.decisions[i]:
+                game.play(move)
+            moves = pack_all(game.moves)
+        else:
+            made = taken[i, : steps - (reason == EndReason.ILLEGAL_ACTION)]
+            moves = spell_out_packed(positions_of([start]), made, rules.take_back)
+        nodes = None if traits.searches else steps
+        claims.append(_Claim(moves, nodes, _LOSS_OF.get(reason, ILLEGAL_ACTION), details[i]))
     return claims
 
 
-def _choose(agent: Agent, name: str, batch: Batch, deals: Array) -> Array:
-    observations, masks = batch.encoding.of(batch.positions), batch.masks()
-
-    def ask(rows: slice) -> Array:
-        answer = agent.act(observations[rows], masks[rows])
-        actions, wanted = np.asarray(answer), len(deals[rows])
-        if actions.shape != (wanted,) or actions.dtype.kind not in "iu":
-            raise _NonsenseError(
-                f"act must return one integer for each of its {wanted} game(s), "
-                f"not {type(answer).__name__} of {actions.dtype} and shape {actions.shape}"
-            )
-        outside = np.flatnonzero((actions < 0) | (actions >= N_ACTIONS))
-        if len(outside):
-            problem = f"{actions[outside[0]]} is not an action (0 to {N_ACTIONS - 1})"
-            raise _NonsenseError(problem, int(outside[0]))
-        return actions.astype(np.int64)
-
-    return _asked(name, deals, ask)
+def _checked_actions(answer: Any, wanted: int) -> Array:
+    actions = np.asarray(answer)
+    if actions.shape != (wanted,) or actions.dtype.kind not in "iu":
+        raise NonsenseError(
+            f"act must return one integer for each of its {wanted} game(s), "
+            f"not {type(answer).__name__} of {actions.dtype} and shape {actions.shape}"
+        )
+    outside = np.flatnonzero((actions < 0) | (actions >= N_ACTIONS))
+    if len(outside):
+        problem = f"{actions[outside[0]]} is not an action (0 to {N_ACTIONS - 1})"
+        raise NonsenseError(problem, int(outside[0]))
+    return actions.astype(np.int64)
 
 
-def _plan(agent: Planner, name: str, deals: Array, rules: Rules) -> list[_Claim]:
-    starts = deal_positions(deals, rules.free_cells)
-    boards = [board_at(starts, i) for i in range(len(deals))]
+def _plan(
+    agent: Planner, name: str, deals: Array, starts: list[Board], rules: Rules
+) -> list[_Claim]:
+    def claim(row: int, start: Board, plan: object) -> _Claim:
+        moves = [] if not isinstance(plan, Plan) else [*islice(plan.moves, _LONGEST_PLAN + 1)]
+        if not isinstance(plan, Plan) or not all(isinstance(move, Move) for move in moves):
+            raise NonsenseError("plan must return a Plan of Moves for each board", row)
+        if len(moves) > _LONGEST_PLAN:
+            raise NonsenseError(f"a plan may have at most {_LONGEST_PLAN:,} moves", row)
+        if not 0 <= plan.nodes <= rules.max_nodes:
+            raise NonsenseError(f"{plan.nodes} nodes, with max_nodes={rules.max_nodes}", row)
+        if not rules.supermoves:
+            n_legal = len(replay_packed(start, pack_all(moves)).moves)
+            moves[:n_legal] = single_card_moves(start, moves[:n_legal])
+        return _Claim(pack_all(moves), int(plan.nodes), GAVE_UP, {})
 
-    def ask(rows: slice) -> list[_Claim]:
-        plans = list(agent.plan(boards[rows], rules.take_back, rules.max_nodes))
-        if len(plans) != len(deals[rows]):
-            raise _NonsenseError(f"plan returned {len(plans)} plans for {len(deals[rows])} boards")
-        for row, plan in enumerate(plans):
-            if not isinstance(plan, Plan) or not all(isinstance(m, Move) for m in plan.moves):
-                raise _NonsenseError("plan must return a Plan of Moves for each board", row)
-            if not 0 <= plan.nodes <= rules.max_nodes:
-                raise _NonsenseError(f"{plan.nodes} nodes, with max_nodes={rules.max_nodes}", row)
-        return [_Claim(pack_all(plan.moves), int(plan.nodes), GAVE_UP) for plan in plans]
+    def ask(part: slice) -> list[_Claim]:
+        boards = starts[part]
+        plans = list(agent.plan(boards.copy(), rules.take_back, rules.max_nodes))
+        if len(plans) != len(boards):
+            raise NonsenseError(f"plan returned {len(plans)} plans for {len(boards)} boards")
+        return [*map(claim, range(len(plans)), boards, plans)]
 
-    return _asked(name, deals, ask)
-
-
-class _NonsenseError(Exception):
-    def __init__(self, problem: str, row: int | None = None) -> None:
-        super().__init__(problem)
-        self.row = row
-
-
-def _asked(name: str, deals: Array, ask: Callable[[slice], _Answer]) -> _Answer:
-    """Ask about all the games. If that fails, ask about each alone to find the deal at fault."""
-    try:
-        return ask(slice(None))
-    except Exception as error:
-        row = error.row if isinstance(error, _NonsenseError) else None
-        if row is None:
-            row = next((i for i in range(len(deals)) if _fails(ask, slice(i, i + 1))), 0)
-        kind = "" if isinstance(error, _NonsenseError) else f"{type(error).__name__}: "
-        raise AgentError(name, int(deals[row]), f"{kind}{error}") from error
-
-
-def _fails(ask: Callable[[slice], object], rows: slice) -> bool:
-    try:
-        ask(rows)
-    except Exception:
-        return True
-    return False
+    return asked(name, deals, ask)

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fcgym.arrays import Array
+
 _Z = 1.959963984540054
-_RESAMPLES = 2000
 
 
-def wilson_interval(wins: int, games: int) -> tuple[float, float]:
+def wilson_interval(wins: float, games: float) -> tuple[float, float]:
     """The 95% Wilson score interval of a win rate."""
     if not 0 <= wins <= games or not games:
         raise ValueError(f"{wins} wins in {games} games is no win rate")
@@ -26,16 +27,49 @@ def paired_interval(only_first: int, only_second: int, games: int) -> tuple[floa
     return max(centre - radius, -1.0), min(centre + radius, 1.0)
 
 
-def bootstrap_interval(outcomes: Mapping[tuple[bool, ...], int]) -> tuple[float, float]:
-    """For the mean win rate of several seeds. It resamples both the seeds and the deals.
+Outcomes = Mapping[tuple[bool, ...], int]
+"""The deals, counted by which of several agents won them."""
 
-    `outcomes` counts the deals by which seeds won them.
+
+def seeds_interval(outcomes: Outcomes) -> tuple[float, float]:
+    """For the mean win rate of two or more seeds, over both new seeds and new deals.
+
+    Its radius joins Student's t over the seeds with Wilson's over the deals, as independent errors.
     """
+    won, counts = _as_arrays(outcomes)
+    n_deals, by_deal = counts.sum(), won.mean(axis=1)
+    mean, variance = _moments(by_deal, counts)
+    # Seeds that disagree on a deal count for more than one game there.
+    games = n_deals * (min(mean * (1 - mean) / variance, won.shape[1]) if variance > 1e-12 else 1)
+    low, high = wilson_interval(min(mean, 1) * games, games)
+    seeds = _seeds_radius(won, counts)
+    return max(mean - math.hypot(seeds, mean - low), 0), min(
+        mean + math.hypot(seeds, high - mean), 1
+    )
+
+
+def difference_interval(outcomes: Outcomes, n_first: int) -> tuple[float, float]:
+    """For the mean win rate of the first `n_first` seeds, less that of the others."""
+    won, counts = _as_arrays(outcomes)
+    first, second = won[:, :n_first], won[:, n_first:]
+    mean, variance = _moments(first.mean(axis=1) - second.mean(axis=1), counts)
+    deals = _Z * math.sqrt((variance + 1 / counts.sum()) / counts.sum())  # never quite certain
+    radius = math.hypot(_seeds_radius(first, counts), _seeds_radius(second, counts), deals)
+    return max(mean - radius, -1.0), min(mean + radius, 1.0)
+
+
+def _as_arrays(outcomes: Outcomes) -> tuple[Array, Array]:
     patterns = sorted(outcomes)
-    won, counts = np.array(patterns, float), np.array([outcomes[each] for each in patterns])
-    n_deals, n_seeds = counts.sum(), won.shape[1]
-    rng = np.random.default_rng(0)
-    rates = rng.multinomial(n_deals, counts / n_deals, _RESAMPLES) @ won / n_deals
-    means = np.take_along_axis(rates, rng.integers(n_seeds, size=rates.shape), 1).mean(axis=1)
-    low, high = np.quantile(means, [0.025, 0.975]).tolist()
-    return low, high
+    return np.array(patterns, float), np.array([outcomes[each] for each in patterns])
+
+
+def _moments(values: Array, counts: Array) -> tuple[float, float]:
+    mean = float(np.average(values, weights=counts))
+    return mean, float(np.average((values - mean) ** 2, weights=counts))
+
+
+def _seeds_radius(won: Array, counts: Array) -> float:
+    from scipy.special import stdtrit  # slow to import, and seldom needed
+
+    rates = np.average(won, axis=0, weights=counts)
+    return float(stdtrit(len(rates) - 1, 0.975) * rates.std(ddof=1) / math.sqrt(len(rates)))

@@ -1,22 +1,23 @@
 """An immutable position."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym.errors import IllegalMoveError, whole_number
-from fcgym.game.board_text import format_board, parse_board
 from fcgym.game.card import CARDS, Card
 from fcgym.game.deals import checked_deal
+from fcgym.game.formats.board import format_board, parse_board
+from fcgym.game.formats.html import as_html
 from fcgym.game.move import Move, as_move, pack, unpack
-from fcgym.game.piles import Piles, checked_cells, pack_piles
+from fcgym.game.piles import Piles, checked_cells, checked_ranks, pack_piles, unpack_piles
 from fcgym.game.refusals import why_no_card, why_not_an_action, why_refused
 from fcgym.kernels import rules, transcript
-from fcgym.kernels.cards import CLUBS, DECK, N_RANKS, N_SUITS
+from fcgym.kernels.cards import DECK, N_RANKS
 from fcgym.kernels.dealing import deal_many
-from fcgym.kernels.jit import Array
-from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS, POSITION, TABLE
+from fcgym.kernels.position import HOME, POSITION
 
 
 class Board:
@@ -41,7 +42,7 @@ class Board:
     @classmethod
     def from_deal(cls, deal: int, free_cells: int = 4, *, ranks: int = N_RANKS) -> "Board":
         """Microsoft's deal, 1 to 2**33 - 1. With fewer `ranks`, the low ones start at home."""
-        ranks = whole_number("ranks", ranks, 1, N_RANKS)
+        ranks = checked_ranks(ranks)
         return board_at(deal_positions([checked_deal(deal)], checked_cells(free_cells), ranks))
 
     @classmethod
@@ -54,31 +55,26 @@ class Board:
         """A packed copy, as an array of one."""
         return np.frombuffer(bytearray(self._bytes), POSITION)
 
+    @property
+    def _piles(self) -> Piles:
+        return unpack_piles(self._position)
+
     def _field(self, name: str) -> Any:
         return np.frombuffer(self._bytes, POSITION)[name][0].tolist()
 
     @property
     def columns(self) -> tuple[tuple[Card, ...], ...]:
         """Each column from its base to its top."""
-        under, columns = self._field("under"), []
-        for card in self._field("top")[:N_COLUMNS]:
-            downwards = []
-            while card != TABLE:
-                downwards.append(CARDS[card])
-                card = under[card]
-            columns.append(tuple(reversed(downwards)))
-        return tuple(columns)
+        return cast(tuple[tuple[Card, ...], ...], self._piles.columns)
 
     @property
     def cells(self) -> tuple[Card | None, ...]:
-        held = self._field("top")[FIRST_CELL : FIRST_CELL + self.free_cells]
-        return tuple(None if card == TABLE else CARDS[card] for card in held)
+        return cast(tuple[Card | None, ...], self._piles.cells)
 
     @property
     def foundations(self) -> tuple[int, ...]:
         """The top rank of clubs, diamonds, hearts and spades; 0 for none."""
-        home = self._field("home")
-        return tuple((home & CLUBS << suit).bit_count() for suit in range(N_SUITS))
+        return tuple(self._piles.foundations)
 
     @property
     def free_cells(self) -> int:
@@ -122,15 +118,7 @@ class Board:
 
     def action(self, move: Move | str) -> int:
         """The env's action for a legal move. One that changes nothing has none."""
-        move = as_move(move)
-        card = self._moved_card(move, take_back=True)
-        if move.target >= N_COLUMNS:
-            kind = rules.TO_HOME if move.target == HOME else rules.TO_CELL
-        elif column := self.columns[move.target]:
-            kind = rules.TO_MINOR_HOST + column[-1].suit // 2
-        else:
-            kind = rules.TO_EMPTY_COLUMN
-        action = rules.N_KINDS * card + kind
+        action = raw_action(self, as_move(move))
         self.move(action)
         return action
 
@@ -139,14 +127,14 @@ class Board:
         action = whole_number("an action", action, 0, rules.N_ACTIONS - 1)
         position = self._position
         if not legal_masks(position, take_back=True, autoplay=False)[0, action]:
-            raise IllegalMoveError(why_not_an_action(self, action, take_back=True))
+            raise IllegalMoveError(why_not_an_action(position, action, take_back=True))
         return unpack(transcript.pack_action(position, action))
 
     def _moved_card(self, move: Move, take_back: bool) -> Card:
         card = transcript.card_of_move(self._position, pack(move))
         if card < 0:
-            raise IllegalMoveError(why_no_card(self, move, -card))
-        if reason := why_refused(self, CARDS[card], int(move.target), bool(take_back)):
+            raise IllegalMoveError(why_no_card(self._position, move, -card))
+        if reason := why_refused(self._position, CARDS[card], int(move.target), bool(take_back)):
             raise IllegalMoveError(reason)
         return CARDS[card]
 
@@ -164,7 +152,10 @@ class Board:
         return self
 
     def __str__(self) -> str:
-        return format_board(Piles(self.columns, self.cells, self.foundations))
+        return format_board(self._piles)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._piles)
 
     def __repr__(self) -> str:
         return f"Board.parse({str(self)!r}, free_cells={self.free_cells})"
@@ -216,6 +207,12 @@ def card_moved(board: Board, move: Move) -> Card:
     return board._moved_card(move, take_back=True)
 
 
+def raw_action(board: Board, move: Move) -> int:
+    """The action of a legal move, even of one that the env masks as pointless."""
+    card = int(card_moved(board, move))
+    return transcript.action_of_move(board._position, card, int(move.target))
+
+
 def automatic_move(board: Board) -> Move | None:
     """The move that autoplay would make next."""
     return next(iter(automatic_moves(board)), None)
@@ -229,8 +226,13 @@ def automatic_moves(board: Board) -> list[Move]:
     ]
 
 
+def refusal(board: Board, card: Card, target: int, take_back: bool) -> str | None:
+    """Why a card may not go to a pile, or None if it may."""
+    return why_refused(board._position, card, target, take_back)
+
+
 def move_of_card(board: Board, card: Card, target: int, take_back: bool = True) -> Move:
     """The written move that takes a card, with those on top of it, to a pile."""
-    if reason := why_refused(board, card, target, take_back):
+    if reason := refusal(board, card, target, take_back):
         raise IllegalMoveError(reason)
     return unpack(transcript.pack_move(board._position, int(card), target))

@@ -3,7 +3,7 @@
 from typing import Self
 
 from fcgym.errors import whole_number
-from fcgym.kernels.cards import N_CARDS, N_SUITS
+from fcgym.kernels.cards import HOSTS, N_CARDS, N_SUITS
 
 RANKS = "A23456789TJQK"
 SUITS = "CDHS"
@@ -39,6 +39,16 @@ class Card(int):
     @property
     def is_red(self) -> bool:
         return SUITS[self.suit] in "DH"
+
+    @property
+    def hosts(self) -> tuple["Card", ...]:
+        """The two cards that it fits on, in the order of the actions; none for a king."""
+        return tuple(CARDS[host] for host in HOSTS[self])
+
+    @property
+    def twin(self) -> "Card":
+        """The other card of its rank and colour."""
+        return CARDS[self ^ 3]
 
     def __str__(self) -> str:
         return RANKS[self.rank - 1] + SUITS[self.suit]

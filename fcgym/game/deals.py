@@ -1,7 +1,6 @@
 """Deal numbers, the named splits, and lists such as "5,9,100-200"."""
 
 import itertools
-import numbers
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,10 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym.errors import whole_number
-from fcgym.game.text import quoted
+from fcgym.game.formats.text import quoted
 from fcgym.kernels.dealing import MAX_DEAL
-from fcgym.kernels.jit import Array
 
 SPLITS = {
     "test": range(1, 32_001),
@@ -23,6 +22,9 @@ SPLITS = {
 DealSpec: TypeAlias = str | int | Iterable[int]
 
 _PART = re.compile(r"([0-9]{1,20})(?:\s*[-\u2013]\s*([0-9]{1,20}))?")
+
+
+_THOUSANDS = re.compile(r"(?<![0-9])[0-9]{1,3},0[0-9]{2}(?![0-9])")
 
 
 def checked_deal(deal: object) -> int:
@@ -41,10 +43,14 @@ class Deals:
         if isinstance(spec, Deals):
             return spec
         if isinstance(spec, str):
+            if found := _THOUSANDS.search(spec):
+                raise ValueError(
+                    f"the comma in {quoted(found[0])} separates deals: write the number without it"
+                )
             ranges = [_parse_part(part.strip()) for part in spec.split(",") if part.strip()]
         elif isinstance(spec, range) and spec.step == 1:
             ranges = [_span(spec[0], spec[-1])] if spec else []
-        elif isinstance(spec, numbers.Number) or not isinstance(spec, Iterable):
+        elif getattr(spec, "ndim", 1) == 0 or not isinstance(spec, Iterable):
             ranges = [_span(spec, spec)]
         else:
             ranges = [_span(deal, deal) for deal in spec]
@@ -61,11 +67,12 @@ class Deals:
     def __str__(self) -> str:
         return ",".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else str(r[0]) for r in self.ranges)
 
-    def overlaps(self, other: range) -> bool:
-        return any(r.start < other.stop and other.start < r.stop for r in self.ranges)
+    def overlaps(self, other: "DealSpec | Deals") -> bool:
+        pairs = itertools.product(self.ranges, Deals.parse(other).ranges)
+        return any(a.start < b.stop and b.start < a.stop for a, b in pairs)
 
     def shards(self, size: int, skip: int = 0) -> Iterator[Array]:
-        """The deals after the first `skip`, as arrays of at most `size`."""
+        """The deals after the first `skip`, as int64 arrays of at most `size`."""
         pieces: list[Array] = []
         room = size
         for whole in self.ranges:
@@ -79,12 +86,6 @@ class Deals:
                     pieces, room = [], size
         if pieces:
             yield np.concatenate(pieces)
-
-    def pool(self) -> Array:
-        """The table that `kernels.dealing.draw_deal` draws from."""
-        firsts = [r.start for r in self.ranges] + [0]
-        before = [0, *itertools.accumulate(map(len, self.ranges))]
-        return np.array(list(zip(firsts, before, strict=True)), np.int64)
 
 
 def _span(first: object, last: object) -> range:

@@ -88,6 +88,10 @@ class Game:
         self._turns = [self._settled((), self.start)]
         self._undone.clear()
 
+    def _repr_html_(self) -> str:
+        state = "won in" if self.is_won else "after"
+        return f"<p>A game, {state} {self.length} decisions</p>{self.board._repr_html_()}"
+
     def _bounces(self, move: Move) -> bool:
         is_take_back = move.suit is not None
         return is_take_back and self._autoplay and self.board.play(move).autoplay() == self.board

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym.errors import InvalidMoveError, whole_number
 from fcgym.game.card import SUIT_SYMBOLS, SUITS
-from fcgym.game.text import clean_lines, quoted, words_of
+from fcgym.game.formats.text import clean_lines, quoted, words_of
 from fcgym.kernels.cards import N_RANKS
-from fcgym.kernels.jit import Array
 from fcgym.kernels.position import HOME, N_COLUMNS
 from fcgym.kernels.transcript import COUNT_SHIFT, SUIT_SHIFT, TARGET_SHIFT
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError, whole_number
 from fcgym.game.card import CARDS, Card
-from fcgym.kernels.cards import N_RANKS, N_SUITS
-from fcgym.kernels.jit import Array
-from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS, POSITION, arrange
+from fcgym.kernels.cards import CLUBS, N_RANKS, N_SUITS
+from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS, POSITION, TABLE, arrange
 
 LONGEST_DEALT_COLUMN = 7
 
@@ -22,6 +22,29 @@ class Piles(NamedTuple):
 
 def checked_cells(free_cells: object) -> int:
     return whole_number("free_cells", free_cells, 0, MAX_CELLS)
+
+
+def checked_ranks(ranks: object) -> int:
+    return whole_number("ranks", ranks, 1, N_RANKS)
+
+
+def unpack_piles(position: Array) -> Piles:
+    """The cards of a packed position, which is an array of one."""
+    under, tops = position["under"][0].tolist(), position["top"][0].tolist()
+    columns = []
+    for card in tops[:N_COLUMNS]:
+        downwards = []
+        while card != TABLE:
+            downwards.append(CARDS[card])
+            card = under[card]
+        columns.append(tuple(reversed(downwards)))
+    held = tops[FIRST_CELL : FIRST_CELL + int(position["n_cells"][0])]
+    home = int(position["home"][0])
+    return Piles(
+        tuple(columns),
+        tuple(None if card == TABLE else CARDS[card] for card in held),
+        tuple((home & CLUBS << suit).bit_count() for suit in range(N_SUITS)),
+    )
 
 
 def pack_piles(piles: Piles, lines: Mapping[int, int] | None = None) -> Array:
@@ -77,7 +100,7 @@ def _check_deck(laid: list[tuple[Card, str]]) -> None:
 def _check_column(cards: list[Card], place: str) -> None:
     for i in range(LONGEST_DEALT_COLUMN, len(cards)):
         card, beneath = cards[i], cards[i - 1]
-        if card.rank + 1 != beneath.rank or card.is_red == beneath.is_red:
+        if beneath not in card.hosts:
             raise InvalidBoardError(
                 f"{place}: this column cannot arise in play: {card} does not fit on {beneath}, "
                 "as each card beyond the seventh must"

@@ -1,15 +1,11 @@
-"""The rules' reasons for refusing a move, in words."""
+"""The rules' reasons for refusing a move, in words. A position is a packed array of one."""
 
-from typing import TYPE_CHECKING
-
+from fcgym.arrays import Array
 from fcgym.game.card import CARDS, RANKS, SUIT_NAMES, SUITS, Card
 from fcgym.game.move import PILE_NAMES, Move
+from fcgym.game.piles import unpack_piles
 from fcgym.kernels import rules
-from fcgym.kernels.cards import KING, N_SUITS
 from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
-
-if TYPE_CHECKING:
-    from fcgym.game.board import Board
 
 
 def pile_name(pile: int) -> str:
@@ -18,14 +14,14 @@ def pile_name(pile: int) -> str:
     return f"{'column' if pile < N_COLUMNS else 'cell'} {PILE_NAMES[pile]}"
 
 
-def _no_such_cell(board: "Board", pile: int) -> str:
-    return f"there is no {pile_name(pile)}: this game has {board.free_cells}"
+def _no_such_cell(position: Array, pile: int) -> str:
+    return f"there is no {pile_name(pile)}: this game has {position['n_cells'][0]}"
 
 
-def why_no_card(board: "Board", move: Move, reason: int) -> str:
+def why_no_card(position: Array, move: Move, reason: int) -> str:
     """Why a written move picks up no card."""
     if reason == rules.NO_SUCH_CELL:
-        return _no_such_cell(board, move.source)
+        return _no_such_cell(position, move.source)
     if reason == rules.WRONG_COUNT:
         return f"{pile_name(move.source)} does not hold {move.count} cards"
     if move.suit is not None:
@@ -33,20 +29,21 @@ def why_no_card(board: "Board", move: Move, reason: int) -> str:
     return f"{pile_name(move.source)} is empty"
 
 
-def why_refused(board: "Board", card: Card, target: int, take_back: bool) -> str | None:
+def why_refused(position: Array, card: Card, target: int, take_back: bool) -> str | None:
     """Why a card may not go to a pile, or None if it may."""
-    reason = rules.refusal_of(board._position, int(card), target, take_back)
+    reason = rules.refusal_of(position, int(card), target, take_back)
     if reason == rules.ALLOWED:
         return None
+    board = unpack_piles(position)
     if reason in (rules.WRONG_RANK, rules.SAME_COLOUR):
         cause = "wrong rank" if reason == rules.WRONG_RANK else "same colour"
         return f"{card} cannot go on {board.columns[target][-1]}: {cause}"
     if reason == rules.TOO_MANY_CARDS:
-        column = board.columns[board.pile_of(card)]
+        column = board.columns[position["pile"][0, card]]
         to_empty = not board.columns[target]
         return (
             f"{len(column) - column.index(card)} cards, but only "
-            f"{rules.capacity_of(board._position, to_empty)} can move "
+            f"{rules.capacity_of(position, to_empty)} can move "
             + ("to an empty column" if to_empty else "at once")
         )
     if reason == rules.NOT_NEXT_HOME:
@@ -57,7 +54,7 @@ def why_refused(board: "Board", card: Card, target: int, take_back: bool) -> str
         full = None not in board.cells
         return "the cells are full" if full else f"{pile_name(target)} already holds {holder}"
     return {
-        rules.NO_SUCH_CELL: _no_such_cell(board, target),
+        rules.NO_SUCH_CELL: _no_such_cell(position, target),
         rules.SAME_PILE: f"{card} is already in {pile_name(target)}",
         rules.COVERED: f"{card} is covered",
         rules.NOT_A_RUN: f"the cards from {card} up are not a run",
@@ -66,9 +63,10 @@ def why_refused(board: "Board", card: Card, target: int, take_back: bool) -> str
     }[reason]
 
 
-def why_not_an_action(board: "Board", action: int, take_back: bool) -> str:
+def why_not_an_action(position: Array, action: int, take_back: bool) -> str:
     """Why an action is not among the board's legal ones."""
     card, kind = CARDS[action // rules.N_KINDS], action % rules.N_KINDS
+    board = unpack_piles(position)
     if kind == rules.TO_HOME:
         target = HOME
     elif kind == rules.TO_CELL:
@@ -79,12 +77,11 @@ def why_not_an_action(board: "Board", action: int, take_back: bool) -> str:
         if () not in board.columns:
             return "no column is empty"
         target = board.columns.index(())
-    elif card.rank == KING:
+    elif not card.hosts:
         return f"{card} fits on no card"
     else:
-        suits = ("CS" if card.is_red else "DH")[kind - rules.TO_MINOR_HOST]
-        host = CARDS[N_SUITS * card.rank + SUITS.index(suits)]
-        target = board.pile_of(host)
+        host = card.hosts[kind - rules.TO_MINOR_HOST]
+        target = int(position["pile"][0, host])
         if target >= N_COLUMNS or board.columns[target][-1] != host:
             return f"{card} cannot go on {host}, which is not on top of a column"
-    return why_refused(board, card, target, take_back) or f"moving {card} there changes nothing"
+    return why_refused(position, card, target, take_back) or f"moving {card} there changes nothing"

@@ -1,16 +1,27 @@
 """Whole games as written moves: checking them, and spelling supermoves out card by card."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, automatic_moves, checked_board
-from fcgym.game.move import Move, as_move, parse_moves
+from fcgym.arrays import Array
+from fcgym.errors import IllegalMoveError, whole_number
+from fcgym.game.board import (
+    Board,
+    automatic_moves,
+    board_at,
+    card_moved,
+    checked_board,
+    legal_masks,
+    positions_of,
+    raw_action,
+)
+from fcgym.game.move import Move, as_move, parse_moves, unpack
 from fcgym.kernels import transcript
 from fcgym.kernels.cards import N_CARDS
-from fcgym.kernels.jit import Array
-from fcgym.kernels.position import FIRST_CELL, N_COLUMNS
+from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
+from fcgym.kernels.rules import N_ACTIONS, N_KINDS, TO_HOME, TO_MINOR_HOST
 
 
 def replay(board: Board, moves: Iterable[Move | str], take_back: bool = True) -> Board:
@@ -37,11 +48,56 @@ def decisions(board: Board, moves: Iterable[Move]) -> Iterator[tuple[int, Board,
         board = board.play(move)
 
 
-def spell_out(position: Array, actions: Sequence[int] | Array, take_back: bool) -> Array:
+def spell_out_packed(position: Array, actions: Sequence[int] | Array, take_back: bool) -> Array:
     """Packed moves for actions played under autoplay, up to the first illegal one."""
     moves = np.empty(2 * len(actions) + N_CARDS, np.int16)
     taken = np.ascontiguousarray(actions, np.int16)
     return moves[: transcript.spell_out_actions(position, taken, take_back, moves)]
+
+
+class Replayed(NamedTuple):
+    moves: Array
+    """The packed moves up to the first illegal one."""
+    indices: Array
+    """Of the decisions among them."""
+    actions: Array
+    """The decisions as the env's actions."""
+    end: Board
+
+
+def replay_packed(board: Board, moves: Array, take_back: bool = True) -> Replayed:
+    position, (indices, actions) = positions_of([board]), np.empty((2, len(moves)), np.int64)
+    n_legal, length = transcript.replay_decisions(position, moves, take_back, indices, actions)
+    return Replayed(moves[:n_legal], indices[:length], actions[:length], board_at(position))
+
+
+def spell_out(board: Board, actions: Iterable[int]) -> list[Move]:
+    """The env's actions as a written game, with the automatic moves spelled out."""
+    taken = [whole_number("an action", action, 0, N_ACTIONS - 1) for action in actions]
+    moves = spell_out_packed(positions_of([board]), taken, take_back=True)
+    n_made = len(replay_packed(board, moves).actions)
+    if n_made < len(taken):
+        raise IllegalMoveError(f"action {taken[n_made]}, at index {n_made}, is not legal there")
+    return [*map(unpack, moves.tolist())]
+
+
+def env_actions(board: Board, moves: Iterable[Move]) -> list[int]:
+    """Any legal game as the default env's actions, though it may not keep to the env's autoplay.
+
+    docs/solver.md says why the env can always follow: where the game builds on a card that
+    autoplay has sent home, the env sends that card's guest home too.
+    """
+    actions, followed = [], board.autoplay()
+    for move in moves:
+        card, action = card_moved(board, move), raw_action(board, move)
+        board = board.play(move)
+        kind = action % N_KINDS
+        if kind >= TO_MINOR_HOST and followed.pile_of(card.hosts[kind - TO_MINOR_HOST]) == HOME:
+            action = N_KINDS * card + TO_HOME
+        if legal_masks(positions_of([followed]), take_back=True, autoplay=True)[0, action]:
+            actions.append(action)
+            followed = followed.play(followed.move(action)).autoplay()
+    return actions
 
 
 def single_card_moves(board: Board, moves: Iterable[Move | str]) -> list[Move]:

@@ -25,6 +25,17 @@ SPADES = CLUBS << 3
 BLACK_PAIR = 0b1001
 RED_PAIR = 0b0110
 
+HOSTS = tuple(
+    tuple(
+        host
+        for host in range(N_CARDS)
+        if host // N_SUITS == card // N_SUITS + 1
+        and (RED_PAIR >> host % N_SUITS & 1) != (RED_PAIR >> card % N_SUITS & 1)
+    )
+    for card in range(N_CARDS)
+)
+"""Which card fits which: each card's minor and major host. The kernels below say it in bits."""
+
 
 @inlined
 def rank_of(card: int) -> int:

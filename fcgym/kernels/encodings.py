@@ -1,4 +1,4 @@
-"""The three observations. docs/environment.md says what each feature means."""
+"""The observations. docs/environment.md says what each feature means."""
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from fcgym.kernels.cards import (
 )
 from fcgym.kernels.jit import Array, Record, count, inlined, kernel, scratch
 from fcgym.kernels.position import (
+    FOUNDATION,
     HOME,
     MAX_HEIGHT,
     N_COLUMNS,
+    TABLE,
     empty_columns,
     fitted,
     free_cells,
@@ -74,6 +76,8 @@ N_FEATURES = len(CARD_FEATURE_SCALES)
     PREVIOUS_EXPOSURE, FOLLOWING_EXPOSURE, CARD_BENEATH,
 ) = range(N_FEATURES)  # fmt: skip
 
+N_IDENTITIES = N_RANKS + N_SUITS
+RAW_SHAPE = (N_CARDS, 2 * N_IDENTITIES + FOUNDATION + 1 - TABLE)
 GRID_SHAPE = (N_RANKS + N_SUITS, MAX_HEIGHT, HOME + N_SUITS)
 
 _EXPOSED = CARD_FEATURE_SCALES["exposure"]
@@ -224,3 +228,19 @@ def encode_grid(positions: Array, observations: Array) -> None:
             pile += suit_of(card) if pile == HOME else 0
             observations[i, rank_of(card) - 1, place, pile] = 1
             observations[i, N_RANKS + suit_of(card), place, pile] = 1
+
+
+@kernel
+def encode_raw(positions: Array, observations: Array) -> None:
+    for i in range(len(positions)):
+        rows, cells = observations[i], observations[i].flat
+        for slot in range(rows.size):
+            cells[slot] = 0
+        for card in range(N_CARDS):
+            support = positions[i].under[card]
+            rows[card, rank_of(card) - 1] = rows[card, N_RANKS + suit_of(card)] = 1
+            if support < N_CARDS:
+                rows[card, N_IDENTITIES + rank_of(support) - 1] = 1
+                rows[card, N_IDENTITIES + N_RANKS + suit_of(support)] = 1
+            else:
+                rows[card, 2 * N_IDENTITIES + support - TABLE] = 1

@@ -15,26 +15,31 @@ from fcgym.kernels.jit import (
     scratch,
     subroutine,
 )
-from fcgym.kernels.position import POSITION, breaks, hash_after
+from fcgym.kernels.position import CELL_PILES, COLUMN_PILES, POSITION, breaks, hash_after, move
 from fcgym.kernels.rules import (
     N_ACTIONS,
     N_KINDS,
+    TO_CELL,
     TO_HOME,
     act,
     autoplay,
     find_legal,
     is_legal,
     is_won,
+    keep_single_cards,
     next_home,
     safe_cards,
     support_after,
+    target_of,
     write_mask,
 )
 
 PLAYING, WON, DEAD_END, ONLY_REPEATS, ILLEGAL_ACTION = range(5)
 
 # What a reset can ask for, apart from a deal number.
-DRAW, KEEP_POSITION, SKIP = 0, -1, -2
+DRAW, KEEP_POSITION = 0, -1
+ANY_PILE = 63
+"""The pile of a step that takes the first empty cell or column."""
 
 EPISODE = np.dtype(
     [
@@ -52,6 +57,7 @@ EPISODE = np.dtype(
         ("ranks", "i1"),
         ("autoplay", "?"),
         ("take_back", "?"),
+        ("supermoves", "?"),
         ("mask_repeats", "?"),
         ("progress_reward", "?"),
         ("illegal_terminates", "?"),
@@ -60,7 +66,7 @@ EPISODE = np.dtype(
     ]
 )
 
-# The rows of a report's flags.
+# The rows of a time step's flags.
 TERMINATED, TRUNCATED, IS_SUCCESS, ILLEGAL = range(4)
 N_FLAGS = 4
 # The rows of its numbers.
@@ -81,8 +87,9 @@ def _remember(position: Record, episode: Record, seen: Array) -> None:
     places = position.home, position.in_cells, position.bases, position.on_minor, position.on_major
     for kind in range(N_KINDS):
         episode.have_been[kind] = places[kind] | (episode.have_been[kind] if episode.n_seen else 0)
-    seen[episode.n_seen] = position.hash
-    episode.n_seen += 1
+    if episode.n_seen < len(seen):  # always, unless Python was interrupted before it made room
+        seen[episode.n_seen] = position.hash
+        episode.n_seen += 1
 
 
 @subroutine
@@ -124,6 +131,8 @@ def _finish(episode: Record, reason: int) -> None:
 def _arrive(position: Record, episode: Record, seen: Array) -> None:
     """Take stock of a new position: its legal actions, and whether the game is over."""
     find_legal(position, episode.take_back, episode.autoplay, episode)
+    if not episode.supermoves:
+        keep_single_cards(position, episode)
     if is_won(position):
         _finish(episode, WON)
     elif not _has_actions(episode):
@@ -149,7 +158,19 @@ def _reset(position: Record, episode: Record, seen: Array, pool: Array, request:
 
 
 @inlined
-def _step(position: Record, episode: Record, seen: Array, action: int) -> float:
+def _act_into(position: Record, action: int, pile: int, autoplays: bool) -> None:
+    """Make a legal action. It goes to `pile` if that is as empty as the pile it would take."""
+    card, pile = action // N_KINDS, pile & ANY_PILE
+    kind = action - N_KINDS * card
+    target = target_of(position, card, kind)
+    alike = position.vacant & (CELL_PILES if kind == TO_CELL else COLUMN_PILES)
+    move(position, card, pile if holds(alike, target) & holds(alike, pile) else target)
+    if autoplays:
+        autoplay(position)
+
+
+@inlined
+def _step(position: Record, episode: Record, seen: Array, action: int, pile: int) -> float:
     reward = 0.0
     episode.illegal = episode.end_reason == PLAYING and not is_legal(episode, action)
     if episode.illegal:
@@ -157,7 +178,7 @@ def _step(position: Record, episode: Record, seen: Array, action: int) -> float:
             _finish(episode, ILLEGAL_ACTION)
     elif episode.end_reason == PLAYING:
         home_before, breaks_before = count(position.home), breaks(position)
-        act(position, action, episode.autoplay)
+        _act_into(position, action, pile, episode.autoplay)
         if breaks(position) != breaks_before:
             episode.n_seen = 0  # no earlier position can come again
         _arrive(position, episode, seen)
@@ -172,23 +193,36 @@ def _step(position: Record, episode: Record, seen: Array, action: int) -> float:
 
 
 @kernel
-def reset_many(positions: Array, episodes: Array, seen: Array, pool: Array, asked: Array) -> None:
-    for i in range(len(positions)):
-        if asked[i] != SKIP:
-            _reset(positions[i], episodes[i], seen[i], pool, asked[i])
+def reset_many(
+    positions: Array, episodes: Array, seen: Array, pool: Array, rows: Array, requests: Array
+) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        _reset(positions[row], episodes[row], seen[row], pool, requests[i])
 
 
 @kernel
 def step_many(
-    positions: Array, episodes: Array, seen: Array, pool: Array, actions: Array, rewards: Array
-) -> None:
+    positions: Array,
+    episodes: Array,
+    seen: Array,
+    pool: Array,
+    actions: Array,
+    piles: Array,
+    rewards: Array,
+) -> int:
+    """`piles` may be empty. Return the most positions that a game has in `seen`."""
+    most_seen = 0
     for i in range(len(positions)):
         episode = episodes[i]
         if episode.resets_itself and (episode.terminated or episode.truncated):
             _reset(positions[i], episode, seen[i], pool, DRAW)
             rewards[i] = 0.0
         else:
-            rewards[i] = _step(positions[i], episode, seen[i], actions[i])
+            pile = piles[i] if i < len(piles) else ANY_PILE
+            rewards[i] = _step(positions[i], episode, seen[i], actions[i], pile)
+        most_seen = max(most_seen, episode.n_seen)
+    return most_seen
 
 
 @kernel
@@ -210,11 +244,11 @@ def report_many(
 
 @kernel
 def step_one(
-    positions: Array, episodes: Array, seen: Array, action: int, mask: Array
+    positions: Array, episodes: Array, seen: Array, action: int, pile: int, mask: Array
 ) -> tuple[float, bool, int, int, int, int]:
     """Step and report in one call, which is most of what a single env costs."""
     position, episode = positions[0], episodes[0]
-    reward = _step(position, episode, seen[0], action)
+    reward = _step(position, episode, seen[0], action, pile)
     write_mask(episode, mask)
     cards_home = count(position.home)
     return reward, episode.illegal, episode.deal, cards_home, episode.end_reason, episode.n_seen

@@ -10,7 +10,7 @@ import numpy as np
 from fcgym.kernels.cards import holds
 from fcgym.kernels.jit import Array, Record, copy_record, inlined, lowest, scratch, subroutine
 from fcgym.kernels.position import HOME, POSITION, same_position
-from fcgym.kernels.rules import LEGAL, N_KINDS, act, autoplay, find_legal
+from fcgym.kernels.rules import LEGAL, N_KINDS, act, autoplay, find_legal, keep_single_cards
 from fcgym.kernels.scoring import SCORER, move_features, score_move, score_position, study_root
 
 N_BUCKETS = 4096
@@ -33,6 +33,7 @@ STATE = np.dtype(
         ("worst_bucket", "i8"),
         ("origin", "i8"),  # the score that falls in the middle bucket
         ("take_back", "i8"),
+        ("single_cards", "i8"),
         ("buckets", "i4", N_BUCKETS),
         ("scorer", SCORER),
     ]
@@ -159,6 +160,8 @@ def expand(frontier: Frontier, node: int, penalty: int) -> None:
     """Queue every legal move of a node. Take-backs wait until nothing else is left."""
     state, position, legal = frontier.state[0], frontier.positions[node], scratch(LEGAL)
     find_legal(position, state.take_back != 0, True, legal)
+    if state.single_cards:
+        keep_single_cards(position, legal)
     base = score_position(position, state.scorer, frontier.weights) + penalty - state.origin
     last_card, last_source = frontier.nodes[node].action // N_KINDS, frontier.nodes[node].source
     for kind in range(N_KINDS):
@@ -176,8 +179,19 @@ def expand(frontier: Frontier, node: int, penalty: int) -> None:
 
 
 @inlined
-def advance(frontier: Frontier) -> int:
-    """Make queued moves until one leads to a new position. Return its node, or NONE."""
+def _is_among(position: Record, hashes: Array) -> bool:
+    found = False
+    for i in range(len(hashes)):
+        found |= hashes[i] == position.hash
+    return found
+
+
+@inlined
+def advance(frontier: Frontier, repeats: Array) -> int:
+    """Make queued moves until one leads to a new position. Return its node, or NONE.
+
+    `repeats` are the hashes of the positions that the env's `mask_repeats` bars.
+    """
     state, positions = frontier.state[0], frontier.positions
     node = state.n_nodes
     while True:
@@ -188,7 +202,7 @@ def advance(frontier: Frontier) -> int:
         copy_record(positions[node], positions[entry.node])
         source = positions[node].pile[entry.action // N_KINDS]
         act(positions[node], entry.action, True)
-        if _admit(state, positions, frontier.table):
+        if not _is_among(positions[node], repeats) and _admit(state, positions, frontier.table):
             record = frontier.nodes[node]
             record.parent, record.action = entry.node, entry.action
             record.source = source if source < HOME else NONE

@@ -1,4 +1,7 @@
-"""How kernels are compiled and cached, and the few machine operations that numba lacks."""
+"""How kernels are compiled and cached, and the few machine operations that numba lacks.
+
+This is the only file that uses numba's private parts. pyproject.toml caps numba for its sake.
+"""
 
 import contextlib
 import hashlib
@@ -8,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import cgutils, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -41,6 +44,21 @@ def kernel(function: _Function) -> _Function:
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile on each run
         compiled.enable_caching()
     return cast(_Function, compiled)
+
+
+def on_compile(callback: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
+    """While this is entered, `callback` is called whenever a function is not in the cache."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _event: Any) -> None:
+            callback()
+
+        def on_end(self, _event: Any) -> None:
+            pass
+
+    manager: contextlib.AbstractContextManager[Any]
+    manager = event.install_listener("numba:compile", Listener())
+    return manager
 
 
 def inlined(function: _Function) -> _Function:
@@ -76,6 +94,7 @@ if TYPE_CHECKING:
 
     def count(bits: int) -> int: ...
     def lowest(bits: int) -> int: ...
+    def dot(one: tuple[int, ...], other: tuple[int, ...]) -> int: ...
     def scratch(layout: np.dtype[Any]) -> Record: ...
     def copy_record(target: Record, source: Record) -> None: ...
 
@@ -94,6 +113,22 @@ else:
             return builder.cttz(args[0], cgutils.false_bit)
 
         return types.int64(types.int64), emit
+
+    @intrinsic
+    def dot(_context, one, other):
+        """The sum of products of two tuples of integers, as far as the shorter one goes."""
+
+        def emit(context, builder, signature, args):
+            total = context.get_constant(types.int64, 0)
+            for i in range(min(map(len, signature.args))):
+                left, right = (
+                    context.cast(builder, builder.extract_value(value, i), kinds[i], types.int64)
+                    for value, kinds in zip(args, signature.args, strict=True)
+                )
+                total = builder.add(total, builder.mul(left, right))
+            return total
+
+        return types.int64(one, other), emit
 
     @intrinsic
     def scratch(_context, layout):

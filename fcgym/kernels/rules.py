@@ -138,6 +138,13 @@ def find_legal(position: Record, take_back: bool, autoplays: bool, legal: Record
 
 
 @inlined
+def keep_single_cards(position: Record, legal: Record) -> None:
+    """Drop the moves of more than one card."""
+    for kind in range(N_KINDS):
+        legal.cards[kind] &= position.uncovered | position.in_cells | position.home
+
+
+@inlined
 def support_after(card: int, kind: int) -> int:
     """What a card lies on after an action."""
     if kind >= TO_MINOR_HOST:

@@ -21,7 +21,7 @@ from fcgym.kernels.cards import (
     suit_of,
     twin,
 )
-from fcgym.kernels.jit import Array, Record, count, inlined, lowest, subroutine
+from fcgym.kernels.jit import Array, Record, count, dot, inlined, lowest, subroutine
 from fcgym.kernels.position import (
     HOME,
     N_COLUMNS,
@@ -54,11 +54,16 @@ _TABLE_SHAPES = (
     (4, 8, 5, 5),  # MOVE_LEAVES: kind, cards left behind, the column's breaks, room
     (4, 6, 7, 4),  # MOVE_BURIES: kind, origin, depth of the target's needed card, its breaks
 )
+*_STARTS, N_WEIGHTS = (0, *itertools.accumulate(map(math.prod, _TABLE_SHAPES)))
+# A table is its first feature, and then the stride of each of its axes.
 (
     _, SPACE, NEEDED, BREAK, BREAK_DEPTH, IN_CELL, CELL_HOST, BASE, COLUMN,
     MOVE_SPACE, MOVE_RANK, MOVE_SEQUEL, MOVE_CARD, MOVE_UNCOVERS, MOVE_DIGS, MOVE_LEAVES,
-    MOVE_BURIES, N_WEIGHTS,
-) = (0, *itertools.accumulate(map(math.prod, _TABLE_SHAPES)))  # fmt: skip
+    MOVE_BURIES,
+) = (
+    (start, *(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+    for start, shape in zip(_STARTS, _TABLE_SHAPES, strict=True)
+)  # fmt: skip
 
 WEIGHT_UNIT = 64
 """The weights are whole numbers: log-odds times this."""
@@ -100,7 +105,7 @@ def study_root(root: Record, scorer: Record) -> None:
         covers = int(beneath & lower != 0) + int(beneath & lower & CLUBS << suit_of(card) != 0)
         hosts = holds(beneath, minor_host(card)) + holds(beneath, twin(minor_host(card)))
         scorer.covers[card] = covers
-        scorer.break_feature[card] = BREAK + ((card >> 2) * 3 + covers) * 3 + hosts
+        scorer.break_feature[card] = dot(BREAK, (1, card >> 2, covers, hosts))
         scorer.column_cards[root.pile[card]] |= 1 << card
 
 
@@ -139,7 +144,7 @@ def _needed_features(position: Record, scorer: Record, n: int) -> int:
                 where = min(depth, 7) + 8 * holds(position.in_cells, card)
                 if later == 0:
                     scorer.needed_depth[pile] = min(scorer.needed_depth[pile], depth)
-            scorer.features[n] = NEEDED + (later * 4 + lead) * 10 + where
+            scorer.features[n] = dot(NEEDED, (1, later, lead, where))
             n += 1
     return n
 
@@ -152,20 +157,20 @@ def position_features(position: Record, scorer: Record) -> int:
     scorer.awaited = _hosts(position.in_cells)
     scorer.wanted = _hosts(position.uncovered & ~fitted(position))
     features = scorer.features
-    space = free_cells(position) * 4 + min(empty_columns(position), 3)
-    features[0] = SPACE + space * 12 + min((count(scorer.breaks) + 2) // 3, 11)
+    empties, disorder = min(empty_columns(position), 3), min((count(scorer.breaks) + 2) // 3, 11)
+    features[0] = dot(SPACE, (1, free_cells(position), empties, disorder))
     n = _needed_features(position, scorer, 1)
 
     for column in range(N_COLUMNS):
         n_breaks = min(count(scorer.breaks & scorer.column_cards[column]), 5)
         scorer.column_breaks[column] = n_breaks
-        features[n] = COLUMN + min(position.height[column], 11) * 6 + n_breaks
+        features[n] = dot(COLUMN, (1, min(position.height[column], 11), n_breaks))
         n += 1
     cards = position.bases
     while cards:
         card = lowest(cards)
         cards &= cards - 1
-        features[n] = BASE + (card >> 2) * 3 + min(scorer.column_breaks[position.pile[card]], 2)
+        features[n] = dot(BASE, (1, card >> 2, min(scorer.column_breaks[position.pile[card]], 2)))
         n += 1
     cards = position.in_cells
     while cards:
@@ -173,29 +178,30 @@ def position_features(position: Record, scorer: Record) -> int:
         cards &= cards - 1
         host, distance = minor_host(card), _home_distance(scorer, card)
         depth = min(_host_depth(position, host), _host_depth(position, twin(host)))
-        features[n] = IN_CELL + (card >> 2) * 5 + distance
-        features[n + 1] = CELL_HOST + depth * 5 + distance
+        features[n] = dot(IN_CELL, (1, card >> 2, distance))
+        features[n + 1] = dot(CELL_HOST, (1, depth, distance))
         n += 2
     cards = scorer.breaks
     while cards:
         card = lowest(cards)
         cards &= cards - 1
-        depth = min(cards_above(position, card), 11) * 2 + holds(scorer.placeable, card)
+        depth, can_go = min(cards_above(position, card), 11), holds(scorer.placeable, card)
         features[n] = scorer.break_feature[card]
-        features[n + 1] = BREAK_DEPTH + depth * 3 + scorer.covers[card]
+        features[n + 1] = dot(BREAK_DEPTH, (1, depth, can_go, scorer.covers[card]))
         n += 2
     return n
 
 
 @inlined
-def _uncovers(position: Record, scorer: Record, card: int) -> int:
+def _uncovers(scorer: Record, bases: int, kind: int, card: int) -> int:
     """What is to be had from the card that a move uncovers."""
     if card >= N_CARDS:
-        return 0
-    support = holds(scorer.breaks, card) + 2 * holds(position.bases, card)
-    index = (support * 5 + _home_distance(scorer, card)) * 2 + holds(scorer.safe, card)
+        return dot(MOVE_UNCOVERS, (1, kind))
+    support = holds(scorer.breaks, card) + 2 * holds(bases, card)
+    distance, safe = _home_distance(scorer, card), holds(scorer.safe, card)
+    can_go = holds(scorer.placeable, card)
     guest = max(2 * holds(scorer.awaited, card), holds(scorer.wanted, card))
-    return (index * 2 + holds(scorer.placeable, card)) * 3 + guest
+    return dot(MOVE_UNCOVERS, (1, kind, support, distance, safe, can_go, guest))
 
 
 @inlined
@@ -217,20 +223,19 @@ def move_features(
         empty_columns(position),
     )
     room, kind = min(cells + empties, 4), min(kind, TO_MINOR_HOST)
-    way = kind * 6 + origin
-    prospects = (_home_distance(scorer, card) * 2 + holds(scorer.awaited, card)) * 2
+    distance, awaited = _home_distance(scorer, card), holds(scorer.awaited, card)
     digs = min(max(scorer.needed_depth[source] - riders, 0), 7)
-    leaves = min(position.place[card], 7) * 5 + min(scorer.column_breaks[source], 4)
-    buries = min(scorer.needed_depth[target], 6) * 4 + min(scorer.column_breaks[target], 3)
+    left, left_breaks = min(position.place[card], 7), min(scorer.column_breaks[source], 4)
+    buried, its_breaks = min(scorer.needed_depth[target], 6), min(scorer.column_breaks[target], 3)
     return (
-        MOVE_SPACE + (way * 5 + cells) * 3 + min(empties, 2),
-        MOVE_RANK + way * 13 + (card >> 2),
-        MOVE_SEQUEL + (way * 4 + min(riders, 3)) * 4 + sequel,
-        MOVE_CARD + way * 20 + prospects + holds(scorer.placeable, card),
-        MOVE_UNCOVERS + kind * 180 + _uncovers(position, scorer, support),
-        MOVE_DIGS + ((kind * 8 + digs) * 5 + room) * 2 + is_break,
-        MOVE_LEAVES + (kind * 40 + leaves) * 5 + room,
-        MOVE_BURIES + way * 28 + buries,
+        dot(MOVE_SPACE, (1, kind, origin, cells, min(empties, 2))),
+        dot(MOVE_RANK, (1, kind, origin, card >> 2)),
+        dot(MOVE_SEQUEL, (1, kind, origin, min(riders, 3), sequel)),
+        dot(MOVE_CARD, (1, kind, origin, distance, awaited, holds(scorer.placeable, card))),
+        _uncovers(scorer, position.bases, kind, support),
+        dot(MOVE_DIGS, (1, kind, digs, room, is_break)),
+        dot(MOVE_LEAVES, (1, kind, left, left_breaks, room)),
+        dot(MOVE_BURIES, (1, kind, origin, buried, its_breaks)),
     )
 
 

@@ -29,16 +29,16 @@ PROGRESS = np.dtype(
         ("under_way", "i8"),
         ("n_moves", "i8"),  # written so far
         ("moves_wanted", "i8"),  # the room that the next solution needs
-        ("least_crowding", "i8"),
-        ("most_crowding", "i8"),
-        ("nodes_a_crowding_step", "i8"),
+        ("least_penalty", "i8"),
+        ("most_penalty", "i8"),
+        ("nodes_a_penalty_step", "i8"),
         ("visits", "i4", 1 << _VISIT_BITS),
     ]
 )
 
 
 @inlined
-def _crowding_penalty(progress: Record, position: Record, node: int) -> int:
+def _novelty_penalty(progress: Record, position: Record, node: int) -> int:
     """Grows with the number of nodes that have had the same breaks.
 
     A search that fails shuffles cards without digging any out. This sends it elsewhere, the
@@ -47,12 +47,12 @@ def _crowding_penalty(progress: Record, position: Record, node: int) -> int:
     mixed = np.uint64(breaks(position)) * np.uint64(0x9E3779B97F4A7C15)
     slot = mixed >> np.uint64(64 - _VISIT_BITS)
     progress.visits[slot] += 1
-    weight = progress.least_crowding + node // progress.nodes_a_crowding_step
-    return int(min(weight, progress.most_crowding) * np.sqrt(np.float32(progress.visits[slot] - 1)))
+    weight = progress.least_penalty + node // progress.nodes_a_penalty_step
+    return int(min(weight, progress.most_penalty) * np.sqrt(np.float32(progress.visits[slot] - 1)))
 
 
 @subroutine
-def _best_first(frontier: Frontier, progress: Record, pause_at: int) -> int:
+def _best_first(frontier: Frontier, progress: Record, repeats: Array, pause_at: int) -> int:
     """Go on from the newest node. A win is left as the newest node."""
     node = frontier.state[0].n_nodes - 1
     while not is_won(frontier.positions[node]):
@@ -60,8 +60,8 @@ def _best_first(frontier: Frontier, progress: Record, pause_at: int) -> int:
             return UNKNOWN
         if node >= pause_at:
             return SEARCHING
-        expand(frontier, node, _crowding_penalty(progress, frontier.positions[node], node))
-        node = advance(frontier)
+        expand(frontier, node, _novelty_penalty(progress, frontier.positions[node], node))
+        node = advance(frontier, repeats)
         if node == NONE:
             return UNSOLVABLE
     return SOLVABLE
@@ -72,6 +72,7 @@ def search_many(
     frontier: Frontier,
     progresses: Array,
     roots: Array,
+    repeats: Array,
     take_back: bool,
     results: Array,
     actions: Array,
@@ -91,7 +92,7 @@ def search_many(
                 progress.visits[slot] = 0
             progress.under_way = True
         before = state.n_nodes
-        result.verdict = _best_first(frontier, progress, before + budget)
+        result.verdict = _best_first(frontier, progress, repeats[progress.root], before + budget)
         budget -= state.n_nodes - before + 1
         if result.verdict == SEARCHING:
             return
@@ -113,7 +114,7 @@ def search_many(
 
 @kernel
 def beam_search(
-    frontier: Frontier, roots: Array, take_back: bool, width: int, actions: Array
+    frontier: Frontier, roots: Array, repeats: Array, take_back: bool, width: int, actions: Array
 ) -> tuple[int, int]:
     """Look for a win of at most len(actions) decisions. Return its length or NONE, and nodes."""
     state = frontier.state[0]
@@ -128,7 +129,7 @@ def beam_search(
             if has_room(frontier):
                 expand(frontier, node, 0)
         while state.n_nodes < min(level_end + width, len(frontier.positions)):
-            node = advance(frontier)
+            node = advance(frontier, repeats)
             if node == NONE:
                 break
             if is_won(frontier.positions[node]):

@@ -3,7 +3,7 @@
 A packed move is four hexadecimal digits: suit (of a take-back), count, target, source.
 """
 
-from fcgym.kernels.cards import CLUBS, N_CARDS, holds, rank_of, suit_of
+from fcgym.kernels.cards import CLUBS, N_CARDS, holds, minor_host, rank_of, suit_of
 from fcgym.kernels.jit import (
     Array,
     Record,
@@ -30,6 +30,10 @@ from fcgym.kernels.rules import (
     N_KINDS,
     NO_CARD,
     NO_SUCH_CELL,
+    TO_CELL,
+    TO_EMPTY_COLUMN,
+    TO_HOME,
+    TO_MINOR_HOST,
     WRONG_COUNT,
     automatic_cards,
     find_legal,
@@ -134,17 +138,34 @@ def replay_moves(positions: Array, moves: Array, take_back: bool) -> int:
     return replay(positions[0], moves, take_back)
 
 
+@inlined
+def _action_of(position: Record, card: int, target: int) -> int:
+    if target >= N_COLUMNS:
+        return N_KINDS * card + (TO_HOME if target == HOME else TO_CELL)
+    host = position.top[target]
+    kind = TO_EMPTY_COLUMN if host == TABLE else TO_MINOR_HOST + (host != minor_host(card))
+    return N_KINDS * card + kind
+
+
 @kernel
-def replay_and_count(positions: Array, moves: Array, take_back: bool) -> tuple[int, int]:
-    """Replay like `replay_moves`. Also return how many of the moves were decisions."""
+def replay_decisions(
+    positions: Array, moves: Array, take_back: bool, indices: Array, actions: Array
+) -> tuple[int, int]:
+    """Replay like `replay_moves`. Also list the decisions, and return how many there were."""
     position, n_decisions = positions[0], 0
     for i in range(len(moves)):
-        card = max(moved_card(position, moves[i]), 0)
-        automatic = target_in(moves[i]) == HOME and holds(automatic_cards(position), card)
+        card, target = max(moved_card(position, moves[i]), 0), target_in(moves[i])
+        automatic = target == HOME and holds(automatic_cards(position), card)
+        indices[n_decisions], actions[n_decisions] = i, _action_of(position, card, target)
         if not replay(position, moves[i : i + 1], take_back):
             return i, n_decisions
         n_decisions += not automatic
     return len(moves), n_decisions
+
+
+@kernel
+def action_of_move(positions: Array, card: int, target: int) -> int:
+    return _action_of(positions[0], card, target)
 
 
 @kernel

@@ -1,5 +1,9 @@
-"""Boards as text and pictures, and the two ways to play by hand."""
+"""Boards as text and pictures."""
 
 import os
+
+from fcgym.render.image import draw_board
+
+__all__ = ["draw_board"]
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it would print among the results

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pygame
 
+from fcgym.arrays import Array
 from fcgym.game.board import Board, card_moved
 from fcgym.game.card import Card
-from fcgym.game.move import Move
-from fcgym.kernels.cards import N_SUITS
-from fcgym.kernels.jit import Array
-from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
+from fcgym.game.constants import FIRST_CELL, HOME, N_COLUMNS, N_SUITS
+from fcgym.game.move import PILE_NAMES, Move
 from fcgym.render import layout, sprites
 from fcgym.render.layout import CARD_HEIGHT, CARD_WIDTH, Point
 from fcgym.render.sprites import Colour
@@ -22,7 +21,9 @@ PANEL: Colour = (16, 58, 40)
 WHITE: Colour = (240, 244, 240)
 HINT: Colour = (40, 170, 255)
 MISTAKE: Colour = (255, 70, 50)
+CHANCE: Colour = (126, 70, 200)
 CAPTION_HEIGHT = 32
+_LEAST_CHANCE, _MOST_ARROWS = 0.02, 5
 _SLOT: Colour = (72, 148, 106)
 
 
@@ -52,6 +53,10 @@ class Scene:
     held: tuple[tuple[Card, ...], Point] | None = None
     """Cards that are being dragged, and the first one's corner."""
     caption: str | None = None
+    labels: bool = False
+    """Whether the columns and cells show their names, as moves are written."""
+    chances: tuple[tuple[Move, float], ...] = ()
+    """An agent's, shown on the moves."""
 
 
 def draw(scene: Scene) -> pygame.Surface:
@@ -73,6 +78,9 @@ def draw(scene: Scene) -> pygame.Surface:
             surface.blit(sprites.face(card, paper), corner)
     for marks, colour in scene.arrows:
         _arrow(surface, scene.board, marks, colour)
+    if scene.labels:
+        _labels(surface, scene.board)
+    _chances(surface, scene.board, scene.chances)
     if scene.caption is not None:
         _caption(surface, scene.caption)
     for place, card in enumerate(held):
@@ -87,7 +95,36 @@ def _outline(
     pygame.draw.rect(surface, colour, box, width, border_radius=sprites.CORNER_RADIUS)
 
 
-def _arrow(surface: pygame.Surface, board: Board, marks: Marks, colour: Colour) -> None:
+def _tag(surface: pygame.Surface, words: str, colour: Colour, centre: tuple[float, float]) -> None:
+    text = sprites.text(words, 20, WHITE)
+    box = text.get_rect(center=centre).clamp(surface.get_rect())
+    pygame.draw.rect(surface, colour, box.inflate(10, 2), border_radius=6)
+    surface.blit(text, box)
+
+
+def _labels(surface: pygame.Surface, board: Board) -> None:
+    piles = [(pile, 0) for pile in range(FIRST_CELL + board.free_cells)]
+    for pile, suit in (*piles, *((HOME, suit) for suit in range(N_SUITS))):
+        x, y = layout.pile_corner(pile, suit)
+        _tag(surface, PILE_NAMES[pile], PANEL, (x + CARD_WIDTH / 2, y - 6))
+
+
+def _chances(
+    surface: pygame.Surface, board: Board, chances: tuple[tuple[Move, float], ...]
+) -> None:
+    """The likeliest few moves, each with its chance on its arrow."""
+    likely = sorted((c for c in chances if c[1] >= _LEAST_CHANCE), key=lambda c: c[1])[
+        -_MOST_ARROWS:
+    ]
+    ends = [_arrow(surface, board, marks_of(board, move), CHANCE) for move, _ in likely]
+    for (move, chance), (tail, tip) in zip(likely, ends, strict=True):
+        x, y = tail.lerp(tip, 0.5)
+        _tag(surface, f"{move} {chance:.0%}", CHANCE, (x, y))
+
+
+def _arrow(
+    surface: pygame.Surface, board: Board, marks: Marks, colour: Colour
+) -> tuple[pygame.Vector2, pygame.Vector2]:
     corners = {spot.card: spot.corner for spot in layout.spots(board)}
     source, target = corners[marks.cards[0]], layout.pile_corner(marks.target, marks.cards[0].suit)
     if marks.target < N_COLUMNS and board.columns[marks.target]:
@@ -102,13 +139,14 @@ def _arrow(surface: pygame.Surface, board: Board, marks: Marks, colour: Colour) 
     half = [tail + 2 * side, tip + 20 * back + 2 * side, tip + 20 * back + 10 * side]
     other_half = [point - 2 * (point - tip).dot(side) * side for point in reversed(half)]
     pygame.draw.polygon(surface, colour, [*half, tip, *other_half])
+    return tail, tip
 
 
 def _caption(surface: pygame.Surface, caption: str) -> None:
     surface.fill(PANEL, (0, layout.HEIGHT, layout.WIDTH, CAPTION_HEIGHT))
     words = sprites.text(caption[:200], 24, WHITE)
     words = pygame.transform.smoothscale_by(
-        words, min((layout.WIDTH - 28) / max(words.width, 1), 1)
+        words, min((layout.WIDTH - 28) / max(words.get_width(), 1), 1)
     )
     surface.blit(words, words.get_rect(midleft=(14, layout.HEIGHT + CAPTION_HEIGHT // 2)))
 
@@ -117,7 +155,7 @@ def pixels(scene: Scene) -> Array:
     """Rows of RGB."""
     surface = draw(scene)
     data = bytearray(pygame.image.tobytes(surface, "RGB"))
-    return np.frombuffer(data, np.uint8).reshape(surface.height, surface.width, 3)
+    return np.frombuffer(data, np.uint8).reshape(surface.get_height(), surface.get_width(), 3)
 
 
 def png(scene: Scene) -> bytes:

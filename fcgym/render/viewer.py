@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from fcgym.render.window import Window
 
 
-class NoDisplayError(ValueError):
-    """A window was asked for where there is no screen."""
-
-
 class Viewer:
     def __init__(self, mode: str | None, fps: int) -> None:
         self._mode, self._fps = mode, fps

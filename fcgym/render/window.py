@@ -4,7 +4,7 @@ import os
 
 import pygame
 
-from fcgym.render.viewer import NoDisplayError
+from fcgym.errors import NoDisplayError
 
 
 class Window:
@@ -27,8 +27,8 @@ class Window:
 
     def show(self, picture: pygame.Surface, fps: float) -> None:
         screen = pygame.display.get_surface()
-        if screen is None or screen.size != picture.size:
-            screen = pygame.display.set_mode(picture.size)
+        if screen is None or screen.get_size() != picture.get_size():
+            screen = pygame.display.set_mode(picture.get_size())
         screen.blit(picture, (0, 0))
         pygame.display.flip()
         self._clock.tick(fps)

@@ -2,17 +2,18 @@
 
 import threading
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym.errors import whole_number
-from fcgym.game.replay import spell_out
+from fcgym.game.replay import spell_out_packed
 from fcgym.kernels import search, transcript
 from fcgym.kernels.cards import DECK
 from fcgym.kernels.frontier import NONE, new_frontier
-from fcgym.kernels.jit import Array
-from fcgym.solver.detours import direct_actions
-from fcgym.solver.weights import CROWDING, Crowding, load_weights
+from fcgym.solver.shortening import direct_actions
+from fcgym.solver.weights import NOVELTY, load_weights
 
 DEFAULT_MAX_NODES = 2_000_000
 LARGEST_MAX_NODES = 200_000_000
@@ -38,6 +39,21 @@ class Outcomes:
     """Packed, with the automatic moves spelled out."""
 
 
+class Limits(NamedTuple):
+    """The moves that the env's options bar, beyond take-backs."""
+
+    single_cards: bool
+    repeats: Array
+    """For each root a row of the hashes that may not come again, padded with zeros."""
+
+    def take(self, rows: Array) -> "Limits":
+        return Limits(self.single_cards, self.repeats[rows])
+
+
+def no_limits(n_roots: int) -> Limits:
+    return Limits(False, np.zeros((n_roots, 0), np.int64))
+
+
 def checked_max_nodes(max_nodes: object) -> int:
     return whole_number("max_nodes", max_nodes, 1, LARGEST_MAX_NODES)
 
@@ -48,24 +64,31 @@ def solve_positions(
     max_nodes: int = DEFAULT_MAX_NODES,
     short: bool = False,
     cancel: threading.Event | None = None,
+    limits: Limits | None = None,
 ) -> Outcomes:
+    limits = limits or no_limits(len(roots))
     take_back, max_nodes = bool(take_back), checked_max_nodes(max_nodes)
     weights = load_weights("fast")
     # Nearly all searches are small. Only the others reserve the full memory, and they repeat the
     # same steps, so the result is that of one search.
-    outcomes = best_first(roots, take_back, min(max_nodes, _FIRST_TRY_NODES), weights, cancel)
+    outcomes = best_first(
+        roots, take_back, min(max_nodes, _FIRST_TRY_NODES), weights, cancel, limits
+    )
     hard = np.flatnonzero(outcomes.verdicts == search.UNKNOWN)
     if len(hard) and max_nodes > _FIRST_TRY_NODES:
-        again = best_first(roots.take(hard), take_back, max_nodes, weights, cancel)
+        again = best_first(
+            roots.take(hard), take_back, max_nodes, weights, cancel, limits.take(hard)
+        )
         outcomes.verdicts[hard], outcomes.nodes[hard] = again.verdicts, again.nodes
         outcomes.lengths[hard] = again.lengths
         for index, moves in zip(hard, again.moves, strict=True):
             outcomes.moves[index] = moves
-    for i in np.flatnonzero(outcomes.lengths > _LONGEST_BEAM).tolist():
+    unlimited = ~limits.repeats.any(axis=1) & (not limits.single_cards)
+    for i in np.flatnonzero(unlimited & (outcomes.lengths > _LONGEST_BEAM)).tolist():
         root = roots[i : i + 1]
         _replace(outcomes, i, root, direct_actions(root, outcomes.moves[i], take_back), take_back)
     if short:
-        _shorten(roots, take_back, outcomes, cancel)
+        _shorten(roots, take_back, outcomes, cancel, limits)
     return outcomes
 
 
@@ -75,14 +98,16 @@ def best_first(
     max_nodes: int,
     weights: Array,
     cancel: threading.Event | None = None,
-    crowding: Crowding = CROWDING,
+    limits: Limits | None = None,
 ) -> Outcomes:
+    single_cards, repeats = limits or no_limits(len(roots))
     try:
         frontier = new_frontier(max_nodes, weights)
     except MemoryError:
         raise ValueError(f"max_nodes={max_nodes} needs more memory than is available") from None
+    frontier.state["single_cards"] = single_cards
     progress = np.zeros(1, search.PROGRESS)
-    progress[["least_crowding", "most_crowding", "nodes_a_crowding_step"]] = crowding
+    progress[["least_penalty", "most_penalty", "nodes_a_penalty_step"]] = NOVELTY
     results = np.zeros(len(roots), search.RESULT)
     moves = np.empty(128 * len(roots) + 512, np.int16)
     while progress["root"][0] < len(roots):
@@ -91,7 +116,15 @@ def best_first(
             moves = np.resize(moves, 2 * wanted)
         actions = np.empty_like(moves)
         search.search_many(
-            frontier, progress, roots, take_back, results, actions, moves, _NODES_BETWEEN_PAUSES
+            frontier,
+            progress,
+            roots,
+            repeats,
+            take_back,
+            results,
+            actions,
+            moves,
+            _NODES_BETWEEN_PAUSES,
         )
     if (results["verdict"] == search.FAILED_REPLAY).any():
         raise RuntimeError("the rules refused a solution: this is a bug in fcgym")
@@ -110,23 +143,42 @@ class Beam:
         self.nodes = 0
         """Of the last search."""
 
-    def actions(self, root: Array, take_back: bool, limit: int = _LONGEST_BEAM) -> Array | None:
+    def actions(
+        self, root: Array, take_back: bool, limit: int = _LONGEST_BEAM, limits: Limits | None = None
+    ) -> Array | None:
         """A win of at most `limit` decisions under autoplay, if the beam finds one."""
         actions = np.empty(min(limit, _LONGEST_BEAM), np.int16)
+        self._frontier.state["single_cards"], repeats = limits or no_limits(1)
         length, self.nodes = search.beam_search(
-            self._frontier, root, take_back, self._width, actions
+            self._frontier, root, repeats[0], take_back, self._width, actions
         )
         return None if length == NONE else actions[:length]
 
 
+def beam_positions(roots: Array, take_back: bool, width: int, limits: Limits) -> Outcomes:
+    """The beam search alone. It finds short wins and proves nothing."""
+    beam, (verdicts, nodes, lengths) = Beam(width), np.zeros((3, len(roots)), np.int64)
+    outcomes = Outcomes(verdicts, nodes, lengths, [np.empty(0, np.int16)] * len(roots))
+    for i in range(len(roots)):
+        actions = beam.actions(roots[i : i + 1], take_back, limits=limits.take(np.array([i])))
+        nodes[i], verdicts[i] = beam.nodes, search.UNKNOWN if actions is None else search.SOLVABLE
+        if actions is not None:
+            _replace(outcomes, i, roots[i : i + 1], actions, take_back)
+    return outcomes
+
+
 def _shorten(
-    roots: Array, take_back: bool, outcomes: Outcomes, cancel: threading.Event | None
+    roots: Array,
+    take_back: bool,
+    outcomes: Outcomes,
+    cancel: threading.Event | None,
+    limits: Limits,
 ) -> None:
     beam = Beam(BEAM_WIDTH)
     for i in np.flatnonzero(outcomes.lengths > 1).tolist():
         _check(cancel)
         root = roots[i : i + 1]
-        actions = beam.actions(root, take_back, outcomes.lengths[i] - 1)
+        actions = beam.actions(root, take_back, outcomes.lengths[i] - 1, limits.take(np.array([i])))
         outcomes.nodes[i] += beam.nodes
         if actions is not None:
             _replace(outcomes, i, root, actions, take_back)
@@ -135,7 +187,7 @@ def _shorten(
 def _replace(
     outcomes: Outcomes, index: int, root: Array, actions: Array | list[int], take_back: bool
 ) -> None:
-    moves, end = spell_out(root, actions, take_back), root.copy()
+    moves, end = spell_out_packed(root, actions, take_back), root.copy()
     if transcript.replay_moves(end, moves, take_back) < len(moves) or end["home"] != DECK:
         raise RuntimeError("the rules refused a shorter solution: this is a bug in fcgym")
     outcomes.moves[index], outcomes.lengths[index] = moves, len(actions)

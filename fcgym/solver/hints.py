@@ -3,11 +3,11 @@
 import threading
 from dataclasses import dataclass
 
-from fcgym.game.board import Board, automatic_move, positions_of
+from fcgym.game.board import Board, automatic_move, checked_board
 from fcgym.game.move import Move
 from fcgym.game.replay import decisions
-from fcgym.solver.batch import DEFAULT_MAX_NODES, checked_max_nodes, solve_positions
-from fcgym.solver.solve import Verdict, solution_at
+from fcgym.solver.batch import DEFAULT_MAX_NODES, checked_max_nodes
+from fcgym.solver.solve import Verdict, solve
 
 RESCUE_LENGTH = 5
 _MAX_REMEMBERED = 100_000
@@ -33,12 +33,12 @@ def hint(board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODE
 
 def rescue(board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES) -> Rescue:
     """The start of a way out, or the reason why there is none to give."""
-    positions, max_nodes = positions_of([board]), checked_max_nodes(max_nodes)
+    board, max_nodes = checked_board(board), checked_max_nodes(max_nodes)
     start = board.autoplay()
     with _lock:
         if start.is_won or (start.key(), take_back) in _planned_actions:
             return Rescue("solvable", _follow_plan(board, take_back))
-    solution = solution_at(solve_positions(positions, take_back, max_nodes, short=True), 0)
+    solution = solve(board, take_back, max_nodes, short=True)
     if solution.verdict != "solvable":
         return Rescue(solution.verdict, ())
     with _lock:

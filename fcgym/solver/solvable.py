@@ -4,10 +4,10 @@ import datetime
 import hashlib
 from collections.abc import Iterable
 
+from fcgym.arrays import Array
 from fcgym.game.board import deal_positions
 from fcgym.game.deals import SPLITS
 from fcgym.kernels.cards import N_RANKS
-from fcgym.kernels.jit import Array
 from fcgym.kernels.search import SOLVABLE
 from fcgym.solver.batch import solve_positions
 

@@ -1,14 +1,18 @@
 """Verdicts for boards."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from fcgym.game.board import Board, child_positions, positions_of
+from fcgym.arrays import Array
+from fcgym.game.board import Board, board_at, child_positions, positions_of
 from fcgym.game.move import Move, unpack
+from fcgym.game.replay import replay_packed
 from fcgym.kernels import transcript
+from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
 from fcgym.solver.batch import DEFAULT_MAX_NODES, Outcomes, solve_positions
 
 Verdict: TypeAlias = Literal["solvable", "unsolvable", "unknown"]
@@ -26,31 +30,79 @@ class Solution:
     """Its decisions: a supermove is one, an automatic move none."""
     nodes: int
     """How many positions were expanded."""
+    actions: tuple[int, ...] = ()
+    """The same win as the default env's actions, without the automatic moves."""
+
+
+class Solutions(Sequence[Solution]):
+    """A `Solution` for each of n games, and the same as arrays."""
+
+    def __init__(self, roots: Array, outcomes: Outcomes) -> None:
+        self._roots, self._outcomes = roots, outcomes
+        self.solvable: Array = outcomes.verdicts == SOLVABLE
+        """bool (n,)"""
+        self.unsolvable: Array = outcomes.verdicts == UNSOLVABLE
+        """bool (n,). A game that is neither is unknown."""
+        self.lengths: Array = outcomes.lengths
+        """int64 (n,): the decisions of each win; 0 where there is none."""
+        self.nodes: Array = outcomes.nodes
+        """int64 (n,)"""
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [VERDICTS[code] for code in self._outcomes.verdicts.tolist()]
+
+    @functools.cached_property
+    def actions(self) -> Array:
+        """int64 (n, longest): each win's actions, padded with -1."""
+        table = np.full((len(self), self.lengths.max(initial=0)), -1)
+        for i in np.flatnonzero(self.lengths).tolist():
+            table[i, : self.lengths[i]] = self._actions_of(i)
+        return table
+
+    def _actions_of(self, index: int) -> Array:
+        return replay_packed(board_at(self._roots, index), self._outcomes.moves[index]).actions
+
+    def __len__(self) -> int:
+        return len(self._roots)
+
+    def __getitem__(self, index: Any) -> Any:
+        i = range(len(self))[index]
+        if isinstance(i, range):
+            return [self[each] for each in i]
+        return Solution(
+            VERDICTS[self._outcomes.verdicts[i]],
+            tuple(map(unpack, self._outcomes.moves[i].tolist())),
+            int(self.lengths[i]) if self.solvable[i] else None,
+            int(self.nodes[i]),
+            tuple(self._actions_of(i).tolist()),
+        )
 
 
 def solve(
     board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES, short: bool = False
 ) -> Solution:
     """Find a win or prove that there is none. `short` spends more time on a shorter one."""
-    return solution_at(solve_positions(positions_of([board]), take_back, max_nodes, short), 0)
+    roots = positions_of([board])
+    (solution,) = Solutions(roots, solve_positions(roots, take_back, max_nodes, short))
+    return solution
 
 
 def move_verdicts(
-    boards: Sequence[Board], take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES
+    boards: Sequence[Board],
+    take_back: bool = True,
+    max_nodes: int = DEFAULT_MAX_NODES,
+    autoplay: bool = False,
 ) -> list[dict[Move, Verdict]]:
-    """For each board, the verdict after each of its legal moves."""
+    """For each board, the verdict after each of its legal moves.
+
+    With `autoplay` those are the env's, which leave out a take-back that would go home again.
+    """
     positions = positions_of(boards)
-    parents, actions, after = child_positions(positions, take_back, autoplay=False)
+    parents, actions, after = child_positions(positions, take_back, autoplay)
     codes = solve_positions(after, take_back, max_nodes).verdicts
     verdicts: list[dict[Move, Verdict]] = [{} for _ in positions]
     for parent, action, code in np.stack([parents, actions, codes], axis=1).tolist():
         move = unpack(transcript.pack_action(positions[parent : parent + 1], action))
         verdicts[parent][move] = VERDICTS[code]
     return verdicts
-
-
-def solution_at(outcomes: Outcomes, index: int) -> Solution:
-    verdict = VERDICTS[outcomes.verdicts[index]]
-    moves = tuple(map(unpack, outcomes.moves[index].tolist()))
-    length = int(outcomes.lengths[index]) if verdict == "solvable" else None
-    return Solution(verdict, moves, length, int(outcomes.nodes[index]))

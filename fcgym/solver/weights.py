@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgym.kernels.jit import Array
+from fcgym.arrays import Array
 
 SOLVER_VERSION = 1
 """Raise it with any change that alters the solutions found: cached lengths depend on it."""
@@ -14,15 +14,15 @@ SOLVER_VERSION = 1
 WEIGHTS_FOLDER = Path(__file__).parent
 
 
-class Crowding(NamedTuple):
-    """The weight of `kernels.search._crowding_penalty`, which rises as a search goes on."""
+class Novelty(NamedTuple):
+    """The weight of `kernels.search._novelty_penalty`, which rises as a search goes on."""
 
     least: int
     most: int
     nodes_a_step: int
 
 
-CROWDING = Crowding(40, 160, 128)
+NOVELTY = Novelty(40, 160, 128)
 
 
 @functools.cache

@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from fcgym_agents.policy import infer
 from sb3_contrib import MaskablePPO
 
 from fcgym import Board
@@ -12,7 +13,6 @@ from fcgym.game.board import legal_masks, positions_of
 from fcgym_agents import load_agent
 from fcgym_agents.checkpoints import SHIPPED
 from fcgym_agents.network import CardNetwork, NetworkConfig
-from fcgym_agents.policy import infer
 from fcgym_agents.sb3_policy import CardPolicy
 from tests.samples import varied_boards
 

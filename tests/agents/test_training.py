@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from fcgym_agents.training.practice import PracticeEnv
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fcgym.env import observe
@@ -11,7 +12,6 @@ from fcgym.env.batch import Batch
 from fcgym.game.deals import SPLITS
 from fcgym_agents import checkpoints, load_agent
 from fcgym_agents.training import load_config, train
-from fcgym_agents.training.practice import PracticeEnv
 from tests.samples import random_actions
 
 METHODS = {

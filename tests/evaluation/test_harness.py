@@ -6,7 +6,7 @@ import pytest
 
 import fcgym
 from fcgym import Board
-from fcgym.evaluation import AgentError, Evaluation, Plan, evaluate, yardstick
+from fcgym.evaluation import AgentError, Evaluation, Plan, evaluate, reference
 from fcgym_agents import load_agent
 from tests.samples import reference_data
 
@@ -149,11 +149,11 @@ def test_short_lengths_are_cached_by_deal_rules_and_solver_version(monkeypatch):
 
     expected = fcgym.solve(Board.from_deal(32001), short=True).length
     assert mean_length() == expected
-    monkeypatch.setattr(yardstick, "solve_positions", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("fcgym.solver.batch._shorten", lambda *_, **__: 1 / 0)
     assert mean_length() == expected
     with pytest.raises(ZeroDivisionError):
         mean_length(take_back=False)
-    monkeypatch.setattr(yardstick, "SOLVER_VERSION", -1)
+    monkeypatch.setattr(reference, "SOLVER_VERSION", -1)
     with pytest.raises(ZeroDivisionError):
         mean_length()
 

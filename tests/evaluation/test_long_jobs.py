@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fcgym.evaluation.workers import in_order
+from fcgym.jobs.workers import in_order
 
 JOBS = {
     "solutions.jsonl": ["solve", "--deals", "32001-42000"],
@@ -24,7 +24,9 @@ def start(*arguments, **options):
 
 
 def wait_for(condition, process):
+    deadline = time.monotonic() + 120
     while not condition():
+        assert time.monotonic() < deadline
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.005)
 
@@ -112,5 +114,7 @@ def test_only_so_many_shards_are_in_flight():
         submitted.append(shard)
         return lambda: shard
 
-    assert list(itertools.islice(in_order(submit, itertools.count(), 4), 10)) == list(range(10))
+    assert list(itertools.islice(in_order(submit, itertools.count(), lambda: 1), 10)) == list(
+        range(10)
+    )
     assert len(submitted) == 14

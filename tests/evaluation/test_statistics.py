@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from fcgym.evaluation.report.tables import percent
 from fcgym.evaluation.statistics import bootstrap_interval, paired_interval, wilson_interval
-from fcgym.evaluation.tables import percent
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,10 @@ def test_a_cluster_that_loses_a_node_gives_the_same_results(cli, two_nodes, comm
     local, remote = Path("local", name).read_bytes(), Path("remote", name)
     arguments = [command, *flags.split(), "--out", "remote", "--ray", cluster.address]
     with subprocess.Popen([sys.executable, "-m", "fcgym", *arguments]) as job:
+        deadline = time.monotonic() + 300
         while not remote.exists() or remote.stat().st_size < len(local) // 3:
             assert job.poll() is None
+            assert time.monotonic() < deadline
             time.sleep(0.01)
         assert remote.stat().st_size < len(local)
         cluster.remove_node(worker, allow_graceful=False)

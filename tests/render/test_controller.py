@@ -4,7 +4,7 @@ import pytest
 
 import fcgym
 from fcgym import Board, Card, Game
-from fcgym.render.controller import Controller
+from fcgym.play.controller import Controller
 from tests.samples import board_with
 
 CHOICES = board_with("QD 7H", "8C", "8S", "", home=(5, 5, 6, 5))
@@ -55,7 +55,7 @@ def test_a_lost_game_has_no_way_out(ask):
 def test_play_goes_on_while_the_solver_thinks_and_a_stale_answer_is_dropped(monkeypatch):
     go_on = threading.Event()
     monkeypatch.setattr(
-        "fcgym.render.controller.rescue", lambda *args: go_on.wait() and fcgym.rescue(*args)
+        "fcgym.play.controller.rescue", lambda *args: go_on.wait() and fcgym.rescue(*args)
     )
     control = controller_of(Board.from_deal(1))
     control.hint()

@@ -1,10 +1,10 @@
 import pygame
 
 from fcgym import Board, Card, Game
+from fcgym.play.controller import Controller
+from fcgym.play.mouse import MousePlayer
 from fcgym.render import layout
-from fcgym.render.controller import Controller
-from fcgym.render.film import Projector
-from fcgym.render.play_window import MousePlayer
+from fcgym.render.animation import Projector
 from tests.samples import board_with
 
 BOARD = board_with("9S 8H 7S", "TH", "", "7C", home=(4, 6, 5, 5))

@@ -1,62 +1,128 @@
-"""A training run's settings, and their checked YAML form. docs/training.md explains each."""
+"""A training run's settings, checked. docs/training.md explains each.
 
-import difflib
-import re
+A key's default never changes, so that a config means the same in every release.
+"""
+
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-import yaml
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, Field, PlainSerializer, PlainValidator
 
-from fcgym.env import CARD_FEATURES
-from fcgym.env.options import Options
-from fcgym.game.deals import SPLITS, Deals
-from fcgym.game.text import decode
-from fcgym_agents.network import NetworkConfig
+from fcgym import Board, Deals
+from fcgym.env import CARD_FEATURES, TASKS
+from fcgym_agents import parts
+from fcgym_agents.stored import TAUGHT
 
-Count = Annotated[int, Field(ge=1)]
+MOST_ROLLOUT_STEPS = 2**22
+_TASK_RULES = ("free_cells", "ranks", "take_back", "mask_repeats")
+
+
+def _whole(value: Any) -> Any:
+    """`2e6` is a float to YAML."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _between(low: int, high: int) -> Any:
+    return Field(ge=low, le=high), BeforeValidator(_whole)
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _own_or(*names: str) -> Any:
+    """One of these names, or a user's part, by its name or as an object."""
+
+    def check(value: Any) -> str:
+        if callable(value):
+            return parts.Given(value)
+        if isinstance(value, str) and (value in names or parts.NAME.fullmatch(value)):
+            return value
+        choices = "".join(f"{name!r}, " for name in names) + "or " * bool(names)
+        raise ValueError(f"must be {choices}'module:attribute', not {value!r:.80}")
+
+    return PlainValidator(check), PlainSerializer(lambda name: "".join(name), return_type=str)
+
+
+def _as_text(*kinds: type) -> Callable[[Any], Any]:
+    return lambda value: str(value) if isinstance(value, kinds) else value
+
+
+def _deals_as_text(deals: Any) -> Any:
+    return str(Deals.parse(deals)) if type(deals) in (int, range, list) else deals
+
+
+Steps = Annotated[int, *_between(1, 10**15)]
+Games = Annotated[int, *_between(1, 2**16)]
+Width = Annotated[int, *_between(1, 1024)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Chance = Annotated[float, Field(ge=0, lt=1)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Cells = Annotated[int, Field(ge=0, le=4)]
-DealList = Annotated[
-    str, BeforeValidator(lambda deals: str(deals) if type(deals) is int else deals)
-]
+Cells = Annotated[int, *_between(0, 4)]
+CellsInTurn = Annotated[list[Cells], BeforeValidator(_listed)]
+Ranks = Annotated[int, *_between(1, 13)]
+DealList = Annotated[str, BeforeValidator(_deals_as_text)]
 
 
-class _Section(pydantic.BaseModel):
+class Section(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
-class Env(_Section):
-    observation: Literal["cards", "grid", "compact"] = "cards"
+class Env(Section):
+    id: str = "FreeCell-v0"
+    observation: Annotated[str, *_own_or("cards", "grid", "compact", "raw")] = "cards"
     deals: DealList = "train"
+    solvable_only: bool = False
     free_cells: Cells = 4
-    ranks: Annotated[int, Field(ge=1, le=13)] = 13
+    ranks: Ranks = 13
     take_back: bool = False
+    supermoves: bool = True
     mask_repeats: bool = True
-    reward: Literal["progress", "sparse"] = "progress"
+    reward: Annotated[str, *_own_or("progress", "sparse")] = "progress"
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _a_task_sets_its_options(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "id" not in given:
+            return given
+        name = str(given["id"]).removeprefix("fcgym:")
+        if name not in TASKS:
+            raise ValueError(f"the id must be one of {', '.join(TASKS)}, not {name!r:.80}")
+        options = dict(TASKS[name].options)
+        rules = {"free_cells": 4, "ranks": 13} | options if options else {}
+        for key in _TASK_RULES:
+            if key in rules and given.get(key, rules[key]) != rules[key]:
+                raise ValueError(f"{name} has {key}={rules[key]}; a curriculum can vary the games")
+        return options | given | {"id": name}
 
     @pydantic.field_validator("deals")
     @classmethod
     def _held_out_deals_stay_out(cls, deals: str) -> str:
-        for split in ("test", "validation"):
-            if Deals.parse(deals).overlaps(SPLITS[split]):
-                raise ValueError(f"training may not draw from the {split} split")
+        refuse_held_out(Deals.parse(deals))
         return deals
 
-    def options(self) -> Options:
-        return Options(**self.model_dump())
+
+def refuse_held_out(deals: Deals) -> None:
+    for split in ("test", "validation"):
+        if deals.overlaps(split):
+            raise ValueError(f"training may not draw from the {split} split")
 
 
-class Network(_Section):
-    kind: Literal["cards", "mlp"] = "cards"
-    card_width: Count = 32
-    mixing_layers: Annotated[int, Field(ge=0)] = 0
-    move_width: Annotated[int, Field(ge=2)] = 64
-    hidden_features: list[str] = []
+class Network(Section):
+    kind: Annotated[str, *_own_or("cards", "graph", "mlp")] = "cards"
+    args: dict[str, pydantic.JsonValue] = {}
+    card_width: Width = 32
+    mixing_layers: Annotated[int, *_between(0, 32)] = 0
+    message_width: Annotated[int, *_between(1, 128)] = 8
+    move_width: Annotated[int, *_between(2, 4096)] = 64
+    masked_features: Annotated[list[str], BeforeValidator(_listed)] = Field(
+        default=[], validation_alias=AliasChoices("masked_features", "hidden_features")
+    )
 
-    @pydantic.field_validator("hidden_features")
+    @pydantic.field_validator("masked_features")
     @classmethod
     def _features_exist(cls, names: list[str]) -> list[str]:
         for name in names:
@@ -64,134 +130,156 @@ class Network(_Section):
                 raise ValueError(f"{name!r} is not a feature of the observation")
         return names
 
-    def shape(self) -> NetworkConfig:
-        hidden = tuple(self.hidden_features)
-        return NetworkConfig(self.card_width, self.mixing_layers, self.move_width, hidden)
+    @property
+    def hidden_features(self) -> list[str]:
+        return self.masked_features
 
 
-class Optimiser(_Section):
+class Optimiser(Section):
     kind: Literal["muon", "adam"] = "muon"
     learning_rate: Weight = 6e-3
     final_learning_rate: Weight = 0.0
     weight_decay: Weight = 0.0
-    batch_size: Annotated[int, Field(ge=2)] = 512
+    batch_size: Annotated[int, *_between(2, MOST_ROLLOUT_STEPS)] = 512
 
 
-class PPO(_Section):
-    envs: Count = 256
-    rollout_steps: Annotated[int, Field(ge=2)] = 32
-    epochs: Count = 1
+class PPO(Section):
+    envs: Games = 256
+    rollout_steps: Annotated[int, *_between(2, 2**16)] = 32
+    epochs: Annotated[int, *_between(1, 1000)] = 1
     gamma: Fraction = 0.997
     gae_lambda: Fraction = 0.9
     clip_range: Weight = 0.2
     value_weight: Weight = 0.5
     entropy_weight: Weight = 0.01
     final_entropy_weight: Weight = 0.0
-    retry_lost: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    keep: Annotated[float, Field(gt=0, le=1)] = 1.0
+    retry_lost: Chance = 0.0
+    rewind_lost: Chance = 0.0
+    rewind_steps: Annotated[int, *_between(1, 1000)] = 12
+
+    @pydantic.model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.envs * self.rollout_steps > MOST_ROLLOUT_STEPS:
+            raise ValueError(f"envs times rollout_steps may be at most {MOST_ROLLOUT_STEPS:,}")
+        if self.retry_lost + self.rewind_lost >= 1:
+            raise ValueError("retry_lost and rewind_lost must add up to less than 1")
+        return self
 
 
-class Teacher(_Section):
-    games: Annotated[int, Field(ge=2)] = 1024
-    beam_width: Count = 32
+class Stage(Section):
+    free_cells: CellsInTurn = []
+    ranks: Ranks | None = None
+    until_steps: Steps | None = None
+    until_win_rate: Fraction | None = None
+
+    def is_over(self, steps: int, win_rate: float) -> bool:
+        rate = math.inf if self.until_win_rate is None else self.until_win_rate
+        return steps >= (self.until_steps or math.inf) or win_rate >= rate
+
+
+class Curriculum(Section):
+    free_cells: CellsInTurn = []
+    stages: list[Stage] = []
+    sampler: Annotated[str, *_own_or()] | None = None
+    boards: Annotated[
+        list[Annotated[str, BeforeValidator(_as_text(Board, Path))]], BeforeValidator(_listed)
+    ] = []
+    board_share: Fraction = 1.0
+
+    @pydantic.field_validator("stages")
+    @classmethod
+    def _stages_end(cls, stages: list[Stage]) -> list[Stage]:
+        for number, stage in enumerate(stages[:-1], 1):
+            if stage.until_steps is None and stage.until_win_rate is None:
+                raise ValueError(f"stage {number} never ends: give until_steps or until_win_rate")
+        return stages
+
+
+class Teacher(Section):
+    games: Annotated[int, *_between(2, 2**16)] = 1024
+    beam_width: Annotated[int, *_between(1, 2**14)] = 32
     verdict_weight: Weight = 1.0
 
 
-class Validation(_Section):
-    every: Count = 250_000
+class Validation(Section):
+    every: Steps = 250_000
     deals: DealList = "32001-34000"
+    ranks: Ranks | None = None
     agent: Literal["policy", "search"] = "policy"
-    max_nodes: Count = 100
+    max_nodes: Annotated[int, *_between(1, 10**6)] = 100
 
     @pydantic.field_validator("deals")
     @classmethod
     def _test_deals_stay_out(cls, deals: str) -> str:
-        if Deals.parse(deals).overlaps(SPLITS["test"]):
+        if Deals.parse(deals).overlaps("test"):
             raise ValueError("validation may not use the test split")
+        if len(Deals.parse(deals)) > 10**6:
+            raise ValueError("validation may use at most 1,000,000 deals")
         return deals
 
 
-class Config(_Section):
-    algorithm: Literal["ppo", "imitation", "expert_iteration"] = "ppo"
-    steps: Count = 1_000_000
-    seed: Annotated[int, Field(ge=0)] = 0
-    start_from: str | None = None
-    threads: Count | None = None
-    practice_cells: list[Cells] = []
+class Config(Section):
+    algorithm: Literal["ppo", "maskable_ppo", "imitation", "dagger", "expert_iteration"] = "ppo"
+    steps: Steps = 1_000_000
+    seed: Annotated[int, Field(ge=0), BeforeValidator(_whole)] = 0
+    start_from: Annotated[str, BeforeValidator(_as_text(Path))] | None = None
+    threads: Annotated[int, *_between(1, 1024)] | None = None
+    device: str = "auto"
+    precision: Literal["float32", "bfloat16"] = "float32"
     env: Env = Env()
     network: Network = Network()
     optimiser: Optimiser = Optimiser()
     ppo: PPO = PPO()
+    curriculum: Curriculum = Curriculum()
     teacher: Teacher = Teacher()
     validation: Validation = Validation()
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _old_names(cls, given: Any) -> Any:
+        return renamed(given) if isinstance(given, dict) else given
+
     @pydantic.model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.network.kind == "cards" and self.env.observation != "cards":
-            raise ValueError("network.kind 'cards' needs env.observation 'cards'")
-        if self.network.kind == "mlp" and (self.algorithm, self.validation.agent) != (
-            "ppo",
-            "policy",
-        ):
+        kind, observation, taught = self.network.kind, self.env.observation, self.is_taught
+        if kind in ("cards", "graph") and observation not in ("cards", "raw"):
+            raise ValueError(f"network.kind {kind!r} needs env.observation 'cards' or 'raw'")
+        if kind == "mlp" and (taught or self.validation.agent != "policy"):
             raise ValueError(
                 "network.kind 'mlp' needs algorithm 'ppo' and validation.agent 'policy'"
             )
+        if self.network.masked_features and (
+            kind not in ("cards", "graph") or observation != "cards"
+        ):
+            raise ValueError(
+                "network.masked_features is for our networks on the observation 'cards'"
+            )
+        if self.network.args and ":" not in kind:
+            raise ValueError("network.args is for a network.kind of your own")
+        if taught and any(stage.until_win_rate is not None for stage in self.curriculum.stages):
+            raise ValueError("until_win_rate needs an algorithm that plays for rewards")
+        if self.uses_sb3 and (self.ppo.keep < 1 or self.precision != "float32"):
+            raise ValueError("MaskablePPO needs ppo.keep 1 and precision 'float32'")
         return self
 
-    def cells_of_games(self) -> list[int]:
-        return self.practice_cells or [self.env.free_cells]
+    @property
+    def is_taught(self) -> bool:
+        return self.algorithm in TAUGHT
+
+    @property
+    def uses_sb3(self) -> bool:
+        return self.algorithm == "maskable_ppo" or self.network.kind == "mlp"
+
+    @property
+    def practice_cells(self) -> list[int]:
+        return self.curriculum.free_cells
 
 
-class _Loader(yaml.SafeLoader):
-    """Reads 3e-4 as a number, as YAML 1.2 does, and refuses a key that is given twice."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in names[:index]:
-                raise yaml.YAMLError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
-        return super().construct_mapping(node, deep)
-
-
-def _scientific(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> float:
-    number = float(node.value)
-    return int(number) if number.is_integer() else number
-
-
-_Loader.add_implicit_resolver(
-    "!e", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-)
-_Loader.add_constructor("!e", _scientific)
-
-
-def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
-    """Read a YAML file, or take the defaults. `overrides` replace top-level keys."""
-    settings: Any = {}
-    if path is not None:
-        try:
-            settings = yaml.load(decode(Path(path).read_bytes()).replace("\xa0", " "), _Loader)
-        except yaml.YAMLError as error:
-            raise ValueError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-        if not isinstance(settings, dict | None):
-            raise ValueError(f"{path} must hold keys and values, such as 'steps: 1000000'")
-    try:
-        return Config.model_validate((settings or {}) | overrides)
-    except pydantic.ValidationError as error:
-        faults = "; ".join(map(_describe, error.errors()))
-        raise ValueError(f"{path or 'config'}: {faults}") from None
-
-
-def _describe(fault: Any) -> str:
-    key = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(key, config_keys(), 1)
-        return f"unknown key {key!r}" + (f" (did you mean {close[0]!r}?)" if close else "")
-    if fault["type"] == "value_error":
-        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
-    return f"{key}: {fault['msg'].replace('Input should', 'must')}, not {fault['input']!r}"
-
-
-def config_keys() -> list[str]:
-    keys = []
-    for name, value in Config().model_dump().items():
-        keys += [f"{name}.{inner}" for inner in value] if isinstance(value, dict) else [name]
-    return keys
+def renamed(settings: dict[str, Any]) -> dict[str, Any]:
+    """Give `practice_cells` its present name."""
+    rest = {key: value for key, value in settings.items() if key != "practice_cells"}
+    section = rest.get("curriculum", {})
+    if len(rest) == len(settings) or not isinstance(section, dict):
+        return settings
+    return rest | {"curriculum": section | {"free_cells": settings["practice_cells"]}}

@@ -1,4 +1,4 @@
-"""Muon for the hidden matrices and Adam for the rest, as the one optimiser that SB3 expects.
+"""Muon for the hidden matrices and Adam for the rest, as one optimiser.
 
 torch's own Muon takes matrices only, and works in bfloat16, which most CPUs are slow at.
 """

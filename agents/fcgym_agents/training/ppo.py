@@ -1,103 +1,134 @@
-"""MaskablePPO from sb3-contrib, a rollout at a time."""
+"""Proximal policy optimisation with masked actions, to be read from top to bottom.
 
-from collections.abc import Generator
-from typing import Any
+A round plays `rollout_steps` in each of `envs` games, works out how much better each action
+turned out than expected, and makes the better ones likelier.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
-from stable_baselines3.common.logger import Logger
+from torch import Tensor
 
-from fcgym.evaluation import Agent
-from fcgym.kernels.rules import N_ACTIONS
-from fcgym_agents.network import best_device
-from fcgym_agents.policy import MaskablePPOAgent, PolicyAgent
-from fcgym_agents.sb3_policy import CardPolicy
-from fcgym_agents.training.config import Config
-from fcgym_agents.training.optimiser import OPTIMISERS
-from fcgym_agents.training.practice import PracticeEnv
-from fcgym_agents.training.trainer import scheduled
+from fcgym import GameBatch
+from fcgym_agents.layout import N_ACTIONS, Array
+from fcgym_agents.networks.protocol import Output
+from fcgym_agents.training.trainer import Trainer, means, scheduled
+
+MAX_GRADIENT_NORM = 0.5
 
 
-class _LeanBuffer(MaskableRolloutBuffer):
-    """Keeps masks as bool, and neither reallocates nor transposes the observations."""
+class Rollout(NamedTuple):
+    """Each array begins with the axes (rollout_steps, envs)."""
 
-    def reset(self) -> None:
-        if not hasattr(self, "observations"):
-            super().reset()
-            self.mask_dims = N_ACTIONS
-            self.action_masks = np.ones((self.buffer_size, self.n_envs, N_ACTIONS), np.bool_)
-        self.pos, self.full = 0, False
-
-    def get(  # type: ignore[override]
-        self, batch_size: int | None = None
-    ) -> Generator[MaskableRolloutBufferSamples, None, None]:
-        scalars = (self.actions, self.values, self.log_probs, self.advantages, self.returns)
-        columns = [
-            self.observations.reshape(-1, *self.obs_shape),
-            *(array.reshape(-1) for array in scalars),
-            self.action_masks.reshape(-1, N_ACTIONS),
-        ]
-        order = np.random.permutation(len(columns[0]))  # noqa: NPY002 (SB3 seeds this one)
-        for rows in np.array_split(order, max(len(order) // (batch_size or len(order)), 1)):
-            taken = (self.to_torch(column.take(rows, axis=0), copy=False) for column in columns)
-            yield MaskableRolloutBufferSamples(*taken)
+    observations: Array
+    masks: Array
+    actions: Array
+    log_probs: Array
+    values: Array
+    rewards: Array
+    ends: Array
+    """Whether the episode ended with this step."""
 
 
-class _Model(MaskablePPO):
-    def _update_info_buffer(self, infos: list[dict[str, Any]], dones: Any = None) -> None:
-        """SB3 reads every env's info on every step, for statistics that the env already keeps."""
-
-
-class PPOTrainer:
-    def __init__(self, config: Config) -> None:
-        self._config, ppo = config, config.ppo
-        self._env = PracticeEnv(config)
-        self._learning_rate = config.optimiser.learning_rate
-        is_ours = config.network.kind == "cards"
-        self._model = _Model(
-            CardPolicy if is_ours else "MlpPolicy",
-            self._env,
-            learning_rate=lambda _: self._learning_rate,
-            n_steps=ppo.rollout_steps,
-            batch_size=config.optimiser.batch_size,
-            n_epochs=ppo.epochs,
-            gamma=ppo.gamma,
-            gae_lambda=ppo.gae_lambda,
-            clip_range=ppo.clip_range,
-            vf_coef=ppo.value_weight,
-            rollout_buffer_class=_LeanBuffer,
-            policy_kwargs={
-                "optimizer_class": OPTIMISERS[config.optimiser.kind],
-                "optimizer_kwargs": {"weight_decay": config.optimiser.weight_decay},
-                **({"network": config.network.shape()} if is_ours else {}),
-            },
-            device=best_device(),
-        )
-        self._model.set_logger(Logger(None, []))
-        policy = self._model.policy
-        self.network: torch.nn.Module = policy.network if isinstance(policy, CardPolicy) else policy
-        self.optimiser = policy.optimizer
-
+class PPOTrainer(Trainer):
     def reseed(self, seed: int) -> None:
-        self._model.set_random_seed(seed)
-        self._model._last_obs = None  # makes `learn` reset the env
+        ppo = self.config.ppo
+        self.rng = np.random.default_rng([seed, 1])
+        self.games = self.curriculum.new_games(ppo.envs, seed)
+        space, shape = self.games.observation_space, (ppo.rollout_steps, ppo.envs)
+        self.rollout = Rollout(
+            observations=np.empty((*shape, *(space.shape or ())), space.dtype),
+            masks=np.empty((*shape, N_ACTIONS), np.bool_),
+            actions=np.empty(shape, np.int64),
+            log_probs=np.empty(shape, np.float32),
+            values=np.empty(shape, np.float32),
+            rewards=np.empty(shape, np.float32),
+            ends=np.empty(shape, np.bool_),
+        )
 
     def iterate(self, done: float) -> tuple[int, dict[str, float]]:
-        model, ppo, rates = self._model, self._config.ppo, self._config.optimiser
-        self._learning_rate = scheduled(rates.learning_rate, rates.final_learning_rate, done)
-        model.ent_coef = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, done)
-        steps = ppo.envs * ppo.rollout_steps
-        model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        metrics = {name: float(value) for name, value in model.logger.name_to_value.items()}
-        if self._env.wins:
-            metrics["train/win_rate"] = float(np.mean(self._env.wins))
-            self._env.wins.clear()
-        return steps, metrics
+        ppo, rollout = self.config.ppo, self.rollout
+        last_values = self.collect()
+        advantages = generalised_advantages(rollout, last_values, ppo.gamma, ppo.gae_lambda).ravel()
+        steps = Rollout(*(array.reshape(-1, *array.shape[2:]) for array in rollout))
+        returns = advantages + steps.values
 
-    def agent(self) -> Agent:
-        policy, env = self._model.policy, self._config.env
-        if isinstance(policy, CardPolicy):
-            return PolicyAgent(policy.network, env.mask_repeats)
-        return MaskablePPOAgent(policy, env.observation, env.mask_repeats)
+        # Most moves of a good player change nothing. Learn from those that surprised it most.
+        kept = np.argsort(-np.abs(advantages))[: max(round(ppo.keep * len(advantages)), 2)]
+        learning_rate = self.set_learning_rate(done)
+        entropy_weight = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, done)
+        logged = []
+        for _ in range(ppo.epochs):
+            for rows in self.minibatches(kept):
+                output = self.forward(steps.observations[rows], steps.masks[rows])
+                targets = (steps.actions, steps.log_probs, advantages, returns)
+                terms = losses(output, ppo.clip_range, *(self.tensor(a[rows]) for a in targets))
+                loss = terms["policy_loss"] + ppo.value_weight * terms["value_loss"]
+                self.descend(loss - entropy_weight * terms["entropy"], MAX_GRADIENT_NORM)
+                logged.append({name: term.item() for name, term in terms.items()})
+        return len(advantages), means(logged) | {
+            "train/explained_variance": float(1 - advantages.var() / max(returns.var(), 1e-12)),
+            "train/learning_rate": learning_rate,
+        }
+
+    def collect(self) -> Array:
+        """Fill the rollout, and return the values of the positions that it stops in."""
+        games, rollout = self.games, self.rollout
+        for t in range(len(rollout.actions)):
+            rollout.observations[t], rollout.masks[t] = games.observe(), games.masks()
+            output = self.predict(rollout.observations[t], rollout.masks[t])
+            actions = output.sample()
+            rollout.actions[t] = actions.cpu().numpy()
+            rollout.log_probs[t] = output.log_prob(actions).cpu().numpy()
+            rollout.values[t] = output.values.cpu().numpy()
+
+            self.curriculum.before_step(games)
+            rollout.rewards[t] = games.step(rollout.actions[t])
+            rollout.ends[t] = games.over | games.truncated
+            # The time limit is no part of the game, so a cut-off episode keeps its prospects.
+            if (cut_off := games.truncated & ~games.over).any():
+                prospects = self.values_of(games.take(cut_off))
+                rollout.rewards[t, cut_off] += self.config.ppo.gamma * prospects
+            if rollout.ends[t].any():
+                self.curriculum.restart(games, np.flatnonzero(rollout.ends[t]))
+        return self.values_of(games)
+
+    def values_of(self, games: GameBatch) -> Array:
+        return self.predict(games.observe(), games.masks()).values.cpu().numpy()
+
+
+def generalised_advantages(
+    rollout: Rollout, last_values: Array, gamma: float, gae_lambda: float
+) -> Array:
+    """(rollout_steps, envs): the discounted sums of the errors in the values."""
+    advantages = np.empty_like(rollout.values)
+    next_values, next_advantages = last_values, np.zeros_like(last_values)
+    for t in reversed(range(len(advantages))):
+        discount = gamma * ~rollout.ends[t]
+        error = rollout.rewards[t] + discount * next_values - rollout.values[t]
+        advantages[t] = error + discount * gae_lambda * next_advantages
+        next_values, next_advantages = rollout.values[t], advantages[t]
+    return advantages
+
+
+def losses(
+    output: Output,
+    clip_range: float,
+    actions: Tensor,
+    old_log_probs: Tensor,
+    advantages: Tensor,
+    returns: Tensor,
+) -> dict[str, Tensor]:
+    """A minibatch's three losses, and two measures of how far the policy has moved."""
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    log_ratio = output.log_prob(actions) - old_log_probs
+    ratio = log_ratio.exp()
+    clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+    return {
+        "policy_loss": -torch.min(advantages * ratio, advantages * clipped).mean(),
+        "value_loss": (output.values - returns).square().mean(),
+        "entropy": output.entropy().mean(),
+        "approx_kl": (ratio - 1 - log_ratio).mean(),
+        "clip_fraction": (ratio != clipped).float().mean(),
+    }

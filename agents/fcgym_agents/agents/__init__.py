@@ -1,0 +1,1 @@
+"""The agents: baselines, policies and search."""

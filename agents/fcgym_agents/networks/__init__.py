@@ -1,0 +1,1 @@
+"""The protocol of a network, and ours. docs/network.md describes them."""

@@ -1,0 +1,97 @@
+"""What trainers and agents ask of a network, ours or a user's.
+
+It is made as `Class(observation_space, **args)`. `forward(observations, masks)` takes
+(n, *space.shape) and bool (n, 260), and returns logits (n, 260) and values (n,). A third result,
+distances (n,), is for imitation to teach and for search to use.
+"""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from fcgym_agents.layout import N_ACTIONS, Array
+
+MASKED = -1e8
+_CHUNK = 256
+"""Positions in a forward pass on the CPU. More would fall out of its cache."""
+
+
+class NotFiniteError(ValueError):
+    """A network's weights, outputs or loss are NaN or infinite."""
+
+
+class Output(NamedTuple):
+    log_probs: Tensor
+    """(n, 260), and MASKED or less for an illegal action."""
+    values: Tensor
+    """(n,): the expected return, as PPO learns it."""
+    distances: Tensor
+    """(n,): the decisions left to a win, as the solver teaches it."""
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        return self.log_probs.gather(1, actions[:, None])[:, 0]
+
+    def probabilities(self) -> Tensor:
+        return self.log_probs.softmax(dim=1)  # exp is slow on numbers as low as MASKED
+
+    def entropy(self) -> Tensor:
+        return -(self.probabilities() * self.log_probs).sum(dim=1)
+
+    def sample(self) -> Tensor:
+        """By the inverse of the cumulative distribution, which takes one random number a row."""
+        cumulative = self.probabilities().cumsum(dim=1)
+        total = cumulative[:, -1:]
+        point = torch.rand_like(total) * total * (1 - 1e-6)
+        return torch.searchsorted(cumulative, point, right=True)[:, 0]
+
+
+def run(network: nn.Module, observations: Array | Tensor, masks: Array | Tensor) -> Output:
+    """One forward pass, with the logits masked."""
+    device, n = device_of(network), len(masks)
+    allowed = torch.as_tensor(masks, device=device)
+    results = network(torch.as_tensor(observations, device=device), allowed)
+    parts = results if isinstance(results, tuple | list) else (results,)
+    shapes = [tuple(getattr(part, "shape", "?")) for part in parts]
+    if shapes not in ([(n, N_ACTIONS), (n,)], [(n, N_ACTIONS), (n,), (n,)]):
+        raise ValueError(
+            f"the network {type(network).__name__} must return logits of shape "
+            f"{n, N_ACTIONS} and values of shape {(n,)}, not {' and '.join(map(str, shapes))}"
+        )
+    logits, values, *rest = (part.float() for part in parts)
+    log_probs = logits.masked_fill(~allowed, MASKED).log_softmax(dim=1)
+    # A network with two results has one estimate, which is whatever it was trained to be.
+    return Output(log_probs, values, rest[0] if rest else values)
+
+
+def infer(network: nn.Module, observations: Array, masks: Array) -> Output:
+    """`run` with no gradients."""
+    size = _CHUNK if device_of(network).type == "cpu" else max(len(masks), 1)
+    with torch.no_grad():
+        chunks = [slice(start, start + size) for start in range(0, max(len(masks), 1), size)]
+        outputs = [run(network, observations[chunk], masks[chunk]) for chunk in chunks]
+    output = Output(*map(torch.cat, zip(*outputs, strict=True)))
+    if (output.log_probs[:, 0] + output.values).isfinite().all():
+        return output
+    raise NotFiniteError("the network's outputs are not finite")
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters(), torch.empty(0)).device
+
+
+def device_named(name: str = "auto") -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise ValueError(f"device {name!r} cannot be used here: {cause}") from None
+
+
+def in_precision(network: nn.Module, precision: str) -> contextlib.AbstractContextManager[Any]:
+    if precision == "float32":
+        return contextlib.nullcontext()
+    return torch.autocast(device_of(network).type, getattr(torch, precision))

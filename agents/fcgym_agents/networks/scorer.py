@@ -1,0 +1,144 @@
+"""What our two networks share: from a vector for each card to a score for each legal move.
+
+Weights are shared between cards and between moves, and nothing in them names a suit.
+"""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import torch
+from gymnasium import Space
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fcgym.env import CARD_FEATURES
+from fcgym_agents.layout import (
+    BENEATH,
+    BENEATH_SCALE,
+    HOST_OF_ACTION,
+    N_ACTIONS,
+    N_CARDS,
+    N_KINDS,
+    N_RANKS,
+    N_SUITS,
+    NOTHING,
+    TO_HOST,
+)
+from fcgym_agents.networks.protocol import MASKED
+from fcgym_agents.networks.settings import NetworkConfig
+
+ROW_MULTIPLE = 256
+"""Matrices are padded to a few sizes: in bfloat16, torch compiles a kernel for each new one."""
+_CARDS_A_MOVE = 6
+_PROSPECT_WIDTH = 16
+_DISTANCE_UNIT = 20.0
+_IDENTITY = N_RANKS + N_SUITS
+_NORMALISED = (
+    "these observations are normalised, so the network cannot tell which card lies on which. "
+    "They are scaled already: with VecNormalize, pass norm_obs=False"
+)
+
+
+class Cards(NamedTuple):
+    vectors: Tensor
+    """(rows, card_width)"""
+    row_of: Tensor
+    """(53 n,): the row of each game's cards, and then of its NOTHING."""
+    under: Tensor
+    """(rows,): the row of the card beneath."""
+    sums: Tensor
+    """(n, card_width)"""
+
+
+class MoveScorer(nn.Module):
+    readable: Tensor
+    hosts: Tensor
+    supports: Tensor
+
+    def __init__(
+        self, space: Space[Any], config: NetworkConfig, mixing: Iterable[nn.Module]
+    ) -> None:
+        super().__init__()
+        self.config, n_features = config, (space.shape or (0,))[-1]
+        self.value_reads_moves = True
+        """False where values are wanted without masks, as by Stable-Baselines3."""
+        cards, moves, context = config.card_width, config.move_width, config.move_width // 2
+        self.embed = nn.Linear(n_features, cards)
+        self.mixing = nn.ModuleList(mixing)
+        self.context = nn.Linear(cards, context)
+        self.move_cards = nn.Linear(_CARDS_A_MOVE * cards, moves, bias=False)
+        self.move_kind = nn.Parameter(0.3 * torch.randn(TO_HOST + 1, moves))
+        self.move_context = nn.Linear(context, moves, bias=False)
+        self.move_deeper = nn.Linear(moves, context)
+        self.score = nn.Linear(context, 1, bias=False)
+        self.prospect = nn.Linear(context, _PROSPECT_WIDTH)
+        self.judge = nn.Sequential(
+            nn.Linear(context + _PROSPECT_WIDTH, context), nn.ReLU(), nn.Linear(context, 2)
+        )
+
+        readable, supports = torch.ones(n_features), torch.zeros(n_features)
+        if n_features == len(CARD_FEATURES):
+            readable[[BENEATH, *map(CARD_FEATURES.index, config.masked_features)]] = 0
+            supports[BENEATH] = BENEATH_SCALE
+        else:  # "raw", whose one-hot rank and suit add up to a card's number
+            ranks, suits = range(0, N_CARDS, N_SUITS), range(N_SUITS)
+            supports[_IDENTITY:] = torch.tensor([*ranks, *suits, *range(N_CARDS, N_CARDS + 3)])
+        self.register_buffer("readable", readable, persistent=False)
+        self.register_buffer("supports", supports, persistent=False)
+        self.register_buffer("hosts", torch.tensor(HOST_OF_ACTION), persistent=False)
+
+    def encode(self, observations: Tensor, beneath: Tensor, masks: Tensor) -> Cards:
+        """`beneath` is int64 (n, 52): a card, or NOTHING and above for a place."""
+        raise NotImplementedError
+
+    def embedded(self, features: Tensor) -> Tensor:
+        weight = self.embed.weight * self.readable
+        return functional.linear(features, weight, self.embed.bias).relu_()
+
+    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        n_games, device = len(observations), observations.device.type
+        with torch.autocast(device, enabled=False):
+            numbers = observations @ self.supports
+        beneath = numbers.long()
+        if (beneath != numbers).any() or (beneath < 0).any():
+            warnings.warn(_NORMALISED, stacklevel=1)
+            beneath = torch.full_like(beneath, NOTHING)
+        elif "card_beneath" in self.config.masked_features:
+            beneath = beneath.clamp(min=NOTHING)
+        cards = self.encode(observations, beneath, masks)
+        context = self.context(cards.sums / 8).relu_()
+        games, actions = masks.nonzero(as_tuple=True)
+        moves = self._move_vectors(cards, context, games, actions)
+
+        with torch.autocast(device, enabled=False):  # these few numbers need their digits
+            moves, context = moves.float(), context.float()
+            logits = context.new_full((n_games, N_ACTIONS), MASKED)
+            logits.index_put_((games, actions), self.score(moves)[:, 0])
+            prospects = context.new_zeros(n_games, _PROSPECT_WIDTH)
+            if self.value_reads_moves:
+                # A position is as good as the moves that would be played in it.
+                chances = logits.detach().softmax(dim=1)[games, actions]
+                prospects.index_add_(0, games, self.prospect(moves) * chances[:, None])
+            values, distances = self.judge(torch.cat([context, prospects], dim=1)).unbind(1)
+        return logits, values, distances * _DISTANCE_UNIT
+
+    def _move_vectors(
+        self, cards: Cards, context: Tensor, games: Tensor, actions: Tensor
+    ) -> Tensor:
+        """A move is its card with the three beneath it, and its host with the one beneath that."""
+        n_moves, under = len(games), cards.under
+        games, actions = (functional.pad(t, (0, -n_moves % ROW_MULTIPLE)) for t in (games, actions))
+        card = cards.row_of[games * (N_CARDS + 1) + actions // N_KINDS]
+        host = cards.row_of[games * (N_CARDS + 1) + self.hosts[actions]]
+        first = under[card]
+        second = under[first]
+        involved = torch.stack([card, host, first, second, under[second], under[host]], dim=1)
+        vectors = cards.vectors.index_select(0, involved.flatten())
+        biases = (self.move_context(context)[:, None] + self.move_kind).flatten(0, 1)
+        kinds = (actions % N_KINDS).clamp(max=TO_HOST)
+        hidden = biases.to(vectors.dtype).index_select(0, games * len(self.move_kind) + kinds)
+        weight = self.move_cards.weight.T.to(vectors.dtype)
+        hidden.addmm_(vectors.view(-1, len(weight)), weight).relu_()
+        deeper: Tensor = self.move_deeper(hidden).relu_()
+        return deeper[:n_moves]

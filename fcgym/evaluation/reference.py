@@ -1,0 +1,70 @@
+"""What the solver knows of a deal before any agent plays it: its lengths and its difficulty."""
+
+import contextlib
+import dataclasses
+import os
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from fcgym.arrays import Array
+from fcgym.evaluation.rules import Rules
+from fcgym.game.constants import MAX_CELLS
+from fcgym.solver.weights import SOLVER_VERSION
+
+DIFFICULTY_NODES = 200_000
+_TABLE = "CREATE TABLE IF NOT EXISTS lengths (measure, deal, length, PRIMARY KEY (measure, deal))"
+_LOOK_UP = "SELECT length FROM lengths WHERE measure = ? AND deal = ?"
+_CACHE_FAULTS = sqlite3.Error, OSError, RuntimeError
+
+
+def short_lengths(deals: Array, rules: Rules) -> list[int | None]:
+    """The best found length of each solvable deal."""
+
+    def find(new: Array) -> list[int | None]:
+        games = rules.games(new, autoplay=False, supermoves=rules.supermoves)
+        lengths: list[int | None] = games.solve(short=True).lengths.tolist()
+        return lengths
+
+    return _cached(f"short {rules.supermoves}", deals, rules, find)
+
+
+def _cached(
+    measure: str, deals: Array, rules: Rules, find: Callable[[Array], list[int | None]]
+) -> list[int | None]:
+    """A cache that cannot be used is done without."""
+    measure += f" {rules.free_cells} {rules.ranks} {rules.take_back} {SOLVER_VERSION}"
+    known: dict[int, int | None] = {}
+    with contextlib.suppress(*_CACHE_FAULTS), _open_cache() as cache:
+        for deal in deals.tolist():
+            if row := cache.execute(_LOOK_UP, (measure, deal)).fetchone():
+                known[deal] = row[0]
+    if new := [deal for deal in deals.tolist() if deal not in known]:
+        known.update(zip(new, find(np.array(new)), strict=True))
+        with contextlib.suppress(*_CACHE_FAULTS), _open_cache() as cache, cache:
+            rows = [(measure, deal, known[deal]) for deal in new]
+            cache.executemany("INSERT OR IGNORE INTO lengths VALUES (?, ?, ?)", rows)
+    return [known[deal] for deal in deals.tolist()]
+
+
+def _open_cache() -> contextlib.closing[sqlite3.Connection]:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fcgym"
+    folder.mkdir(parents=True, exist_ok=True)
+    cache = sqlite3.connect(folder / "lengths.sqlite")
+    cache.execute(_TABLE)
+    return contextlib.closing(cache)
+
+
+def fewest_cells(deals: Array, rules: Rules) -> list[str]:
+    """The fewest cells that win each deal: "0" to "4", "more", or "unknown"."""
+    labels = np.full(len(deals), "more", object)
+    rows = np.arange(len(deals))
+    for cells in range(MAX_CELLS, -1, -1):
+        games = dataclasses.replace(rules, free_cells=cells).games(deals[rows])
+        found = games.solve(DIFFICULTY_NODES)
+        labels[rows[~found.unsolvable]] = "unknown"
+        labels[rows[found.solvable]] = str(cells)
+        rows = rows[~found.unsolvable]
+    return list(labels)

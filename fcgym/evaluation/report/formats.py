@@ -1,0 +1,87 @@
+"""A table as text, HTML, CSV and LaTeX. Users' names stay text in each."""
+
+import csv
+import io
+from html import escape
+
+from fcgym.evaluation.report.tables import Figure, Table
+
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*-!?"}  # these would act after \\, or form ligatures
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+def _printable(cell: str) -> str:
+    return cell if cell.isprintable() else repr(cell)
+
+
+def as_text(table: Table) -> str:
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    shown = Grid(box=None, padding=(0, 0, 0, 2), show_header=False)
+    for column in range(len(table.header)):
+        shown.add_column(justify="right" if column else "left")
+    for row in (table.header, *table.rows):
+        shown.add_row(*(Text(_printable(cell)) for cell in row))
+    file = io.StringIO()
+    Console(file=file, width=10**6, color_system=None, force_jupyter=False).print(shown)
+    return f"{table.title}\n{file.getvalue().rstrip()}"
+
+
+def as_html(table: Table, heading: str = "h2") -> str:
+    def row(tag: str, cells: list[str]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    rows = "\n".join([row("th", table.header), *(row("td", cells) for cells in table.rows)])
+    # The last two classes keep a notebook from reading a $ in a name as a formula.
+    return (
+        f"<{heading}>{escape(table.title)}</{heading}>\n"
+        f'<div class="wide tex2jax_ignore mathjax_ignore"><table>\n{rows}\n</table></div>'
+    )
+
+
+def as_csv(table: Table) -> str:
+    """Numbers are unrounded, rates are shares of 1, and an interval takes two columns."""
+
+    def values(cell: str) -> tuple[object, ...]:
+        if isinstance(cell, Figure):
+            return cell.numbers
+        name = _printable(cell)
+        return ("'" + name if name.lstrip()[:1] in ("=", "+", "-", "@") else name,)
+
+    header = [
+        name + end
+        for name, cell in zip(table.header, table.rows[0], strict=True)
+        for end in ((", low", ", high") if len(values(cell)) == 2 else ("",))
+    ]
+    file = io.StringIO()
+    rows = ([value for cell in row for value in values(cell)] for row in (header, *table.rows))
+    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return file.getvalue()
+
+
+def as_latex(table: Table) -> str:
+    """A tabular for the booktabs package."""
+
+    def line(cells: list[str]) -> str:
+        return " & ".join(map(_as_latex, cells)) + r" \\"
+
+    return "\n".join(
+        [
+            f"% {table.title}",
+            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+            *(r"\toprule", line(table.header), r"\midrule", *map(line, table.rows), r"\bottomrule"),
+            "\\end{tabular}\n",
+        ]
+    )
+
+
+def _as_latex(cell: str) -> str:
+    if isinstance(cell, Figure):
+        return cell.replace("%", r"\%").replace("-", "$-$")
+    return _printable(cell).translate(_LATEX)

@@ -1,0 +1,109 @@
+"""One shard of an evaluation: the solver and each agent on its deals, as games.jsonl has them."""
+
+import dataclasses
+import json
+import threading
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fcgym.arrays import Array
+from fcgym.env.tasks import is_scored
+from fcgym.evaluation.agent import AgentError, AnyAgent
+from fcgym.evaluation.mistakes import find_mistakes
+from fcgym.evaluation.reference import fewest_cells, short_lengths
+from fcgym.evaluation.rules import Rules
+from fcgym.evaluation.runner import Played, play, starts_of
+from fcgym.game.move import format_packed
+from fcgym.jobs.loop import ShardResult
+
+HANDICAPS = (3, 2)
+"""The numbers of cells that agents also play with, for the table of difficulty."""
+_Records = list[dict[str, Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Analyses:
+    short: bool = False
+    explain: bool = True
+    difficulty: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluateShard:
+    """Its games come deal by deal, and within a deal in the order of the agents."""
+
+    agents: Mapping[str, AnyAgent]
+    rules: Rules
+    analyses: Analyses
+
+    def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
+        failure = None
+        while len(scored := deals[is_scored(self.rules.task, deals)]):
+            try:
+                games, totals = self._play(scored)
+            except AgentError as error:
+                failure, deals = error, deals[: deals.tolist().index(error.deal)]
+            else:
+                lines = "".join(json.dumps(game) + "\n" for game in games)
+                return ShardResult(len(deals), lines.encode(), totals, games, failure)
+        return ShardResult(len(deals), b"", {}, [], failure)
+
+    def _play(self, deals: Array) -> tuple[_Records, dict[str, float]]:
+        totals, played = {}, {}
+        for name, agent in self.agents.items():
+            played[name], totals[f"seconds of {name}"] = play(agent, name, deals, self.rules)
+        facts, columns = self._solver_facts(deals, totals), []
+        for name, games in played.items():
+            records = [_record(name, *game) for game in zip(games, facts, strict=True)]
+            if self.analyses.explain:
+                self._explain(records, name, games, deals)
+            if self.analyses.difficulty:
+                self._handicap(records, name, deals)
+            columns.append(records)
+        return [record for row in zip(*columns, strict=True) for record in row], totals
+
+    def _solver_facts(self, deals: Array, totals: dict[str, float]) -> _Records:
+        rules, started = self.rules, perf_counter()
+        solved = rules.games(deals, supermoves=rules.supermoves).solve()
+        totals["solver seconds"] = perf_counter() - started
+        totals["solver nodes"] = int(solved.nodes.sum())
+        lengths = np.full(len(deals), None)
+        won, shortens = solved.solvable, self.analyses.short
+        lengths[won] = (
+            short_lengths(deals[won], rules) if shortens else solved.lengths[won].tolist()
+        )
+        columns = {"solver_verdict": solved.verdicts, "solver_length": lengths.tolist()}
+        if self.analyses.difficulty:
+            columns["fewest_cells"] = fewest_cells(deals, rules)
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _explain(self, records: _Records, name: str, games: list[Played], deals: Array) -> None:
+        lost = [i for i, game in enumerate(games) if not game.won]
+        starts, moves = starts_of(deals[lost], self.rules), [games[i].packed_moves for i in lost]
+        limits = self.rules.limits(self.agents[name], name)
+        for i, mistake in zip(lost, find_mistakes(starts, moves, limits), strict=True):
+            records[i]["mistake"] = mistake
+
+    def _handicap(self, records: _Records, name: str, deals: Array) -> None:
+        for cells in HANDICAPS:
+            rules = dataclasses.replace(self.rules, free_cells=cells)
+            games, _ = play(self.agents[name], name, deals, rules)
+            for record, game in zip(records, games, strict=True):
+                record.setdefault("won_with_cells", {})[str(cells)] = game.won
+
+
+def _record(name: str, game: Played, facts: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "deal": game.deal,
+        "agent": name,
+        "won": game.won,
+        "moves": format_packed(game.packed_moves),
+        "length": game.length,
+        "nodes": game.nodes,
+        **facts,
+        "loss": game.loss,
+        **game.details,
+    }

@@ -1,0 +1,135 @@
+"""A results folder: lines that only grow, and a job file that says how many of them count.
+
+Lines are appended first, and the job file is then replaced in one step. So whenever a job
+dies, the job file describes whole shards, and resuming cuts off what came after them.
+"""
+
+import io
+import json
+import os
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from fcgym.jobs.storage import StorageError, check_same, claimed, read_stamped, write_stamped
+
+JOB = "job.json"
+SUMMARY = "summary.json"
+_BLOCK = 1 << 20
+
+
+class Journal:
+    """Counts a job's progress. This one stores nothing."""
+
+    def __init__(self) -> None:
+        self.deals_done = 0
+        self.totals: Counter[str] = Counter()
+        self.earlier_solvers: dict[str, int] = {}
+        """For each earlier version of the solver, the deals that were done when it stopped."""
+
+    def add(self, n_deals: int, lines: bytes, totals: Mapping[str, Any]) -> None:
+        self.deals_done += n_deals
+        self.totals.update(totals)
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        return iter(())
+
+
+class _StoredJournal(Journal):
+    def __init__(
+        self, path: Path, settings: Mapping[str, Any], defaults: Mapping[str, Any], resuming: bool
+    ) -> None:
+        super().__init__()
+        self._path, self._settings = path, settings
+        self._size = self._crc = 0
+        if resuming:
+            job = read_job(path.parent)
+            stored, solver = {**defaults, **job["settings"]}, settings["solver_version"]
+            # Verdicts are exact in every version, so a later solver may finish the job.
+            check_same(path.parent, stored | {"solver_version": solver}, settings)
+            self.earlier_solvers = job.get("earlier_solvers", {})
+            if stored["solver_version"] != solver and job["deals_done"]:
+                self.earlier_solvers[str(stored["solver_version"])] = job["deals_done"]
+            _check_lines(path, job)
+            self.deals_done, self._size, self._crc = job["deals_done"], job["size"], job["crc32"]
+            self.totals.update(job["totals"])
+        else:
+            self._write_job()
+        with path.open("ab") as file:
+            file.truncate(self._size)
+
+    def add(self, n_deals: int, lines: bytes, totals: Mapping[str, Any]) -> None:
+        with self._path.open("ab") as file:
+            file.write(lines)
+            file.flush()
+            os.fsync(file.fileno())
+        super().add(n_deals, lines, totals)
+        self._size, self._crc = self._size + len(lines), zlib.crc32(lines, self._crc)
+        self._write_job()
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        return _records(self._path, self._size)
+
+    def _write_job(self) -> None:
+        counts = {"deals_done": self.deals_done, "size": self._size, "crc32": self._crc}
+        content = {"settings": self._settings, "totals": self.totals, **counts}
+        content["earlier_solvers"] = self.earlier_solvers
+        write_stamped(self._path.parent / JOB, "job", content, sealed=True)
+
+
+@contextmanager
+def open_journal(
+    folder: Path | None,
+    name: str,
+    settings: Mapping[str, Any],
+    defaults: Mapping[str, Any],
+    resume: bool,
+) -> Iterator[Journal]:
+    if folder is None:
+        if resume:
+            raise ValueError("--resume needs --out, the folder of the job")
+        yield Journal()
+        return
+    with claimed(folder, JOB, resume) as resuming:
+        journal = _StoredJournal(folder / name, settings, defaults, resuming)
+        try:
+            yield journal
+        except Exception as error:
+            error.add_note(f"the results so far are in {folder}, and --resume goes on from there")
+            raise
+
+
+def read_job(folder: Path) -> dict[str, Any]:
+    return read_stamped(folder / JOB, "job", "settings", "totals", "deals_done", "size", "crc32")
+
+
+def read_records(path: Path) -> Iterator[dict[str, Any]]:
+    """The finished lines of a job's file, after a check that they are as they were written."""
+    job = read_job(path.parent)
+    _check_lines(path, job)
+    return _records(path, job["size"])
+
+
+def _opened(path: Path) -> BinaryIO:
+    return path.open("rb") if path.exists() else io.BytesIO()
+
+
+def _check_lines(path: Path, job: Mapping[str, Any]) -> None:
+    left, crc = job["size"], 0
+    with _opened(path) as file:
+        while left and (block := file.read(min(left, _BLOCK))):
+            left, crc = left - len(block), zlib.crc32(block, crc)
+    if left or crc != job["crc32"]:
+        fault = "it is missing or cut short" if left else "its checksum does not match"
+        raise StorageError(f"{path} is damaged: {fault}")
+
+
+def _records(path: Path, size: int) -> Iterator[dict[str, Any]]:
+    with _opened(path) as file:
+        while size > 0:
+            line = file.readline()
+            size -= len(line)
+            yield json.loads(line)

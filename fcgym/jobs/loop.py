@@ -1,0 +1,84 @@
+"""The one loop of every sharded job: deals go out in shards, and results come back in order."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fcgym.arrays import Array
+from fcgym.errors import whole_number
+from fcgym.game.deals import Deals
+from fcgym.jobs.cluster import on_ray
+from fcgym.jobs.journal import SUMMARY, Journal, open_journal
+from fcgym.jobs.storage import write_stamped
+from fcgym.jobs.workers import on_processes, on_threads
+
+
+class ShardResult(NamedTuple):
+    n_deals: int
+    lines: bytes
+    totals: Mapping[str, Any]
+    """Numbers that the journal adds up."""
+    content: Any = None
+    """For `Job.add`."""
+    failure: Exception | None = None
+    """If there is one, the rest is about the deals before it."""
+
+
+class Job:
+    kind: str
+    """Of its summary."""
+    lines_file: str
+    settings: dict[str, Any]
+    """What a resumed job must share with the stored one."""
+    defaults: Mapping[str, Any] = {}
+    """The settings that earlier releases did not store."""
+    shard_size: int
+    work: Callable[[Array, threading.Event | None], ShardResult]
+    """It is sent to the workers, and should stop when the event is set."""
+    runs_in_kernels: bool
+    """Then threads can share the work. Otherwise it takes processes."""
+
+    def recall(self, journal: Journal) -> None:
+        """Take up what was finished before."""
+
+    def add(self, result: ShardResult) -> None:
+        """Take a result, before the journal counts it."""
+
+    def summary(self, journal: Journal) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Running:
+    """How a job is run. None of this changes its results."""
+
+    out: Path | None = None
+    resume: bool = False
+    workers: int = 1
+    ray: str | None = None
+    progress: Callable[[int], None] | None = None
+
+
+def run_job(job: Job, deals: Deals, how: Running) -> dict[str, Any]:
+    workers = whole_number("workers", how.workers, 1, 1024)
+    with open_journal(how.out, job.lines_file, job.settings, job.defaults, how.resume) as journal:
+        job.recall(journal)
+        shards = deals.shards(job.shard_size, journal.deals_done)
+        local = on_threads if job.runs_in_kernels or workers == 1 else on_processes
+        spread = on_ray(job.work, shards, how.ray) if how.ray else local(job.work, shards, workers)
+        with spread as results:
+            for result in results:
+                job.add(result)
+                journal.add(result.n_deals, result.lines, result.totals)
+                if result.failure:
+                    raise result.failure
+                if how.progress:
+                    how.progress(journal.deals_done)
+        summary = job.summary(journal)
+        if journal.earlier_solvers:
+            summary["settings"] = summary["settings"] | {"earlier_solvers": journal.earlier_solvers}
+        if how.out:
+            write_stamped(how.out / SUMMARY, job.kind, summary)
+    return summary

@@ -1,0 +1,26 @@
+"""A long search wanders, and so does its solution. This cuts the detours out."""
+
+from collections import deque
+
+from fcgym.arrays import Array
+from fcgym.game.board import board_at, child_positions, positions_of
+from fcgym.game.move import unpack
+from fcgym.game.replay import decisions
+from fcgym.kernels.cards import DECK
+
+
+def direct_actions(root: Array, moves: Array, take_back: bool) -> list[int]:
+    """The shortest win that keeps to a solution's positions and those one move from them."""
+    path = [board for _, board, _ in decisions(board_at(root), map(unpack, moves.tolist()))]
+    nearby = child_positions(positions_of(path), take_back, autoplay=True)[2]
+    unvisited = {under.tobytes() for under in nearby["under"]}
+    queue: deque[tuple[Array, list[int]]] = deque([(path[0]._position, [])])
+    while True:
+        position, taken = queue.popleft()
+        _, actions, after = child_positions(position, take_back, autoplay=True)
+        for i, (action, under) in enumerate(zip(actions.tolist(), after["under"], strict=True)):
+            if under.tobytes() in unvisited:
+                unvisited.remove(under.tobytes())
+                if after["home"][i] == DECK:
+                    return [*taken, action]
+                queue.append((after[i : i + 1], [*taken, action]))
