@@ -6,8 +6,10 @@ from fcgym.errors import IllegalMoveError, InvalidBoardError, InvalidMoveError
 from fcgym.game.board import Board
 from fcgym.game.card import Card
 from fcgym.game.deals import Deals
+from fcgym.game.formats.move_list import parse_moves
+from fcgym.game.formats.solutions import read_games
 from fcgym.game.game import Game
-from fcgym.game.move import Move, format_moves, parse_moves
+from fcgym.game.move import Move, format_moves
 from fcgym.game.replay import replay, single_card_moves, spell_out
 from fcgym.solver.hints import Rescue, hint, rescue
 from fcgym.solver.solve import Solution, move_verdicts, solve
@@ -30,6 +32,7 @@ __all__ = [
     "hint",
     "move_verdicts",
     "parse_moves",
+    "read_games",
     "replay",
     "rescue",
     "single_card_moves",

@@ -11,6 +11,7 @@ from fcgym import Board, Card
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
+INPUTS = ROOT / "tests" / "inputs"
 IMPOSSIBLE_DEALS = [11982, 146692, 186216, 455889, 495505, 512118, 517776, 781948]
 
 
@@ -57,9 +58,38 @@ def random_actions(rng, masks):
 
 
 def winning_actions(board, take_back=True):
-    game, actions = fcgym.Game(board), []
-    for index, move in enumerate(fcgym.solve(board, take_back).moves):
-        if index >= len(game.moves):
-            actions.append(game.board.action(move))
-            game.play(move)
-    return actions
+    return list(fcgym.solve(board, take_back).actions)
+
+
+def tiny(**changes):
+    """A config that trains in a moment."""
+    from fcgym_agents.training import load_config
+
+    settings = {
+        "steps": 1500,
+        "env.ranks": 9,
+        "ppo.envs": 16,
+        "ppo.rollout_steps": 16,
+        "teacher": {"games": 16, "beam_width": 4},
+        "validation.every": 500,
+        "validation.deals": "32001-32010",
+    }
+    return load_config(**settings | changes)
+
+
+def mutations(text, seed, rounds=3000):
+    rng = random.Random(seed)
+    pieces = [
+        *'\t|{}[]"\n :-,;#.0159AKTCHSvh♠\x00\ud800²٣ß',
+        "Freecells:",
+        "Foundations:",
+        "10",
+        "\n\n",
+    ]
+    for _ in range(rounds):
+        changed = text
+        for _ in range(rng.randint(1, 4)):
+            start = rng.randrange(len(changed) + 1)
+            changed = changed[:start] + rng.choice(pieces) + changed[start + rng.randrange(5) :]
+        yield changed
+        yield changed.encode(rng.choice(["utf-8", "utf-16"]), "replace")[rng.randrange(2) :]

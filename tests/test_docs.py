@@ -6,13 +6,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import typer.main
-import yaml
+from ruamel.yaml import YAML
 
 from fcgym.cli.main import app
 from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
-from fcgym_agents.training.config import Config, config_keys
+from fcgym_agents.training.config import Config
+from fcgym_agents.training.config_files import config_keys
 from tests.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -64,7 +65,8 @@ def test_the_envs_reference_tables_match_the_code():
     features = [(name, int(scale)) for name, scale, _ in table("environment.md", "feature")]
     assert features == [(name, CARD_FEATURE_SCALES[name]) for name in CARD_FEATURES]
     options = {
-        name: yaml.safe_load(default) for name, default, _ in table("environment.md", "option")
+        name: YAML(typ="safe").load(default)
+        for name, default, _ in table("environment.md", "option")
     }
     assert options == dataclasses.asdict(Options())
     env = gym.make("FreeCell-v0")
@@ -75,7 +77,9 @@ def test_the_envs_reference_tables_match_the_code():
 
 
 def test_the_config_table_matches_the_code():
-    documented = {key: yaml.safe_load(default) for key, default, _ in table("training.md", "key")}
+    documented = {
+        key: YAML(typ="safe").load(default) for key, default, _ in table("training.md", "key")
+    }
     assert list(documented) == config_keys()
     for key, default in documented.items():
         value = Config().model_dump()

@@ -1,19 +1,24 @@
 import ast
+import graphlib
+import importlib
 import subprocess
 import sys
 
 from tests.samples import ROOT
 
 MAY_IMPORT = {
-    "kernels": set(),
-    "game": {"kernels"},
-    "solver": {"kernels", "game"},
-    "render": {"kernels", "game", "solver"},
-    "env": {"kernels", "game", "solver", "render"},
-    "evaluation": {"kernels", "game", "solver", "render", "env"},
-    "cli": {"kernels", "game", "solver", "render", "env", "evaluation", "fcgym_agents"},
-    "fcgym_agents": {"kernels", "game", "solver", "env", "evaluation"},
+    "kernels": "",
+    "game": "kernels",
+    "solver": "kernels game",
+    "render": "game",
+    "env": "kernels game solver render",
+    "jobs": "game",
+    "datasets": "game solver env jobs",
+    "evaluation": "game solver render env jobs",
+    "play": "game solver render",
+    "cli": "game solver render env jobs datasets evaluation play fcgym_agents",
 }
+PUBLIC = ["fcgym", "fcgym.env", "fcgym.evaluation", "fcgym.jobs", "fcgym.render"]
 OPTIONAL = [
     "torch",
     "stable_baselines3",
@@ -22,28 +27,68 @@ OPTIONAL = [
     "matplotlib",
     "PIL",
     "ray",
-    "yaml",
+    "ruamel",
+    "pandas",
+    "jax",
 ]
 
 
-def layers_imported(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def module_name(path):
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    return ".".join(part for part in parts[parts[0] == "agents" :] if part != "__init__")
+
+
+SOURCES = {
+    module_name(path): ast.parse(path.read_text())
+    for path in (*ROOT.glob("fcgym/**/*.py"), *ROOT.glob("agents/**/*.py"))
+}
+
+
+def names_imported(tree):
+    """At any depth, so also inside functions and under TYPE_CHECKING."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0)
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                if (name := prefix + alias.name).startswith("fcgym"):
-                    yield name.removeprefix("fcgym.").partition(".")[0]
+            names = (prefix + alias.name for alias in node.names)
+            yield from (name for name in names if name.startswith("fcgym"))
 
 
-def test_imports_run_one_way():
-    folders = [
-        p.parent for p in (*ROOT.glob("fcgym/*/__init__.py"), *ROOT.glob("agents/*/__init__.py"))
-    ]
-    assert {folder.name for folder in folders} == set(MAY_IMPORT)
-    for folder in folders:
-        for path in folder.rglob("*.py"):
-            layers = set(layers_imported(path)) & set(MAY_IMPORT)
-            assert layers <= MAY_IMPORT[folder.name] | {folder.name}, path
+def layer(name):
+    return name.removeprefix("fcgym.").partition(".")[0]
+
+
+def test_imports_run_one_way_and_only_three_packages_use_the_kernels():
+    assert {path.parent.name for path in ROOT.glob("fcgym/*/__init__.py")} == set(MAY_IMPORT)
+    for module, tree in SOURCES.items():
+        if (own := layer(module)) in MAY_IMPORT:
+            layers = set(map(layer, names_imported(tree))) & {*MAY_IMPORT, "fcgym_agents"}
+            assert layers <= {own, *MAY_IMPORT[own].split()}, module
+
+
+def test_no_files_import_each_other():
+    def file_of(name):
+        return name if name in SOURCES else name.rpartition(".")[0]
+
+    graph = {module: set(map(file_of, names_imported(tree))) for module, tree in SOURCES.items()}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCES)
+
+
+def test_the_agents_use_only_what_any_user_can():
+    public = {f"{m}.{name}" for m in PUBLIC for name in importlib.import_module(m).__all__}
+    public.add("fcgym.env.sb3.FreeCellVecEnv")
+    for module, tree in SOURCES.items():
+        if layer(module) == "fcgym_agents":
+            assert {n for n in names_imported(tree) if layer(n) != "fcgym_agents"} <= public, module
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Attribute) and node.attr[0] == "_" != node.attr[1]:
+                    owner = ast.unparse(node.value)
+                    assert owner in ("self", "super()") or node.attr == "_replace", module
+
+
+def test_one_file_uses_numbas_private_modules():
+    users = [module for module, tree in SOURCES.items() if "numba.core" in ast.unparse(tree)]
+    assert users == ["fcgym.kernels.jit"]
 
 
 def test_the_core_works_without_the_extras_and_commands_name_them():
@@ -62,6 +107,7 @@ for command in sys.argv[1:]:
         print("exit", stop.code)
 """
     works = ["solve --deals 1-3", "evaluate --agent heuristic --deals 1-3"]
+    works.append("watch --agent solver --deal 1 --text")
     needs = {"train": "train", "evaluate --agent policy": "train", "watch --deal 1": "viz"}
     needs["solve --deals 1-3 --ray auto"] = "ray"
     command = [sys.executable, "-c", program, *works, *needs]

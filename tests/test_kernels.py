@@ -1,10 +1,16 @@
 import importlib
 import itertools
 import pkgutil
+import runpy
 
+import numba
 import numpy as np
 
-from fcgym import kernels
+from fcgym import Card, kernels
+from fcgym.kernels import cards
+from fcgym.solver.batch import best_first
+from tests import oracle
+from tests.samples import ROOT
 
 
 def test_no_record_begins_with_another():
@@ -15,3 +21,29 @@ def test_no_record_begins_with_another():
     assert len(layouts) > 5
     for short, long in itertools.permutations(layouts, 2):
         assert long.descr[: len(short.descr)] != short.descr
+
+
+def test_the_table_of_fits_and_its_bit_forms_agree_with_the_oracle():
+    @numba.njit
+    def in_bits(card):
+        return cards.minor_hosts(1 << card) | cards.major_hosts(1 << card), cards.guests(1 << card)
+
+    for card in map(Card, range(52)):
+        hosts = [host for host in range(52) if oracle.fits(card, host)]
+        guests = [guest for guest in range(52) if oracle.fits(guest, card)]
+        assert list(card.hosts) == hosts
+        assert in_bits(int(card)) == tuple(sum(1 << c for c in some) for some in (hosts, guests))
+
+
+def test_tuning_the_solver_from_a_first_guess_shortens_its_searches():
+    tune = runpy.run_path(ROOT / "scripts" / "tune_solver.py")
+    rng, weights = np.random.default_rng(0), tune["first_guess"]()
+    check = tune["training_roots"](rng, 100)
+
+    def effort():
+        return np.median(best_first(check, False, 2000, tune["quantised"](weights)).nodes)
+
+    before = effort()
+    games = tune["solutions"](tune["training_roots"](rng, 200), weights, 64)
+    tune["improve"](weights, games, depth_cost=0.3, detours=3, rate=0.05)
+    assert effort() < before * 0.8

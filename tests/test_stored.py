@@ -3,14 +3,16 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from fcgym.evaluation import Evaluation, evaluate
+import fcgym
+from fcgym.evaluation import Evaluation, evaluate, play_games
 from fcgym_agents import load_agent
-from fcgym_agents.training import load_config, train
+from fcgym_agents.training import Config, load_config, train
 from tests.samples import FIXTURES
 
 GOLDEN = FIXTURES / "freecell-v0.json"
@@ -80,3 +82,46 @@ def test_stored_solutions_resume(cli):
     shutil.copytree(FIXTURES / "solutions", "solutions")
     code, output, _ = cli("solve", "--deals", "11980-11984", "--out", "solutions", "--resume")
     assert (code, "unsolvable  1  (11982)" in output) == (0, True)
+
+
+@pytest.mark.parametrize("name", ["card-policy.zip", "expert-iteration", "search:expert-iteration"])
+def test_stored_agents_play_the_games_that_they_played(name, monkeypatch):
+    monkeypatch.chdir(FIXTURES)
+    stored = [g for g in Evaluation.load("their-games").games() if g["agent"] == name]
+    games = play_games(load_agent(name), "32001-32004", max_nodes=300)
+    played = [(fcgym.format_moves(game.moves), game.nodes) for game in games]
+    assert played == [(game["moves"], game["nodes"]) for game in stored]
+
+
+def test_a_run_under_the_old_names_resumes(cli):
+    shutil.copytree(FIXTURES / "expert-iteration", "run")
+    before = Path("run/config.yaml").read_bytes()
+    assert cli("train", "--out", "run", "--resume")[0] == 0
+    assert load_agent("run").history.curve[-1]["steps"] >= 1536
+    assert Path("run/config.yaml").read_bytes() == before
+
+
+def test_a_stored_config_keeps_its_meaning():
+    """The file spells out every default of its release."""
+    stored, defaults = load_config(FIXTURES / "run/config.yaml"), Config()
+    assert (stored.env, stored.teacher, stored.curriculum) == (
+        defaults.env,
+        defaults.teacher,
+        defaults.curriculum,
+    )
+    assert stored.network == defaults.network.model_copy(
+        update={"card_width": 16, "move_width": 32}
+    )
+    assert stored.ppo == defaults.ppo.model_copy(update={"envs": 64, "rollout_steps": 16})
+
+
+def test_a_stored_bootstrap_interval_is_not_called_95_percent():
+    assert "bootstrap interval (too narrow)" in str(Evaluation.load(FIXTURES / "their-games"))
+
+
+def test_stored_results_resume():
+    shutil.copytree(FIXTURES / "results", "results")
+    stored, agents = Evaluation.load("results"), {n: load_agent(n) for n in ("heuristic", "solver")}
+    again = evaluate(agents, "11980-11984", out="results", resume=True)
+    assert list(again.games()) == list(Evaluation.load(FIXTURES / "results").games())
+    assert again.summary["pairs"] == stored.summary["pairs"]

@@ -15,7 +15,6 @@ from fcgym.env.tasks import ENV_ID
 from fcgym.errors import one_of
 from fcgym.evaluation.rules import Rules
 from fcgym.evaluation.runner import actions_of
-from fcgym.game.deals import Deals
 from fcgym.jobs.loop import Running, run_job
 from fcgym.solver.batch import checked_max_nodes
 
@@ -44,7 +43,7 @@ def dataset(
 ) -> None:
     """Write positions as NumPy arrays, with the solver's move and its verdict on every action."""
     listed, rules = (
-        Deals.parse(deals),
+        options.read_deals(deals),
         Rules.of(env, free_cells=free_cells, take_back=take_back, ranks=ranks),
     )
     kind = observation or rules.task.options.get("observation", "cards")

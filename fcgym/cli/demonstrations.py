@@ -1,7 +1,7 @@
 """fcgym demonstrations"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,13 +11,16 @@ from fcgym.datasets.sweep import SolverSettings
 from fcgym.env.observations import OBSERVATIONS
 from fcgym.errors import one_of
 from fcgym.extras import require
-from fcgym.game.deals import Deals
 from fcgym.jobs.loop import Running, run_job
 
 
 def demonstrations(
-    deals: Annotated[str, typer.Option(help=options.DEALS_HELP)],
     out: Annotated[Path, typer.Option(help="A folder for the dataset.")],
+    deals: Annotated[str | None, typer.Option(help=options.DEALS_HELP)] = None,
+    moves: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Or export the wins in this catalogue.")
+    ] = None,
+    dialect: options.Dialect = None,
     observation: Annotated[str, typer.Option(help="cards, grid, compact or raw.")] = "cards",
     short: Annotated[bool, typer.Option(help="Whether to look for short solutions.")] = True,
     free_cells: options.FreeCells = 4,
@@ -26,12 +29,19 @@ def demonstrations(
     workers: options.Workers = 1,
     ray: options.Ray = None,
 ) -> None:
-    """Solve deals, and export the games as a Minari dataset with masks."""
+    """Export the solver's games, or written ones, as a Minari dataset with masks."""
+    options.exactly_one({"--deals": deals, "--moves": moves})
     one_of("--observation", observation, OBSERVATIONS)
     require("minari", "fcgym demonstrations")
-    from fcgym.datasets.demonstrations import DATASET, Demonstrations
+    from fcgym.datasets.demonstrations import DATASET, Demonstrations, export_written
 
-    listed = Deals.parse(deals)
+    if moves is not None:
+        rules: dict[str, Any] = {"free_cells": free_cells, "take_back": take_back}
+        games = options.read_written_games(moves, None, dialect=dialect, **rules)
+        n_won = export_written(out, games, rules | {"observation": observation}, resume)
+        print(f"{n_won:,} episodes from {len(games):,} games are in {out / DATASET}")
+        return
+    listed = options.read_deals(deals or "")
     job = Demonstrations(
         listed, SolverSettings(free_cells, take_back, short=short), observation, out
     )

@@ -15,7 +15,6 @@ from fcgym.env.tasks import ENV_ID
 from fcgym.evaluation.results import EXPORTS, checked_exports
 from fcgym.evaluation.rules import DEFAULT_AGENT_NODES, DEFAULT_RETRIES
 from fcgym.extras import require
-from fcgym.game.deals import Deals
 from fcgym.jobs.storage import refuse_overwriting
 
 REPORT = "report.html"
@@ -60,7 +59,7 @@ def evaluate(
     from fcgym_agents import load_agent
     from fcgym_agents.history import Trained
 
-    listed, page = Deals.parse(deals), (out or Path()) / REPORT
+    listed, page = options.read_deals(deals), (out or Path()) / REPORT
     formats = checked_exports(export) if export else []
     if formats and out is None:
         raise ValueError("--export needs --out, a folder")

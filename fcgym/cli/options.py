@@ -1,6 +1,7 @@
 """Flags and inputs that several commands share."""
 
 import decimal
+import os
 import re
 import sys
 from pathlib import Path
@@ -9,11 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from fcgym.env.tasks import TASKS
-from fcgym.errors import InvalidBoardError
+from fcgym.errors import InvalidBoardError, InvalidMoveError
 from fcgym.game.board import Board
-from fcgym.game.move import MAX_MOVE_LIST_KIB
+from fcgym.game.deals import Deals
+from fcgym.game.formats.deal_list import MAX_DEAL_LIST_KIB, parse_deal_list
+from fcgym.game.formats.move_list import MAX_MOVE_LIST_KIB
+from fcgym.game.formats.solutions import WrittenGame, read_games
 
-DEALS_HELP = "test, validation, train, or numbers and ranges such as 5,9,100-200."
+DEALS_HELP = "test, validation, train, numbers such as 5,9,100-200, or a file of them; - is stdin."
 AGENT_HELP = (
     "random, heuristic, policy, search, solver, a run folder, a Stable-Baselines3 .zip, "
     "search:RUN, or module:attribute."
@@ -53,6 +57,12 @@ TaskTakeBack = Annotated[
     ),
 ]
 Ranks = Annotated[int | None, typer.Option(min=1, max=13, help="Play with only the highest ranks.")]
+Layout = Annotated[
+    str | None, typer.Option(help="rows or columns, for a board that could be read either way.")
+]
+Dialect = Annotated[
+    str | None, typer.Option(help="standard, fc-solve or catalogue. By default the text decides.")
+]
 FreeCells = Annotated[int, typer.Option(min=0, max=4, help="How many cells the game has.")]
 TakeBack = Annotated[bool, typer.Option(help="Whether a card may come back from a foundation.")]
 AgentNodes = Annotated[int, counted("A searching agent's expansions on a deal.")]
@@ -63,9 +73,9 @@ Ray = Annotated[
 ]
 
 
-def read_input(name: str) -> bytes:
-    """A file, or standard input for "-". It stops just beyond what any parser accepts."""
-    enough = MAX_MOVE_LIST_KIB * 1024 + 1
+def read_input(name: str, max_kib: int = MAX_MOVE_LIST_KIB) -> bytes:
+    """A file, or standard input for "-". It stops just beyond what its parser accepts."""
+    enough = max_kib * 1024 + 1
     if name == "-":
         return sys.stdin.buffer.read(enough)
     with Path(name).open("rb") as file:
@@ -76,11 +86,33 @@ def input_name(name: str) -> str:
     return "standard input" if name == "-" else name
 
 
-def read_board(name: str, free_cells: int) -> Board:
+def read_board(name: str, free_cells: int, layout: str | None) -> Board:
     try:
-        return Board.parse(read_input(name), free_cells)
+        return Board.parse(read_input(name), free_cells, layout=layout)
     except InvalidBoardError as error:
         raise InvalidBoardError(f"{input_name(name)}: {error}") from None
+
+
+def read_deals(spec: str) -> Deals:
+    """A split or a list goes before a file of the same name."""
+    try:
+        return Deals.parse(spec)
+    except ValueError as error:
+        if spec != "-" and not os.path.exists(spec):  # noqa: PTH110 (Path raises on long lists)
+            if re.search(r"[./\\]", spec):
+                error.add_note("nor is there such a file")
+            raise
+    try:
+        return parse_deal_list(read_input(spec, MAX_DEAL_LIST_KIB))
+    except ValueError as error:
+        raise ValueError(f"{input_name(spec)}: {error}") from None
+
+
+def read_written_games(name: str, start: Board | int | None, **how: Any) -> list[WrittenGame]:
+    try:
+        return read_games(read_input(name), start, **how)
+    except (InvalidMoveError, InvalidBoardError) as error:
+        raise InvalidMoveError(f"{input_name(name)}: {error}") from None
 
 
 def exactly_one(choices: dict[str, object]) -> None:

@@ -23,6 +23,7 @@ def play(
         int | None, typer.Option(help="A deal number. By default a random deal.")
     ] = None,
     board: Annotated[str | None, typer.Option(metavar="FILE", help="A board file.")] = None,
+    layout: options.Layout = None,
     daily: Annotated[bool, typer.Option("--daily", help="Today's deal, in UTC.")] = False,
     solvable_only: Annotated[
         bool, typer.Option(help="Whether a random deal must be one that can be won.")
@@ -42,7 +43,7 @@ def play(
     elif deal is None and board is None:
         deal = first_solved(_random_deals(), free_cells) if solvable_only else next(_random_deals())
     if deal is None:
-        start, title = options.read_board(board or "", free_cells), "Your board"
+        start, title = options.read_board(board or "", free_cells, layout), "Your board"
     else:
         start, title = Board.from_deal(deal, free_cells), f"Deal {deal}"
     controller = Controller(Game(start, autoplay, take_back), title)

@@ -12,7 +12,6 @@ import fcgym
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
 from fcgym.datasets.sweep import SolverSettings, Sweep
-from fcgym.game.deals import Deals
 from fcgym.jobs.loop import Running, run_job
 from fcgym.solver.batch import DEFAULT_MAX_NODES
 
@@ -20,6 +19,7 @@ from fcgym.solver.batch import DEFAULT_MAX_NODES
 def solve(
     file: Annotated[str | None, typer.Argument(help="A board; - is standard input.")] = None,
     deals: Annotated[str | None, typer.Option(help=options.DEALS_HELP)] = None,
+    layout: options.Layout = None,
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
     max_nodes: Annotated[
@@ -42,9 +42,9 @@ def solve(
     if file is not None:
         if is_job:
             raise ValueError("--out, --resume and --ray go with --deals, not with a board file")
-        _solve_one(0, options.read_board(file, free_cells), settings, single_cards, as_json)
+        _solve_one(0, options.read_board(file, free_cells, layout), settings, single_cards, as_json)
         return
-    listed = Deals.parse(deals or "")
+    listed = options.read_deals(deals or "")
     if len(listed) == 1 and not is_job:
         (number,) = listed
         board = fcgym.Board.from_deal(number, free_cells)

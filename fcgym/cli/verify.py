@@ -6,6 +6,8 @@ import typer
 
 import fcgym
 from fcgym.cli import options
+from fcgym.game.formats.dialects import STANDARD
+from fcgym.game.formats.solutions import WrittenGame
 from fcgym.game.replay import decisions
 
 NOT_A_SOLUTION = 1
@@ -15,27 +17,35 @@ def verify(
     moves: Annotated[str, typer.Argument(help="A list of moves; - is standard input.")],
     deal: Annotated[int | None, typer.Option(help="The deal that they start from.")] = None,
     board: Annotated[str | None, typer.Option(metavar="FILE", help="Or the board.")] = None,
+    layout: options.Layout = None,
+    dialect: options.Dialect = None,
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
 ) -> None:
-    """Replay a solution, ours or fc-solve's. Exit 0 if it wins, and 1 if not."""
-    options.exactly_one({"--deal": deal, "--board": board})
+    """Replay solutions: ours, fc-solve's or a catalogue's. Exit 0 if all win, and 1 if not."""
+    if deal is not None and board is not None:
+        raise ValueError("give at most one of --deal and --board")
     if moves == board == "-":
         raise ValueError("the moves and the board cannot both come from standard input")
-    if deal is not None:
-        start = fcgym.Board.from_deal(deal, free_cells)
+    start = deal if board is None else options.read_board(board, free_cells, layout)
+    games = options.read_written_games(
+        moves, start, dialect=dialect, free_cells=free_cells, take_back=take_back
+    )
+    n_won = sum(game.won for game in games)
+    if len(games) == 1:
+        print(_verdict(game := games[0]))
+        if not game.won:
+            print(f"The legal moves end here:\n{fcgym.replay(game.start, game.moves)}")
     else:
-        start = options.read_board(board or "", free_cells)
-    try:
-        written = fcgym.parse_moves(options.read_input(moves))
-    except fcgym.InvalidMoveError as error:
-        raise fcgym.InvalidMoveError(f"{options.input_name(moves)}: {error}") from None
-    try:
-        end = fcgym.replay(start, written, take_back)
-    except fcgym.IllegalMoveError as error:
-        print(f"not a solution: {error}")
-        raise typer.Exit(NOT_A_SOLUTION) from None
-    if not end.is_won:
-        print(f"not a solution: the {len(written)} moves are legal, but they end here:\n{end}")
+        print(*(f"#{game.deal} {_verdict(game)}" for game in games), sep="\n")
+        print(f"{n_won:,} of {len(games):,} games won")
+    if n_won < len(games):
         raise typer.Exit(NOT_A_SOLUTION)
-    print(f"won: {len(written)} moves, {sum(1 for _ in decisions(start, written))} decisions")
+
+
+def _verdict(game: WrittenGame) -> str:
+    dialect = f" (in the {game.dialect} dialect)" * (game.dialect != STANDARD)
+    if not game.won:
+        return f"not a solution: {game.problem}{dialect}"
+    n_decisions = sum(1 for _ in decisions(game.start, game.moves))
+    return f"won: {len(game.moves)} moves, {n_decisions} decisions{dialect}"

@@ -17,7 +17,7 @@ from fcgym.evaluation.rules import DEFAULT_AGENT_NODES, Rules
 from fcgym.extras import require
 from fcgym.game.board import Board
 from fcgym.game.deals import checked_deal
-from fcgym.game.move import parse_moves
+from fcgym.game.formats.move_list import parse_moves
 from fcgym.game.replay import replay
 from fcgym.jobs.journal import JOB, read_job
 from fcgym.jobs.storage import StorageError, refuse_overwriting, write_atomically
@@ -26,13 +26,17 @@ from fcgym.render.frames import Frame, frames_of
 
 
 def watch(
-    deal: Annotated[int, typer.Option(help="The deal number.")],
+    deal: Annotated[int | None, typer.Option(help="The deal number.")] = None,
     agent: Annotated[
         str | None, typer.Option(help=f"{options.AGENT_HELP} By default policy.")
     ] = None,
     games: Annotated[
         Path | None, typer.Option(help="Replay the game from this games.jsonl, or its folder.")
     ] = None,
+    moves: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Replay a written game, or a file's first.")
+    ] = None,
+    dialect: options.Dialect = None,
     out: Annotated[Path | None, typer.Option(help="Write a GIF, and open no window.")] = None,
     text: Annotated[bool, typer.Option("--text", help="Show it in the terminal.")] = False,
     speed: Annotated[float, typer.Option(min=0.1, max=25, help="Decisions a second.")] = 2,
@@ -46,7 +50,10 @@ def watch(
     """Watch an agent play. In the window, space pauses and the arrow keys step."""
     if not text:
         require("viz", "fcgym watch without --text")
-    checked_deal(deal)
+    if moves is not None and (agent or games):
+        raise ValueError("--moves goes without --agent and --games")
+    if moves is None and deal is None:
+        raise ValueError("give --deal, the number of the deal to watch")
     if out is not None:
         if text or out.suffix.lower() != ".gif":
             raise ValueError(f"--out writes a GIF, so {out} must end in .gif, with no --text")
@@ -54,6 +61,21 @@ def watch(
     rules = Rules.of(
         env, free_cells=free_cells, take_back=take_back, ranks=ranks, max_nodes=max_nodes
     )
+    if moves is not None:
+        how = {"dialect": dialect, "free_cells": rules.free_cells, "take_back": rules.take_back}
+        game = options.read_written_games(moves, deal, **how)[0]
+        title = ", ".join([f"Deal {game.deal}"] * bool(game.deal) + [options.input_name(moves)])
+        ending = "won" if game.won else f"lost ({game.problem})"
+        frames = frames_of(game.start, game.moves, title, ending)
+    else:
+        frames = _agents_game(checked_deal(deal), agent, games, rules)
+    if text:
+        watch_in_terminal(frames, speed)
+    else:
+        _show(frames, speed, out)
+
+
+def _agents_game(deal: int, agent: str | None, games: Path | None, rules: Rules) -> list[Frame]:
     if games is None:
         from fcgym_agents import load_agent
 
@@ -66,14 +88,9 @@ def watch(
         name, moves, loss = record["agent"], parse_moves(record["moves"]), record.get("loss")
         if (path.parent / JOB).exists():
             rules = Rules.stored_in(read_job(path.parent)["settings"])
-
     start = Board.from_deal(deal, rules.free_cells, ranks=rules.ranks)
     ending = "won" if replay(start, moves).is_won else f"lost ({loss or 'no reason given'})"
-    frames = frames_of(start, moves, f"Deal {deal}, {name}", ending)
-    if text:
-        watch_in_terminal(frames, speed)
-    else:
-        _show(frames, speed, out)
+    return frames_of(start, moves, f"Deal {deal}, {name}", ending)
 
 
 def _show(frames: list[Frame], speed: float, out: Path | None) -> None:

@@ -1,7 +1,8 @@
 """Won games as a Minari dataset. It needs the `minari` extra."""
 
+import hashlib
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ from fcgym.datasets.sweep import SolverSettings, Sweep
 from fcgym.env.tasks import ENV_ID
 from fcgym.game.board import Board
 from fcgym.game.deals import Deals
-from fcgym.game.move import Move, parse_moves
+from fcgym.game.formats.move_list import parse_moves
+from fcgym.game.formats.solutions import WrittenGame
+from fcgym.game.move import Move
 from fcgym.game.replay import env_actions
-from fcgym.jobs.journal import Journal
-from fcgym.jobs.storage import stamp
+from fcgym.jobs.journal import JOB, Journal
+from fcgym.jobs.storage import check_same, claimed, read_stamped, stamp, write_stamped
 
 DATASET = "data"
 """The name that Minari looks for inside a dataset's folder."""
@@ -41,6 +44,24 @@ class Demonstrations(Sweep):
             }
             write_dataset(self._out, games, options, "solver", "fcgym's solver")
         return super().summary(journal)
+
+
+def export_written(
+    out: Path, games: Sequence[WrittenGame], options: Mapping[str, Any], resume: bool
+) -> int:
+    """Export the games that win a numbered deal, and return how many there are."""
+    wins = [(game.deal, list(game.moves)) for game in games if game.won and game.deal]
+    if not wins:
+        raise ValueError("none of these games wins a numbered deal; fcgym verify says why")
+    digest = hashlib.sha256(repr(wins).encode()).hexdigest()
+    settings = {"command": "demonstrations", "games": digest, **options}
+    with claimed(out, JOB, resume) as resuming:
+        if resuming:
+            check_same(out, read_stamped(out / JOB, "job", "settings")["settings"], settings)
+        write_stamped(out / JOB, "job", {"settings": settings}, sealed=True)
+        if not (out / DATASET).exists():
+            write_dataset(out, wins, options, "written", "written games")
+    return len(wins)
 
 
 def write_dataset(

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fcgym.env.observations import Observation, check_observation
-from fcgym.errors import one_of
+from fcgym.errors import one_of, whole_number
 from fcgym.game.deals import Deals, DealSpec
 from fcgym.game.piles import checked_cells, checked_ranks
 from fcgym.kernels import episodes
 from fcgym.kernels.cards import N_RANKS
+from fcgym.solver.batch import LARGEST_MAX_NODES
 
 MAX_STEPS = 300
 RENDER_MODES = ("ansi", "rgb_array", "human")
@@ -39,7 +40,7 @@ class Options:
 
     observation: Observation = "cards"
     deals: DealSpec | Deals = "train"
-    solvable_only: bool = False
+    solvable_only: bool | int = False
     free_cells: int = 4
     ranks: int = N_RANKS
     autoplay: bool = True
@@ -56,7 +57,11 @@ class Options:
         one_of("illegal_action", self.illegal_action, ("ignore", "terminate", "raise"))
         object.__setattr__(self, "free_cells", checked_cells(self.free_cells))
         object.__setattr__(self, "ranks", checked_ranks(self.ranks))
-        for name in ("solvable_only", "autoplay", "take_back", "supermoves", "mask_repeats"):
+        if not isinstance(self.solvable_only, bool | np.bool_):
+            whole_number(
+                "solvable_only, if not True or False,", self.solvable_only, 2, LARGEST_MAX_NODES
+            )
+        for name in ("autoplay", "take_back", "supermoves", "mask_repeats"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {value!r}")
 

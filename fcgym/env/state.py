@@ -59,9 +59,11 @@ class State:
             self.redraw_unsolved(rows[requests == episodes.DRAW])
 
     def redraw_unsolved(self, rows: Array) -> None:
+        take_back, nodes = self.options.take_back, int(self.options.solvable_only)
+        limit = () if nodes == 1 else (nodes,)
         for _ in range(MAX_MISSES):
             if len(rows):
-                rows = rows[~are_solved(self.positions.take(rows), self.options.take_back)]
+                rows = rows[~are_solved(self.positions.take(rows), take_back, *limit)]
             if not len(rows):
                 return
             episodes.reset_many(*self.games, self.pool, rows, np.full(len(rows), episodes.DRAW))

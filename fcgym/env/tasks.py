@@ -18,6 +18,8 @@ from fcgym.game.deals import Deals
 from fcgym.solver.solvable import are_solved
 
 ENV_ID = "FreeCell-v0"
+DRAW_NODES = 20_000
+"""What the solver may spend to see if a drawn deal can be won. More makes resets too slow."""
 SCORED_DEALS = Path(__file__).with_name("scored-deals.npy")
 """A row of bits for each number of cells, from scripts/score_deals.py. It defines the tasks."""
 
@@ -43,7 +45,7 @@ def is_scored(task: Task, deals: Array) -> Array:
     listed = _scored_deals()[cells - 1]
     scored, beyond = listed.take(deals - 1, mode="clip"), deals > len(listed)
     if beyond.any():
-        scored[beyond] = are_solved(deal_positions(deals[beyond], cells), take_back=False)
+        scored[beyond] = are_solved(deal_positions(deals[beyond], cells), False, DRAW_NODES)
     return np.asarray(scored)
 
 
@@ -53,7 +55,7 @@ def _scored_deals() -> Array:
 
 
 def _with_cells(free_cells: int) -> dict[str, Any]:
-    rules = {"take_back": False, "mask_repeats": True, "solvable_only": True}
+    rules = {"take_back": False, "mask_repeats": True, "solvable_only": DRAW_NODES}
     return {"free_cells": free_cells, **rules}
 
 

@@ -26,7 +26,7 @@ Choose one of the legal moves, and end your reply with it in a box, as in \boxed
 _LONGEST_REPLY = 1 << 20
 _BOXED = re.compile(r"\\boxed\s?\{((?:[^{}]|\{[^{}]{0,80}\}){0,80})\}")
 _LATEX = re.compile(r"\\(?:rightarrow|to)\b|\\[a-zA-Z]+|->|[\s{}$*`'\".,\\\u2192-]")
-_WORD = re.compile(r"(?<![\w#])[1-8a-dhA-DH]{2}(?:[vV][1-9a-dA-D]|[cdhs])?(?!\w)")
+_WORD = re.compile(r"(?<![\w#])(?:[1-8a-dA-D][1-8a-dhA-DH](?:v[1-9a-d])?|h[1-8][cdhs])(?!\w)")
 
 
 def legal_moves(games: GameBatch, row: int) -> list[str]:

@@ -17,7 +17,8 @@ from fcgym.env.text import action_for, describe, legal_moves, move_in
 from fcgym.env.text_space import SharedText
 from fcgym.errors import IllegalMoveError, InvalidMoveError
 from fcgym.game.constants import N_ACTIONS
-from fcgym.game.move import Move, parse_moves
+from fcgym.game.formats.move_list import parse_moves
+from fcgym.game.move import Move
 
 _Env = gym.Env[Any, Any]
 _VectorEnv = VectorEnv[Any, Any, Any]

@@ -9,7 +9,8 @@ from fcgym.arrays import Array
 from fcgym.errors import IllegalMoveError, whole_number
 from fcgym.game.card import CARDS, Card
 from fcgym.game.deals import checked_deal
-from fcgym.game.formats.board import format_board, parse_board
+from fcgym.game.formats.boards import parse_board
+from fcgym.game.formats.columns import format_board
 from fcgym.game.formats.html import as_html
 from fcgym.game.move import Move, as_move, pack, unpack
 from fcgym.game.piles import Piles, checked_cells, checked_ranks, pack_piles, unpack_piles
@@ -46,9 +47,12 @@ class Board:
         return board_at(deal_positions([checked_deal(deal)], checked_cells(free_cells), ranks))
 
     @classmethod
-    def parse(cls, text: str | bytes, free_cells: int = 4) -> "Board":
-        """Read a board, or raise InvalidBoardError. docs/rules.md lists the spellings."""
-        return board_at(parse_board(text, checked_cells(free_cells)))
+    def parse(cls, text: str | bytes, free_cells: int = 4, *, layout: str | None = None) -> "Board":
+        """Read a board, or raise InvalidBoardError. docs/formats.md lists the formats.
+
+        `layout`, "rows" or "columns", settles a text that could be either.
+        """
+        return board_at(parse_board(text, checked_cells(free_cells), layout))
 
     @property
     def _position(self) -> Array:

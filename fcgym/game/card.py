@@ -20,7 +20,7 @@ class Card(int):
 
     @classmethod
     def parse(cls, text: str) -> "Card":
-        """Read `TH`, `10h` and the like."""
+        """Read `TH`, `10h`, `1♠` and the like."""
         card = card_named(text)
         if card is None:
             raise ValueError(f"{text!r} is not a card")
@@ -58,7 +58,7 @@ class Card(int):
 
 
 CARDS = tuple(Card(number) for number in range(N_CARDS))
-_BY_NAME = {str(card): card for card in CARDS}
+_BY_NAME = {str(card): card for card in CARDS} | {"1" + s: CARDS[i] for i, s in enumerate(SUITS)}
 SUIT_SYMBOLS = str.maketrans("♣♦♥♠♧♢♡♤❤", SUITS + SUITS + "H")
 
 

@@ -54,6 +54,10 @@ class Deals:
             ranges = [_span(spec, spec)]
         else:
             ranges = [_span(deal, deal) for deal in spec]
+        return cls.of(ranges)
+
+    @classmethod
+    def of(cls, ranges: list[range]) -> "Deals":
         if not ranges:
             raise ValueError("the list of deals is empty")
         return cls(tuple(_joined(_without_repeats(ranges))))
@@ -111,12 +115,15 @@ def _without_repeats(ranges: list[range]) -> Iterator[range]:
     """Cut the ranges at every end, and give each piece to the first range that holds it."""
     ends = sorted({end for r in ranges for end in (r.start, r.stop)})
     index = {end: i for i, end in enumerate(ends)}
-    taken = bytearray(len(ends))
+    untaken = list(range(len(ends)))  # points on toward the next piece that nobody has
     for whole in ranges:
         piece, stop = index[whole.start], index[whole.stop]
-        while (piece := taken.find(0, piece, stop)) >= 0:
-            taken[piece] = 1
-            yield range(ends[piece], ends[piece + 1])
+        while piece < stop:
+            if untaken[piece] == piece:
+                yield range(ends[piece], ends[piece + 1])
+                untaken[piece] = piece + 1
+            untaken[piece] = untaken[untaken[piece]]
+            piece = untaken[piece]
 
 
 def _joined(ranges: Iterable[range]) -> list[range]:

@@ -10,20 +10,14 @@ import numpy as np
 from fcgym.arrays import Array
 from fcgym.errors import InvalidMoveError, whole_number
 from fcgym.game.card import SUIT_SYMBOLS, SUITS
-from fcgym.game.formats.text import clean_lines, quoted, words_of
+from fcgym.game.formats.text import quoted
 from fcgym.kernels.cards import N_RANKS
 from fcgym.kernels.position import HOME, N_COLUMNS
 from fcgym.kernels.transcript import COUNT_SHIFT, SUIT_SHIFT, TARGET_SHIFT
 
 PILE_NAMES = "12345678abcdh"
-MAX_MOVE_LIST_KIB = 1024
 
 _NOTATION = re.compile(r"([1-8a-dh])([1-8a-dh])(?:v([1-9a-d])|([cdhs]))?")
-_NUMBERING = re.compile(r"^\(?[0-9]+[.):]+")
-_FC_SOLVE_REMARK = re.compile(
-    r"\s*(-=-=|This game is solv|Total number of states|This scan generated|I could not solve)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,27 +75,6 @@ class Move:
 
     def __repr__(self) -> str:
         return f"Move.parse('{self}')"
-
-
-def parse_moves(text: str | bytes) -> list[Move]:
-    """Read a list of moves. It may be numbered, have `#` comments, or be fc-solve's output."""
-    lines = clean_lines(text, "list of moves", MAX_MOVE_LIST_KIB, InvalidMoveError)
-    rows = [
-        (number, words)
-        for number, line in enumerate(lines, 1)
-        if not _FC_SOLVE_REMARK.match(line) and (words := words_of(line.partition("#")[0]))
-    ]
-    # "12" is a move too, so bare numbers count as numbering only where they run 1, 2, 3, ...
-    numbered = all(words[0] == str(i) and words[1:] for i, (_, words) in enumerate(rows, 1))
-    moves = []
-    for number, words in rows:
-        for word in words[numbered:]:
-            if notation := _NUMBERING.sub("", word):
-                try:
-                    moves.append(Move.parse(notation))
-                except InvalidMoveError as error:
-                    raise InvalidMoveError(f"line {number}: {error}") from None
-    return moves
 
 
 def format_moves(moves: Iterable[Move]) -> str:

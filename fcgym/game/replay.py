@@ -17,7 +17,8 @@ from fcgym.game.board import (
     positions_of,
     raw_action,
 )
-from fcgym.game.move import Move, as_move, parse_moves, unpack
+from fcgym.game.formats.move_list import parse_moves
+from fcgym.game.move import Move, as_move, unpack
 from fcgym.kernels import transcript
 from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS

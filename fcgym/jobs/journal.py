@@ -4,6 +4,7 @@ Lines are appended first, and the job file is then replaced in one step. So when
 dies, the job file describes whole shards, and resuming cuts off what came after them.
 """
 
+import hashlib
 import io
 import json
 import os
@@ -18,6 +19,7 @@ from fcgym.jobs.storage import StorageError, check_same, claimed, read_stamped, 
 
 JOB = "job.json"
 SUMMARY = "summary.json"
+_LONGEST_DEALS = 10_000
 _BLOCK = 1 << 20
 
 
@@ -43,13 +45,13 @@ class _StoredJournal(Journal):
         self, path: Path, settings: Mapping[str, Any], defaults: Mapping[str, Any], resuming: bool
     ) -> None:
         super().__init__()
-        self._path, self._settings = path, settings
+        self._path, self._settings = path, _abridged(settings)
         self._size = self._crc = 0
         if resuming:
             job = read_job(path.parent)
             stored, solver = {**defaults, **job["settings"]}, settings["solver_version"]
             # Verdicts are exact in every version, so a later solver may finish the job.
-            check_same(path.parent, stored | {"solver_version": solver}, settings)
+            check_same(path.parent, _abridged(stored) | {"solver_version": solver}, self._settings)
             self.earlier_solvers = job.get("earlier_solvers", {})
             if stored["solver_version"] != solver and job["deals_done"]:
                 self.earlier_solvers[str(stored["solver_version"])] = job["deals_done"]
@@ -100,6 +102,14 @@ def open_journal(
         except Exception as error:
             error.add_note(f"the results so far are in {folder}, and --resume goes on from there")
             raise
+
+
+def _abridged(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The job file is written after each shard, so a long list of deals goes by its digest."""
+    deals = settings["deals"]
+    if len(deals) > _LONGEST_DEALS:
+        deals = f"a list with the SHA-256 {hashlib.sha256(deals.encode()).hexdigest()}"
+    return {**settings, "deals": deals}
 
 
 def read_job(folder: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 
 from fcgym.game.card import Card
-from fcgym.game.move import parse_moves
+from fcgym.game.formats.move_list import parse_moves
 from fcgym.play.controller import Controller
 from fcgym.render.frames import Frame
 from fcgym.render.text import board_text, wants_colour

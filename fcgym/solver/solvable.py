@@ -16,8 +16,8 @@ MAX_MISSES = 10_000
 _MAX_NODES = 200_000
 
 
-def are_solved(positions: Array, take_back: bool) -> Array:
-    solved: Array = solve_positions(positions, take_back, _MAX_NODES).verdicts == SOLVABLE
+def are_solved(positions: Array, take_back: bool, max_nodes: int = _MAX_NODES) -> Array:
+    solved: Array = solve_positions(positions, take_back, max_nodes).verdicts == SOLVABLE
     return solved
 
 

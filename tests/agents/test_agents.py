@@ -1,80 +1,27 @@
-import gymnasium as gym
 import numpy as np
 import pytest
-import torch
-from fcgym_agents.policy import infer
-from sb3_contrib import MaskablePPO
 
-from fcgym import Board
-from fcgym.env import SUIT_SWAPS, observe, swap_masks, swap_observations
-from fcgym.evaluation import evaluate
-from fcgym.evaluation.runner import Rules, play
-from fcgym.game.board import legal_masks, positions_of
+from fcgym import Board, GameBatch
+from fcgym.evaluation import play_games
 from fcgym_agents import load_agent
-from fcgym_agents.checkpoints import SHIPPED
-from fcgym_agents.network import CardNetwork, NetworkConfig
-from fcgym_agents.sb3_policy import CardPolicy
-from tests.samples import varied_boards
+from fcgym_agents.loading import SHIPPED
+from tests.samples import FIXTURES
 
 DEALS = np.arange(32_001, 32_301)
-
-
-def positions():
-    boards = [board for board in varied_boards(8) if board.legal_moves()]
-    return observe(boards), legal_masks(positions_of(boards), True, False)
-
-
-@pytest.mark.parametrize("layers", [0, 2])
-def test_the_network_plays_the_same_under_suit_swaps(layers):
-    network, (observations, masks) = CardNetwork(NetworkConfig(mixing_layers=layers)), positions()
-    moves, values, _ = infer(network, observations, masks)
-    np.testing.assert_allclose(moves.dense().exp().sum(1), 1, atol=1e-5)
-    np.testing.assert_equal(moves.dense().exp().numpy() > 0, masks)
-    for swap in SUIT_SWAPS:
-        swapped = infer(network, swap_observations(observations, swap), swap_masks(masks, swap))
-        np.testing.assert_allclose(
-            swapped.moves.dense(), swap_masks(moves.dense().numpy(), swap), atol=1e-4
-        )
-        np.testing.assert_allclose(swapped.values, values, atol=1e-4)
-
-
-def test_sampling_and_entropy_match_torchs_categorical():
-    torch.manual_seed(0)
-    observations, masks = (np.repeat(array[:1], 4000, axis=0) for array in positions())
-    network = CardNetwork(NetworkConfig())
-    network.score.weight.data *= 30
-    moves = infer(network, observations, masks).moves
-    dense = torch.distributions.Categorical(logits=moves.dense())
-    torch.testing.assert_close(moves.entropy(), dense.entropy(), atol=1e-4, rtol=0)
-    np.testing.assert_allclose(
-        moves.sample().bincount(minlength=260) / 4000, dense.probs[0], atol=0.03
-    )
-
-
-@pytest.mark.parametrize(
-    ("policy", "observation"), [("MlpPolicy", "compact"), (CardPolicy, "cards")]
-)
-def test_a_maskable_ppo_zip_is_an_agent(policy, observation):
-    env = gym.make("FreeCell-v0", observation=observation)
-    MaskablePPO(policy, env, n_steps=64, n_epochs=1).learn(64).save("model.zip")
-    (result,) = (
-        evaluate({"a": load_agent("model.zip")}, "1-5", explain=False).summary["agents"].values()
-    )
-    assert (result["observation"], result["losses"]["illegal action"]) == (observation, 0)
 
 
 def test_the_shipped_weights_are_small():
     assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5_000_000
 
 
-@pytest.mark.parametrize(("name", "least"), [("heuristic", 0.45), ("policy", 0.93), ("search", 1)])
+@pytest.mark.parametrize(("name", "least"), [("heuristic", 0.45), ("policy", 0.97), ("search", 1)])
 def test_the_agents_win_with_no_solver_and_report_their_forward_passes(name, least, monkeypatch):
     monkeypatch.setattr("fcgym.kernels.search.search_many", None)
     monkeypatch.setattr("fcgym.kernels.search.beam_search", None)
     agent, rows = load_agent(name), []
     if name != "heuristic":
         agent.network.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
-    games, _ = play(agent, name, DEALS, Rules())
+    games = list(play_games(agent, DEALS))
     assert np.mean([game.loss is None for game in games]) >= least
     assert name == "heuristic" or sum(rows) == sum(game.nodes for game in games)
 
@@ -86,3 +33,34 @@ def test_a_smaller_budget_only_cuts_the_search_short():
     within = [i for i, plan in enumerate(large) if plan.nodes <= 60]
     assert 0 < len(within) < 30
     assert [small[i] for i in within] == [large[i] for i in within]
+
+
+def test_search_with_a_network_that_learned_no_distance_builds_on_its_policy():
+    policy, search = (load_agent(f"{how}{FIXTURES / 'run'}") for how in ("", "search:"))
+    alone = np.mean([game.won for game in play_games(policy, DEALS[:60])])
+    searched = np.mean([game.won for game in play_games(search, DEALS[:60], max_nodes=1000)])
+    assert searched > alone + 0.2
+
+
+@pytest.mark.parametrize(("name", "estimate"), [("policy", "value"), ("search", "distance")])
+def test_an_analysis_has_the_chances_and_the_estimate_that_was_learned(name, estimate):
+    agent, board = load_agent(name), Board.from_deal(1)
+    analysis = agent.analyse(board)
+    assert set(analysis.probabilities) == set(board.legal_moves())
+    assert sum(analysis.probabilities.values()) == pytest.approx(1)
+    assert [key for key in ("value", "distance") if getattr(analysis, key) is not None] == [
+        estimate
+    ]
+    if name == "policy":
+        game = GameBatch.from_boards([board])
+        assert next(iter(analysis.probabilities)) == board.move(
+            agent.act(game.observe(), game.masks())[0]
+        )
+    else:
+        assert 20 < analysis.distance < 50
+
+
+def test_the_shipped_policys_curve_has_all_its_stages():
+    history = load_agent("policy").history
+    assert history.is_whole
+    assert history.curve[-1]["steps"] > history.config["steps"] * 1.1

@@ -11,14 +11,43 @@ def loaded(text, encoding="utf-8"):
     return load_config("run.yaml")
 
 
-def test_every_shipped_config_loads_and_ppo_yaml_is_the_defaults():
+def test_every_shipped_config_loads_and_ppo_yaml_is_each_keys_default():
     configs = {path.stem: load_config(path) for path in (ROOT / "configs").rglob("*.yaml")}
-    assert configs["ppo"] == Config() == loaded("")
+    assert configs["ppo"] == Config() == loaded("") != load_config()
+
+
+def test_an_override_leaves_a_keys_neighbours_alone():
+    assert (
+        loaded("ppo.envs: 512\nppo: {gamma: 0.9}").ppo
+        == Config(ppo={"envs": 512, "gamma": 0.9}).ppo
+    )
+    for override in ({"ppo": {"epochs": 2}}, {"ppo.epochs": 2}):
+        ppo = load_config("run.yaml", **override).ppo
+        assert (ppo.envs, ppo.gamma, ppo.epochs) == (512, 0.9, 2)
+
+
+def test_the_old_names_of_keys_are_aliases():
+    old = loaded("practice_cells: [4, 3]\nnetwork: {hidden_features: [rank]}")
+    assert old == loaded("curriculum: {free_cells: [4, 3]}\nnetwork: {masked_features: [rank]}")
+    assert (old.practice_cells, old.network.hidden_features) == ([4, 3], ["rank"])
+    assert load_config("run.yaml", network={"hidden_features": []}).network.masked_features == []
+
+
+def test_a_tasks_id_sets_the_env():
+    env = loaded("env: {id: FreeCell-2Cells-v0, reward: sparse}").env
+    assert (env.free_cells, env.solvable_only, env.reward) == (2, 20_000, "sparse")
+    assert (
+        load_config(
+            ROOT / "tests/fixtures/run/config.yaml", **{"env.id": "FreeCell-Mini-v0"}
+        ).env.ranks
+        == 10
+    )
 
 
 def test_numbers_may_be_written_as_people_do():
     config = loaded("steps: 2e6\r\noptimiser:\r\n  learning_rate: 3e-4\r\n", "utf-16")
     assert (config.steps, config.optimiser.learning_rate) == (2_000_000, 3e-4)
+    assert loaded("seed: 010  # café", "cp1252").seed == 10
     assert loaded("validation: {deals: 32001}").validation.deals == "32001"
 
 
@@ -29,7 +58,15 @@ def test_numbers_may_be_written_as_people_do():
         ("steps: many", "steps: must be a valid integer, not 'many'"),
         ("env: {take_back: 1}", "env.take_back: must be a valid boolean"),
         ("network: {hidden_features: [colour]}", "'colour' is not a feature"),
-        ("seed: 1\nseed: 2", "line 2: seed is given twice"),
+        ("seed: 1\nseed: 2", 'line 2: found duplicate key "seed"'),
+        ("ppo.envs: 1\nppo: {envs: 2}", "ppo.envs is given twice"),
+        ("ppo: {envs: 2000000000}", "ppo.envs: must be less than or equal to 65536"),
+        ("ppo: {envs: 65536, rollout_steps: 65536}", "may be at most 4,194,304"),
+        pytest.param("seed: " + "[" * 5000 + "]" * 5000, "may nest 20 deep", id="brackets"),
+        pytest.param("a: &a [1]\nb: [" + "*a, " * 99 + "]", "have 10 aliases", id="aliases"),
+        pytest.param("#" * 300_000, "over 256 KiB", id="long"),
+        ("env: {id: FreeCell-Mini-v0, ranks: 5}", "FreeCell-Mini-v0 has ranks=10"),
+        ("curriculum: {stages: [{ranks: 5}, {}]}", "stage 1 never ends"),
         ("seed: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("env: {observation: grid}", "needs env.observation 'cards'"),
         ("env: {deals: 31000-33000}", "may not draw from the test split"),

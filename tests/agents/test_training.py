@@ -1,36 +1,28 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from fcgym_agents.training.practice import PracticeEnv
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fcgym.env import observe
-from fcgym.env.batch import Batch
+from fcgym import Board
 from fcgym.game.deals import SPLITS
 from fcgym_agents import checkpoints, load_agent
-from fcgym_agents.training import load_config, train
-from tests.samples import random_actions
+from fcgym_agents.training import train
+from fcgym_agents.training.config_files import load_config
+from fcgym_agents.training.curriculum import Curriculum
+from tests.samples import random_actions, tiny
 
 METHODS = {
-    "ppo": {"ppo": {"envs": 16, "rollout_steps": 16, "retry_lost": 0.5}},
+    "ppo": {"ppo": {"envs": 16, "rollout_steps": 16, "retry_lost": 0.3}},
+    "stages": {"curriculum": {"stages": [{"ranks": 2, "until_win_rate": 0.5}, {"ranks": 5}]}},
+    "maskable_ppo": {"algorithm": "maskable_ppo"},
     "mlp": {"network": {"kind": "mlp"}, "optimiser": {"kind": "adam"}},
     "imitation": {"algorithm": "imitation"},
-    "expert_iteration": {"algorithm": "expert_iteration"},
+    "dagger": {"algorithm": "dagger"},
 }
-
-
-def tiny(**changes):
-    settings = {
-        "steps": 1500,
-        "env": {"ranks": 9},
-        "ppo": {"envs": 16, "rollout_steps": 16},
-        "teacher": {"games": 16, "beam_width": 4},
-        "validation": {"every": 500, "deals": "32001-32010"},
-    }
-    return load_config(**settings | changes)
 
 
 def state(folder):
@@ -56,20 +48,20 @@ def test_a_resumed_run_equals_an_unbroken_one_and_a_seed_decides_it(method):
     assert hasattr(load_agent("cut"), "act")
 
 
-@pytest.mark.parametrize("algorithm", ["ppo", "imitation", "expert_iteration"])
+@pytest.mark.parametrize("algorithm", ["ppo", "maskable_ppo", "imitation", "dagger"])
 def test_each_trainer_learns_from_training_deals_alone(algorithm, monkeypatch):
-    drawn, reset = [], Batch.reset
+    drawn, deal = [], Curriculum.deal
 
-    def recording(batch, requests, boards=None):
-        reset(batch, requests, boards)
-        if batch.options.illegal_action != "terminate":  # the harness's games, in validation
-            drawn.extend(batch.episodes["deal"].tolist())
+    def recording(curriculum, games, rows):
+        deal(curriculum, games, rows)
+        drawn.extend(games.deals.tolist())
 
-    monkeypatch.setattr(Batch, "reset", recording)
+    monkeypatch.setattr(Curriculum, "deal", recording)
     config = load_config(
         algorithm=algorithm,
-        steps=120_000 if algorithm == "ppo" else 40_000,
-        ppo={"envs": 64, "rollout_steps": 16},
+        steps=120_000 if "ppo" in algorithm else 40_000,
+        network={"mixing_layers": 0},
+        ppo={"envs": 64, "rollout_steps": 16, "keep": 1},
         optimiser={"batch_size": 256},
         teacher={"games": 64, "beam_width": 4},
         validation={"deals": "32001-32100"},
@@ -80,18 +72,60 @@ def test_each_trainer_learns_from_training_deals_alone(algorithm, monkeypatch):
     assert all(deal in SPLITS["train"] for deal in drawn)
 
 
-def test_practice_varies_the_cells_and_retries_lost_deals():
-    env = PracticeEnv(tiny(practice_cells=[1, 0], ppo={"envs": 8, "retry_lost": 0.5}))
-    env.seed(0)
-    env.reset()
-    rng, retried = np.random.default_rng(0), []
-    for _ in range(300):
-        observations, _, _, infos = env.step(random_actions(rng, env.action_masks()))
-        np.testing.assert_equal(observations, observe(env.get_attr("board")))
-        lost = [i for i, info in enumerate(infos) if info and not info["is_success"]]
-        retried += [env._batch.episodes["deal"][i] == infos[i]["deal"] for i in lost]
-    assert 0.3 < np.mean(retried) < 0.7
-    assert [board.free_cells for board in env.get_attr("board")] == [1, 0] * 4
+def restarts(steps=300, **changes):
+    """Play at random. Yield each finished game and the one that follows it, and the stage."""
+    curriculum, rng = Curriculum(tiny(**changes)), np.random.default_rng(0)
+    games = curriculum.new_games(24, 0)
+    for step in range(1, steps + 1):
+        curriculum.before_step(games)
+        games.step(random_actions(rng, games.masks()))
+        rows = np.flatnonzero(games.over | games.truncated)
+        finished = games.take(rows)
+        curriculum.restart(games, rows)
+        for i, row in enumerate(rows):
+            yield finished.take([i]), games.take([row]), curriculum.stage
+        curriculum.end_round(step)
+
+
+def test_the_curriculum_varies_the_cells_and_retries_or_rewinds_lost_games():
+    ppo, kinds, cells = {"retry_lost": 0.3, "rewind_lost": 0.3, "rewind_steps": 1}, [], set()
+    for old, new, _ in restarts(practice_cells=[3, 2], env={"ranks": 11}, ppo=ppo):
+        cells.add(new.free_cells[0])
+        if old.won[0]:
+            assert new.deals != old.deals
+        else:
+            kinds.append("new" if new.deals != old.deals else "rewound" if new.steps else "retried")
+            assert new.steps[0] in (0, old.steps[0] - 1)
+    assert cells == {2, 3}
+    assert all(0.2 < kinds.count(kind) / len(kinds) < 0.5 for kind in ("new", "rewound", "retried"))
+
+
+def test_stages_end_by_win_rate_or_by_steps():
+    stages = [
+        {"ranks": 4, "until_win_rate": 0.9},
+        {"ranks": 11, "until_win_rate": 0.9, "until_steps": 150},
+    ]
+    seen = [
+        (stage, new.ranks[0])
+        for _, new, stage in restarts(curriculum={"stages": stages}, ppo={"rewind_lost": 0})
+    ]
+    assert list(dict.fromkeys(seen)) == [(0, 4), (1, 11), (2, 9)]
+    assert 200 <= seen.count((0, 4)) < 230
+
+
+def test_games_start_from_a_sampler_and_from_given_boards():
+    boards = [Board.from_deal(deal, ranks=8).autoplay() for deal in (5, 6)]
+    Path("boards").mkdir()
+    Path("boards/one.txt").write_text(str(boards[1]))
+    section = {
+        "sampler": lambda n, rng, steps: rng.integers(10**7, 10**7 + 2, n),
+        "board_share": 0.5,
+    }
+    section["boards"] = [boards[0], "boards"]
+    games = [new for _, new, _ in restarts(curriculum=section, ppo={"rewind_lost": 0})]
+    assert {game.deals[0] or game.board(0) for game in games} == {*boards, 10**7, 10**7 + 1}
+    with pytest.raises(ValueError, match="may not draw from the test split"):
+        train(tiny(curriculum={"sampler": lambda n, rng, steps: [617] * n}), "run")
 
 
 def test_one_trainer_starts_from_anothers_weights():
@@ -99,6 +133,9 @@ def test_one_trainer_starts_from_anothers_weights():
     train(tiny(start_from="first", optimiser={"learning_rate": 0}), "second")
     first, second = (load_agent(name).network.state_dict() for name in ("first", "second"))
     torch.testing.assert_close(first, second)
+    first, second = (load_agent(name).history.curve for name in ("first", "second"))
+    assert second[0] == first[0]
+    assert second[-1]["steps"] >= first[0]["steps"] + 1500
     with pytest.raises(ValueError, match="network of another shape"):
         train(tiny(start_from="first", network={"card_width": 8}), "third")
 
@@ -133,3 +170,65 @@ def test_damaged_or_foreign_weights_are_refused(damage, cause):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ValueError, match=cause):
         load_agent("run")
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda: Path("run/checkpoint.safetensors").unlink(), "has no checkpoint.safetensors"),
+        (
+            lambda: Path("run/config.yaml").write_text("steps: 9000"),
+            "edited.*steps was 1500, now 9000",
+        ),
+    ],
+)
+def test_resuming_overwrites_neither_the_best_weights_nor_an_edited_config(cli, change, cause):
+    train(tiny(), "run")
+    change()
+    before = files("run")
+    code, _, errors = cli("train", "--out", "run", "--resume")
+    assert (code, files("run")) == (2, before)
+    assert re.search(f"{cause}.*--start-from run", errors)
+
+
+def test_missing_best_weights_come_back_from_the_checkpoint():
+    train(tiny(), "run")
+    Path("run/best.safetensors").unlink()
+    train(tiny(), "run", resume=True)
+    assert checkpoints.load(Path("run"))[1]["steps"] == 1536
+
+
+@pytest.mark.parametrize("method", ["ppo", "mlp", "maskable_ppo", "imitation"])
+def test_a_run_that_diverges_stops_and_keeps_its_last_good_weights(method):
+    rate = 1e9 if method != "mlp" else 1e30  # its tanh layers hold out for longer
+    with pytest.raises(ValueError, match=r"training diverged after step.*learning_rate"):
+        train(tiny(**METHODS[method] | {"optimiser.learning_rate": rate}, steps=20_000), "run")
+    assert all(p.isfinite().all() for p in load_agent("run").network.parameters())
+
+
+def test_weights_that_are_nan_are_not_scored():
+    train(tiny(steps=1), "run")
+    tensors, about = checkpoints.load(Path("run"))
+    checkpoints.save(
+        Path("run/best.safetensors"), {k: v * np.nan for k, v in tensors.items()}, about
+    )
+    with pytest.raises(ValueError, match="are NaN"):
+        load_agent("run")
+
+
+def test_set_and_a_callback_work_from_the_command_line(cli):
+    Path("tracker.py").write_text("def log(metrics, step):\n    print(step, *metrics)")
+    changes = ["ppo.envs=16", "ppo.rollout_steps=16", "validation.deals=32001-32002", "device=cpu"]
+    flags = [f"--set={change}" for change in changes]
+    code, output, _ = cli(
+        "train", "--steps=1e3", *flags, "--callback=tracker:log", "--start-from=policy", "--out=run"
+    )
+    tags = EventAccumulator("run/tensorboard").Reload().Tags()["scalars"]
+    assert (code, {word for word in output.split() if "/" in word}) == (0, set(tags))
+    wanted = ("approx_kl", "clip_fraction", "explained_variance", "entropy", "steps_per_second")
+    assert {f"train/{name}" for name in wanted} <= set(tags)
+    assert load_config("run/config.yaml").ppo.keep == load_config().ppo.keep < 1

@@ -66,6 +66,15 @@ def test_solve_prints_a_summary_or_json_lines(cli):
         ("solve absent.txt", "absent.txt: No such file"),
         ("solve bad.txt", "bad.txt: line 1: 'XX' is not a card"),
         ("solve --deals 9-1", "runs backwards"),
+        ("solve --deals 1-32,000", "the comma in '32,000' separates deals"),
+        ("solve --deals 1 --max-nodes 1.5", "not a whole number"),
+        ("train --set ppo.epochs", "--set takes KEY=VALUE"),
+        ("train --set ppo.envs=2000000000", "ppo.envs: must be less than or equal to 65536"),
+        ("train --set network.move_width=3000000", "less than or equal to 4096"),
+        ("train --set network.kind=absent:Net", "No module named 'absent'"),
+        ("train --set device=abacus", "device 'abacus' cannot be used here"),
+        ("evaluate --agent random --env Chess-v0", "must be one of 'FreeCell-v0'"),
+        ("evaluate --agent random --export csv", "--export needs --out"),
         ("solve --deals 1 --max-nodes 0", "max_nodes"),
         ("solve --deals 1-3 --resume", "--resume needs --out"),
         ("verify bad.txt --deal 1", "bad.txt: line 1: 'AS' is not a move"),
@@ -89,8 +98,7 @@ def test_bad_input_exits_2_with_one_message(cli, arguments, cause):
     assert not Path("runs").exists()
 
 
-def test_a_users_module_is_an_agent(cli, monkeypatch):
-    monkeypatch.setattr("sys.path", sys.path.copy())
+def test_a_users_module_is_an_agent(cli):
     source = "class First:\n    def act(self, observations, masks):\n        return masks.argmax(1)"
     Path("my_agents.py").write_text(source)
     code, output, _ = cli("evaluate", "--agent", "my_agents:First", "--deals", "1-5", "--report")
@@ -150,3 +158,46 @@ def test_the_scripts_are_the_commands(cli, name):
         [sys.executable, ROOT / "scripts" / f"{name}.py", "-h"], text=True
     )
     assert script.split() == cli(name, "-h")[1].split()
+
+
+def test_a_number_may_be_written_as_people_do(cli):
+    for number in ("2e8", "200_000_000", "200,000,000", "2.0E+8"):
+        assert "# solvable" in cli("solve", "--deals", 1, "--max-nodes", number)[1]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_flag_shows_the_traceback_of_a_users_agent(cli, workers):
+    Path("exiting.py").write_text("class A:\n    def act(self, *_):\n        raise SystemExit(0)")
+    command = ["evaluate", "--agent", "exiting:A", "--deals", "1-2", "--workers", workers]
+    code, _, errors = cli(*command)
+    assert (code, "--traceback" in errors, "line 3" in errors) == (2, True, False)
+    assert 'exiting.py", line 3, in act' in cli(*command, "--traceback")[2]
+
+
+def test_agents_can_be_named_and_grouped_as_seeds(cli):
+    flags = ["--agent=a=random", "--agent=a=heuristic", "--agent=b=solver", "--agent=b=heuristic"]
+    cli(
+        "evaluate",
+        *flags,
+        "--agent=c=solver",
+        "--deals",
+        "1-9",
+        "--no-explain",
+        "--out",
+        "r",
+        "--export",
+        "csv",
+    )
+    summary = json.loads(Path("r/summary.json").read_text())
+    assert list(summary["agents"]) == ["a/1", "a/2", "b/1", "b/2", "c"]
+    assert [(p["first"], p["second"]) for p in summary["method_pairs"]] == [("a", "b")]
+    assert Path("r/export/methods.csv").exists()
+
+
+def test_watch_shows_a_game_as_text(cli):
+    output = cli("watch", "--agent", "solver", "--deal", 1, "--text", "--env", "FreeCell-Mini-v0")[
+        1
+    ]
+    length = fcgym.solve(Board.from_deal(1, ranks=10)).length
+    assert output.count("1   2   3   4") >= length + 1
+    assert output.rstrip().endswith(f"won in {length} moves")

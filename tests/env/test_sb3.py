@@ -33,6 +33,7 @@ def trajectory(envs):
         keys = ("terminal_observation", "TimeLimit.truncated", "is_success", "deal")
         last = [[infos[i][key] for key in keys] for i in np.flatnonzero(arrays[2])]
         record.append((arrays[0], arrays[1].astype(np.float32), arrays[2], last))
+        record[-1] += ([info["deal"] for info in envs.reset_infos],)
     envs.close()
     return record
 
@@ -58,3 +59,11 @@ def test_vec_monitor_and_the_eval_callback_work():
     assert callback.last_mean_reward > 0
     assert all(1 <= episode["l"] <= 12 for episode in model.ep_info_buffer)
     assert len(model.ep_info_buffer) >= 8
+
+
+def test_an_observation_outlives_the_next_step_even_with_copy_off():
+    envs = FreeCellVecEnv(4, copy=False)
+    first = envs.reset()
+    kept = first.copy()
+    envs.step(envs.action_masks().argmax(axis=1))
+    np.testing.assert_equal(first, kept)

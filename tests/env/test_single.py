@@ -15,7 +15,7 @@ from fcgym.solver.solvable import daily_deal
 from tests import oracle
 from tests.samples import random_actions, varied_boards, winning_actions
 
-OBSERVATIONS = ["cards", "grid", "compact"]
+OBSERVATIONS = ["cards", "grid", "compact", "raw"]
 
 
 def make(**options):
@@ -208,3 +208,21 @@ def test_children_are_what_the_env_would_step_to():
         assert (found.board(i), found.won[i]) == (env.unwrapped.board, info["is_success"])
         np.testing.assert_equal(found.observations[i], observation)
         np.testing.assert_equal(found.masks[i], info["action_mask"] * (not terminated))
+
+
+def test_numbers_in_options_may_be_the_arrays_that_wrappers_make():
+    numbers = {"deal": np.array(617), "free_cells": np.array(2), "ranks": np.array(9)}
+    env, envs = make(ranks=np.array(13), deals=np.array(5)), gym.make_vec("FreeCell-v0", 2)
+    env.reset(options=numbers), envs.reset(options=numbers)
+    assert env.unwrapped.board == envs.boards[1] == Board.from_deal(617, 2, ranks=9).autoplay()
+    env.reset()
+    assert env.unwrapped.board == Board.from_deal(5).autoplay()
+
+
+def test_an_option_cannot_be_set_afterwards():
+    for env in (make().unwrapped, gym.make_vec("FreeCell-v0", 2)):
+        with pytest.raises(AttributeError, match=r"cannot set 'ranks'.*pass it to reset"):
+            env.ranks = 5
+        assert env.ranks == 13
+    with pytest.raises(AttributeError, match="cannot set 'mask_repeats'"):
+        make().set_wrapper_attr("mask_repeats", True)

@@ -8,6 +8,7 @@ import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from fcgym import Board, IllegalMoveError
+from fcgym.env import observations as encodings
 from tests.samples import random_actions
 
 SHORT_GAMES = {"max_episode_steps": 25, "ranks": 7, "free_cells": 1}
@@ -121,3 +122,23 @@ def test_steps_keep_no_objects():
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert kept < 2000 * 16
+
+
+def test_cells_and_ranks_in_reset_hold_for_one_episode():
+    envs = make(2, max_episode_steps=1, autoplay=False)
+    envs.reset(options={"free_cells": [1, 2], "ranks": [5, 6]})
+    assert [(b.free_cells, b.cards_home) for b in envs.boards] == [(1, 32), (2, 28)]
+    for _ in range(2):
+        envs.step(np.full(2, 259))
+    assert [(b.free_cells, b.cards_home) for b in envs.boards] == [(4, 0)] * 2
+
+
+def test_solvable_only_encodes_each_observation_once(monkeypatch):
+    encoded, cards = [], encodings._ENCODINGS["cards"]
+    counting = cards._replace(write=lambda positions, _: encoded.append(len(positions)))
+    monkeypatch.setitem(encodings._ENCODINGS, "cards", counting)
+    envs = make(solvable_only=True, max_episode_steps=1)
+    envs.reset()
+    for _ in range(4):
+        envs.step(np.full(6, 259))
+    assert encoded == [6] * 5

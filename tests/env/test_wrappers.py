@@ -5,7 +5,8 @@ from gymnasium import wrappers
 
 import fcgym
 from fcgym.env import TextWrapper, mask_in_observation
-from tests.samples import random_actions, winning_actions
+from fcgym.env.text import move_in
+from tests.samples import board_with, random_actions, winning_actions
 
 WIN = winning_actions(fcgym.Board.from_deal(1))
 
@@ -101,3 +102,49 @@ def test_bad_text_is_an_illegal_action_with_a_reason(action, reason):
     assert reason in info["illegal_reason"]
     assert reason in text
     assert text in env.observation_space
+
+
+def test_a_move_goes_to_the_cell_or_empty_column_that_it_names():
+    env = TextWrapper(gym.make("FreeCell-v0", autoplay=False))
+    board = board_with("TS 9H", "", "KD", "", "", home=(8, 8, 8, 8))
+    env.reset(options={"board": board})
+    for move in ("3d", "15v2", "d4"):
+        board = board.play(move)
+        assert not env.step(move)[4]["illegal_action"]
+        assert env.unwrapped.board == board
+
+
+@pytest.mark.parametrize("copies", [True, False])
+def test_text_comes_through_async_vector_env(copies):
+    def make():
+        return TextWrapper(gym.make("fcgym:FreeCell-v0"), chat=True)
+
+    envs, env = gym.vector.AsyncVectorEnv([make] * 2, copy=copies, context="spawn"), make()
+    assert envs.reset(seed=[4, 5])[0][1] == env.reset(seed=5)[0]
+    text = envs.step(("1a", "Hm… I play 2b."))[0][1]
+    envs.close()
+    assert text == env.step("2b")[0]
+    assert all(part in text for part in ("You are playing FreeCell", "Column 8: ", "Cell a: empty"))
+    assert text in env.observation_space
+
+
+@pytest.mark.parametrize(
+    ("reply", "move"),
+    [
+        (r"Not 1a, nor \boxed{2a}. Rather $\boxed{3b}$, and later 4c.", "3b"),
+        (r"\boxed{\text{3 \to b}}", "3b"),
+        ("The 3H is buried, so I play **26v4**, which frees the 4D.", "26v4"),
+        ("3H", "3h"),
+        ("Answer: h3s", "h3s"),
+    ],
+)
+def test_the_move_is_picked_out_of_a_chatty_reply(reply, move):
+    assert str(move_in(reply)) == move
+
+
+@pytest.mark.parametrize(
+    "reply", ["I had a bad day", r"1a is \boxed{wrong}", "\\boxed{" * 100_000], ids=range(3)
+)
+def test_a_reply_with_no_move_is_refused(reply):
+    with pytest.raises(fcgym.InvalidMoveError):
+        move_in(reply)

@@ -1,4 +1,6 @@
 import json
+import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 import fcgym
 from fcgym import Board
 from fcgym.evaluation import AgentError, Evaluation, Plan, evaluate, reference
+from fcgym.game.replay import decisions
 from fcgym_agents import load_agent
 from tests.samples import reference_data
 
@@ -101,29 +104,129 @@ def test_an_agent_can_forgo_take_backs(take_back):
     assert any(" h" in game["moves"] for game in games) == take_back
 
 
+def wins_with(board, move):
+    return move in board.legal_moves() and fcgym.solve(board.play(move)).verdict == "solvable"
+
+
 def test_the_fatal_move_turns_a_winnable_position_into_a_lost_one():
     kinds = set()
-    for game in evaluate({"a": load_agent("heuristic")}, "32001-32120", out="results").games():
-        if game["won"]:
+    for game in evaluate({"a": load_agent("heuristic")}, "32001-32300", out="results").games():
+        if game["won"] or game["mistake"]["kind"] in ("unknown", "still winnable"):
             continue
         mistake, start = game["mistake"], Board.from_deal(game["deal"])
         moves = fcgym.parse_moves(game["moves"])
-        kinds.add(mistake["kind"])
-        if mistake["kind"] == "still winnable":
-            assert fcgym.solve(fcgym.replay(start, moves)).verdict == "solvable"
-        elif mistake["kind"] != "unknown":
-            before, move = fcgym.replay(start, moves[: mistake["index"]]), moves[mistake["index"]]
-            after = before.play(mistake["move"])
-            assert after == before.play(move)
-            assert fcgym.solve(after).verdict == "unsolvable"
-            assert fcgym.solve(before.play(mistake["better"])).verdict == "solvable"
-            assert {
-                "filled the last cell": None in before.cells and None not in after.cells,
-                "wasted an empty column": move.target < 8 and not before.columns[move.target],
-                "sent a card home too early": after.cards_home > before.cards_home,
-                "other": after.cards_home <= before.cards_home,
-            }[mistake["kind"]]
-    assert len(kinds) >= 4
+        kinds.add(kind := mistake["kind"])
+        before, move = fcgym.replay(start, moves[: mistake["index"]]), moves[mistake["index"]]
+        after = before.play(mistake["move"])
+        assert after == before.play(move)
+        assert (fcgym.solve(after).verdict == "solvable") == (kind == "shut in by repeats")
+        better = before.play(mistake["better"])
+        assert fcgym.solve(better).verdict == "solvable"
+        been_in = {board.key() for _, board, _ in decisions(start, moves[: mistake["index"]])}
+        assert better.autoplay().key() not in been_in
+
+        card, kind_of_move = divmod(before.action(move), 5)
+        legal = {before.action(each): each for each in before.legal_moves()}
+        assert {
+            "filled the last cell": None in before.cells and None not in after.cells,
+            "spent a cell": kind_of_move == 1 and None in after.cells,
+            "wasted an empty column": move.target < 8 and not before.columns[move.target],
+            "sent a card home too early": after.cards_home > before.cards_home,
+            "shut in by repeats": True,
+        }.get(kind, kind_of_move >= 3)
+        if kind == "built on the wrong host":
+            assert wins_with(before, legal[5 * card + 7 - kind_of_move])
+    assert len(kinds) >= 7
+
+
+def test_a_game_is_not_winnable_by_a_take_back_that_the_agent_forgoes():
+    for take_back in (True, False):
+        result = evaluate({"a": Chooser(first_legal, take_back=take_back)}, [90, 125], free_cells=1)
+        assert only(result)["mistakes"]["unsolvable deal"] == 2 * (not take_back)
+
+
+def test_an_agent_that_searches_within_act_gets_no_count_of_expansions():
+    result = evaluate({"a": Chooser(first_legal, searches=True)}, "1-3", explain=False)
+    assert (only(result)["searches"], only(result)["mean_nodes"]) == (True, None)
+    assert "expansions" not in str(result)
+
+
+def test_a_plans_moves_may_be_an_iterator():
+    agent = Planner(lambda board: Plan(iter(fcgym.solve(board).moves), 1))
+    assert only(evaluate({"a": agent}, "1-3"))["wins"] == 3
+
+
+def test_an_illegal_move_is_named():
+    agents = {"a": Planner(lambda _: Plan(fcgym.parse_moves("1a 34"), 1))}
+    agents["b"] = Chooser(lambda masks: np.full(len(masks), 255))
+    assert [game["illegal_move"] for game in evaluate(agents, 1, out="results").games()] == [
+        "move 2 (34): 2H cannot go on 6H: wrong rank",
+        "action 255: KS is covered",
+    ]
+
+
+class Rememberer:
+    """Follows a plan for each game, which it can only do if it knows which row is which."""
+
+    def start(self, deals):
+        self.plans = [iter(fcgym.solve(Board.from_deal(deal)).actions) for deal in deals]
+
+    def act(self, observations, masks, games):
+        return [next(self.plans[game]) for game in games]
+
+
+def test_an_agent_with_memory_wins_30_of_30():
+    assert only(evaluate({"a": Rememberer()}, "32001-32030"))["wins"] == 30
+
+
+class Talker:
+    """Reads the board from the text alone, slips up once a game, and prefers the last cell."""
+
+    observation = "text"
+
+    def act(self, texts):
+        return [*map(self.reply, texts)]
+
+    def reply(self, text):
+        def lines(label):
+            return [row.replace("empty", "") for row in re.findall(rf"(?m)^{label}: (.*)", text)]
+
+        cells = " ".join(card or "-" for card in lines("Cell ."))
+        columns = "".join(f"\n: {column}" for column in lines("Column ."))
+        board = Board.parse(f"Foundations: {lines('Foundations')[0]}\nFreecells: {cells}{columns}")
+        if cells == "- - - -" and "Illegal move" not in text:
+            return r"Maybe \boxed{a1}"
+        move = str(fcgym.hint(board))
+        move = move[0] + "d" if move[1] in "abc" and board.cells[3] is None else move
+        return rf"1a looks good, but the 3H is in the way. So \boxed{{{move}}}."
+
+
+def test_a_text_agent_wins_30_of_30_with_retries_and_leaves_a_transcript():
+    result = evaluate({"a": Talker()}, "32001-32030", env="FreeCell-Mini-v0", out="results")
+    assert only(result)["wins"] == 30
+    for game in result.games():
+        assert fcgym.replay(Board.from_deal(game["deal"], ranks=10), game["moves"]).is_won
+        slip, retry, *_ = game["transcript"]
+        assert (slip["refusal"], retry["refusal"]) == ("a1: cell a is empty", None)
+        assert retry["prompt"].endswith("Illegal move: a1: cell a is empty")
+    strict = evaluate({"a": Talker()}, "32001-32003", retries=0, explain=False)
+    assert only(strict)["losses"]["illegal action"] == 3
+
+
+def test_a_task_sets_the_rules_and_overrules_an_agents_mask():
+    def masks_repeats(env, asked):
+        agent = Chooser(first_legal, mask_repeats=asked)
+        return (
+            only(evaluate({"a": agent}, "1-20", env=env, explain=False))["losses"][
+                "only repeats left"
+            ]
+            > 0
+        )
+
+    assert masks_repeats("FreeCell-Mini-v0", asked=False)
+    assert not masks_repeats("FreeCell-Raw-v0", asked=True)
+    with pytest.raises(ValueError, match="FreeCell-Mini-v0 has ranks=10"):
+        evaluate({"a": Chooser(first_legal)}, 1, env="FreeCell-Mini-v0", ranks=5)
 
 
 def test_a_mistake_that_the_solver_cannot_place_is_unknown(monkeypatch):
@@ -171,6 +274,7 @@ def test_several_seeds_get_a_mean():
     ("misbehave", "problem"),
     [
         (lambda board: 1 / 0, "ZeroDivisionError"),
+        (lambda board: sys.exit(0), "SystemExit"),
         (lambda board: "3a", "must return a Plan"),
         (lambda board: Plan([], 10_001), "10001 nodes"),
     ],

@@ -1,3 +1,4 @@
+import csv
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -33,3 +34,29 @@ def test_the_report_is_one_page_in_which_names_stay_text():
     assert len(page.sources) >= 5
     assert all(source.startswith("data:image/png") for source in page.sources)
     assert "\x1b" not in str(result)
+
+
+def test_names_stay_text_in_every_export():
+    names = ["=1+1", r"[a]_50% & \input{x} #$^~", NAME]
+    agents = {name: load_agent("heuristic") for name in [*names, "b"]}
+    seeds = {"@first": names[:2], "second": [NAME, "b"]}
+    result = evaluate(agents, "32001-32010", explain=False, seeds=seeds, out="results")
+    curve = [{"steps": 1000, "win_rate": 0.1}, {"steps": 2000, "win_rate": 0.5}]
+    result.export("paper", ["csv", "tex", "pdf", "svg"], dict.fromkeys(agents, curve))
+    with Path("paper/wins.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["agent"] for row in rows[:2]] == ["'=1+1", names[1]]
+    assert [float(rows[0][f"95% interval, {end}"]) for end in ("low", "high")] == result.summary[
+        "agents"
+    ]["b"]["interval"]
+    assert '"\'@first - second",0.0' in Path("paper/method-pairs.csv").read_text()
+    escaped = r"{[}a{]}\_50\% \& \textbackslash{}input\{x\} \#\$\textasciicircum{}\textasciitilde{}"
+    assert escaped in Path("paper/wins.tex").read_text()
+    assert Path("paper/win-rates.pdf").read_bytes().startswith(b"%PDF")
+    learning = Path("paper/learning.svg").read_text()
+    assert ("@first" in learning, "=1+1" in learning) == (True, False)  # one line for the method
+    assert "script" not in Page(result._repr_html_()).tags
+    assert (
+        result.dataframe().groupby("agent").won.sum()[NAME]
+        == result.summary["agents"][NAME]["wins"]
+    )

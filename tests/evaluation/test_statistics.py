@@ -1,8 +1,17 @@
+import math
+from collections import Counter
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
 from fcgym.evaluation.report.tables import percent
-from fcgym.evaluation.statistics import bootstrap_interval, paired_interval, wilson_interval
+from fcgym.evaluation.statistics import (
+    difference_interval,
+    paired_interval,
+    seeds_interval,
+    wilson_interval,
+)
 
 
 @pytest.mark.parametrize(
@@ -19,11 +28,34 @@ def test_the_paired_interval_covers_the_truth_95_times_in_100():
     assert np.mean([low < 0.05 < high for low, high in intervals]) == pytest.approx(0.95, abs=0.015)
 
 
-def test_the_bootstrap_sees_the_spread_of_both_deals_and_seeds():
-    alike = bootstrap_interval({(True,) * 3: 900, (False,) * 3: 100})
-    assert alike == pytest.approx(wilson_interval(900, 1000), abs=0.004)
-    low, high = bootstrap_interval({(True,) * 3: 700, (True, True, False): 300})
-    assert (low < 0.8, high) == (True, 1)
+def simulated(rng, n_seeds, n_deals, skills, spread):
+    """Seeds differ in skill and deals in difficulty. Return the outcomes, and each true rate."""
+    own = np.repeat(skills, n_seeds) + spread * rng.standard_normal(len(skills) * n_seeds)
+    luck = rng.standard_normal((n_deals, 1)) + rng.standard_normal((n_deals, len(own)))
+    truths = [NormalDist(sigma=math.hypot(1, 1, spread)).cdf(skill) for skill in skills]
+    return Counter(map(tuple, (luck < own).tolist())), truths
+
+
+@pytest.mark.parametrize("n_seeds", range(2, 11))
+@pytest.mark.parametrize(("spread", "most"), [(0, 1), (0.1, 1), (0.5, 0.985)])
+def test_the_intervals_over_seeds_cover_the_truth(n_seeds, spread, most):
+    rng, covered = np.random.default_rng(n_seeds), []
+    for _ in range(300):
+        outcomes, (truth,) = simulated(rng, n_seeds, 300, [0.8], spread)
+        low, high = seeds_interval(outcomes)
+        outcomes, truths = simulated(rng, n_seeds, 150, [0.8, 0.2], spread)
+        least, greatest = difference_interval(outcomes, n_seeds)
+        covered.append((low <= truth <= high, least <= truths[0] - truths[1] <= greatest))
+    means, differences = np.mean(covered, axis=0)
+    assert 0.92 <= means <= most  # 300 trials have a standard error of 0.013
+    assert differences >= 0.92
+
+
+def test_seeds_that_agree_leave_the_deals_interval():
+    assert seeds_interval({(True,) * 3: 900, (False,) * 3: 100}) == pytest.approx(
+        wilson_interval(900, 1000)
+    )
+    assert seeds_interval({(True,) * 2: 50}) == pytest.approx(wilson_interval(50, 50))
 
 
 def test_a_near_miss_is_not_rounded_to_perfect():

@@ -1,12 +1,11 @@
 import contextlib
 import itertools
-import random
 import re
 
 import pytest
 
 from fcgym import Board, InvalidBoardError, InvalidMoveError, Move, format_moves, parse_moves
-from tests.samples import board_with, longest_column_board, reference_data, varied_boards
+from tests.samples import board_with, longest_column_board, mutations, reference_data, varied_boards
 
 DEAL = Board.from_deal(24)
 PLAIN = "\n".join(" ".join(map(str, column)) for column in DEAL.columns)
@@ -116,18 +115,6 @@ def test_an_unreadable_move_names_its_line(word):
         parse_moves(f"12 3a\n{word} 4h")
 
 
-def mutations(text, seed):
-    rng = random.Random(seed)
-    pieces = [*"\n :-,;#.0159AKTCHSvh♠\x00\ud800²٣ß", "Freecells:", "Foundations:", "10", "\n\n"]
-    for _ in range(3000):
-        changed = text
-        for _ in range(rng.randint(1, 4)):
-            start = rng.randrange(len(changed) + 1)
-            changed = changed[:start] + rng.choice(pieces) + changed[start + rng.randrange(5) :]
-        yield changed
-        yield changed.encode(rng.choice(["utf-8", "utf-16"]), "replace")[rng.randrange(2) :]
-
-
 @pytest.mark.parametrize("text", [PLAIN, ROWS, str(MIDDLE)], ids=["plain", "rows", "middle"])
 def test_fuzzed_boards_raise_only_our_error(text):
     for changed in mutations(text, 1):
@@ -141,3 +128,14 @@ def test_fuzzed_move_lists_raise_only_our_error():
         with contextlib.suppress(InvalidMoveError):
             moves = parse_moves(changed)
             assert parse_moves(format_moves(moves)) == moves
+
+
+def test_windows_own_spaces_and_dashes_are_read():
+    text = "Partie n°3\n" + str(MIDDLE).replace(" ", "\xa0").replace("-", "\u2013")
+    assert Board.parse(text.encode("cp1252")) == MIDDLE
+
+
+@pytest.mark.timeout(60)
+def test_a_megabyte_of_carriage_returns_is_read_in_one_pass():
+    """In the square of its length, this would take many minutes."""
+    assert parse_moves("\r" * 1_000_000 + "1a") == [Move(0, 8)]

@@ -7,7 +7,7 @@ import pytest
 
 import fcgym
 from fcgym.env import decode
-from tests.samples import ROOT
+from tests.samples import INPUTS, ROOT
 
 pytestmark = pytest.mark.libraries
 
@@ -29,6 +29,7 @@ def test_demonstrations_load_back_with_minari(cli):
     assert cli("demonstrations", "--deals", "11981-11983", "--out", "demos")[0] == 0
     dataset = minari.MinariDataset("demos/data")
     assert dataset.recover_environment().spec.id == "FreeCell-v0"
+    assert dataset.recover_environment().spec.max_episode_steps == 300
     for episode, deal in zip(dataset.iterate_episodes(), (11981, 11983), strict=True):
         board = fcgym.Board.from_deal(deal)
         assert len(episode) == fcgym.solve(board, short=True).length
@@ -36,3 +37,14 @@ def test_demonstrations_load_back_with_minari(cli):
         assert decode(episode.observations[-1]).is_won
         assert episode.infos["action_mask"][np.arange(len(episode)), episode.actions].all()
         assert episode.terminations[-1]
+
+
+def test_a_catalogues_games_export_as_demonstrations(cli):
+    import minari
+
+    assert (
+        cli("demonstrations", "--moves", INPUTS / "catalogue-40001.moves", "--out", "demos")[0] == 0
+    )
+    (episode,) = minari.MinariDataset("demos/data").iterate_episodes()
+    assert decode(episode.observations[-1]).is_won
+    assert episode.infos["action_mask"][np.arange(len(episode)), episode.actions].all()

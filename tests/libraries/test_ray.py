@@ -10,6 +10,7 @@ pytestmark = pytest.mark.libraries
 JOBS = {
     "solve": ("solutions.jsonl", "--deals 32001-72000"),
     "evaluate": ("games.jsonl", "--agent heuristic --no-explain --deals 32001-42000"),
+    "dataset": ("shards.jsonl", "--ranks 7 --no-short --deals 32001-33500"),
     "demonstrations": ("solutions.jsonl", "--observation compact --deals 32001-32240"),
 }
 

@@ -4,10 +4,12 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pygame
+import pytest
 
-from fcgym import Board
-from fcgym.render import layout, sprites
-from fcgym.render.picture import Scene, pixels
+from fcgym import Board, Game, Move
+from fcgym.render import draw_board, layout, sprites
+from fcgym.render.picture import Scene, draw, pixels
+from fcgym.render.window import Window
 from tests.samples import longest_column_board, winning_actions
 
 
@@ -76,3 +78,25 @@ def test_ansi_is_aligned_and_coloured_only_on_a_terminal(monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     assert "\x1b[31mJD" in env.render()
+
+
+def test_only_what_plain_pygame_has_is_asked_of_a_surface(monkeypatch):
+    class Plain(pygame.Surface):
+        width = height = size = property(lambda _: pytest.fail("that is pygame-ce's alone"))
+
+    monkeypatch.setattr(pygame, "Surface", Plain)
+    monkeypatch.setattr(sprites, "text", lambda *_: Plain((20, 10), pygame.SRCALPHA))
+    monkeypatch.setattr(sprites, "face", lambda *_: Plain((20, 10)))
+    scene = Scene(Board.from_deal(1), caption="a", labels=True)
+    assert pixels(scene).shape == (layout.HEIGHT + 32, layout.WIDTH, 3)
+    window = Window("a")
+    for _ in range(2):
+        window.show(draw(scene), 1000)
+    window.close()
+
+
+def test_a_picture_can_show_labels_and_chances_and_a_board_draws_itself():
+    board = Board.from_deal(1)
+    extras = [{"labels": False}, {}, {"chances": {Move(0, 8): 0.7}}, {"mistake": "1a"}]
+    assert len({draw_board(board, **extra).tobytes() for extra in extras}) == 4
+    assert sum(map(Game(board)._repr_html_().count, "♣♦♥♠")) == 52

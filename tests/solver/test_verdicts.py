@@ -12,6 +12,7 @@ import fcgym
 from fcgym import Board
 from fcgym.game.board import deal_positions
 from fcgym.game.replay import decisions
+from fcgym.kernels import search
 from fcgym.kernels.position import same_position
 from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
 from fcgym.solver.batch import CancelledError, solve_positions
@@ -53,13 +54,17 @@ def test_verdicts_equal_an_unpruned_single_card_search(seed):
 
 
 def test_solutions_replay_from_any_position():
+    verdicts = Counter()
     for board in list(varied_boards(60))[::10]:
         for take_back in (False, True):
             solution = fcgym.solve(board, take_back, max_nodes=20_000)
+            verdicts[solution.verdict] += 1
             if solution.verdict == "solvable":
                 check_win(board, solution, take_back)
             else:
                 assert (solution.moves, solution.length) == ((), None)
+    assert verdicts["solvable"] > 100
+    assert verdicts["unsolvable"] > 10
 
 
 @pytest.mark.parametrize(("cells", "n_deals"), [(0, 3000), (1, 100), (2, 100), (3, 500), (4, 3000)])
@@ -105,11 +110,37 @@ def test_equal_hashes_alone_do_not_make_positions_equal():
     assert (same(positions, 1), same(positions, 2)) == (False, True)
 
 
-def test_a_search_can_be_cancelled():
-    cancel = threading.Event()
-    cancel.set()
-    with pytest.raises(CancelledError):
-        solve_positions(deal_positions([11982], 4), True, cancel=cancel)
+def test_a_search_can_be_cancelled_while_it_runs(monkeypatch):
+    cancel, search_many, nodes = threading.Event(), search.search_many, []
+
+    def watched(frontier, *arguments):
+        search_many(frontier, *arguments)
+        nodes.append(frontier.state["n_nodes"][0])
+        if nodes[-1] > 50_000:
+            cancel.set()
+
+    monkeypatch.setattr(search, "search_many", watched)
+    with pytest.raises(CancelledError):  # this proof takes over two million positions
+        solve_positions(deal_positions([883], 0), False, cancel=cancel)
+    assert 50_000 < nodes[-1] < 200_000
+
+
+def test_a_solutions_actions_win_in_the_env():
+    boards = [Board.from_deal(deal, cells) for deal, cells in [(1, 4), (4266168, 4), (90, 1)]]
+    for board in boards:
+        solution, game = fcgym.solve(board), fcgym.GameBatch.from_boards([board])
+        for action in solution.actions:
+            game.step([action])
+        assert (game.won[0], len(solution.actions)) == (True, solution.length)
+        assert fcgym.spell_out(board, solution.actions) == list(solution.moves)
+    with pytest.raises(fcgym.IllegalMoveError, match="action 255, at index 0"):
+        fcgym.spell_out(boards[0], [255])
+
+
+def test_move_verdicts_can_keep_to_the_envs_mask():
+    board = fcgym.replay(Board.from_deal(1), fcgym.solve(Board.from_deal(1)).moves[:30]).autoplay()
+    (all_moves,), (the_envs,) = (fcgym.move_verdicts([board], autoplay=on) for on in (False, True))
+    assert set(the_envs) == set(fcgym.Game(board).legal_moves()) < set(all_moves)
 
 
 def test_short_solutions_are_shorter():

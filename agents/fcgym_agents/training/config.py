@@ -75,7 +75,7 @@ class Env(Section):
     id: str = "FreeCell-v0"
     observation: Annotated[str, *_own_or("cards", "grid", "compact", "raw")] = "cards"
     deals: DealList = "train"
-    solvable_only: bool = False
+    solvable_only: bool | int = False
     free_cells: Cells = 4
     ranks: Ranks = 13
     take_back: bool = False

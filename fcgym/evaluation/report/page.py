@@ -10,7 +10,8 @@ from fcgym.evaluation.report.formats import as_html
 from fcgym.evaluation.report.tables import Curves, tables
 from fcgym.evaluation.rules import Rules
 from fcgym.game.board import Board
-from fcgym.game.move import Move, parse_moves
+from fcgym.game.formats.move_list import parse_moves
+from fcgym.game.move import Move
 from fcgym.game.replay import decisions, replay
 from fcgym.render import picture
 from fcgym.version import __version__

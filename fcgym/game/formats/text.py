@@ -1,15 +1,17 @@
-"""What boards and move lists share: text as editors and spreadsheets save it."""
+"""What the formats share: text as editors and spreadsheets save it."""
 
 import json
 import re
 import unicodedata
 
 # A byte that is not UTF-8 is read as its escape. Those here are Windows' spaces, dashes and quotes.
-_INVISIBLE = re.compile("[\ufeff\ufe0e\ufe0f\u200b-\u200f\u2060\u00ad\x1a]|\\\\xad")
+_INVISIBLE = re.compile(
+    "[\ufeff\ufe0e\ufe0f\u200b-\u200f\u2060\u00ad\x1a]|\x1b\\[[0-9;]{0,9}m|\\\\xad"
+)
 _DASHES = re.compile(r"[\u2010-\u2015\u2212]|\\x9[67]")
 _SPACES = re.compile(r"\\x(?:a0|9[1-4])")
 _LINE_END = re.compile(r"(?<!\r)\r+\n")
-_WORD = re.compile(r"""[^\s,;|"'`\u2018\u2019\u201c\u201d]+""")
+WORD = re.compile(r"""[^\s,;|"'`\u2018\u2019\u201c\u201d]+""")
 
 
 def clean_lines(text: str | bytes, what: str, max_kib: int, error: type[ValueError]) -> list[str]:
@@ -30,7 +32,7 @@ def clean_lines(text: str | bytes, what: str, max_kib: int, error: type[ValueErr
 
 def words_of(line: str) -> list[str]:
     """Split at spaces, commas and the like. Quotes are dropped."""
-    return _WORD.findall(line)
+    return WORD.findall(line)
 
 
 def quoted(word: str) -> str:

@@ -7,8 +7,11 @@ import sys
 import time
 from pathlib import Path
 
+import filelock
+import numpy as np
 import pytest
 
+from fcgym.jobs.shipping import packed, unpacked
 from fcgym.jobs.workers import in_order
 
 JOBS = {
@@ -46,7 +49,7 @@ def test_an_interrupted_job_resumes_with_each_deal_once(cli, name, fault):
     if fault != "full disk":
         wait_for(lambda: cut.exists() and cut.stat().st_size > len(whole) // 3, process)
         process.send_signal(signal.SIGINT if fault == "ctrl-c" else signal.SIGKILL)
-    errors = process.communicate()[1]
+    errors = process.communicate(timeout=120)[1]
     assert process.returncode
     assert "Traceback" not in errors
     assert not Path("cut/summary.json").exists()
@@ -118,3 +121,69 @@ def test_only_so_many_shards_are_in_flight():
         range(10)
     )
     assert len(submitted) == 14
+
+
+def test_only_our_own_unfinished_files_are_removed(cli):
+    cli(*SMALL)
+    names = ["thesis.3.tmp", "job.json.77.tmp", "job.json.77.fcgym-unfinished"]
+    for name in names:
+        Path("job", name).touch()
+    assert cli(*SMALL, "--resume")[0] == 0
+    assert [Path("job", name).exists() for name in names] == [True, False, False]
+    Path("new").mkdir()
+    Path("new/thesis.3.tmp").touch()
+    assert "is not empty" in cli("solve", "--deals", "1-50", "--out", "new")[2]
+    assert [path.name for path in Path("new").iterdir()] == ["thesis.3.tmp"]
+
+
+def test_a_folder_is_locked_by_filelock_which_works_on_every_system(cli):
+    cli(*SMALL)
+    with filelock.FileLock("job/.lock"):
+        assert "another process is writing" in cli(*SMALL, "--resume")[2]
+
+
+def test_more_shards_go_out_when_a_cluster_grows():
+    submitted, cores = [], [1]
+    results = in_order(lambda s: submitted.append(s) or (lambda: s), range(99), lambda: cores[0])
+    next(results)
+    cores[0] = 5
+    assert (next(results), len(submitted)) == (1, 22)
+
+
+SCRIPT = """
+import torch
+from fcgym.evaluation import evaluate
+
+class Agent:
+    def act(self, observations, masks):
+        assert torch.get_num_threads() == 1
+        return masks.argmax(axis=1)
+
+torch.set_num_threads(3)
+if {guard}:
+    evaluate(dict(a=Agent()), "1-3", workers=2, explain=False)
+"""
+
+
+@pytest.mark.parametrize("guard", ['__name__ == "__main__"', "True"])
+def test_a_scripts_workers_have_one_thread_each_or_say_that_it_needs_a_guard(guard):
+    Path("script.py").write_text(SCRIPT.format(guard=guard))
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert done.returncode == (guard == "True"), done.stderr
+    assert guard != "True" or 'under `if __name__ == "__main__":`' in done.stderr.splitlines()[-1]
+
+
+def test_shipped_work_has_writable_arrays_and_no_device_that_is_not_there():
+    import torch
+
+    class Elsewhere(torch.Tensor):
+        device = torch.device("cuda:99")
+
+        def detach(self):
+            return torch.ones(2)
+
+    work = {"array": np.zeros(3), "device": Elsewhere.device, "tensor": Elsewhere(2)}
+    arrived = unpacked(packed(work))
+    assert arrived["array"].flags.writeable
+    assert arrived["device"] == arrived["tensor"].device == torch.device("cpu")
+    assert arrived["tensor"].tolist() == [1, 1]

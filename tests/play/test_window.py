@@ -3,8 +3,8 @@ import pygame
 from fcgym import Board, Card, Game
 from fcgym.play.controller import Controller
 from fcgym.play.mouse import MousePlayer
+from fcgym.play.player import Player
 from fcgym.render import layout
-from fcgym.render.animation import Projector
 from tests.samples import board_with
 
 BOARD = board_with("9S 8H 7S", "TH", "", "7C", home=(4, 6, 5, 5))
@@ -58,11 +58,11 @@ def test_the_buttons_undo_redo_and_hint():
 
 
 def test_watching_can_be_paused_and_stepped():
-    projector, shown = Projector(4, speed=1, now=0), []
+    player, shown = Player(4, speed=1, now=0), []
     for now, key in enumerate(
         [0, pygame.K_SPACE, pygame.K_LEFT, pygame.K_RIGHT, pygame.K_SPACE, 0, 0], 1
     ):
-        projector.press(key)
-        projector.tick(now)
-        shown.append(projector.index)
+        player.press(key)
+        player.tick(now)
+        shown.append(player.index)
     assert shown == [1, 1, 0, 1, 2, 3, 3]

@@ -1,0 +1,59 @@
+"""fc-solve's output: its remarks, its moves in words, and the boards between them."""
+
+import re
+
+from fcgym.errors import InvalidMoveError
+from fcgym.game.formats.text import quoted
+from fcgym.game.move import Move
+from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS
+
+REMARK = re.compile(
+    r"\s*(-=-=|====|This game is solv|Total number of states|This scan generated"
+    r"|I could not solve|Iterations count exceeded)",
+    re.IGNORECASE,
+)
+_ANY_MOVE = re.compile(r"Move(:| a card| [0-9]+ cards?) ", re.IGNORECASE)
+IN_WORDS = re.compile(
+    r"Move (a|[0-9]{1,2}) cards? from (stack|freecell) ([0-9]) "
+    r"to (?:(stack|freecell) ([0-9])|the foundations)",
+    re.IGNORECASE | re.ASCII,
+)
+_PILES = {"stack": (0, N_COLUMNS), "freecell": (FIRST_CELL, MAX_CELLS)}
+
+
+def spoken_moves(lines: list[str], first: int) -> list[Move] | None:
+    """The moves of `-m` or `-sam`, or None if the lines have none of that kind."""
+    moves = []
+    for number, raw_line in enumerate(lines, first):
+        line = " ".join(raw_line.split())
+        try:
+            if _ANY_MOVE.match(line):
+                moves.append(Move.parse(line[5:]) if line[4] == ":" else _in_words(line))
+            elif moves and line.lower().startswith("move"):
+                raise InvalidMoveError(f"{quoted(line)} is not a move that fc-solve writes")
+        except InvalidMoveError as error:
+            raise InvalidMoveError(f"line {number}: {error}") from None
+    return moves or None
+
+
+def _in_words(line: str) -> Move:
+    found = IN_WORDS.fullmatch(line)
+    if found is None:
+        raise InvalidMoveError(f"{quoted(line)} is not a move that fc-solve writes for FreeCell")
+    count, *places = found.groups()
+    source, target = _pile(*places[:2]), _pile(*places[2:]) if places[2] else HOME
+    return Move(source, target, int(count) if count.isdigit() else 1)
+
+
+def _pile(kind: str, number: str) -> int:
+    first, how_many = _PILES[kind.casefold()]
+    if int(number) >= how_many:
+        raise InvalidMoveError(f"there is no {kind} {number}: they count from 0 to {how_many - 1}")
+    return first + int(number)
+
+
+def first_board(lines: list[str]) -> str | None:
+    """The position that the output of `-p` begins with."""
+    starts = (i for i, line in enumerate(lines) if line.startswith("Foundations:"))
+    start = next(starts, None)
+    return None if start is None else "\n".join(lines[start : start + 2 + N_COLUMNS])

@@ -1,0 +1,103 @@
+"""Written solutions in any dialect, one or many to a text."""
+
+import contextlib
+from dataclasses import dataclass
+
+from fcgym.errors import InvalidMoveError, one_of
+from fcgym.game.board import Board
+from fcgym.game.formats import catalogue, fc_solve
+from fcgym.game.formats.dialects import CATALOGUE, DIALECTS, FC_SOLVE, STANDARD, attempt
+from fcgym.game.formats.move_list import lines_of, moves_in
+from fcgym.game.move import Move
+
+
+@dataclass(frozen=True)
+class WrittenGame:
+    deal: int | None
+    start: Board
+    moves: tuple[Move, ...]
+    """In the standard notation, with the automatic moves spelled out, as far as they are legal."""
+    dialect: str
+    problem: str | None
+    """Why it is no win, or None."""
+
+    @property
+    def won(self) -> bool:
+        return self.problem is None
+
+
+def read_games(
+    text: str | bytes,
+    start: Board | int | None = None,
+    *,
+    dialect: str | None = None,
+    free_cells: int = 4,
+    take_back: bool = True,
+) -> list[WrittenGame]:
+    """Replay each game of a text. `start` is a board or a deal, for a text that names none.
+
+    `dialect` is "standard", "fc-solve" or "catalogue". By default it is the first that wins, of
+    those that the text allows; and if none does, the one that gets furthest.
+    """
+    one_of("dialect", dialect, (None, *DIALECTS))
+    lines = lines_of(text)
+    entries, deal = catalogue.entries(lines), None
+    if start is None and not entries:
+        printed = fc_solve.first_board(lines)
+        if printed is None:
+            raise InvalidMoveError("the text names no deal, as in #617: give the deal or the board")
+        start = Board.parse(printed, free_cells)
+    elif start is not None and not isinstance(start, Board):
+        deal, start = start, Board.from_deal(start, free_cells)
+    if isinstance(start, Board):
+        entries = [entry for entry in entries if entry.deal == deal]
+        if not entries:  # any other line with a # is a comment
+            return [_judged(deal, start, lines, 1, dialect, take_back)]
+        with contextlib.suppress(InvalidMoveError):
+            if (whole := _judged(deal, start, lines, 1, STANDARD, take_back)).won and not dialect:
+                return [whole]
+
+    games = []
+    for deal, first, own_lines in entries:
+        try:
+            board = Board.from_deal(deal, free_cells)
+        except ValueError as error:
+            raise InvalidMoveError(f"line {first - 1}: {error}") from None
+        try:
+            games.append(_judged(deal, board, own_lines, first, dialect, take_back, headed=True))
+        except InvalidMoveError as error:
+            games.append(WrittenGame(deal, board, (), dialect or CATALOGUE, str(error)))
+    return games
+
+
+def _judged(
+    deal: int | None,
+    start: Board,
+    lines: list[str],
+    first: int,
+    dialect: str | None,
+    take_back: bool,
+    headed: bool = False,
+) -> WrittenGame:
+    written, attempts = moves_in(lines, first), []
+    for each in [dialect] if dialect else _possible_dialects(lines, written, headed):
+        attempts.append(tried := attempt(each, start, written, take_back))
+        if tried.end.is_won and tried.refusal is None:
+            return WrittenGame(deal, start, tuple(tried.moves), each, None)
+    best = max(attempts, key=lambda tried: tried.n_read)
+    if best.refusal:
+        problem = f"move {best.n_read + 1} ({written[best.n_read]}) is illegal: {best.refusal}"
+    elif any("could not solve" in line for line in lines):
+        problem = "fc-solve says that it could not solve the game"
+    else:
+        problem = f"the {best.n_read} moves are legal, but they do not win"
+    return WrittenGame(deal, start, tuple(best.moves), best.dialect, problem)
+
+
+def _possible_dialects(lines: list[str], written: list[Move], headed: bool) -> list[str]:
+    """The likeliest first."""
+    if any(move.count > 1 or move.suit is not None for move in written):
+        return [STANDARD]
+    if any(map(fc_solve.REMARK.match, lines)) and not headed:
+        return [STANDARD] if any(map(fc_solve.IN_WORDS.match, lines)) else [STANDARD, FC_SOLVE]
+    return [CATALOGUE, STANDARD, FC_SOLVE] if headed else [STANDARD, CATALOGUE, FC_SOLVE]

@@ -1,0 +1,43 @@
+"""Find the deals that the cell tasks are scored over, and compare them with the shipped ones.
+
+    python scripts/score_deals.py min-free-cells-1-32000.txt
+
+A deal counts if the solver has won it. In the validation split it gets as many positions as the
+tasks give it for a training deal. In the test split it goes on wherever the list of fewest cells
+says that there is a win, which spares it the long proofs. The file is written only if it is
+missing: the scored deals never change.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from fcgym import GameBatch
+from fcgym.env.tasks import DRAW_NODES, SCORED_DEALS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("list", type=Path)
+    fewest = np.loadtxt(parser.parse_args().list, np.int64)[:, 1]
+    won, rows = np.zeros(64_000, np.bool_), []
+    for cells in (1, 2, 3):  # a win with fewer cells is one with more
+        listed = np.pad(fewest <= cells, (0, len(won) - len(fewest)))
+        for tried, max_nodes in ((True, DRAW_NODES), (listed, 20_000_000)):
+            deals = np.flatnonzero(tried & ~won) + 1
+            games = GameBatch.from_deals(deals, free_cells=cells, take_back=False)
+            won[deals - 1] = games.solve(max_nodes).solvable
+        test, validation = won.reshape(2, -1).sum(axis=1)
+        disagreements = (won != listed)[: len(fewest)].sum()
+        print(f"{cells} cells: {test} test, {validation} validation, {disagreements} disagreements")
+        rows.append(np.packbits(won))
+    if not SCORED_DEALS.exists():
+        np.save(SCORED_DEALS, rows)
+    differences = np.bitwise_count(np.load(SCORED_DEALS) ^ rows).sum()
+    sys.exit(f"{differences} deals differ from the shipped ones" if differences else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import torch
+
+from fcgym import GameBatch
+from fcgym.env import CARD_FEATURES, SUIT_SWAPS, swap_masks, swap_observations
+from fcgym_agents.network import NetworkConfig
+from fcgym_agents.networks import graph
+from fcgym_agents.networks.building import our_network
+from fcgym_agents.networks.protocol import infer, run
+from tests.samples import varied_boards
+
+KINDS = pytest.mark.parametrize("kind", ["cards", "graph"])
+
+
+def made(observation="cards", **shape):
+    torch.manual_seed(0)
+    games = GameBatch.from_boards(list(varied_boards(8)), autoplay=False, observation=observation)
+    games = games.take(~games.over)
+    return (
+        our_network(games.observation_space, NetworkConfig(**shape)),
+        games.observe(),
+        games.masks(),
+    )
+
+
+@KINDS
+@pytest.mark.parametrize("layers", [0, 2])
+def test_a_network_plays_the_same_under_suit_swaps(kind, layers):
+    network, observations, masks = made(kind=kind, mixing_layers=layers)
+    output = infer(network, observations, masks)
+    np.testing.assert_allclose(output.log_probs.exp().sum(1), 1, atol=1e-5)
+    np.testing.assert_equal(output.probabilities().numpy() > 0, masks)
+    for swap in SUIT_SWAPS:
+        swapped = infer(network, swap_observations(observations, swap), swap_masks(masks, swap))
+        np.testing.assert_allclose(
+            swapped.log_probs, swap_masks(output.log_probs.numpy(), swap), atol=1e-4
+        )
+        np.testing.assert_allclose(swapped.values, output.values, atol=1e-4)
+
+
+@KINDS
+@pytest.mark.parametrize("observation", ["cards", "raw"])
+def test_a_games_output_does_not_depend_on_the_others_in_its_batch(kind, observation):
+    network, observations, masks = made(observation, kind=kind, mixing_layers=2)
+    together, alone = (
+        infer(network, observations, masks),
+        infer(network, observations[7:8], masks[7:8]),
+    )
+    torch.testing.assert_close([part[7:8] for part in together], list(alone))
+
+
+def test_the_graphs_own_backward_pass_equals_autograds(monkeypatch):
+    def gradients():
+        network, observations, masks = made(kind="graph", mixing_layers=2)
+        output = run(network, observations, masks)
+        (output.entropy().sum() + output.values.sum()).backward()
+        return [weights.grad for weights in network.parameters()]
+
+    def by_autograd(messages, links):
+        silent = messages.index_fill(0, torch.tensor(links.nothing), 0).view(len(links.offsets), -1)
+        return torch.nn.functional.embedding_bag(
+            links.sources, silent, links.offsets, mode="sum"
+        ).view_as(messages)
+
+    own = gradients()
+    monkeypatch.setattr(graph._Exchange, "apply", by_autograd)
+    torch.testing.assert_close(own, gradients(), atol=1e-4, rtol=1e-4)
+
+
+@KINDS
+@pytest.mark.parametrize("feature", ["card_beneath", "stuck_above"])
+def test_a_masked_feature_cannot_be_read_in_any_way(kind, feature):
+    for masked in ((), (feature,)):
+        network, observations, masks = made(kind=kind, mixing_layers=1, hidden_features=masked)
+        changed, column = observations.copy(), CARD_FEATURES.index(feature)
+        changed[..., column] = np.maximum(changed[..., column], 52 / 64)  # all lie on the table
+        outputs = [infer(network, each, masks).log_probs for each in (observations, changed)]
+        assert torch.equal(*outputs) == bool(masked)
+
+
+def test_sampling_and_entropy_match_torchs_categorical():
+    network, observations, masks = made()
+    network.score.weight.data *= 30
+    output = infer(
+        network, *(np.repeat(array[:1], 4000, axis=0) for array in (observations, masks))
+    )
+    dense = torch.distributions.Categorical(logits=output.log_probs)
+    torch.testing.assert_close(output.entropy(), dense.entropy(), atol=1e-4, rtol=0)
+    np.testing.assert_allclose(
+        output.sample().bincount(minlength=260) / 4000, dense.probs[0], atol=0.03
+    )
