@@ -1,3 +1,3 @@
-# The defaults: MaskablePPO with the card network. docs/training.md lists all keys.
+# Plain PPO with the card network: every key at its default. docs/training.md lists them.
 algorithm: ppo
 steps: 1000000

@@ -6,6 +6,7 @@ Run it on an idle Linux machine. docs/benchmarks.md gives the method and the fig
 """
 
 import argparse
+import importlib.util
 import multiprocessing
 import os
 import platform
@@ -221,6 +222,56 @@ def training_profile() -> None:
     print(f"  outside the network and the optimiser: {1 - sum(in_network) / seconds:.1%}")
 
 
+def jax_case(env: Any, size: int, steps: int = 50) -> tuple[Timer, float]:
+    """A timer for `jit(vmap(step))` on actions chosen beforehand, and the seconds to compile it."""
+    import jax
+
+    keys, rng, actions = jax.random.split(jax.random.key(0), size), np.random.default_rng(0), []
+    first = state = jax.jit(jax.vmap(env.init))(keys)
+    started = time.perf_counter()
+    step = jax.jit(jax.vmap(env.step)).lower(state, np.zeros(size, np.int32), keys).compile()
+    seconds = time.perf_counter() - started
+    for _ in range(steps):
+        info = {"action_mask": np.asarray(state.legal_action_mask)}
+        actions.append(jax.numpy.asarray(random_actions(rng, env, info), np.int32))
+        state = step(state, actions[-1], keys)
+
+    def run() -> float:
+        state, started = first, time.perf_counter()
+        for batch in actions:
+            state = step(state, batch, keys)
+        jax.block_until_ready(state)
+        return size * steps / (time.perf_counter() - started)
+
+    return run, seconds
+
+
+def jax_speed() -> None:
+    """In a process of its own, because XLA counts the cores once."""
+    if importlib.util.find_spec("pgx") is None:
+        sys.exit("the peer is missing: pip install pgx")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        fresh.submit(jax_on_one_core).result()
+
+
+def jax_on_one_core() -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    import pgx
+
+    from fcgym.jax import FreeCell
+
+    envs = {
+        "Pgx's 2048": pgx.make("2048"),
+        "compact": FreeCell(observation="compact"),
+        "cards": FreeCell(),
+        "compact, mask_repeats": FreeCell(observation="compact", mask_repeats=True),
+    }
+    for size, steps in ((1024, 50), (10_240, 10)):
+        cases = {name: jax_case(env, size, steps) for name, env in envs.items()}
+        compare(f"JAX, {size:,} games", {name: run for name, (run, _) in cases.items()}, rounds=5)
+        print("  seconds to compile:", *(f"{seconds:.1f}" for _, seconds in cases.values()))
+
+
 PARTS = {
     "env": env_speed,
     "threads": thread_speed,
@@ -228,6 +279,7 @@ PARTS = {
     "start": start_up,
     "solver": solver_speed,
     "training": training_profile,
+    "jax": jax_speed,
 }
 
 

@@ -3,8 +3,8 @@
     python scripts/score_deals.py min-free-cells-1-32000.txt
 
 A deal counts if the solver has won it. In the validation split it gets as many positions as the
-tasks give it for a training deal. In the test split it goes on wherever the list of fewest cells
-says that there is a win, which spares it the long proofs. The file is written only if it is
+tasks give it for a training deal. In the test split beam searches go on wherever the list of fewest cells
+says that there is a win, which spares the long proofs. The file is written only if it is
 missing: the scored deals never change.
 """
 
@@ -12,10 +12,17 @@ import argparse
 import sys
 from pathlib import Path
 
+from typing import Any
+
 import numpy as np
 
 from fcgym import GameBatch
 from fcgym.env.tasks import DRAW_NODES, SCORED_DEALS
+
+SEARCHES: list[dict[str, Any]] = [
+    {"max_nodes": DRAW_NODES},
+    *({"beam_width": width} for width in (256, 4096, 65_536)),
+]
 
 
 def main() -> None:
@@ -25,10 +32,11 @@ def main() -> None:
     won, rows = np.zeros(64_000, np.bool_), []
     for cells in (1, 2, 3):  # a win with fewer cells is one with more
         listed = np.pad(fewest <= cells, (0, len(won) - len(fewest)))
-        for tried, max_nodes in ((True, DRAW_NODES), (listed, 20_000_000)):
-            deals = np.flatnonzero(tried & ~won) + 1
+        for search in SEARCHES:
+            deals = np.flatnonzero(~won & (listed | ("max_nodes" in search))) + 1
             games = GameBatch.from_deals(deals, free_cells=cells, take_back=False)
-            won[deals - 1] = games.solve(max_nodes).solvable
+            won[deals - 1] = games.solve(**search).solvable
+            print(f"  {search}: {(listed & ~won).sum()} listed wins left", flush=True)
         test, validation = won.reshape(2, -1).sum(axis=1)
         disagreements = (won != listed)[: len(fewest)].sum()
         print(f"{cells} cells: {test} test, {validation} validation, {disagreements} disagreements")

@@ -1,8 +1,10 @@
 """Boards and data that several tests use."""
 
+import hashlib
 import random
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -93,3 +95,25 @@ def mutations(text, seed, rounds=3000):
             changed = changed[:start] + rng.choice(pieces) + changed[start + rng.randrange(5) :]
         yield changed
         yield changed.encode(rng.choice(["utf-8", "utf-16"]), "replace")[rng.randrange(2) :]
+
+
+def golden_episodes(name, options, seed):
+    """Three episodes of a fixed player. The digest covers observations, masks and rewards."""
+    env, found = gym.make(name, **options), []
+    for episode in range(3):
+        observation, info = env.reset(seed=None if episode else seed)
+        digest, rewards, over = hashlib.sha256(observation.tobytes()), [], False
+        while not over:
+            legal = np.flatnonzero(info["action_mask"])
+            preferred = legal[legal % 5 == 0] if (legal % 5 == 0).any() else legal
+            action = preferred[(7 * len(rewards) + 3) ** 2 % 101 % len(preferred)]
+            observation, reward, terminated, truncated, info = env.step(action)
+            digest.update(observation.tobytes() + info["action_mask"].tobytes())
+            digest.update(np.float64(reward).tobytes())
+            rewards.append(reward)
+            over = terminated or truncated
+        outcome = {"deal": info["deal"], "steps": len(rewards), "return": round(sum(rewards), 6)}
+        found.append(
+            outcome | {"end_reason": info["end_reason"], "digest": digest.hexdigest()[:16]}
+        )
+    return found

@@ -1,6 +1,8 @@
 import dataclasses
 import re
 import shlex
+import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -12,9 +14,11 @@ from fcgym.cli.main import app
 from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
+from fcgym_agents import load_agent
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import config_keys
-from tests.samples import ROOT
+from fcgym_agents.training import train
+from tests.samples import ROOT, tiny
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -29,9 +33,23 @@ def table(page, first_heading):
     return [[cell.strip(" `") for cell in row.split("|")[1:-1]] for row in rows]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+GUIDE = ROOT / "docs" / "own-network.md"
+WITH_CODE = [page for page in PAGES if blocks(page, "python") and page != GUIDE]
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_python_examples_run(page):
     exec("\n".join(blocks(page, "python")), {"__name__": "example"})
+
+
+def test_the_guide_trains_a_network_written_outside_the_package(cli):
+    for name, language in (("mine.py", "py"), ("mine.yaml", "yaml")):
+        Path(name).write_text(*blocks(GUIDE, language))
+    for line in blocks(GUIDE, "sh")[0].splitlines():
+        assert cli(*shlex.split(line)[1:])[0] == 0, line
+    assert load_agent("runs/mine").history.curve[-1]["win_rate"] > 0.6
+    exec(*blocks(GUIDE, "python"), {"__name__": "example"})
+    sys.modules.pop("mine")
 
 
 def test_the_readmes_commands_run(cli):
@@ -58,7 +76,9 @@ def test_flags_configs_and_links_exist(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                heading.lower().replace(",", "").replace(" ", "-") for heading in headings
+            ]
 
 
 def test_the_envs_reference_tables_match_the_code():
@@ -86,3 +106,12 @@ def test_the_config_table_matches_the_code():
         for part in key.split("."):
             value = value[part]
         assert value == default, key
+
+
+def test_every_row_of_the_config_table_has_a_meaning_and_every_metric_a_row():
+    assert all(meaning for _, _, meaning in table("training.md", "key"))
+    logged = set()
+    for algorithm in ("ppo", "maskable_ppo", "dagger"):
+        config = tiny(algorithm=algorithm, curriculum={"stages": [{"ranks": 5}]})
+        train(config, algorithm, callback=lambda metrics, _: logged.update(metrics))
+    assert logged == {name for name, _ in table("training.md", "metric")}

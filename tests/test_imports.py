@@ -16,6 +16,7 @@ MAY_IMPORT = {
     "datasets": "game solver env jobs",
     "evaluation": "game solver render env jobs",
     "play": "game solver render",
+    "jax": "game solver env",
     "cli": "game solver render env jobs datasets evaluation play fcgym_agents",
 }
 PUBLIC = ["fcgym", "fcgym.env", "fcgym.evaluation", "fcgym.jobs", "fcgym.render"]

@@ -1,48 +1,23 @@
 """What users keep from a release. Never make the fixtures anew: see docs/architecture.md."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
 
-import gymnasium as gym
-import numpy as np
 import pytest
 
 import fcgym
 from fcgym.evaluation import Evaluation, evaluate, play_games
 from fcgym_agents import load_agent
 from fcgym_agents.training import Config, load_config, train
-from tests.samples import FIXTURES
+from tests.samples import FIXTURES, golden_episodes
 
 GOLDEN = FIXTURES / "freecell-v0.json"
 
 
-def episodes(options, seed):
-    """Three episodes of a fixed player. The digest covers observations, masks and rewards."""
-    env, found = gym.make("FreeCell-v0", **options), []
-    for episode in range(3):
-        observation, info = env.reset(seed=None if episode else seed)
-        digest, rewards, over = hashlib.sha256(observation.tobytes()), [], False
-        while not over:
-            legal = np.flatnonzero(info["action_mask"])
-            preferred = legal[legal % 5 == 0] if (legal % 5 == 0).any() else legal
-            action = preferred[(7 * len(rewards) + 3) ** 2 % 101 % len(preferred)]
-            observation, reward, terminated, truncated, info = env.step(action)
-            digest.update(observation.tobytes() + info["action_mask"].tobytes())
-            digest.update(np.float64(reward).tobytes())
-            rewards.append(reward)
-            over = terminated or truncated
-        outcome = {"deal": info["deal"], "steps": len(rewards), "return": round(sum(rewards), 6)}
-        found.append(
-            outcome | {"end_reason": info["end_reason"], "digest": digest.hexdigest()[:16]}
-        )
-    return found
-
-
 @pytest.mark.parametrize("case", json.loads(GOLDEN.read_text()), ids=lambda case: str(case["seed"]))
 def test_golden_trajectories(case):
-    assert episodes(case["options"], case["seed"]) == case["episodes"]
+    assert golden_episodes("FreeCell-v0", case["options"], case["seed"]) == case["episodes"]
 
 
 def test_a_stored_run_plays_and_resumes():

@@ -1,4 +1,5 @@
-# The defaults, without what a card knows of the cards beneath it.
+# ppo.yaml, without the features that sum up the cards beneath a card. The network still reads
+# those cards' own rows, unless card_beneath is masked too.
 network:
-  hidden_features: [covers_lower, lowest_beneath, nearest_beneath, breaks_beneath,
+  masked_features: [covers_lower, lowest_beneath, nearest_beneath, breaks_beneath,
     stuck_beneath]

@@ -1,4 +1,5 @@
-# The defaults, without what a card knows of its hosts, guests and suit.
+# ppo.yaml, without the features that sum up a card's hosts, guests and suit. The network still
+# reads the row of a move's own host.
 network:
-  hidden_features: [host_stuck, host_exposure, other_host_exposure, hosts_in_cells,
+  masked_features: [host_stuck, host_exposure, other_host_exposure, hosts_in_cells,
     guest_exposure, other_guest_exposure, guests_in_cells, previous_exposure, following_exposure]

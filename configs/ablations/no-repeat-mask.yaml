@@ -1,2 +1,2 @@
-# The defaults, with moves into earlier positions allowed.
+# ppo.yaml, with moves into earlier positions allowed.
 env: {mask_repeats: false}

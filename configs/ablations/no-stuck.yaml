@@ -1,3 +1,3 @@
-# The defaults, without the counts of stuck cards.
+# ppo.yaml, without the counts of stuck cards.
 network:
-  hidden_features: [stuck_above, stuck_beneath, host_stuck]
+  masked_features: [stuck_above, stuck_beneath, host_stuck]

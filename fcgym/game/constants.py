@@ -1,8 +1,17 @@
 """The game's numbers, for the packages that do not use the kernels."""
 
-from fcgym.kernels.cards import KING, N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.cards import HOSTS, KING, N_CARDS, N_RANKS, N_SUITS
 from fcgym.kernels.dealing import MAX_DEAL
-from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, MAX_HEIGHT, N_COLUMNS
+from fcgym.kernels.position import (
+    CELL,
+    FIRST_CELL,
+    FOUNDATION,
+    HOME,
+    MAX_CELLS,
+    MAX_HEIGHT,
+    N_COLUMNS,
+    TABLE,
+)
 from fcgym.kernels.rules import (
     N_ACTIONS,
     N_KINDS,
@@ -14,8 +23,11 @@ from fcgym.kernels.rules import (
 )
 
 __all__ = [
+    "CELL",
     "FIRST_CELL",
+    "FOUNDATION",
     "HOME",
+    "HOSTS",
     "KING",
     "MAX_CELLS",
     "MAX_DEAL",
@@ -26,6 +38,7 @@ __all__ = [
     "N_KINDS",
     "N_RANKS",
     "N_SUITS",
+    "TABLE",
     "TO_CELL",
     "TO_EMPTY_COLUMN",
     "TO_HOME",

@@ -39,7 +39,7 @@ def test_search_with_a_network_that_learned_no_distance_builds_on_its_policy():
     policy, search = (load_agent(f"{how}{FIXTURES / 'run'}") for how in ("", "search:"))
     alone = np.mean([game.won for game in play_games(policy, DEALS[:60])])
     searched = np.mean([game.won for game in play_games(search, DEALS[:60], max_nodes=1000)])
-    assert searched > alone + 0.2
+    assert 1 - searched < 0.6 * (1 - alone)
 
 
 @pytest.mark.parametrize(("name", "estimate"), [("policy", "value"), ("search", "distance")])

@@ -8,6 +8,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fcgym import Board
+from fcgym.evaluation import play_games
 from fcgym.game.deals import SPLITS
 from fcgym_agents import checkpoints, load_agent
 from fcgym_agents.training import train
@@ -232,3 +233,19 @@ def test_set_and_a_callback_work_from_the_command_line(cli):
     wanted = ("approx_kl", "clip_fraction", "explained_variance", "entropy", "steps_per_second")
     assert {f"train/{name}" for name in wanted} <= set(tags)
     assert load_config("run/config.yaml").ppo.keep == load_config().ppo.keep < 1
+
+
+@pytest.mark.parametrize(
+    ("task", "ranks"), [("Mini", None), ("Raw", None), ("2Cells", None), ("", 1)]
+)
+def test_a_run_trains_and_validates_on_a_task_or_with_fewer_ranks(cli, task, ranks):
+    name = f"FreeCell-{task}-v0".replace("--", "-")
+    flags = ["ppo.envs=8", "validation.deals=32001-32020", f"validation.ranks={ranks or 'null'}"]
+    assert (
+        cli("train", "--env", name, "--steps=1", "--out=run", *(f"--set={f}" for f in flags))[0]
+        == 0
+    )
+    agent = load_agent("run")
+    games = play_games(agent, "32001-32020", env=name, ranks=ranks)
+    assert np.mean([game.won for game in games]) == agent.history.curve[-1]["win_rate"]
+    assert agent.observation == ("raw" if task == "Raw" else "cards")

@@ -106,9 +106,9 @@ def test_bad_text_is_an_illegal_action_with_a_reason(action, reason):
 
 def test_a_move_goes_to_the_cell_or_empty_column_that_it_names():
     env = TextWrapper(gym.make("FreeCell-v0", autoplay=False))
-    board = board_with("TS 9H", "", "KD", "", "", home=(8, 8, 8, 8))
+    board = board_with("KS TS 9H", "", "KD", "", "", home=(8, 8, 8, 8))
     env.reset(options={"board": board})
-    for move in ("3d", "15v2", "d4"):
+    for move in ("1d", "15", "d4"):
         board = board.play(move)
         assert not env.step(move)[4]["illegal_action"]
         assert env.unwrapped.board == board

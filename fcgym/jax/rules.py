@@ -1,0 +1,185 @@
+"""The rules once more, for one game, as arrays over the 52 cards. A test keeps the two the same."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fcgym.env.options import Options
+from fcgym.game import constants
+from fcgym.game.constants import (
+    CELL,
+    FIRST_CELL,
+    FOUNDATION,
+    HOME,
+    N_CARDS,
+    N_COLUMNS,
+    N_KINDS,
+    N_RANKS,
+    N_SUITS,
+    TABLE,
+    TO_CELL,
+    TO_EMPTY_COLUMN,
+    TO_HOME,
+    TO_MINOR_HOST,
+)
+
+CARDS, PILES, SUITS = (np.arange(n, dtype=np.int32) for n in (N_CARDS, HOME + 1, N_SUITS))
+RANKS = CARDS // N_SUITS + 1
+HOST_SUITS = np.array(constants.HOSTS[:N_SUITS], np.int32) % N_SUITS
+SUPPORTS = np.array(
+    [(FOUNDATION, CELL, TABLE, *(h or (TABLE, TABLE))) for h in constants.HOSTS], np.int32
+)
+"""(52, 5): what a card lies on after each kind of action."""
+
+
+class Position(NamedTuple):
+    """All int32. The last three follow from the others, but recounting them would be slow."""
+
+    pile: Array
+    """(52,): 0-7 for the columns, 8-11 for the cells, 12 for home."""
+    place: Array
+    """(52,): 0 at the base."""
+    under: Array
+    """(52,): a card, TABLE, CELL or FOUNDATION."""
+    run: Array
+    """(52,): the breaks at or beneath a card, which the cards of a run have in common."""
+    home: Array
+    """(4,): the foundations' ranks."""
+    height: Array
+    """(13,): 0 for home, and 1 for a cell that the game does not have."""
+    breaks: Array
+    """(13,): the cards in each column that lie on a card that they do not fit."""
+
+
+def arranged(pile: Array, place: Array, n_cells: int) -> Position:
+    together = (pile[:, None] == pile) & (pile < N_COLUMNS)
+    lies_on = together & (place[:, None] == place + 1)
+    elsewhere = jnp.select([pile < N_COLUMNS, pile < HOME], [TABLE, CELL], FOUNDATION)
+    under = jnp.where(lies_on.any(axis=1), lies_on.argmax(axis=1), elsewhere).astype(jnp.int32)
+    is_break, in_pile = _is_break(CARDS, under), (PILES[:, None] == pile) & (pile < HOME)
+    missing = (FIRST_CELL + n_cells <= PILES) & (PILES < HOME)
+    return Position(
+        pile,
+        place,
+        under,
+        run=count(together & (place[:, None] >= place) & is_break),
+        home=count((pile == HOME).reshape(N_RANKS, N_SUITS).T),
+        height=count(in_pile) + missing,
+        breaks=count(in_pile & is_break),
+    )
+
+
+def count(flags: Array) -> Array:
+    return flags.sum(axis=-1, dtype=jnp.int32)
+
+
+def _is_break(card: Array | np.ndarray, under: Array) -> Array:
+    hosts = jnp.asarray(SUPPORTS)[card, TO_MINOR_HOST:]
+    return (under < N_CARDS) & (under != hosts[..., 0]) & (under != hosts[..., 1])
+
+
+def by_suit(values: Array) -> Array:
+    """From a value for each suit to one for each card."""
+    return jnp.broadcast_to(values, (N_RANKS, N_SUITS)).ravel()
+
+
+def of_relatives(values: Array, ranks_up: int, suits: np.ndarray, beyond: int = 0) -> Array:
+    """For each card, the value of the one a rank higher or lower in the suit that `suits` gives."""
+    padded = jnp.pad(values.reshape(N_RANKS, N_SUITS), ((1, 1), (0, 0)), constant_values=beyond)
+    return padded[1 + ranks_up :][:N_RANKS, suits].ravel()
+
+
+def safe_ranks(home: Array) -> Array:
+    """(4,): up to which rank autoplay takes each suit."""
+    other_colour = jnp.minimum(home[HOST_SUITS[:, 0]], home[HOST_SUITS[:, 1]])
+    return jnp.maximum(jnp.minimum(other_colour + 2, home[::-1] + 3), 2)
+
+
+def cards_above(position: Position) -> Array:
+    """Negative for a card at home."""
+    return look_up(position.height, position.pile) - position.place - 1
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def room(position: Position) -> tuple[Array, Array]:
+    """The free cells, and the empty columns."""
+    vacant = position.height == 0
+    return count(vacant[FIRST_CELL:HOME]), count(vacant[:N_COLUMNS])
+
+
+def legal_actions(position: Position, options: Options) -> Array:
+    """bool (52, 5)"""
+    pile, above, home = position.pile, cards_above(position), by_suit(position.home)
+    cells, empties = room(position)
+    exposed, in_column = above == 0, pile < N_COLUMNS
+    movable = (pile < HOME) & (position.run == look_up(position.breaks, pile))
+    if not options.supermoves:
+        movable &= exposed
+    if options.take_back:
+        bounces = (by_suit(safe_ranks(position.home)) >= RANKS) & options.autoplay
+        movable |= (home == RANKS) & ~bounces
+    to_empty = movable & (above < (cells + 1) << jnp.maximum(empties - 1, 0))
+    to_host = movable & (above < (cells + 1) << empties)
+    kinds = [
+        exposed & (home + 1 == RANKS),
+        exposed & in_column & (cells > 0),
+        to_empty & (position.under != TABLE) & (empties > 0),
+        *(to_host & of_relatives(exposed & in_column, 1, suits) for suits in HOST_SUITS.T),
+    ]
+    return jnp.stack(kinds, axis=1)
+
+
+def played(position: Position, action: Array, options: Options) -> Position:
+    """The position after a legal action."""
+    pile, place, under, run, home, height, breaks = position
+    card, kind = action // N_KINDS, action % N_KINDS
+    support, source = jnp.asarray(SUPPORTS)[card, kind], pile[card]
+    alike = jnp.where(kind == TO_CELL, PILES >= FIRST_CELL, PILES < N_COLUMNS)
+    first_vacant = jnp.where(alike & (height == 0), PILES, HOME).min()
+    target = jnp.where(kind > TO_EMPTY_COLUMN, pile[support % N_CARDS], first_vacant)
+    target = jnp.where(kind == TO_HOME, HOME, target)
+
+    leaves, arrives = source == PILES, target == PILES
+    moving = (card == CARDS) | ((pile == source) & (place > place[card]) & (pile < HOME))
+    n_cards = jnp.maximum(height[source] - place[card], 1)
+    new_place = jnp.where(kind == TO_HOME, card // N_SUITS, height[target])
+    moved = Position(
+        jnp.where(moving, target, pile),
+        jnp.where(moving, place - place[card] + new_place, place),
+        jnp.where(card == CARDS, support, under),
+        jnp.where(moving, breaks[target], run),
+        home + (card % N_SUITS == SUITS) * (arrives[HOME].astype(jnp.int32) - leaves[HOME]),
+        height + (PILES < HOME) * (n_cards * arrives - n_cards * leaves),
+        breaks - leaves * _is_break(card, under[card]).astype(jnp.int32),
+    )
+    return autoplayed(moved) if options.autoplay else moved
+
+
+def autoplayed(position: Position) -> Position:
+    """Under vmap the loop runs as long as its slowest game, so it looks at four cards only."""
+    pile, place, under, run = position[:4]
+
+    def going(counts: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        home, height, _ = counts
+        cards = N_SUITS * jnp.minimum(home, N_RANKS - 1) + SUITS
+        is_exposed = look_up(height, look_up(pile, cards)) == look_up(place, cards) + 1
+        return cards, is_exposed & (home < jnp.minimum(safe_ranks(home), N_RANKS))
+
+    def send_home(counts: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        (home, height, breaks), (cards, go) = counts, going(counts)
+        leave = (PILES[:, None] == look_up(pile, cards)) & go
+        are_breaks = _is_break(cards, look_up(under, cards))
+        return home + go, height - count(leave), breaks - count(leave & are_breaks)
+
+    counts = position.home, position.height, position.breaks
+    home, height, breaks = jax.lax.while_loop(lambda c: going(c)[1].any(), send_home, counts)
+    gone = by_suit(home) >= RANKS
+    at_home = ((HOME, pile), (RANKS - 1, place), (FOUNDATION, under), (0, run))
+    pile, place, under, run = (jnp.where(gone, new, old) for new, old in at_home)
+    return Position(pile, place, under, run, home, height, breaks)
