@@ -11,7 +11,6 @@ missing: the scored deals never change.
 import argparse
 import sys
 from pathlib import Path
-
 from typing import Any
 
 import numpy as np

@@ -15,9 +15,9 @@ from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
 from fcgym_agents import load_agent
+from fcgym_agents.training import train
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import config_keys
-from fcgym_agents.training import train
 from tests.samples import ROOT, tiny
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -3,6 +3,7 @@ import graphlib
 import importlib
 import subprocess
 import sys
+import tomllib
 
 from tests.samples import ROOT
 
@@ -118,3 +119,12 @@ for command in sys.argv[1:]:
     messages = [line for line in done.stderr.splitlines() if line.startswith("fcgym:")]
     for message, extra in zip(messages, needs.values(), strict=True):
         assert f'pip install ".[{extra}]"' in message
+
+
+def test_the_extras_name_what_their_libraries_need():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    names = {extra: [each.partition(">")[0] for each in extras[extra]] for extra in extras}
+    assert names["minari"] == ["minari[hdf5]", "pillow"]  # it imports Pillow without declaring it
+    assert names["ray"] == ["ray[client]"]  # for ray:// addresses

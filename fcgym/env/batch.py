@@ -255,9 +255,11 @@ class GameBatch:
 
     def with_options(self, **changes: Any) -> "GameBatch":
         """New games that start from these positions under other options, with no history."""
+        if changes.keys() & {"free_cells", "ranks"}:
+            raise ValueError("a game under way keeps its cells and ranks: give them to restart")
         old = self._copy_of(self)
         options = Options.from_keywords(vars(old.options) | changes)
-        state = State(len(self), options, old.max_steps)
+        state = State(len(self), options, old.max_steps, None if "deals" in changes else old.pool)
         state.positions = old.positions
         state.reset(np.arange(len(self)), np.full(len(self), episodes.KEEP_POSITION))
         for name in ("deal", "n_cells", "ranks"):

@@ -77,13 +77,18 @@ NAMES = tuple(field.name for field in fields(Options))
 
 
 class _Fixed:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, owner: type, name: str) -> None:
+        self._owner, self._name = owner, name
 
     def __get__(self, env: Any, _owner: Any = None) -> Any:
-        return self if env is None else env._settings[self._name]
+        if env is None:
+            return self
+        return vars(env)[self._name] if self._name in vars(env) else env._settings[self._name]
 
     def __set__(self, env: Any, value: Any) -> None:
+        if type(env) is not self._owner:  # a user's subclass may have its own use for the name
+            vars(env)[self._name] = value
+            return
         advice = "pass it to reset in `options`, or " * (self._name in ("ranks", "free_cells"))
         raise AttributeError(
             f"cannot set {self._name!r}, which is fixed when an env is made: {advice}make another"
@@ -95,7 +100,7 @@ def fixed_options(*others: str) -> Callable[[_Class], _Class]:
 
     def decorate(cls: _Class) -> _Class:
         for name in (*NAMES, *others):
-            setattr(cls, name, _Fixed(name))
+            setattr(cls, name, _Fixed(cls, name))
         return cls
 
     return decorate

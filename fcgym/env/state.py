@@ -23,9 +23,12 @@ _FIRST_SEEN_WIDTH = 16
 
 
 class State:
-    def __init__(self, size: int, options: Options, max_steps: int | None) -> None:
+    def __init__(
+        self, size: int, options: Options, max_steps: int | None, pool: Array | None = None
+    ) -> None:
         self.lock = threading.RLock()
-        self.options, self.max_steps, self.pool = options, max_steps, _pool(options)
+        self.options, self.max_steps = options, max_steps
+        self.pool = _pool(options) if pool is None else pool
         self.positions = np.zeros(size, POSITION)
         self.episodes = np.zeros(size, episodes.EPISODE)
         self.seen = np.zeros((size, _FIRST_SEEN_WIDTH * bool(options.mask_repeats)), np.int64)

@@ -24,17 +24,19 @@ SUIT_SWAPS = tuple(
 
 
 def swap_actions(actions: ArrayLike, swap: Sequence[int]) -> Array:
+    """From integers of any shape to int64 of that shape."""
     return np.asarray(_action_map(_checked(swap))[np.asarray(actions)])
 
 
 def swap_masks(masks: ArrayLike, swap: Sequence[int]) -> Array:
-    """Works for anything with a number for each action, such as logits."""
+    """For any array (..., 260), such as logits. It keeps the shape and the dtype."""
     if np.shape(masks)[-1:] != (N_ACTIONS,):
         raise ValueError(f"a mask has {N_ACTIONS} entries, not the shape {np.shape(masks)}")
     return np.take(masks, np.argsort(_action_map(_checked(swap))), axis=-1)
 
 
 def swap_observations(observations: ArrayLike, swap: Sequence[int]) -> Array:
+    """For the env's kinds, with any leading axes. It keeps the shape and the dtype."""
     given, swap = np.asarray(observations), _checked(swap)
     kind, cards = kind_of(given), _card_map(swap)
     if kind == "grid":

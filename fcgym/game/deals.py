@@ -24,7 +24,7 @@ DealSpec: TypeAlias = str | int | Iterable[int]
 _PART = re.compile(r"([0-9]{1,20})(?:\s*[-\u2013]\s*([0-9]{1,20}))?")
 
 
-_THOUSANDS = re.compile(r"(?<![0-9])[0-9]{1,3},0[0-9]{2}(?![0-9])")
+_THOUSANDS = re.compile(r"(?<![0-9])[1-9][0-9]{0,2},0[0-9]{2}(?![0-9])")
 
 
 def checked_deal(deal: object) -> int:

@@ -24,7 +24,9 @@ def microsoft_order(low: Array, high: Array) -> Array:
         return (jnp.where(pick == CARDS, deck[left - 1], deck), seed), deck[pick]
 
     seed = low.astype(jnp.uint32) | high.astype(jnp.uint32) << 31
-    order: Array = jax.lax.scan(deal_one, (jnp.asarray(CARDS), seed), jnp.asarray(N_CARDS - CARDS))[1]
+    order: Array = jax.lax.scan(deal_one, (jnp.asarray(CARDS), seed), jnp.asarray(N_CARDS - CARDS))[
+        1
+    ]
     return order
 
 

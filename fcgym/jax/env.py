@@ -118,7 +118,10 @@ class FreeCell:
         if isinstance(deal, int | np.integer) and isinstance(high, int | np.integer):
             high, deal = divmod(checked_deal(int(high) * dealing.BLOCK + int(deal)), dealing.BLOCK)
         word = jnp.asarray(deal).astype(jnp.uint32)
-        low, high = (word & 0x7FFFFFFF).astype(jnp.int32), (jnp.asarray(high) + (word >> 31)).astype(jnp.int32)
+        low, high = (
+            (word & 0x7FFFFFFF).astype(jnp.int32),
+            (jnp.asarray(high) + (word >> 31)).astype(jnp.int32),
+        )
         position = dealing.dealt(dealing.microsoft_order(low, high), self._options)
         return self._started(position).replace(deal=low, high=high)
 
@@ -180,14 +183,14 @@ class FreeCell:
         mask = legal = rules.legal_actions(position, self._options)
         if self._options.mask_repeats:
             mask &= ~repeats(position, seen, self._options)
-        reason = jnp.where(legal.any(), _ONLY_REPEATS, _DEAD_END)
-        reason = jnp.where(mask.any(), _PLAYING, reason)
+        reason = jnp.where(legal.max() > 0, _ONLY_REPEATS, _DEAD_END)
+        reason = jnp.where(mask.max() > 0, _PLAYING, reason)
         reason = jnp.where(position.home.sum() == N_CARDS, _WON, reason)
-        return mask.ravel(), reason.astype(jnp.int32)
+        return mask, reason.astype(jnp.int32)
 
 
 def _never_empty(mask: Array, reason: Array) -> Array:
-    return jnp.where(reason == _PLAYING, mask, np.arange(N_ACTIONS) == 0)
+    return rules.as_mask(jnp.where(reason == _PLAYING, mask, rules.CARDS == 0))
 
 
 def _either(condition: Array, one: Any, other: Any) -> Any:

@@ -7,7 +7,7 @@ from jax import Array
 
 from fcgym.env.options import Options
 from fcgym.game.constants import FOUNDATION, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_HOME
-from fcgym.jax.rules import CARDS, SUITS, SUPPORTS, Position, played
+from fcgym.jax.rules import CARDS, KIND_BITS, SUITS, SUPPORTS, Position, played
 
 _KEYS = np.random.default_rng(52).integers(
     2**32, size=(2, N_CARDS, FOUNDATION + 1), dtype=np.uint32
@@ -25,7 +25,7 @@ def hash_of(position: Position) -> Array:
 
 
 def repeats(position: Position, seen: Array, options: Options) -> Array:
-    """bool (52, 5): which of the legal actions lead to one of the hashes `seen` (2, n)."""
+    """As `legal_actions`: which of those lead to one of the hashes `seen` (2, n)."""
 
     def are_seen(hashes: Array) -> Array:
         return ((hashes[0, :, None] == seen[0]) & (hashes[1, :, None] == seen[1])).any(axis=1)
@@ -41,4 +41,4 @@ def repeats(position: Position, seen: Array, options: Options) -> Array:
         actions = jnp.concatenate([N_KINDS * awaited + TO_HOME, uncovering.ravel()])
         after = jax.vmap(lambda action: hash_of(played(position, action, options)))(actions)
         found |= ((np.arange(N_ACTIONS)[:, None] == actions) & are_seen(after.T)).any(axis=1)
-    return found.reshape(N_CARDS, N_KINDS)
+    return (found.reshape(N_CARDS, N_KINDS) * KIND_BITS).sum(axis=1, dtype=jnp.int32)

@@ -27,6 +27,7 @@ from fcgym.game.constants import (
 )
 
 CARDS, PILES, SUITS = (np.arange(n, dtype=np.int32) for n in (N_CARDS, HOME + 1, N_SUITS))
+KIND_BITS = 1 << np.arange(N_KINDS, dtype=np.int32)
 RANKS = CARDS // N_SUITS + 1
 HOST_SUITS = np.array(constants.HOSTS[:N_SUITS], np.int32) % N_SUITS
 SUPPORTS = np.array(
@@ -83,7 +84,15 @@ def _is_break(card: Array | np.ndarray, under: Array) -> Array:
 
 def by_suit(values: Array) -> Array:
     """From a value for each suit to one for each card."""
-    return jnp.broadcast_to(values, (N_RANKS, N_SUITS)).ravel()
+    return spread(values, CARDS % N_SUITS)
+
+
+def spread(table: Array, indices: Array | np.ndarray) -> Array:
+    """`table[indices]` for a short table. Unlike a gather, this runs on many cards at once."""
+    values = jnp.broadcast_to(table[0], indices.shape)
+    for index in range(1, len(table)):
+        values = jnp.where(indices == index, table[index], values)
+    return values
 
 
 def of_relatives(values: Array, ranks_up: int, suits: np.ndarray, beyond: int = 0) -> Array:
@@ -100,7 +109,7 @@ def safe_ranks(home: Array) -> Array:
 
 def cards_above(position: Position) -> Array:
     """Negative for a card at home."""
-    return look_up(position.height, position.pile) - position.place - 1
+    return spread(position.height, position.pile) - position.place - 1
 
 
 def look_up(table: Array, indices: Array) -> Array:
@@ -114,11 +123,11 @@ def room(position: Position) -> tuple[Array, Array]:
 
 
 def legal_actions(position: Position, options: Options) -> Array:
-    """bool (52, 5)"""
+    """int32 (52,): a bit for each kind of action, which is far quicker to test than a mask."""
     pile, above, home = position.pile, cards_above(position), by_suit(position.home)
     cells, empties = room(position)
     exposed, in_column = above == 0, pile < N_COLUMNS
-    movable = (pile < HOME) & (position.run == look_up(position.breaks, pile))
+    movable = (pile < HOME) & (position.run == spread(position.breaks, pile))
     if not options.supermoves:
         movable &= exposed
     if options.take_back:
@@ -126,13 +135,22 @@ def legal_actions(position: Position, options: Options) -> Array:
         movable |= (home == RANKS) & ~bounces
     to_empty = movable & (above < (cells + 1) << jnp.maximum(empties - 1, 0))
     to_host = movable & (above < (cells + 1) << empties)
+    # For each suit, a bit for each rank that lies on top of a column.
+    tops = ((exposed & in_column) << RANKS).reshape(N_RANKS, N_SUITS).sum(axis=0, dtype=jnp.int32)
     kinds = [
         exposed & (home + 1 == RANKS),
         exposed & in_column & (cells > 0),
         to_empty & (position.under != TABLE) & (empties > 0),
-        *(to_host & of_relatives(exposed & in_column, 1, suits) for suits in HOST_SUITS.T),
+        *(to_host & (by_suit(tops[suits]) & (2 << RANKS) > 0) for suits in HOST_SUITS.T),
     ]
-    return jnp.stack(kinds, axis=1)
+    return jnp.asarray(sum(legal.astype(jnp.int32) << kind for kind, legal in enumerate(kinds)))
+
+
+def as_mask(bits: Array) -> Array:
+    """bool (260,)"""
+    # Without the barrier, XLA works all five kinds out again for each of them.
+    bits = jax.lax.optimization_barrier(bits.astype(jnp.uint8))
+    return jnp.ravel((bits[:, None] & KIND_BITS.astype(np.uint8)) > 0)
 
 
 def played(position: Position, action: Array, options: Options) -> Position:

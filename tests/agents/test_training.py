@@ -33,14 +33,14 @@ def state(folder):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_resumed_run_equals_an_unbroken_one_and_a_seed_decides_it(method):
-    def stop_in_the_second_stretch(steps, curve):
+    def stop_in_the_second_interval(steps, curve):
         if curve and steps > curve[-1]["steps"]:
             raise KeyboardInterrupt
 
     config = tiny(**METHODS[method])
     train(config, "whole")
     with pytest.raises(KeyboardInterrupt):
-        train(config, "cut", progress=stop_in_the_second_stretch)
+        train(config, "cut", progress=stop_in_the_second_interval)
     assert len(state("cut")[1]) == 1
     train(config, "cut", resume=True)
     assert state("cut") == state("whole")

@@ -201,3 +201,8 @@ def test_watch_shows_a_game_as_text(cli):
     length = fcgym.solve(Board.from_deal(1, ranks=10)).length
     assert output.count("1   2   3   4") >= length + 1
     assert output.rstrip().endswith(f"won in {length} moves")
+
+
+def test_deals_can_come_from_standard_input(cli, typed):
+    typed("deal,notes\n11982,lost\n617,hard\n")
+    assert "unsolvable  1  (11982)" in cli("solve", "--deals", "-")[1]

@@ -115,10 +115,12 @@ def test_the_env_can_follow_any_win_though_it_ignores_autoplay():
         "deal cells\n11982 5\n617 2\n1941 3",
         ",deal,won\n0,11982,False\n1,617,True\n2,1941,True",
         'Game;Notes\n"11,982";lost\n617.0;\n1941;hard, but won',
+        "Hard ones\nname\tdeal\n\t11982\nb\t617\nc\t1941",
+        "rank deal\n1 11982\n2 617\n3 1941",
         "1. 11982\n2. 617\n3. 1941",
         "| deal | cells |\n|---|---|\n| 11982 | 5 |\n| 617 | 2 |\n| 1941 | 3 |",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_lists_of_deals_as_they_are_published(text):
     assert list(parse_deal_list(text)) == [11982, 617, 1941]

@@ -40,27 +40,25 @@ def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict
     if task and task.id != _section(settings, "env").get("id"):
         changes["env"] = dict(task.options) | changes["env"]
     settings = _merged(settings, changes)
-    start = settings.get("start_from")
-    if start and isinstance(start, str | Path) and "network" not in settings:
-        settings["network"] = _network_of(start)
+    if "network" not in settings:
+        settings["network"] = _network_of(settings.get("start_from"))
     return settings
 
 
 def _default_recipe(changes: dict[str, Any]) -> dict[str, Any]:
     """Without the parts that do not go with these changes."""
-    recipe, network = read_settings(DEFAULT_RECIPE), _section(changes, "network")
-    if network.get("kind") == "mlp" or changes.get("algorithm") == "maskable_ppo":
+    recipe, kind = read_settings(DEFAULT_RECIPE), _section(changes, "network").get("kind")
+    if kind == "mlp" or changes.get("algorithm") == "maskable_ppo":
         del recipe["ppo"], recipe["optimiser"]
-    if changes.get("start_from") or network.get("kind", "graph") != "graph":
-        del recipe["network"]
-    if network and changes.get("start_from") and "kind" not in network:
-        return recipe | {"network": _network_of(changes["start_from"])}
-    return recipe
+    network = _network_of(changes.get("start_from")) or recipe["network"]
+    return recipe | {"network": network if kind in (None, network["kind"]) else {}}
 
 
-def _network_of(start: Any) -> dict[str, Any]:
-    network: dict[str, Any] = checkpoints.load(weights_at(str(start)))[1]["config"]["network"]
-    return network
+def _network_of(start: object) -> dict[str, Any]:
+    """Of the weights that a run starts from. That they are missing is for the run to say."""
+    if not start or not isinstance(start, str | Path) or not weights_at(str(start)).exists():
+        return {}
+    return dict(checkpoints.load(weights_at(str(start)))[1]["config"]["network"])
 
 
 def _section(settings: dict[str, Any], name: str) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 # What `fcgym train` does when it is given no config.
-steps: 1000000
+steps: 750000
 threads: 1
 network: {kind: graph, mixing_layers: 2}
 optimiser: {batch_size: 256, weight_decay: 0.03}
@@ -11,4 +11,4 @@ ppo:
   final_entropy_weight: 0.01
   keep: 0.25
   rewind_lost: 0.5
-validation: {every: 500000}
+validation: {every: 250000}

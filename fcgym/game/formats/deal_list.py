@@ -1,7 +1,9 @@
 """A file of deals as published lists come: one a line, with comments, a header or more columns."""
 
+import csv
 import itertools
 import re
+from typing import NamedTuple
 
 from fcgym.game.deals import Deals
 from fcgym.game.formats.text import clean_lines, quoted
@@ -13,43 +15,63 @@ _FIELD = re.compile(r'"([^"]*)"|([^\s,;|"]+)')
 _NUMBERING = re.compile(r"^[0-9]+[.)]\s+(?=[0-9])|^[-*]\s+")
 _DEALS = re.compile(r"([0-9]{1,10})(?:\.0+|[:.]|-([0-9]{1,10}))?")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
-_DEAL_COLUMN = re.compile(r"(deal|game|seed)s?([ _-]?(id|no\.?|number))?", re.IGNORECASE)
+_DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
 
 
 def parse_deal_list(text: str | bytes) -> Deals:
     lines = clean_lines(text, "list of deals", MAX_DEAL_LIST_KIB, ValueError)
-    bare = (line if line.isdigit() else _COMMENT.split(line)[0].strip(" \t") for line in lines)
+    bare = (line if line.isdigit() else _COMMENT.split(line)[0].strip(" ") for line in lines)
     rows = [
         (n, _NUMBERING.sub("", line)) for n, line in enumerate(bare, 1) if line.strip(",;| \t-=:")
     ]
     n_titles = next((i for i, (_, line) in enumerate(rows) if _has_number(line)), len(rows))
-    header, rows = rows[n_titles - 1][1] if n_titles else "", rows[n_titles:]
-    if not rows:
-        raise ValueError(
-            "no deal found: write a number a line; a line that starts with # is a comment"
-        )
-    column, mark = _deal_column(header)
-    if not column:
-        _refuse_doubt(rows, has_header=len(_fields(header)) > 1 and mark is not None)
+    header = _Header(0, None)
+    for i, ((_, line), (_, following)) in enumerate(itertools.pairwise(rows[: n_titles + 1])):
+        if (named := _header_in(line, following)) and (named.column or i + 1 == n_titles):
+            header, n_titles = named, i + 1
+            break
+    else:
+        has_header = n_titles and re.search("[,;\t|]", rows[n_titles - 1][1])
+        if rows[n_titles:] and not has_header:
+            _refuse_doubt(rows[n_titles:])
+    if not rows[n_titles:]:
+        raise ValueError("no deal found: write a number a line; a # starts a comment")
+    return Deals.of([_deals_in(number, line, header) for number, line in rows[n_titles:]])
 
-    ranges = []
-    for number, line in rows:
-        word = line
-        if not line.isdigit():
-            fields = (
-                [f.strip(' "') for f in lines[number - 1].split(mark)]
-                if column and mark
-                else _fields(line)
-            )
-            word = "".join(fields[column : column + 1])
-            word = (
-                re.sub("[^0-9]", "", word) if _GROUPED.fullmatch(word) and "." not in word else word
-            )
-        found = None if word.endswith(".000") else _DEALS.fullmatch(word)
-        if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]) <= MAX_DEAL:
-            raise ValueError(f"line {number}: {quoted(word)} is not a deal from 1 to {MAX_DEAL}")
-        ranges.append(range(int(found[1]), int(found[2] or found[1]) + 1))
-    return Deals.of(ranges)
+
+class _Header(NamedTuple):
+    column: int
+    """Of the deals."""
+    mark: str | None
+    """Between the columns, or None for spaces."""
+
+
+def _header_in(line: str, following: str) -> _Header | None:
+    """A line that names as many columns as the next one has, one of them the deal."""
+    mark = next((mark for mark in ",;\t|" if mark in line), None)
+    names = _split(line, mark)
+    is_deal = [bool(_DEAL_COLUMN.fullmatch(name)) for name in names]
+    fits = len(names) > 1 and len(names) <= len(_split(following, mark))
+    return _Header(is_deal.index(True), mark) if fits and any(is_deal) else None
+
+
+def _split(line: str, mark: str | None) -> list[str]:
+    if mark is None:
+        return _fields(line)
+    return [field.strip() for field in next(csv.reader([line[:10_000]], delimiter=mark), [])]
+
+
+def _deals_in(number: int, line: str, header: _Header) -> range:
+    word = line
+    if header.column or not line.isdigit():
+        fields = _split(line, header.mark) if header.column else _fields(line)
+        word = "".join(fields[header.column : header.column + 1])
+        if _GROUPED.fullmatch(word) and "." not in word:
+            word = re.sub("[^0-9]", "", word)
+    found = None if word.endswith(".000") else _DEALS.fullmatch(word)
+    if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]) <= MAX_DEAL:
+        raise ValueError(f"line {number}: {quoted(word)} is not a deal from 1 to {MAX_DEAL}")
+    return range(int(found[1]), int(found[2] or found[1]) + 1)
 
 
 def _fields(line: str) -> list[str]:
@@ -60,19 +82,11 @@ def _has_number(line: str) -> bool:
     return any(field[:1].isdigit() for field in _fields(line)[:1])
 
 
-def _deal_column(header: str) -> tuple[int, str | None]:
-    """Which column the header calls the deal, by default the first; and the mark between them."""
-    mark = next((mark for mark in ",;\t|" if mark in header), None)
-    names = [name.strip(' "') for name in header.split(mark)]
-    is_deal = [bool(_DEAL_COLUMN.fullmatch(name)) for name in names]
-    return is_deal.index(True) if mark and any(is_deal) else 0, mark
-
-
-def _refuse_doubt(rows: list[tuple[int, str]], has_header: bool) -> None:
+def _refuse_doubt(rows: list[tuple[int, str]]) -> None:
     """Further columns are ignored, so make sure that they are not part of the list."""
     (number, first), lines = rows[0], [line for _, line in rows[:1000]]
     advice = "write one deal a line, or put a header such as deal,notes above the columns"
-    if has_header or all(map(str.isdigit, lines)):
+    if all(map(str.isdigit, lines)):
         return
     grouped = [line for line in lines if _GROUPED.fullmatch(line)]
     if grouped and all(_GROUPED.fullmatch(s) or (s.isdigit() and len(s) <= 3) for s in lines):
