@@ -113,6 +113,9 @@ def _parse_part(part: str) -> range:
 
 def _without_repeats(ranges: list[range]) -> Iterator[range]:
     """Cut the ranges at every end, and give each piece to the first range that holds it."""
+    if all(len(each) == 1 for each in ranges):  # as in a long file
+        yield from {each.start: each for each in ranges}.values()
+        return
     ends = sorted({end for r in ranges for end in (r.start, r.stop)})
     index = {end: i for i, end in enumerate(ends)}
     untaken = list(range(len(ends)))  # points on toward the next piece that nobody has

@@ -154,7 +154,7 @@ def test_a_line_can_hold_a_deck_or_columns():
     ("change", "cause"),
     [
         (
-            lambda text: text.replace("JC 4S KC    6C", "JC    4S     KC  6C"),
+            lambda text: text.replace("JC 4S KC    6C", "JC 4S KC" + " " * 17 + "6C"),
             "line 9: its cards do not line up",
         ),
         (

@@ -117,10 +117,11 @@ def test_the_env_can_follow_any_win_though_it_ignores_autoplay():
         'Game;Notes\n"11,982";lost\n617.0;\n1941;hard, but won',
         "Hard ones\nname\tdeal\n\t11982\nb\t617\nc\t1941",
         "rank deal\n1 11982\n2 617\n3 1941",
+        "```csv\ndeal;cells\n11 982;5\n617;2\n1 941;3\n```",
         "1. 11982\n2. 617\n3. 1941",
         "| deal | cells |\n|---|---|\n| 11982 | 5 |\n| 617 | 2 |\n| 1941 | 3 |",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_lists_of_deals_as_they_are_published(text):
     assert list(parse_deal_list(text)) == [11982, 617, 1941]
@@ -133,6 +134,8 @@ def test_lists_of_deals_as_they_are_published(text):
         ("617 1941 11982", "could be several deals"),
         ("300 hard deals\n617\n1941", "line 1 could be a title"),
         ("617\nTotal: 1", "line 2: 'Total:' is not a deal"),
+        ("deal,cells\nNaN,5\n617,2", "line 2: 'NaN' is not a deal"),
+        ("617,2\n,5", "line 2: '' is not a deal"),
         ("617\n0", "line 2: '0' is not a deal"),
         ("#617\n#1941", "no deal found"),
     ],

@@ -29,7 +29,7 @@ _SETTLE = "say which with --layout rows or --layout columns (layout= in Python)"
 def parse_board(text: str | bytes, n_cells: int, layout: str | None = None) -> Array:
     one_of("layout", layout, (None, *LAYOUTS))
     lines = clean_lines(text, "board", MAX_BOARD_KIB, InvalidBoardError)
-    whole = "\n".join(lines).strip()
+    whole = "\n".join("" if line.startswith(("#", "//")) else line for line in lines).strip()
     if whole.startswith("{") and ('"' in whole.partition(":")[0] or whole.endswith("}")):
         return pack_piles(read_solvitaire(whole, n_cells))
     for number, line in enumerate(lines):
@@ -78,6 +78,16 @@ def _as_either(sheet: Sheet) -> Array:
     as_columns = None
     with contextlib.suppress(InvalidBoardError):
         as_columns = _as_columns(sheet)
+    steps = {b - a for a, b in itertools.pairwise(sheet.cards)}
+    is_double_spaced = len(sheet.cards) > 3 and steps == {2}
+    has_hole = not set(sheet.blanks).isdisjoint(range(min(sheet.cards), max(sheet.cards)))
+    if (
+        as_columns is not None
+        and has_hole
+        and not is_double_spaced
+        and len(sheet.cards) < N_COLUMNS
+    ):
+        return as_columns  # no row is empty
     try:
         rows = read_rows(sheet)
         as_rows = _as_rows(sheet, rows)
@@ -97,7 +107,7 @@ def _as_either(sheet: Sheet) -> Array:
     for_rows = _evidence(rows.columns) + _HINT * (rows.is_indented - sheet.is_pysols)
     if as_columns is not None:
         # It would be odd for blank lines among rows to make exactly eight.
-        blanks_add_up = len(sheet.cards) < N_COLUMNS and not _is_double_spaced(sheet)
+        blanks_add_up = len(sheet.cards) < N_COLUMNS and not is_double_spaced
         lead = for_rows - _evidence(unpack_piles(as_columns).columns) - _CLEAR * blanks_add_up
         if abs(lead) >= _CLEAR:
             return as_rows if lead > 0 else as_columns
@@ -116,10 +126,6 @@ def _unfitted(column: Sequence[int]) -> int:
     pairs = itertools.pairwise(reversed(column))
     run = itertools.takewhile(lambda pair: pair[1] in CARDS[pair[0]].hosts, pairs)
     return len(column) - len(list(run))
-
-
-def _is_double_spaced(sheet: Sheet) -> bool:
-    return len(sheet.cards) > 3 and {b - a for a, b in itertools.pairwise(sheet.cards)} == {2}
 
 
 def _is_overfull(columns: Sequence[Sequence[int]]) -> bool:

@@ -30,7 +30,7 @@ def spoken_moves(lines: list[str], first: int) -> list[Move] | None:
             if _ANY_MOVE.match(line):
                 moves.append(Move.parse(line[5:]) if line[4] == ":" else _in_words(line))
             elif moves and line.lower().startswith("move"):
-                raise InvalidMoveError(f"{quoted(line)} is not a move that fc-solve writes")
+                raise InvalidMoveError(f"{quoted(line, 60)} is not a move that fc-solve writes")
         except InvalidMoveError as error:
             raise InvalidMoveError(f"line {number}: {error}") from None
     return moves or None
@@ -39,7 +39,9 @@ def spoken_moves(lines: list[str], first: int) -> list[Move] | None:
 def _in_words(line: str) -> Move:
     found = IN_WORDS.fullmatch(line)
     if found is None:
-        raise InvalidMoveError(f"{quoted(line)} is not a move that fc-solve writes for FreeCell")
+        raise InvalidMoveError(
+            f"{quoted(line, 60)} is not a move that fc-solve writes for FreeCell"
+        )
     count, *places = found.groups()
     source, target = _pile(*places[:2]), _pile(*places[2:]) if places[2] else HOME
     return Move(source, target, int(count) if count.isdigit() else 1)

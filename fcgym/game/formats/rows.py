@@ -34,6 +34,8 @@ def read_rows(sheet: Sheet, guesses: bool = False) -> Rows:
     grids = [delimited] if delimited else _by_position(sheet, lines, guesses)
     if not grids:
         is_deal, spread = [len(row) for row in rows] == _ROWS_OF_A_DEAL, spread_lines(sheet)
+        if is_deal and spread - {max(sheet.cards)}:
+            spread.clear()  # full rows have such spaces too, so they are no gaps
         for (number, row), line in zip(sheet.cards.items(), lines, strict=True):
             is_moved = not is_deal and abs(_indent(line) - _indent(lines[0])) > 1
             if len(row) < N_COLUMNS and (is_moved or number in spread):

@@ -11,6 +11,8 @@ _INVISIBLE = re.compile(
 _DASHES = re.compile(r"[\u2010-\u2015\u2212]|\\x9[67]")
 _SPACES = re.compile(r"\\x(?:a0|9[1-4])")
 _LINE_END = re.compile(r"(?<!\r)\r+\n")
+_FENCE = re.compile(r"(?m)^```[a-z]*(?=\r?$)")
+"""Markdown's, which becomes a comment."""
 WORD = re.compile(r"""[^\s,;|"'`\u2018\u2019\u201c\u201d]+""")
 
 
@@ -27,6 +29,7 @@ def clean_lines(text: str | bytes, what: str, max_kib: int, error: type[ValueErr
     if isinstance(text, bytes):
         text = text.decode(json.detect_encoding(text), "backslashreplace")
     plain = _DASHES.sub("-", _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)))
+    plain = _FENCE.sub("#", plain)
     return _LINE_END.sub("\n", _SPACES.sub(" ", plain)).splitlines()
 
 
@@ -35,6 +38,6 @@ def words_of(line: str) -> list[str]:
     return WORD.findall(line)
 
 
-def quoted(word: str) -> str:
+def quoted(word: str, most: int = 20) -> str:
     """A user's word, fit to show in a message."""
-    return repr(word if len(word) <= 20 else word[:20] + "...")
+    return repr(word if len(word) <= most else word[:most] + "...")
