@@ -3,7 +3,7 @@
     python scripts/score_deals.py min-free-cells-1-32000.txt
 
 A deal counts if the solver has won it. In the validation split it gets as many positions as the
-tasks give it for a training deal. In the test split beam searches go on wherever the list of fewest cells
+tasks give it for a training deal. In the test split longer searches follow wherever the list of fewest cells
 says that there is a win, which spares the long proofs. The file is written only if it is
 missing: the scored deals never change.
 """
@@ -21,6 +21,7 @@ from fcgym.env.tasks import DRAW_NODES, SCORED_DEALS
 SEARCHES: list[dict[str, Any]] = [
     {"max_nodes": DRAW_NODES},
     *({"beam_width": width} for width in (256, 4096, 65_536)),
+    {"max_nodes": 3_000_000},
 ]
 
 
@@ -32,13 +33,12 @@ def main() -> None:
     for cells in (1, 2, 3):  # a win with fewer cells is one with more
         listed = np.pad(fewest <= cells, (0, len(won) - len(fewest)))
         for search in SEARCHES:
-            deals = np.flatnonzero(~won & (listed | ("max_nodes" in search))) + 1
+            deals = np.flatnonzero(~won & (listed | (search is SEARCHES[0]))) + 1
             games = GameBatch.from_deals(deals, free_cells=cells, take_back=False)
             won[deals - 1] = games.solve(**search).solvable
-            print(f"  {search}: {(listed & ~won).sum()} listed wins left", flush=True)
         test, validation = won.reshape(2, -1).sum(axis=1)
-        disagreements = (won != listed)[: len(fewest)].sum()
-        print(f"{cells} cells: {test} test, {validation} validation, {disagreements} disagreements")
+        missed = (listed & ~won).sum()
+        print(f"{cells} cells: {test} test, {validation} validation, {missed} listed wins missed")
         rows.append(np.packbits(won))
     if not SCORED_DEALS.exists():
         np.save(SCORED_DEALS, rows)

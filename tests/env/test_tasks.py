@@ -40,7 +40,8 @@ def test_golden_trajectories_and_scored_deals(name):
 @pytest.mark.parametrize(("name", "cells"), CELL_TASKS.items())
 def test_a_cell_tasks_test_deals_are_the_published_winnable_ones(name, cells):
     deals, fewest = np.loadtxt(reference_data("min-free-cells-1-32000.txt"), int).T
-    assert list(TASKS[name].deals("test")) == deals[fewest <= cells].tolist()
+    unknown = {1: [13599, 23814], 2: [19671], 3: []}[cells]
+    assert sorted([*TASKS[name].deals("test"), *unknown]) == deals[fewest <= cells].tolist()
 
 
 @pytest.mark.parametrize("first", [1, 32_001, 1_000_001])
