@@ -1,5 +1,6 @@
 """What keeps the JAX env and the Gymnasium env one game."""
 
+import itertools
 import subprocess
 import sys
 
@@ -22,10 +23,22 @@ CASES = {
     "Raw": {"id": "FreeCell-Raw-v0"},
     "2Cells": {"id": "FreeCell-2Cells-v0", "observation": "compact"},
     "no autoplay": {"autoplay": False, "mask_repeats": True, "ranks": 8, "free_cells": 1},
-    "single cards": {"supermoves": False, "observation": "compact", "free_cells": 3},
+    "single cards": {"supermoves": False, "observation": "compact", "free_cells": 2, "ranks": 8},
     "no cells": {"free_cells": 0, "ranks": 7, "observation": "raw", "reward": "sparse"},
     "terminate": {"illegal_action": "terminate", "ranks": 9, "observation": "compact"},
 }
+
+
+def winning_actions(envs):
+    """A row for each game, padded with -1."""
+    table, games = np.full((GAMES, LIMIT), -1), envs.games.with_options(mask_repeats=False)
+    for row, board, win in list(zip(table, games.boards, games.solve(500), strict=True))[::3]:
+        boards = itertools.accumulate(win.moves, Board.play, initial=board)
+        actions = (win.actions if envs.autoplay else [*map(Board.action, boards, win.moves)])[
+            :LIMIT
+        ]
+        row[: len(actions)] = actions
+    return table
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -47,11 +60,7 @@ def test_both_envs_give_the_same_for_the_same_actions(case):
             (observations, info["action_mask"]),
         )
         # A third of the games follow the solver, and a third send home and take back all they can.
-        wins = np.pad(
-            envs.games.with_options(mask_repeats=False, autoplay=True).solve(500).actions,
-            ((0, 0), (0, LIMIT)),
-            constant_values=-1,
-        )
+        wins = winning_actions(envs)
         kind, live = np.arange(GAMES) % 3, np.ones(GAMES, bool)
         for t in range(LIMIT):
             at_home = np.repeat(envs.games.observe("compact")[:, :, 0] == 12, 5, axis=1)
