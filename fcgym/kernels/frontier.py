@@ -9,20 +9,28 @@ import numpy as np
 
 from fcgym.kernels.cards import holds
 from fcgym.kernels.jit import Array, Record, copy_record, inlined, lowest, scratch, subroutine
-from fcgym.kernels.position import HOME, POSITION, same_position
+from fcgym.kernels.position import HOME, POSITION
 from fcgym.kernels.rules import LEGAL, N_KINDS, act, autoplay, find_legal, keep_single_cards
 from fcgym.kernels.scoring import SCORER, move_features, score_move, score_position, study_root
+from fcgym.kernels.seen import (
+    FIRST_TABLE_SIZE,
+    KEY,
+    NONE,
+    admit,
+    fill_table,
+    new_table,
+    read_key,
+    slot_of,
+    write_key,
+)
 
 N_BUCKETS = 4096
 BUCKET_SHIFT = 3
-NONE = -1
-ENTRIES_A_NODE = 8
 MOST_MOVES = 128
 """More than any position has."""
-_FIRST_TABLE_SIZE = 1024
 
 NODE = np.dtype([("parent", "i4"), ("action", "i2"), ("source", "i2")])
-ENTRY = np.dtype([("following", "i4"), ("node", "i4"), ("action", "i4")])
+ENTRY = np.dtype([("following", "i4"), ("node", "i4"), ("action", "i2")])
 STATE = np.dtype(
     [
         ("n_nodes", "i8"),
@@ -42,23 +50,30 @@ STATE = np.dtype(
 
 class Frontier(NamedTuple):
     state: Array
-    positions: Array
+    root: Array
+    recent: Array
+    """The newest nodes' positions, in a ring. An older one is built again from its key."""
+    keys: Array
     nodes: Array
     table: Array
     entries: Array
     weights: Array
 
 
-def new_frontier(max_nodes: int, weights: Array) -> Frontier:
+def new_frontier(max_nodes: int, weights: Array, n_recent: int = 20_000) -> Frontier:
     """Reserve room. The system provides the memory only as a search reaches it."""
     state = np.zeros(1, STATE)
     state["worst_bucket"] = N_BUCKETS - 1
+    # A long search has few moves waiting for each position, as most lead to known ones.
+    n_entries = max(min(8 * max_nodes, 32_000_000), 4 * max_nodes) + 64 * MOST_MOVES
     return Frontier(
         state,
-        np.empty(max_nodes + 1, POSITION),
+        np.empty(1, POSITION),
+        np.empty(2 << min(n_recent, max_nodes).bit_length() - 1, POSITION),
+        np.empty(max_nodes + 1, KEY),
         np.empty(max_nodes + 1, NODE),
-        np.empty(max(1 << (2 * max_nodes + 2).bit_length(), _FIRST_TABLE_SIZE), np.int32),
-        np.empty(ENTRIES_A_NODE * max_nodes + 64 * MOST_MOVES, ENTRY),
+        new_table(max_nodes),
+        np.empty(n_entries, ENTRY),
         weights,
     )
 
@@ -103,45 +118,24 @@ def _pop(state: Record, entries: Array) -> int:
     return int(index)
 
 
-@subroutine
-def _rebuild_table(state: Record, positions: Array, table: Array, size: int) -> None:
-    state.table_size = size
-    for slot in range(size):
-        table[slot] = NONE
-    for node in range(state.n_nodes):
-        slot = positions[node].hash & (size - 1)
-        while table[slot] != NONE:
-            slot = (slot + 1) & (size - 1)
-        table[slot] = node
-
-
 @inlined
-def _admit(state: Record, positions: Array, table: Array) -> bool:
-    """Make the position after the last node a node, unless it is one already."""
-    position = positions[state.n_nodes]
-    slot = position.hash & (state.table_size - 1)
-    while table[slot] != NONE:
-        other = positions[table[slot]]
-        if other.hash == position.hash and same_position(other, position):
-            return False
-        slot = (slot + 1) & (state.table_size - 1)
-    table[slot] = state.n_nodes
-    state.n_nodes += 1
-    if 2 * state.n_nodes > state.table_size:
-        _rebuild_table(state, positions, table, 2 * state.table_size)
-    return True
+def position_at(frontier: Frontier, node: int) -> Record:
+    """Of a recent node."""
+    return frontier.recent[np.uint32(node & len(frontier.recent) - 1)]
 
 
 @subroutine
 def plant(frontier: Frontier, root: Record, take_back: bool) -> None:
     """Start again, with the root after autoplay as node 0."""
-    state, first = frontier.state[0], frontier.positions[0]
+    state, first = frontier.state[0], frontier.root[0]
     copy_record(first, root)
     autoplay(first)
+    copy_record(position_at(frontier, 0), first)
+    write_key(first, frontier.keys[0])
     frontier.nodes[0].parent = frontier.nodes[0].source = NONE
     frontier.nodes[0].action = NONE * N_KINDS
-    state.n_nodes, state.take_back = 1, take_back
-    _rebuild_table(state, frontier.positions, frontier.table, _FIRST_TABLE_SIZE)
+    state.n_nodes, state.table_size, state.take_back = 1, FIRST_TABLE_SIZE, take_back
+    fill_table(frontier.keys, 1, frontier.table, FIRST_TABLE_SIZE)
     empty_queue(state)
     study_root(first, state.scorer)
     state.origin = score_position(first, state.scorer, frontier.weights)
@@ -152,13 +146,13 @@ def has_room(frontier: Frontier) -> bool:
     """Whether one more node can be made, and all its moves queued."""
     state = frontier.state[0]
     entries_left = len(frontier.entries) - state.n_entries
-    return bool(state.n_nodes < len(frontier.positions) and entries_left >= MOST_MOVES)
+    return bool(state.n_nodes < len(frontier.keys) and entries_left >= MOST_MOVES)
 
 
 @inlined
 def expand(frontier: Frontier, node: int, penalty: int) -> None:
-    """Queue every legal move of a node. Take-backs wait until nothing else is left."""
-    state, position, legal = frontier.state[0], frontier.positions[node], scratch(LEGAL)
+    """Queue every legal move of a recent node. Take-backs wait until nothing else is left."""
+    state, position, legal = frontier.state[0], position_at(frontier, node), scratch(LEGAL)
     find_legal(position, state.take_back != 0, True, legal)
     if state.single_cards:
         keep_single_cards(position, legal)
@@ -192,32 +186,25 @@ def advance(frontier: Frontier, repeats: Array) -> int:
 
     `repeats` are the hashes of the positions that the env's `mask_repeats` bars.
     """
-    state, positions = frontier.state[0], frontier.positions
+    state, keys, table = frontier.state[0], frontier.keys, frontier.table
     node = state.n_nodes
+    position = position_at(frontier, node)
     while True:
         index = _pop(state, frontier.entries)
         if index == NONE:
             return NONE
         entry = frontier.entries[index]
-        copy_record(positions[node], positions[entry.node])
-        source = positions[node].pile[entry.action // N_KINDS]
-        act(positions[node], entry.action, True)
-        if not _is_among(positions[node], repeats) and _admit(state, positions, frontier.table):
+        if node - entry.node < len(frontier.recent):
+            copy_record(position, position_at(frontier, entry.node))
+        else:
+            read_key(keys[entry.node], frontier.root[0], position)
+        source = position.pile[entry.action // N_KINDS]
+        act(position, entry.action, True)
+        write_key(position, keys[node])
+        slot = slot_of(keys[node], keys, table, state.table_size)
+        if table[slot] == NONE and not _is_among(position, repeats):
+            admit(state, keys, table, slot)
             record = frontier.nodes[node]
             record.parent, record.action = entry.node, entry.action
             record.source = source if source < HOME else NONE
             return int(node)
-
-
-@subroutine
-def path_to(nodes: Array, node: int, actions: Array) -> int:
-    """Write the actions from the root to a node, if they fit. Return how many there are."""
-    length, step = 0, node
-    while step != 0:
-        length += 1
-        step = nodes[step].parent
-    if length <= len(actions):
-        for i in range(length - 1, -1, -1):
-            actions[i] = nodes[node].action
-            node = nodes[node].parent
-    return length

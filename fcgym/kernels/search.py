@@ -4,18 +4,18 @@ import numpy as np
 
 from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.frontier import (
-    NONE,
     Frontier,
     advance,
     empty_queue,
     expand,
     has_room,
-    path_to,
     plant,
+    position_at,
 )
 from fcgym.kernels.jit import Array, Record, inlined, kernel, subroutine
 from fcgym.kernels.position import breaks
 from fcgym.kernels.rules import is_won
+from fcgym.kernels.seen import NONE, path_to
 from fcgym.kernels.transcript import spell_out, wins
 
 UNKNOWN, SOLVABLE, UNSOLVABLE, SEARCHING, FAILED_REPLAY = range(5)
@@ -55,12 +55,12 @@ def _novelty_penalty(progress: Record, position: Record, node: int) -> int:
 def _best_first(frontier: Frontier, progress: Record, repeats: Array, pause_at: int) -> int:
     """Go on from the newest node. A win is left as the newest node."""
     node = frontier.state[0].n_nodes - 1
-    while not is_won(frontier.positions[node]):
+    while not is_won(position_at(frontier, node)):
         if not has_room(frontier):
             return UNKNOWN
         if node >= pause_at:
             return SEARCHING
-        expand(frontier, node, _novelty_penalty(progress, frontier.positions[node], node))
+        expand(frontier, node, _novelty_penalty(progress, position_at(frontier, node), node))
         node = advance(frontier, repeats)
         if node == NONE:
             return UNSOLVABLE
@@ -119,7 +119,7 @@ def beam_search(
     """Look for a win of at most len(actions) decisions. Return its length or NONE, and nodes."""
     state = frontier.state[0]
     plant(frontier, roots[0], take_back)
-    if is_won(frontier.positions[0]):
+    if is_won(position_at(frontier, 0)):
         return 0, 0
     level_start = 0
     for _ in range(len(actions)):
@@ -128,11 +128,11 @@ def beam_search(
         for node in range(level_start, level_end):
             if has_room(frontier):
                 expand(frontier, node, 0)
-        while state.n_nodes < min(level_end + width, len(frontier.positions)):
+        while state.n_nodes < min(level_end + width, len(frontier.keys)):
             node = advance(frontier, repeats)
             if node == NONE:
                 break
-            if is_won(frontier.positions[node]):
+            if is_won(position_at(frontier, node)):
                 return path_to(frontier.nodes, node, actions), level_end
         level_start = level_end
     return NONE, state.n_nodes

@@ -11,11 +11,12 @@ from fcgym.errors import whole_number
 from fcgym.game.replay import spell_out_packed
 from fcgym.kernels import search, transcript
 from fcgym.kernels.cards import DECK
-from fcgym.kernels.frontier import NONE, new_frontier
+from fcgym.kernels.frontier import new_frontier
+from fcgym.kernels.seen import NONE
 from fcgym.solver.shortening import direct_actions
 from fcgym.solver.weights import NOVELTY, load_weights
 
-DEFAULT_MAX_NODES = 2_000_000
+DEFAULT_MAX_NODES = 8_000_000
 LARGEST_MAX_NODES = 200_000_000
 BEAM_WIDTH = 1024
 
@@ -139,7 +140,7 @@ class Beam:
     def __init__(self, width: int, weights: Array | None = None) -> None:
         self._width = width
         weights = load_weights("short") if weights is None else weights
-        self._frontier = new_frontier(width * _LONGEST_BEAM, weights)
+        self._frontier = new_frontier(width * _LONGEST_BEAM, weights, n_recent=2 * width)
         self.nodes = 0
         """Of the last search."""
 

@@ -1,0 +1,177 @@
+"""The search for a win in few single-card moves: breadth first, within a limit on its length.
+
+With a `width` it is a beam, and keeps the best of each layer. Without, it misses nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fcgym.kernels.bound import BOUND, MOST_HEIGHTS, is_within, least_detours, study
+from fcgym.kernels.cards import N_CARDS, holds
+from fcgym.kernels.frontier import MOST_MOVES
+from fcgym.kernels.jit import Array, Record, copy_record, count, inlined, kernel, lowest, scratch
+from fcgym.kernels.position import POSITION
+from fcgym.kernels.rules import (
+    LEGAL,
+    N_KINDS,
+    TO_HOME,
+    act,
+    find_legal,
+    is_won,
+    keep_single_cards,
+    target_of,
+)
+from fcgym.kernels.scoring import SCORER, score_position, study_root
+from fcgym.kernels.seen import (
+    FIRST_TABLE_SIZE,
+    KEY,
+    NONE,
+    admit,
+    fill_table,
+    new_table,
+    path_to,
+    read_key,
+    slot_of,
+    write_key,
+)
+
+FINISHED, PAUSED, OUT_OF_ROOM = range(3)
+_N_SCORES = 4096
+
+# A node's `cost` is the moves that led to it, and one more for each card that is not at home.
+NODE = np.dtype([("parent", "i4"), ("action", "i2"), ("cost", "i2"), ("score", "i2")])
+STATE = np.dtype(
+    [
+        ("take_back", "i8"),
+        ("longest", "i8"),  # the limit, which each win lowers
+        ("width", "i8"),
+        ("move_weight", "i8"),
+        ("n_nodes", "i8"),
+        ("table_size", "i8"),
+        ("next_node", "i8"),
+        ("layer_end", "i8"),
+        ("origin", "i8"),
+        ("worst_score", "i8"),  # of those that the beam keeps
+        ("ties_left", "i8"),
+        ("best_win", "i8"),
+        ("scores", "i4", _N_SCORES),
+        ("scorer", SCORER),
+    ]
+)
+
+
+class Layers(NamedTuple):
+    state: Array
+    keys: Array
+    nodes: Array
+    table: Array
+    bound: Array
+    detours: Array
+    weights: Array
+
+
+def new_layers(max_nodes: int, weights: Array) -> Layers:
+    """Reserve room. The system provides the memory only as a search reaches it."""
+    size = max_nodes + MOST_MOVES
+    return Layers(
+        np.zeros(1, STATE),
+        np.empty(size, KEY),
+        np.empty(size, NODE),
+        new_table(size),
+        np.zeros(1, BOUND),
+        np.empty(MOST_HEIGHTS, np.int8),
+        weights,
+    )
+
+
+@kernel
+def begin(layers: Layers, roots: Array) -> None:
+    """Start again from a root after autoplay, for which `bound.tabulate` has run."""
+    state, root = layers.state[0], roots[0]
+    write_key(root, layers.keys[0])
+    layers.nodes[0].cost, layers.nodes[0].score = N_CARDS - count(root.home), 0
+    state.n_nodes, state.table_size = 1, FIRST_TABLE_SIZE
+    state.next_node = state.layer_end = 0
+    state.best_win = NONE
+    fill_table(layers.keys, 1, layers.table, FIRST_TABLE_SIZE)
+    study_root(root, state.scorer)
+    state.origin = score_position(root, state.scorer, layers.weights)
+    state.origin += state.move_weight * state.longest
+
+
+@inlined
+def _open_layer(state: Record, nodes: Array) -> None:
+    state.layer_end, state.worst_score = state.n_nodes, _N_SCORES
+    if 0 < state.width < state.layer_end - state.next_node:
+        for score in range(_N_SCORES):
+            state.scores[score] = 0
+        for node in range(state.next_node, state.layer_end):
+            state.scores[nodes[node].score] += 1
+        state.worst_score, state.ties_left = 0, state.width
+        while state.scores[state.worst_score] < state.ties_left:
+            state.ties_left -= state.scores[state.worst_score]
+            state.worst_score += 1
+
+
+@inlined
+def _expand(layers: Layers, root: Record, parent: int) -> None:
+    state, bound, nodes = layers.state[0], layers.bound[0], layers.nodes
+    position, child, legal = scratch(POSITION), scratch(POSITION), scratch(LEGAL)
+    read_key(layers.keys[parent], root, position)
+    study(position, root, bound)
+    find_legal(position, state.take_back != 0, True, legal)
+    keep_single_cards(position, legal)
+    for kind in range(N_KINDS):
+        cards = legal.cards[kind]
+        while cards:
+            card = lowest(cards)
+            cards &= cards - 1
+            target = target_of(position, card, kind)
+            cost = nodes[parent].cost + (kind != TO_HOME) + holds(position.home, card)
+            at_least = cost + least_detours(bound, layers.detours, card, target)
+            if at_least > state.longest:
+                continue
+            copy_record(child, position)
+            act(child, N_KINDS * card + kind, True)
+            key, node = layers.keys[state.n_nodes], nodes[state.n_nodes]
+            write_key(child, key)
+            slot = slot_of(key, layers.keys, layers.table, state.table_size)
+            if layers.table[slot] != NONE and nodes[layers.table[slot]].cost <= cost:
+                continue
+            allowed = state.longest - cost
+            if kind != TO_HOME and not is_within(bound, layers.detours, card, target, allowed):
+                continue
+            node.parent, node.action, node.cost, node.score = parent, N_KINDS * card + kind, cost, 0
+            if state.width:
+                score = score_position(child, state.scorer, layers.weights) - state.origin
+                score += state.move_weight * at_least
+                node.score = min(max((score >> 3) + _N_SCORES * 3 // 4, 0), _N_SCORES - 1)
+            if is_won(child):
+                state.best_win, state.longest = state.n_nodes, cost - 1
+            admit(state, layers.keys, layers.table, slot)
+
+
+@kernel
+def go_on(layers: Layers, roots: Array, budget: int) -> int:
+    """Search on for about `budget` nodes, and say why it stopped."""
+    state, nodes = layers.state[0], layers.nodes
+    for _ in range(budget):
+        if state.next_node == state.n_nodes:
+            return FINISHED
+        if state.n_nodes + MOST_MOVES > len(nodes):
+            return OUT_OF_ROOM
+        if state.next_node == state.layer_end:
+            _open_layer(state, nodes)
+        node = state.next_node
+        state.next_node += 1
+        is_tie = nodes[node].score == state.worst_score
+        state.ties_left -= is_tie
+        if nodes[node].score < state.worst_score or (is_tie and state.ties_left >= 0):
+            _expand(layers, roots[0], node)
+    return PAUSED
+
+
+@kernel
+def best_actions(layers: Layers, actions: Array) -> int:
+    return path_to(layers.nodes, layers.state[0].best_win, actions)

@@ -1,0 +1,125 @@
+"""The positions that a search has seen: 24 bytes each, and a hash table over them.
+
+No move makes a break, so a card that is not at home, in a cell, on the table or on one of its two
+hosts lies where it lay at the search's root. That is six states a card, in three bits.
+"""
+
+import numpy as np
+
+from fcgym.kernels.cards import DECK, N_CARDS, holds, minor_host, twin
+from fcgym.kernels.jit import Array, Record, inlined, lowest, scratch, subroutine
+from fcgym.kernels.position import (
+    CELL_PILES,
+    COLUMN_PILES,
+    HOME,
+    TABLE,
+    clear,
+    first_vacant,
+    lay,
+)
+
+NONE = -1
+FIRST_TABLE_SIZE = 1024
+
+KEY = np.dtype([("minor", "i8"), ("major", "i8"), ("floor", "i8")])
+"""A card in a cell is in `minor` and `major`, and one at home in `minor` and `floor`."""
+
+_COVERS = np.dtype([("card", "i1", N_CARDS)])
+
+
+def new_table(max_nodes: int) -> Array:
+    """Room for a table that is at most half full. It holds nodes, or NONE."""
+    return np.empty(max(1 << (2 * max_nodes + 2).bit_length(), FIRST_TABLE_SIZE), np.int32)
+
+
+@inlined
+def write_key(position: Record, key: Record) -> None:
+    """The position up to the order of its columns and cells."""
+    key.minor = position.on_minor | position.in_cells | position.home
+    key.major = position.on_major | position.in_cells
+    key.floor = position.bases | position.home
+
+
+@subroutine
+def read_key(key: Record, root: Record, position: Record) -> None:
+    """Build a key's position. A column that has the base of one of the root's takes its place."""
+    in_cells, home = key.minor & key.major, key.minor & key.floor
+    bases, covers = key.floor & ~home, scratch(_COVERS).card
+    for card in range(N_CARDS):
+        covers[card] = TABLE
+    cards = DECK & ~(in_cells | key.floor)
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        host = twin(minor_host(card)) if holds(key.major, card) else minor_host(card)
+        covers[host if holds(key.minor | key.major, card) else root.under[card]] = card
+
+    clear(position, root.n_cells)
+    while bases:
+        card = lowest(bases & root.bases or bases)
+        bases ^= 1 << card
+        pile = root.pile[card] if holds(root.bases, card) else first_vacant(position, COLUMN_PILES)
+        while card != TABLE:
+            lay(position, card, pile)
+            card = covers[card]
+    while in_cells:
+        lay(position, lowest(in_cells), first_vacant(position, CELL_PILES))
+        in_cells &= in_cells - 1
+    while home:
+        lay(position, lowest(home), HOME)
+        home &= home - 1
+
+
+@inlined
+def _first_slot(key: Record, size: int) -> int:
+    mixed = key.minor * 0x2545F4914F6CDD1D + key.major * 0x5851F42D4C957F2D
+    mixed = (mixed ^ mixed >> 29 ^ key.floor) * 0x14057B7EF767814F
+    return int((mixed ^ mixed >> 32) * 0x2545F4914F6CDD1D >> 32 & size - 1)
+
+
+@inlined
+def slot_of(key: Record, keys: Array, table: Array, size: int) -> int:
+    """The slot that holds a key's node, or else the empty one where it belongs."""
+    slot = _first_slot(key, size)
+    while table[np.uint32(slot)] != NONE:
+        other = keys[np.uint32(table[np.uint32(slot)])]
+        if (other.minor ^ key.minor) | (other.major ^ key.major) | (other.floor ^ key.floor) == 0:
+            break
+        slot = (slot + 1) & (size - 1)
+    return slot
+
+
+@subroutine
+def fill_table(keys: Array, n_nodes: int, table: Array, size: int) -> None:
+    """Of two nodes with one key, `slot_of` then finds the newer."""
+    for slot in range(size):
+        table[slot] = NONE
+    for node in range(n_nodes - 1, -1, -1):
+        slot = _first_slot(keys[node], size)
+        while table[slot] != NONE:
+            slot = (slot + 1) & (size - 1)
+        table[slot] = node
+
+
+@inlined
+def admit(state: Record, keys: Array, table: Array, slot: int) -> None:
+    """Make the key after the last node a node. `state` has `n_nodes` and `table_size`."""
+    table[slot] = state.n_nodes
+    state.n_nodes += 1
+    if 2 * state.n_nodes > state.table_size:
+        state.table_size *= 2
+        fill_table(keys, state.n_nodes, table, state.table_size)
+
+
+@subroutine
+def path_to(nodes: Array, node: int, actions: Array) -> int:
+    """Write the actions from the root to a node, if they fit. Return how many there are."""
+    length, step = 0, node
+    while step != 0:
+        length += 1
+        step = nodes[step].parent
+    if length <= len(actions):
+        for i in range(length - 1, -1, -1):
+            actions[i] = nodes[node].action
+            node = nodes[node].parent
+    return length
