@@ -67,7 +67,7 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
     card, source, on_path = -1, -1, True
     while True:
         position = positions[node]
-        n_features = scoring.position_features(position, scorer[0])
+        n_features = scoring.score_position(position, scorer[0], None)
         node_features[node, :n_features] = scorer[0].features[:n_features]
         base = weights[node_features[node]].sum() + depth_cost * node_depth[node]
         find_legal(position, False, True, legal[0])

@@ -36,12 +36,12 @@ STATE = np.dtype(
         ("n_nodes", "i8"),
         ("table_size", "i8"),
         ("n_entries", "i8"),
-        ("spare_entry", "i8"),  # heads the list of entries that can be used again
-        ("best_bucket", "i8"),
-        ("worst_bucket", "i8"),
+        ("spare_entry", "i8"),  # heads the list of entries to use again, which ends at `n_entries`
+        ("filled_words", "i8"),  # a bit for each word of `filled` that is not 0
         ("origin", "i8"),  # the score that falls in the middle bucket
         ("take_back", "i8"),
         ("single_cards", "i8"),
+        ("filled", "i8", N_BUCKETS // 64),  # a bit for each bucket that has an entry
         ("buckets", "i4", N_BUCKETS),
         ("scorer", SCORER),
     ]
@@ -62,12 +62,10 @@ class Frontier(NamedTuple):
 
 def new_frontier(max_nodes: int, weights: Array, n_recent: int = 20_000) -> Frontier:
     """Reserve room. The system provides the memory only as a search reaches it."""
-    state = np.zeros(1, STATE)
-    state["worst_bucket"] = N_BUCKETS - 1
     # A long search has few moves waiting for each position, as most lead to known ones.
     n_entries = max(min(8 * max_nodes, 32_000_000), 4 * max_nodes) + 64 * MOST_MOVES
     return Frontier(
-        state,
+        np.zeros(1, STATE),
         np.empty(1, POSITION),
         np.empty(2 << min(n_recent, max_nodes).bit_length() - 1, POSITION),
         np.empty(max_nodes + 1, KEY),
@@ -80,42 +78,37 @@ def new_frontier(max_nodes: int, weights: Array, n_recent: int = 20_000) -> Fron
 
 @inlined
 def empty_queue(state: Record) -> None:
-    for bucket in range(state.best_bucket, state.worst_bucket + 1):
-        state.buckets[np.uint16(bucket)] = NONE
-    state.buckets[N_BUCKETS - 1] = NONE
-    state.best_bucket, state.worst_bucket = N_BUCKETS - 1, 0
-    state.n_entries, state.spare_entry = 0, NONE
+    for word in range(N_BUCKETS // 64):
+        state.filled[word] = 0
+    state.filled_words = state.n_entries = state.spare_entry = 0
 
 
 @inlined
 def _push(state: Record, entries: Array, bucket: int, node: int, action: int) -> None:
-    index = state.spare_entry
-    if index == NONE:
-        index = state.n_entries
-        state.n_entries += 1
-    else:
-        state.spare_entry = entries[index].following
-    entry = entries[np.uint32(index)]
-    entry.following, entry.node, entry.action = state.buckets[bucket], node, action
-    state.buckets[bucket] = index
-    state.best_bucket = min(state.best_bucket, bucket)
+    index, word = state.spare_entry, np.uint64(bucket >> 6)
+    entry, is_new = entries[np.uint64(index)], index == state.n_entries
+    state.n_entries += is_new
+    state.spare_entry = index + 1 if is_new else entry.following
+    none_if_empty = holds(state.filled[word], bucket & 63) - 1
+    entry.following = state.buckets[np.uint64(bucket)] | none_if_empty
+    entry.node, entry.action = node, action
+    state.buckets[np.uint64(bucket)] = index
+    state.filled[word] |= 1 << (bucket & 63)
+    state.filled_words |= 1 << (bucket >> 6)
 
 
 @inlined
-def _pop(state: Record, entries: Array) -> int:
-    """The best entry, the newest among equals; or NONE. It is valid until the next push."""
-    bucket = state.best_bucket
-    while bucket <= state.worst_bucket and state.buckets[bucket] == NONE:
-        bucket += 1
-    if bucket > state.worst_bucket:
-        bucket = N_BUCKETS - 1
-    state.best_bucket = bucket
+def _pop(state: Record, entries: Array) -> Record:
+    """The best entry, the newest among equals. It is valid until the next push."""
+    word = lowest(state.filled_words)
+    bucket = 64 * word + lowest(state.filled[word])
     index = state.buckets[bucket]
-    if index != NONE:
-        state.buckets[bucket] = entries[index].following
-        entries[index].following = state.spare_entry
-        state.spare_entry = index
-    return int(index)
+    entry = entries[np.uint32(index)]
+    state.buckets[bucket] = entry.following
+    state.filled[word] &= state.filled[word] - (entry.following == NONE)
+    state.filled_words &= state.filled_words - (state.filled[word] == 0)
+    entry.following, state.spare_entry = state.spare_entry, index
+    return entry
 
 
 @inlined
@@ -150,26 +143,41 @@ def has_room(frontier: Frontier) -> bool:
 
 
 @inlined
+def _queue_moves(
+    frontier: Frontier, node: int, position: Record, cards: int, kind: int, base: int
+) -> None:
+    state, last = frontier.state[0], frontier.nodes[np.uint32(node)]
+    last_card, last_source, scorer = last.action // N_KINDS, last.source, state.scorer
+    take_backs, cards = cards & position.home, cards & ~position.home
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        features = move_features(position, scorer, card, kind, last_card, last_source)
+        score = base + score_move(features, frontier.weights)
+        bucket = min(max((score >> BUCKET_SHIFT) + N_BUCKETS // 2, 0), N_BUCKETS - 2)
+        _push(state, frontier.entries, bucket, node, N_KINDS * card + kind)
+    while take_backs:
+        _push(state, frontier.entries, N_BUCKETS - 1, node, N_KINDS * lowest(take_backs) + kind)
+        take_backs &= take_backs - 1
+
+
+@inlined
 def expand(frontier: Frontier, node: int, penalty: int) -> None:
     """Queue every legal move of a recent node. Take-backs wait until nothing else is left."""
-    state, position, legal = frontier.state[0], position_at(frontier, node), scratch(LEGAL)
+    state, position, legal = frontier.state[0], scratch(POSITION), scratch(LEGAL)
+    copy_record(position, position_at(frontier, node))  # which no push can be taken to change
     find_legal(position, state.take_back != 0, True, legal)
     if state.single_cards:
         keep_single_cards(position, legal)
+    if not (legal.cards[0] | legal.cards[1] | legal.cards[2] | legal.cards[3] | legal.cards[4]):
+        return
     base = score_position(position, state.scorer, frontier.weights) + penalty - state.origin
-    last_card, last_source = frontier.nodes[node].action // N_KINDS, frontier.nodes[node].source
-    for kind in range(N_KINDS):
-        cards = legal.cards[kind]
-        while cards:
-            card = lowest(cards)
-            cards &= cards - 1
-            bucket = N_BUCKETS - 1
-            if not holds(position.home, card):
-                features = move_features(position, state.scorer, card, kind, last_card, last_source)
-                score = base + score_move(features, frontier.weights)
-                bucket = min(max((score >> BUCKET_SHIFT) + N_BUCKETS // 2, 0), N_BUCKETS - 2)
-                state.worst_bucket = max(state.worst_bucket, bucket)
-            _push(state, frontier.entries, bucket, node, N_KINDS * card + kind)
+    # Written out, so that each kind gets code of its own.
+    _queue_moves(frontier, node, position, legal.cards[0], 0, base)
+    _queue_moves(frontier, node, position, legal.cards[1], 1, base)
+    _queue_moves(frontier, node, position, legal.cards[2], 2, base)
+    _queue_moves(frontier, node, position, legal.cards[3], 3, base)
+    _queue_moves(frontier, node, position, legal.cards[4], 4, base)
 
 
 @inlined
@@ -189,17 +197,15 @@ def advance(frontier: Frontier, repeats: Array) -> int:
     state, keys, table = frontier.state[0], frontier.keys, frontier.table
     node = state.n_nodes
     position = position_at(frontier, node)
-    while True:
-        index = _pop(state, frontier.entries)
-        if index == NONE:
-            return NONE
-        entry = frontier.entries[index]
+    while state.filled_words:
+        entry = _pop(state, frontier.entries)
         if node - entry.node < len(frontier.recent):
             copy_record(position, position_at(frontier, entry.node))
         else:
             read_key(keys[entry.node], frontier.root[0], position)
-        source = position.pile[entry.action // N_KINDS]
-        act(position, entry.action, True)
+        action = entry.action & 0x1FF
+        source = position.pile[action // N_KINDS]
+        act(position, action, True)
         write_key(position, keys[node])
         slot = slot_of(keys[node], keys, table, state.table_size)
         if table[slot] == NONE and not _is_among(position, repeats):
@@ -208,3 +214,4 @@ def advance(frontier: Frontier, repeats: Array) -> int:
             record.parent, record.action = entry.node, entry.action
             record.source = source if source < HOME else NONE
             return int(node)
+    return NONE

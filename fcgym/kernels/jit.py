@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import cgutils, event, types
+from numba.core import caching, cgutils, event, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -35,6 +35,17 @@ def _source_digest() -> str:
 _DIGEST = _source_digest()
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first imports all that it could compile, which doubles the start-up.
+
+        Kernels call nothing of that, and a compilation still imports it.
+        """
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+        return None
+
+
 def kernel(function: _Function) -> _Function:
     """Compile, on first use, a function that Python calls. It releases the GIL."""
     # numba names cache files after the function and watches its own file only. The digest
@@ -42,7 +53,7 @@ def kernel(function: _Function) -> _Function:
     function.__qualname__ += f"_{_DIGEST}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile on each run
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
 

@@ -77,22 +77,13 @@ def breaks(position: Record) -> int:
 @inlined
 def cards_above(position: Record, card: int) -> int:
     """0 for a card in a cell or at home."""
-    return int(max(position.height[position.pile[card]] - position.place[card] - 1, 0))
+    return int(max(position.height[np.uint8(position.pile[card])] - position.place[card] - 1, 0))
 
 
 @inlined
 def placeable(position: Record) -> int:
     """The cards that fit on an uncovered card."""
     return guests(position.uncovered)
-
-
-@inlined
-def same_position(one: Record, other: Record) -> bool:
-    """Compare all 52 cards, whatever the order of columns and cells."""
-    difference = 0
-    for card in range(N_CARDS):
-        difference |= one.under[card] ^ other.under[card]
-    return difference == 0
 
 
 @inlined
@@ -118,7 +109,7 @@ def lay(position: Record, card: int, pile: int) -> None:
     """Put a card that is not on the board on top of a pile."""
     bit = 1 << card
     if pile < N_COLUMNS:
-        support = int(position.top[pile])
+        support = int(position.top[pile]) & 63
         fits = int(fits_on(card, support))
         position.uncovered = position.uncovered & ~(1 << support) | bit
         position.bases |= int(support == TABLE) << card
@@ -145,7 +136,7 @@ def lay(position: Record, card: int, pile: int) -> None:
 @inlined
 def _lift(position: Record, card: int) -> None:
     """Take a card off the board, and its pile's claim to the cards above it."""
-    pile, support, others = position.pile[card], position.under[card], ~(1 << card)
+    pile, support, others = position.pile[card] & 15, position.under[card] & 63, ~(1 << card)
     if pile < N_COLUMNS:
         position.uncovered = (position.uncovered & ~(1 << position.top[pile]) | 1 << support) & DECK
         position.bases &= others
@@ -166,6 +157,7 @@ def _lift(position: Record, card: int) -> None:
 @subroutine
 def move(position: Record, card: int, target: int) -> None:
     """Move a card, with everything on top of it, to a pile. The caller knows that it may."""
+    card, target = card & 63, target & 15  # spares each index its test for a negative one
     riders = cards_above(position, card)
     rider = position.top[position.pile[card]] if riders else card
     _lift(position, card)

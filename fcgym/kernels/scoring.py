@@ -11,6 +11,7 @@ import numpy as np
 
 from fcgym.kernels.cards import (
     CLUBS,
+    DECK,
     N_CARDS,
     N_SUITS,
     holds,
@@ -70,6 +71,8 @@ WEIGHT_UNIT = 64
 MAX_POSITION_FEATURES = 128
 N_MOVE_FEATURES = 8
 _NO_NEEDED_CARD = 31
+_CLAMP_REACH = 32
+_CLAMPED = np.arange(-_CLAMP_REACH, _CLAMP_REACH).clip(0, np.arange(12)[:, None]).astype(np.uint8)
 
 SCORER = np.dtype(
     [
@@ -110,15 +113,30 @@ def study_root(root: Record, scorer: Record) -> None:
 
 
 @inlined
+def _clamp(value: int, most: int) -> int:
+    """Into 0..most. LLVM would turn `min` into a branch, which is mispredicted."""
+    return int(_CLAMPED[most, np.uint64(value + _CLAMP_REACH)])
+
+
+@inlined
+def _tally(tally: int, feature: int, scorer: Record, weights: Array | None) -> int:
+    """Add a feature's weight to a score; or, with no weights, list it and add to a count."""
+    if weights is None:
+        scorer.features[tally] = feature
+        return tally + 1
+    return int(tally + weights[np.uint64(feature)])
+
+
+@inlined
 def _home_distance(scorer: Record, card: int) -> int:
-    return int(min(max(rank_of(card) - 1 - scorer.foundation[suit_of(card)], 0), 4))
+    return _clamp(rank_of(card) - 1 - scorer.foundation[suit_of(card)], 4)
 
 
 @inlined
 def _host_depth(position: Record, host: int) -> int:
-    if host >= N_CARDS or position.pile[host] >= N_COLUMNS:
+    if not holds(DECK & ~(position.home | position.in_cells), host):
         return 8
-    return min(cards_above(position, host), 7)
+    return _clamp(cards_above(position, np.uint8(host)), 7)
 
 
 @inlined
@@ -127,110 +145,105 @@ def _hosts(cards: int) -> int:
 
 
 @inlined
-def _needed_features(position: Record, scorer: Record, n: int) -> int:
-    least = N_CARDS
+def _tally_needed(position: Record, scorer: Record, weights: Array | None, n: int) -> int:
+    slowest = N_CARDS
     for suit in range(N_SUITS):
         scorer.foundation[suit] = count(position.home & CLUBS << suit)
-        least = min(least, scorer.foundation[suit])
+        slowest = min(slowest, scorer.foundation[suit])
     for pile in range(16):
         scorer.needed_depth[pile] = _NO_NEEDED_CARD
     for suit in range(N_SUITS):
-        lead = min(scorer.foundation[suit] - least, 3)
+        lead = _clamp(scorer.foundation[suit] - slowest, 3)
         for later in range(3):
-            card = N_SUITS * (scorer.foundation[suit] + later) + suit
+            card = N_SUITS * (count(position.home & CLUBS << suit) + later) + suit
             where = 9
             if card < N_CARDS:
-                depth, pile = cards_above(position, card), position.pile[card]
-                where = min(depth, 7) + 8 * holds(position.in_cells, card)
+                depth, pile = cards_above(position, card), np.uint8(position.pile[card])
+                where = _clamp(depth, 7) + 8 * holds(position.in_cells, card)
                 if later == 0:
                     scorer.needed_depth[pile] = min(scorer.needed_depth[pile], depth)
-            scorer.features[n] = dot(NEEDED, (1, later, lead, where))
-            n += 1
+            n = _tally(n, dot(NEEDED, (1, later, lead, where)), scorer, weights)
     return n
 
 
 @inlined
-def position_features(position: Record, scorer: Record) -> int:
-    """List a position's features in `scorer.features`, and return how many there are."""
+def score_position(position: Record, scorer: Record, weights: Array | None) -> int:
+    """With no weights, list the features in `scorer.features` and return how many there are."""
     scorer.breaks, scorer.placeable = breaks(position), placeable(position)
     scorer.safe = safe_cards(position)
     scorer.awaited = _hosts(position.in_cells)
     scorer.wanted = _hosts(position.uncovered & ~fitted(position))
-    features = scorer.features
-    empties, disorder = min(empty_columns(position), 3), min((count(scorer.breaks) + 2) // 3, 11)
-    features[0] = dot(SPACE, (1, free_cells(position), empties, disorder))
-    n = _needed_features(position, scorer, 1)
+    empties, disorder = _clamp(empty_columns(position), 3), _clamp((count(scorer.breaks) + 2) // 3, 11)
+    n = _tally(0, dot(SPACE, (1, free_cells(position), empties, disorder)), scorer, weights)
+    n = _tally_needed(position, scorer, weights, n)
 
     for column in range(N_COLUMNS):
-        n_breaks = min(count(scorer.breaks & scorer.column_cards[column]), 5)
+        n_breaks = _clamp(count(scorer.breaks & scorer.column_cards[column]), 5)
         scorer.column_breaks[column] = n_breaks
-        features[n] = dot(COLUMN, (1, min(position.height[column], 11), n_breaks))
-        n += 1
+        n = _tally(n, dot(COLUMN, (1, _clamp(position.height[column], 11), n_breaks)), scorer, weights)
     cards = position.bases
     while cards:
         card = lowest(cards)
         cards &= cards - 1
-        features[n] = dot(BASE, (1, card >> 2, min(scorer.column_breaks[position.pile[card]], 2)))
-        n += 1
+        n_breaks = _clamp(scorer.column_breaks[np.uint8(position.pile[card])], 2)
+        n = _tally(n, dot(BASE, (1, card >> 2, n_breaks)), scorer, weights)
     cards = position.in_cells
     while cards:
         card = lowest(cards)
         cards &= cards - 1
         host, distance = minor_host(card), _home_distance(scorer, card)
-        depth = min(_host_depth(position, host), _host_depth(position, twin(host)))
-        features[n] = dot(IN_CELL, (1, card >> 2, distance))
-        features[n + 1] = dot(CELL_HOST, (1, depth, distance))
-        n += 2
+        depth = _clamp(_host_depth(position, host), _host_depth(position, twin(host)))
+        n = _tally(n, dot(IN_CELL, (1, card >> 2, distance)), scorer, weights)
+        n = _tally(n, dot(CELL_HOST, (1, depth, distance)), scorer, weights)
     cards = scorer.breaks
     while cards:
         card = lowest(cards)
         cards &= cards - 1
-        depth, can_go = min(cards_above(position, card), 11), holds(scorer.placeable, card)
-        features[n] = scorer.break_feature[card]
-        features[n + 1] = dot(BREAK_DEPTH, (1, depth, can_go, scorer.covers[card]))
-        n += 2
+        depth = position.height[np.uint8(position.pile[card])] - position.place[card] - 1
+        depth, can_go = _clamp(depth, 11), holds(scorer.placeable, card)
+        n = _tally(n, scorer.break_feature[card], scorer, weights)
+        n = _tally(n, dot(BREAK_DEPTH, (1, depth, can_go, scorer.covers[card])), scorer, weights)
     return n
 
 
 @inlined
 def _uncovers(scorer: Record, bases: int, kind: int, card: int) -> int:
     """What is to be had from the card that a move uncovers."""
-    if card >= N_CARDS:
-        return dot(MOVE_UNCOVERS, (1, kind))
     support = holds(scorer.breaks, card) + 2 * holds(bases, card)
     distance, safe = _home_distance(scorer, card), holds(scorer.safe, card)
     can_go = holds(scorer.placeable, card)
-    guest = max(2 * holds(scorer.awaited, card), holds(scorer.wanted, card))
-    return dot(MOVE_UNCOVERS, (1, kind, support, distance, safe, can_go, guest))
+    guest = holds(scorer.awaited, card) + holds(scorer.awaited | scorer.wanted, card)
+    gain = dot(MOVE_UNCOVERS, (0, 0, support, distance, safe, can_go, guest))
+    return dot(MOVE_UNCOVERS, (1, kind)) + gain * (card < N_CARDS)
 
 
 @inlined
 def move_features(
     position: Record, scorer: Record, card: int, kind: int, last_card: int, last_source: int
 ) -> tuple[int, int, int, int, int, int, int, int]:
-    """A move's features. `position_features` must have seen the position last."""
-    source, support = position.pile[card], position.under[card]
-    target = position.pile[support_after(card, kind)] if kind >= TO_MINOR_HOST else HOME
+    """A move's features. `score_position` must have seen the position last."""
+    source, support, target = np.uint8(position.pile[card]), position.under[card], np.uint8(HOME)
+    if kind >= TO_MINOR_HOST:
+        target = np.uint8(position.pile[np.uint8(support_after(card, kind))])
     is_break = holds(scorer.breaks, card)
     # 0 fitted, 1 a base, 2 a cell, 3 to 5 a break, by what it covers
     origin = int(support == TABLE) + 2 * holds(position.in_cells, card)
     origin += is_break * (3 + scorer.covers[card])
-    sequel = max(int(source == last_source), 2 * int(target == last_source))
-    sequel = max(sequel, 3 * int(card == last_card))
+    sequel = int(source == last_source) | 2 * (target == last_source) | 3 * (card == last_card)
     riders, cells, empties = (
         cards_above(position, card),
         free_cells(position),
         empty_columns(position),
     )
-    room, kind = min(cells + empties, 4), min(kind, TO_MINOR_HOST)
+    room, kind = _clamp(cells + empties, 4), min(kind, TO_MINOR_HOST)
     distance, awaited = _home_distance(scorer, card), holds(scorer.awaited, card)
-    digs = min(max(scorer.needed_depth[source] - riders, 0), 7)
-    left, left_breaks = min(position.place[card], 7), min(scorer.column_breaks[source], 4)
-    buried, its_breaks = min(scorer.needed_depth[target], 6), min(scorer.column_breaks[target], 3)
+    digs = _clamp(scorer.needed_depth[source] - riders, 7)
+    left, left_breaks = _clamp(position.place[card], 7), _clamp(scorer.column_breaks[source], 4)
+    buried, its_breaks = _clamp(scorer.needed_depth[target], 6), _clamp(scorer.column_breaks[target], 3)
     return (
-        dot(MOVE_SPACE, (1, kind, origin, cells, min(empties, 2))),
+        dot(MOVE_SPACE, (1, kind, origin, cells, _clamp(empties, 2))),
         dot(MOVE_RANK, (1, kind, origin, card >> 2)),
-        dot(MOVE_SEQUEL, (1, kind, origin, min(riders, 3), sequel)),
+        dot(MOVE_SEQUEL, (1, kind, origin, _clamp(riders, 3), sequel)),
         dot(MOVE_CARD, (1, kind, origin, distance, awaited, holds(scorer.placeable, card))),
         _uncovers(scorer, position.bases, kind, support),
         dot(MOVE_DIGS, (1, kind, digs, room, is_break)),
@@ -240,16 +253,8 @@ def move_features(
 
 
 @inlined
-def score_position(position: Record, scorer: Record, weights: Array) -> int:
-    score = 0
-    for i in range(position_features(position, scorer)):
-        score += weights[scorer.features[i]]
-    return score
-
-
-@inlined
 def score_move(features: tuple[int, ...], weights: Array) -> int:
     score = 0
     for feature in features:
-        score += weights[np.uint16(feature)]
+        score += weights[np.uint64(feature)]
     return score
