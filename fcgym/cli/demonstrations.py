@@ -1,5 +1,6 @@
 """fcgym demonstrations"""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.datasets.sweep import SolverSettings
+from fcgym.datasets.sweep import SolverSettings, default_max_nodes
 from fcgym.env.observations import OBSERVATIONS
 from fcgym.errors import one_of
 from fcgym.extras import require
@@ -42,9 +43,9 @@ def demonstrations(
         print(f"{n_won:,} episodes from {len(games):,} games are in {out / DATASET}")
         return
     listed = options.read_deals(deals or "")
-    job = Demonstrations(
-        listed, SolverSettings(free_cells, take_back, short=short), observation, out
-    )
+    how = Running(out, resume, workers, ray)
+    settings = SolverSettings(free_cells, take_back, default_max_nodes(how), short)
+    job = Demonstrations(listed, settings, observation, out)
     with showing_progress("deals", len(listed)) as progress:
-        summary = run_job(job, listed, Running(out, resume, workers, ray, progress))
+        summary = run_job(job, listed, dataclasses.replace(how, progress=progress))
     print(f"{summary['solvable']:,} episodes from {len(listed):,} deals are in {out / DATASET}")

@@ -39,6 +39,9 @@ def evaluate(
     short: Annotated[
         bool, typer.Option("--short", help="Compare with the solver's best found lengths.")
     ] = False,
+    optimal: Annotated[
+        bool, typer.Option("--optimal", help="Compare single-card moves with the fewest possible.")
+    ] = False,
     explain: Annotated[bool, typer.Option(help="Find each lost game's fatal move.")] = True,
     difficulty: Annotated[
         bool, typer.Option("--difficulty", help="Add win rates by cells needed and cells given.")
@@ -86,6 +89,7 @@ def evaluate(
             max_nodes=max_nodes,
             retries=retries,
             short=short,
+            optimal=optimal,
             explain=explain,
             difficulty=difficulty,
             seeds=seeds | _seeds_of_one_method(agents, unnamed),

@@ -1,5 +1,6 @@
 """Puts the commands together, and turns errors into messages and exit codes."""
 
+import gc
 import io
 import os
 import sys
@@ -56,6 +57,8 @@ def _about(
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        gc.freeze()  # walking all that was imported would cost a tenth of a short command
     flags: dict[str, bool] = {}
     try:
         with announce_compiling():

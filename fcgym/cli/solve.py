@@ -1,5 +1,6 @@
 """fcgym solve"""
 
+import dataclasses
 import json
 import sys
 import textwrap
@@ -11,7 +12,7 @@ import typer
 import fcgym
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.datasets.sweep import SolverSettings, Sweep
+from fcgym.datasets.sweep import SolverSettings, Sweep, default_max_nodes, length_fields
 from fcgym.jobs.loop import Running, run_job
 from fcgym.solver.batch import DEFAULT_MAX_NODES
 
@@ -23,11 +24,15 @@ def solve(
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
     max_nodes: Annotated[
-        int, options.counted("Say unknown after so many positions.")
-    ] = DEFAULT_MAX_NODES,
+        int | None, options.counted(f"Stop at so many positions.  [default: {DEFAULT_MAX_NODES}]")
+    ] = None,
     short: Annotated[bool, typer.Option("--short", help="Look for a short solution.")] = False,
     single_cards: Annotated[
-        bool, typer.Option("--single-cards", help="Write one board's solution card by card.")
+        bool,
+        typer.Option("--single-cards", help="Move card by card; with --short, in few such moves."),
+    ] = False,
+    optimal: Annotated[
+        bool, typer.Option("--optimal", help="Win in the fewest single-card moves, and prove it.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a deal.")] = False,
     out: Annotated[Path | None, typer.Option(help="A folder for solutions.jsonl.")] = None,
@@ -37,24 +42,28 @@ def solve(
 ) -> None:
     """Find a win or prove that there is none, for a board or for many deals."""
     options.exactly_one({"a board file": file, "--deals": deals})
-    settings = SolverSettings(free_cells, take_back, max_nodes, short)
+    how = Running(out, resume, workers, ray)
+    limit = default_max_nodes(how) if max_nodes is None else max_nodes
+    short = short and not optimal
+    settings = SolverSettings(free_cells, take_back, limit, short, single_cards and short, optimal)
+    spells_out = single_cards and not (short or optimal)
     is_job = bool(out or resume or ray)
     if file is not None:
         if is_job:
             raise ValueError("--out, --resume and --ray go with --deals, not with a board file")
-        _solve_one(0, options.read_board(file, free_cells, layout), settings, single_cards, as_json)
+        _solve_one(0, options.read_board(file, free_cells, layout), settings, spells_out, as_json)
         return
     listed = options.read_deals(deals or "")
     if len(listed) == 1 and not is_job:
         (number,) = listed
         board = fcgym.Board.from_deal(number, free_cells)
-        _solve_one(number, board, settings, single_cards, as_json)
+        _solve_one(number, board, settings, spells_out, as_json)
         return
-    if single_cards:
-        raise ValueError("--single-cards is for one board or deal, without --out")
+    if spells_out:
+        raise ValueError("without --short, --single-cards is for one board or deal, and no --out")
     with showing_progress("deals", len(listed)) as progress:
         job = Sweep(listed, settings, bool(out or as_json), _print_lines if as_json else None)
-        summary = run_job(job, listed, Running(out, resume, workers, ray, progress))
+        summary = run_job(job, listed, dataclasses.replace(how, progress=progress))
     print(describe(summary), file=sys.stderr if as_json else sys.stdout)
 
 
@@ -63,20 +72,28 @@ def _print_lines(lines: bytes) -> None:
 
 
 def _solve_one(
-    deal: int, board: fcgym.Board, settings: SolverSettings, single_cards: bool, as_json: bool
+    deal: int, board: fcgym.Board, settings: SolverSettings, spells_out: bool, as_json: bool
 ) -> None:
-    found = fcgym.solve(board, settings.take_back, settings.max_nodes, settings.short)
+    search = dataclasses.asdict(settings)
+    del search["free_cells"]
+    found = fcgym.solve(board, **search)
     moves = fcgym.format_moves(
-        fcgym.single_card_moves(board, found.moves) if single_cards else found.moves
+        fcgym.single_card_moves(board, found.moves) if spells_out else found.moves
     )
     if as_json:
         line = {"deal": deal, "verdict": found.verdict, "moves": moves}
-        print(json.dumps(line | {"length": found.length, "nodes": found.nodes}))
+        line |= {"length": found.length, "nodes": found.nodes}
+        if settings.single_cards or settings.optimal:
+            line |= length_fields(len(found.moves), found.lower_bound)
+        print(json.dumps(line))
         return
+    length = f"{found.length} decisions{' (best found)' * settings.short}"
+    if found.lower_bound is not None:
+        claim = "optimal" if found.optimal else f"best found; none has under {found.lower_bound}"
+        length = f"{len(found.moves)} single-card moves ({claim})"
     # As a comment, so that `fcgym verify` reads the output as it is.
     remarks = {
-        "solvable": f"{found.length} decisions{' (best found)' * settings.short}, "
-        f"after {found.nodes:,} positions",
+        "solvable": f"{length}, after {found.nodes:,} positions",
         "unsolvable": f"none of its {found.nodes:,} positions is a win",
         "unknown": f"no win in {found.nodes:,} positions; try a larger --max-nodes",
     }
@@ -89,7 +106,12 @@ def describe(summary: dict[str, Any]) -> str:
         named = summary[f"first_{verdict}"]
         listed = ", ".join(map(str, named)) + ", ..." * (len(named) < summary[verdict])
         lines.append(f"{verdict:12}{summary[verdict]:,}" + f"  ({listed})" * bool(named))
-    if summary["solvable"]:
+    if "optimal" in summary:
+        moves, bound = summary["mean_single_card_moves"], summary["mean_lower_bound"]
+        claim = "optimal" if moves == bound else f"best found; the lower bound is {bound:.2f}"
+        lines.append(f"moves       {moves:.2f} single-card moves a win, {claim}")
+        lines.append(f"optimal     {summary['optimal']:,} proved")
+    elif summary["solvable"]:
         kind = ", best found" * summary["settings"]["short"]
         lines.append(f"decisions   {summary['mean_length']:.2f} a win{kind}")
     return "\n".join([*lines, f"positions   {summary['mean_nodes']:,.0f} a deal"])

@@ -1,6 +1,7 @@
 """The solver over many deals, as a job that streams its results and can be resumed."""
 
 import dataclasses
+import json
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -12,14 +13,13 @@ from fcgym.game.board import deal_positions
 from fcgym.game.deals import Deals
 from fcgym.game.move import format_packed
 from fcgym.game.piles import checked_cells
-from fcgym.jobs.journal import Journal
-from fcgym.jobs.loop import Job, ShardResult
-from fcgym.solver.batch import DEFAULT_MAX_NODES, Outcomes, checked_max_nodes, solve_positions
-from fcgym.solver.solve import VERDICTS
+from fcgym.jobs.journal import JOB, Journal, read_job
+from fcgym.jobs.loop import Job, Running, ShardResult
+from fcgym.solver.batch import DEFAULT_MAX_NODES, Outcomes, checked_max_nodes
+from fcgym.solver.solve import VERDICTS, outcomes_of
 from fcgym.solver.weights import SOLVER_VERSION
 
 SOLUTIONS = "solutions.jsonl"
-_SHARD, _SHORT_SHARD = 2000, 20
 SOLVABLE = VERDICTS.index("solvable")
 _DEALS_NAMED = 20
 """How many unsolvable deals, and how many unknown ones, the summary names."""
@@ -31,19 +31,48 @@ class SolverSettings:
     take_back: bool = True
     max_nodes: int = DEFAULT_MAX_NODES
     short: bool = False
+    single_cards: bool = False
+    optimal: bool = False
 
     def __post_init__(self) -> None:
         checked_cells(self.free_cells)
         checked_max_nodes(self.max_nodes)
 
+    @property
+    def shard_size(self) -> int:
+        return 1 if self.optimal else 20 if self.short else 2000
+
+
+def default_max_nodes(how: Running) -> int:
+    """A resumed job keeps its own limit, which may be an earlier release's default."""
+    if how.resume and how.out and (how.out / JOB).exists():
+        return int(read_job(how.out)["settings"].get("max_nodes", DEFAULT_MAX_NODES))
+    return DEFAULT_MAX_NODES
+
+
+def length_fields(n_moves: int, lower_bound: int | None) -> dict[str, Any]:
+    """What a line adds where the search was for few single-card moves."""
+    return {
+        "single_card_moves": None if lower_bound is None else n_moves,
+        "lower_bound": lower_bound,
+        "optimal": n_moves == lower_bound,
+    }
+
 
 def solution_lines(deals: list[int], outcomes: Outcomes) -> str:
     columns = outcomes.verdicts.tolist(), outcomes.lengths.tolist(), outcomes.nodes.tolist()
+    rests = ["}"] * len(deals)
+    if outcomes.lower_bounds is not None:
+        for i, bound in enumerate(outcomes.lower_bounds.tolist()):
+            fields = length_fields(len(outcomes.moves[i]), bound or None)
+            rests[i] = ", " + json.dumps(fields).removeprefix("{")
     # Nothing here needs escaping, and json.dumps would hold the GIL for longer.
     return "".join(
         f'{{"deal": {deal}, "verdict": "{VERDICTS[code]}", "moves": "{format_packed(moves)}", '
-        f'"length": {length if code == SOLVABLE else "null"}, "nodes": {nodes}}}\n'
-        for deal, moves, code, length, nodes in zip(deals, outcomes.moves, *columns, strict=True)
+        f'"length": {length if code == SOLVABLE else "null"}, "nodes": {nodes}{rest}\n'
+        for deal, moves, rest, code, length, nodes in zip(
+            deals, outcomes.moves, rests, *columns, strict=True
+        )
     )
 
 
@@ -53,12 +82,16 @@ class _SolveShard:
     with_lines: bool
 
     def __call__(self, deals: Array, cancel: threading.Event | None = None) -> ShardResult:
-        free_cells, take_back, max_nodes, short = dataclasses.astuple(self.settings)
-        roots = deal_positions(deals, free_cells)
-        outcomes = solve_positions(roots, take_back, max_nodes, short, cancel)
+        search = dataclasses.asdict(self.settings)
+        roots = deal_positions(deals, search.pop("free_cells"))
+        outcomes = outcomes_of(roots, **search, cancel=cancel)
         counts = np.bincount(outcomes.verdicts, minlength=len(VERDICTS)).tolist()
         totals = dict(zip(VERDICTS, counts, strict=True))
         totals |= {"decisions": int(outcomes.lengths.sum()), "nodes": int(outcomes.nodes.sum())}
+        if (bounds := outcomes.lower_bounds) is not None:
+            n_moves = np.array([*map(len, outcomes.moves)])
+            totals |= {"moves": int(n_moves.sum()), "lower bounds": int(bounds.sum())}
+            totals["optimal"] = int(((n_moves == bounds) & (outcomes.verdicts == SOLVABLE)).sum())
         unsolved = np.flatnonzero(outcomes.verdicts != SOLVABLE)
         named = [(int(deals[i]), str(VERDICTS[outcomes.verdicts[i]])) for i in unsolved]
         lines = solution_lines(deals.tolist(), outcomes) if self.with_lines else ""
@@ -80,7 +113,7 @@ class Sweep(Job):
         self.settings = {"command": "solve", "deals": str(deals), "solver_version": SOLVER_VERSION}
         self.settings |= dataclasses.asdict(settings)
         self.defaults = dataclasses.asdict(SolverSettings())
-        self.shard_size = _SHORT_SHARD if settings.short else _SHARD
+        self.shard_size = settings.shard_size
         self.work, self._on_lines = _SolveShard(settings, with_lines), on_lines
         self._named: dict[str, list[int]] = {"unsolvable": [], "unknown": []}
 
@@ -101,7 +134,7 @@ class Sweep(Job):
 
     def summary(self, journal: Journal) -> dict[str, Any]:
         totals = journal.totals
-        return {
+        summary = {
             "settings": self.settings,
             "deals": journal.deals_done,
             **{verdict: totals[verdict] for verdict in ("solvable", "unsolvable", "unknown")},
@@ -109,3 +142,8 @@ class Sweep(Job):
             "mean_length": totals["decisions"] / totals["solvable"] if totals["solvable"] else None,
             "mean_nodes": totals["nodes"] / journal.deals_done,
         }
+        if totals["moves"]:
+            summary["mean_single_card_moves"] = totals["moves"] / totals["solvable"]
+            summary["mean_lower_bound"] = totals["lower bounds"] / totals["solvable"]
+            summary["optimal"] = totals["optimal"]
+        return summary

@@ -18,7 +18,7 @@ from fcgym.jobs.loop import Job, Running, ShardResult, run_job
 from fcgym.solver.weights import SOLVER_VERSION
 
 _SLOW_SHARD = 16
-"""For language models, so that little is lost to an interruption."""
+"""For language models and for proofs, so that little is lost to an interruption."""
 
 
 def evaluate(
@@ -35,6 +35,7 @@ def evaluate(
     retries: int = DEFAULT_RETRIES,
     max_nodes: int = DEFAULT_AGENT_NODES,
     short: bool = False,
+    optimal: bool = False,
     explain: bool = True,
     difficulty: bool = False,
     seeds: Mapping[str, Sequence[str]] | None = None,
@@ -51,6 +52,7 @@ def evaluate(
         out: a folder for summary.json and games.jsonl. `resume` finishes the job in it.
         max_nodes: the expansions that a searching agent may use on a deal.
         short: compare lengths with the solver's best found ones, not its first.
+        optimal: also compare the single-card moves of wins with the fewest possible.
         explain: find the fatal move of each lost game.
         difficulty: also give win rates by the cells that a deal needs, and with 3 and 2 cells.
         seeds: for each method, the names of the agents that are its seeds.
@@ -68,8 +70,8 @@ def evaluate(
         retries=retries,
         max_nodes=max_nodes,
     )
-    work = EvaluateShard(dict(agents), rules, Analyses(*map(bool, (short, explain, difficulty))))
-    job = _Evaluate(work, listed, seeds or {})
+    analyses = Analyses(*map(bool, (short, explain, difficulty, optimal)))
+    job = _Evaluate(EvaluateShard(dict(agents), rules, analyses), listed, seeds or {})
     return Evaluation(run_job(job, listed, Running(folder, resume, workers, ray, progress)), folder)
 
 
@@ -92,7 +94,7 @@ class _Evaluate(Job):
             "order": list(traits),
             "agents": traits,
         }
-        is_slow = any(each["observation"] == TEXT for each in traits.values())
+        is_slow = work.analyses.optimal or any(each["observation"] == TEXT for each in traits.values())
         self.work, self.shard_size = work, _SLOW_SHARD if is_slow else SHARD
         self._metrics, self._seeds = Metrics(list(traits)), seeds
 

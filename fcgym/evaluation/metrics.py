@@ -36,6 +36,7 @@ class _AgentMetrics:
         self.lengths: Counter[tuple[int, int]] = Counter()
         self.by_cells: defaultdict[str, Counter[bool]] = defaultdict(Counter)
         self.with_cells: Counter[str] = Counter()
+        self.proved: Counter[str] = Counter()
         self.examples: list[dict[str, Any]] = []
 
     def add(self, game: Mapping[str, Any]) -> None:
@@ -49,6 +50,9 @@ class _AgentMetrics:
             self.budgets[next((b for b in _BUDGETS if b >= nodes), _BUDGETS[-1])] += 1
             if game["solver_length"] is not None:
                 self.lengths[game["length"], game["solver_length"]] += 1
+            if fewest := game.get("optimal_moves"):
+                moves = game["single_card_moves"]
+                self.proved.update(games=1, moves=moves, fewest=fewest, equal=int(moves == fewest))
         else:
             self.losses[game["loss"]] += 1
         if mistake := game.get("mistake"):
@@ -91,6 +95,15 @@ class _AgentMetrics:
             summary["mean_nodes"] = None
         if self.counts["uncounted"] or not searches:
             del summary["wins_within_nodes"]
+        if settings["optimal"]:
+            compared = self.proved["games"]
+            summary["against_optimum"] = {
+                "games": compared,
+                "unproved": wins - compared,
+                "mean_moves": _mean(self.proved["moves"], compared),
+                "mean_optimal_moves": _mean(self.proved["fewest"], compared),
+                "optimal_wins": self.proved["equal"],
+            }
         if settings["explain"]:
             summary["mistakes"] = {kind: self.mistakes[kind] for kind in MISTAKES}
             summary["fatal_examples"] = self.examples

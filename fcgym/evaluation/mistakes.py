@@ -14,9 +14,10 @@ from fcgym.game.board import Board, card_moved
 from fcgym.game.constants import HOME, N_ACTIONS, N_COLUMNS, N_KINDS, TO_MAJOR_HOST, TO_MINOR_HOST
 from fcgym.game.move import Move, unpack
 from fcgym.game.replay import replay_packed
+from fcgym.solver.batch import DEFAULT_MAX_NODES
 from fcgym.solver.solve import Solution
 
-ANALYSIS_NODES = 2_000_000
+ANALYSIS_NODES = DEFAULT_MAX_NODES
 _QUICK_NODES = 20_000
 MISTAKES = (
     "filled the last cell",

@@ -13,10 +13,11 @@ from fcgym.arrays import Array
 from fcgym.env.tasks import is_scored
 from fcgym.evaluation.agent import AgentError, AnyAgent
 from fcgym.evaluation.mistakes import find_mistakes
-from fcgym.evaluation.reference import fewest_cells, short_lengths
+from fcgym.evaluation.reference import fewest_cells, optimal_lengths, short_lengths
 from fcgym.evaluation.rules import Rules
 from fcgym.evaluation.runner import Played, play, starts_of
 from fcgym.game.move import format_packed
+from fcgym.game.replay import single_card_moves
 from fcgym.jobs.loop import ShardResult
 
 HANDICAPS = (3, 2)
@@ -29,6 +30,7 @@ class Analyses:
     short: bool = False
     explain: bool = True
     difficulty: bool = False
+    optimal: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +60,8 @@ class EvaluateShard:
         facts, columns = self._solver_facts(deals, totals), []
         for name, games in played.items():
             records = [_record(name, *game) for game in zip(games, facts, strict=True)]
+            if self.analyses.optimal:
+                self._count_moves(records, games, deals)
             if self.analyses.explain:
                 self._explain(records, name, games, deals)
             if self.analyses.difficulty:
@@ -76,9 +80,17 @@ class EvaluateShard:
             short_lengths(deals[won], rules) if shortens else solved.lengths[won].tolist()
         )
         columns = {"solver_verdict": solved.verdicts, "solver_length": lengths.tolist()}
+        if self.analyses.optimal:
+            fewest = np.full(len(deals), None)
+            fewest[won] = optimal_lengths(deals[won], rules)
+            columns["optimal_moves"] = fewest.tolist()
         if self.analyses.difficulty:
             columns["fewest_cells"] = fewest_cells(deals, rules)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _count_moves(self, records: _Records, games: list[Played], deals: Array) -> None:
+        for record, game, start in zip(records, games, starts_of(deals, self.rules), strict=True):
+            record["single_card_moves"] = len(single_card_moves(start, game.moves))
 
     def _explain(self, records: _Records, name: str, games: list[Played], deals: Array) -> None:
         lost = [i for i, game in enumerate(games) if not game.won]

@@ -48,8 +48,8 @@ def _lower_of_suit(card: int) -> int:
 
 
 @kernel
-def tabulate(roots: Array, bounds: Array, detours: Array) -> None:
-    """Fill in the fewest detours for every way to shorten the root's columns."""
+def tabulate(roots: Array, bounds: Array, detours: Array) -> int:
+    """Fill in the fewest detours for every way to shorten the root's columns. Return the root's."""
     root, bound, stacks = roots[0], bounds[0], scratch(_STACKS)
     stride, size = bound.column, 1
     for column in range(N_COLUMNS):
@@ -84,6 +84,7 @@ def tabulate(roots: Array, bounds: Array, detours: Array) -> None:
             fewest = min(fewest, detours[np.uint32(index - bound.stride[lowest(choices)])])
             choices &= choices - 1
         detours[index] = fewest + 1
+    return int(detours[size - 1])
 
 
 @subroutine

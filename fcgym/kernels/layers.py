@@ -38,6 +38,8 @@ from fcgym.kernels.seen import (
 
 FINISHED, PAUSED, OUT_OF_ROOM = range(3)
 _N_SCORES = 4096
+_MOVE_WEIGHT = 256
+"""What a move of the bound counts in the beam, beside the learned score. Set on training deals."""
 
 # A node's `cost` is the moves that led to it, and one more for each card that is not at home.
 NODE = np.dtype([("parent", "i4"), ("action", "i2"), ("cost", "i2"), ("score", "i2")])
@@ -46,7 +48,8 @@ STATE = np.dtype(
         ("take_back", "i8"),
         ("longest", "i8"),  # the limit, which each win lowers
         ("width", "i8"),
-        ("move_weight", "i8"),
+        ("max_nodes", "i8"),
+        ("has_dropped", "i8"),
         ("n_nodes", "i8"),
         ("table_size", "i8"),
         ("next_node", "i8"),
@@ -86,18 +89,18 @@ def new_layers(max_nodes: int, weights: Array) -> Layers:
 
 
 @kernel
-def begin(layers: Layers, roots: Array) -> None:
+def begin(layers: Layers, roots: Array, lower_bound: int) -> None:
     """Start again from a root after autoplay, for which `bound.tabulate` has run."""
     state, root = layers.state[0], roots[0]
     write_key(root, layers.keys[0])
     layers.nodes[0].cost, layers.nodes[0].score = N_CARDS - count(root.home), 0
     state.n_nodes, state.table_size = 1, FIRST_TABLE_SIZE
-    state.next_node = state.layer_end = 0
+    state.next_node = state.layer_end = state.has_dropped = 0
     state.best_win = NONE
     fill_table(layers.keys, 1, layers.table, FIRST_TABLE_SIZE)
     study_root(root, state.scorer)
     state.origin = score_position(root, state.scorer, layers.weights)
-    state.origin += state.move_weight * state.longest
+    state.origin += _MOVE_WEIGHT * lower_bound
 
 
 @inlined
@@ -108,7 +111,7 @@ def _open_layer(state: Record, nodes: Array) -> None:
             state.scores[score] = 0
         for node in range(state.next_node, state.layer_end):
             state.scores[nodes[node].score] += 1
-        state.worst_score, state.ties_left = 0, state.width
+        state.worst_score, state.ties_left, state.has_dropped = 0, state.width, True
         while state.scores[state.worst_score] < state.ties_left:
             state.ties_left -= state.scores[state.worst_score]
             state.worst_score += 1
@@ -145,8 +148,8 @@ def _expand(layers: Layers, root: Record, parent: int) -> None:
             node.parent, node.action, node.cost, node.score = parent, N_KINDS * card + kind, cost, 0
             if state.width:
                 score = score_position(child, state.scorer, layers.weights) - state.origin
-                score += state.move_weight * at_least
-                node.score = min(max((score >> 3) + _N_SCORES * 3 // 4, 0), _N_SCORES - 1)
+                score += _MOVE_WEIGHT * at_least
+                node.score = min(max((score >> 4) + _N_SCORES // 4, 0), _N_SCORES - 1)
             if is_won(child):
                 state.best_win, state.longest = state.n_nodes, cost - 1
             admit(state, layers.keys, layers.table, slot)
@@ -159,7 +162,7 @@ def go_on(layers: Layers, roots: Array, budget: int) -> int:
     for _ in range(budget):
         if state.next_node == state.n_nodes:
             return FINISHED
-        if state.n_nodes + MOST_MOVES > len(nodes):
+        if state.n_nodes + MOST_MOVES > state.max_nodes:
             return OUT_OF_ROOM
         if state.next_node == state.layer_end:
             _open_layer(state, nodes)

@@ -1,6 +1,8 @@
 """Drives the search kernels over packed positions, returning to Python often enough for Ctrl-C."""
 
+import contextlib
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,6 +40,15 @@ class Outcomes:
     lengths: Array
     moves: list[Array]
     """Packed, with the automatic moves spelled out."""
+    lower_bounds: Array | None = None
+    """On the single-card moves of any win, where the search was for few of those."""
+
+    def replace(self, index: int, root: Array, actions: Array | list[int], take_back: bool) -> None:
+        """Take another win, once the rules have replayed it."""
+        moves, end = spell_out_packed(root, actions, take_back), root.copy()
+        if transcript.replay_moves(end, moves, take_back) < len(moves) or end["home"] != DECK:
+            raise RuntimeError("the rules refused a shorter solution: this is a bug in fcgym")
+        self.moves[index], self.lengths[index] = moves, len(actions)
 
 
 class Limits(NamedTuple):
@@ -87,7 +98,7 @@ def solve_positions(
     unlimited = ~limits.repeats.any(axis=1) & (not limits.single_cards)
     for i in np.flatnonzero(unlimited & (outcomes.lengths > _LONGEST_BEAM)).tolist():
         root = roots[i : i + 1]
-        _replace(outcomes, i, root, direct_actions(root, outcomes.moves[i], take_back), take_back)
+        outcomes.replace(i, root, direct_actions(root, outcomes.moves[i], take_back), take_back)
     if short:
         _shorten(roots, take_back, outcomes, cancel, limits)
     return outcomes
@@ -102,17 +113,15 @@ def best_first(
     limits: Limits | None = None,
 ) -> Outcomes:
     single_cards, repeats = limits or no_limits(len(roots))
-    try:
+    with enough_memory(max_nodes):
         frontier = new_frontier(max_nodes, weights)
-    except MemoryError:
-        raise ValueError(f"max_nodes={max_nodes} needs more memory than is available") from None
     frontier.state["single_cards"] = single_cards
     progress = np.zeros(1, search.PROGRESS)
     progress[["least_penalty", "most_penalty", "nodes_a_penalty_step"]] = NOVELTY
     results = np.zeros(len(roots), search.RESULT)
     moves = np.empty(128 * len(roots) + 512, np.int16)
     while progress["root"][0] < len(roots):
-        _check(cancel)
+        check_cancel(cancel)
         if (wanted := progress["moves_wanted"][0]) > len(moves):
             moves = np.resize(moves, 2 * wanted)
         actions = np.empty_like(moves)
@@ -164,7 +173,7 @@ def beam_positions(roots: Array, take_back: bool, width: int, limits: Limits) ->
         actions = beam.actions(roots[i : i + 1], take_back, limits=limits.take(np.array([i])))
         nodes[i], verdicts[i] = beam.nodes, search.UNKNOWN if actions is None else search.SOLVABLE
         if actions is not None:
-            _replace(outcomes, i, roots[i : i + 1], actions, take_back)
+            outcomes.replace(i, roots[i : i + 1], actions, take_back)
     return outcomes
 
 
@@ -177,23 +186,22 @@ def _shorten(
 ) -> None:
     beam = Beam(BEAM_WIDTH)
     for i in np.flatnonzero(outcomes.lengths > 1).tolist():
-        _check(cancel)
+        check_cancel(cancel)
         root = roots[i : i + 1]
         actions = beam.actions(root, take_back, outcomes.lengths[i] - 1, limits.take(np.array([i])))
         outcomes.nodes[i] += beam.nodes
         if actions is not None:
-            _replace(outcomes, i, root, actions, take_back)
+            outcomes.replace(i, root, actions, take_back)
 
 
-def _replace(
-    outcomes: Outcomes, index: int, root: Array, actions: Array | list[int], take_back: bool
-) -> None:
-    moves, end = spell_out_packed(root, actions, take_back), root.copy()
-    if transcript.replay_moves(end, moves, take_back) < len(moves) or end["home"] != DECK:
-        raise RuntimeError("the rules refused a shorter solution: this is a bug in fcgym")
-    outcomes.moves[index], outcomes.lengths[index] = moves, len(actions)
-
-
-def _check(cancel: threading.Event | None) -> None:
+def check_cancel(cancel: threading.Event | None) -> None:
     if cancel is not None and cancel.is_set():
         raise CancelledError
+
+
+@contextlib.contextmanager
+def enough_memory(max_nodes: int) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise ValueError(f"max_nodes={max_nodes} needs more memory than is available") from None

@@ -1,6 +1,7 @@
 """Verdicts for boards."""
 
 import functools
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -14,6 +15,7 @@ from fcgym.game.replay import replay_packed
 from fcgym.kernels import transcript
 from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
 from fcgym.solver.batch import DEFAULT_MAX_NODES, Outcomes, solve_positions
+from fcgym.solver.shortest import shortest_wins
 
 Verdict: TypeAlias = Literal["solvable", "unsolvable", "unknown"]
 VERDICTS: tuple[Verdict, ...] = ("unknown", "solvable", "unsolvable")
@@ -32,6 +34,13 @@ class Solution:
     """How many positions were expanded."""
     actions: tuple[int, ...] = ()
     """The same win as the default env's actions, without the automatic moves."""
+    lower_bound: int | None = None
+    """No win has fewer single-card moves. Only for a win that `single_cards` or `optimal` found."""
+
+    @property
+    def optimal(self) -> bool:
+        """Whether it is proved that no win has fewer single-card moves than `len(moves)`."""
+        return self.lower_bound == len(self.moves)
 
 
 class Solutions(Sequence[Solution]):
@@ -70,22 +79,51 @@ class Solutions(Sequence[Solution]):
         i = range(len(self))[index]
         if isinstance(i, range):
             return [self[each] for each in i]
+        bounds = self._outcomes.lower_bounds
         return Solution(
             VERDICTS[self._outcomes.verdicts[i]],
             tuple(map(unpack, self._outcomes.moves[i].tolist())),
             int(self.lengths[i]) if self.solvable[i] else None,
             int(self.nodes[i]),
             tuple(self._actions_of(i).tolist()),
+            int(bounds[i]) if bounds is not None and self.solvable[i] else None,
         )
 
 
 def solve(
-    board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES, short: bool = False
+    board: Board,
+    take_back: bool = True,
+    max_nodes: int = DEFAULT_MAX_NODES,
+    short: bool = False,
+    *,
+    single_cards: bool = False,
+    optimal: bool = False,
 ) -> Solution:
-    """Find a win or prove that there is none. `short` spends more time on a shorter one."""
+    """Find a win or prove that there is none.
+
+    `short` spends more time on a win of few decisions or, with `single_cards`, of few moves of one
+    card. `optimal` goes on until no win can have fewer of those, or `max_nodes` is reached.
+    """
     roots = positions_of([board])
-    (solution,) = Solutions(roots, solve_positions(roots, take_back, max_nodes, short))
+    outcomes = outcomes_of(roots, take_back, max_nodes, short, single_cards, optimal)
+    (solution,) = Solutions(roots, outcomes)
     return solution
+
+
+def outcomes_of(
+    roots: Array,
+    take_back: bool,
+    max_nodes: int,
+    short: bool,
+    single_cards: bool,
+    optimal: bool,
+    cancel: threading.Event | None = None,
+) -> Outcomes:
+    if optimal or (short and single_cards):
+        return shortest_wins(roots, take_back, max_nodes, optimal, cancel)
+    if single_cards:
+        raise ValueError("single_cards goes with short; single_card_moves() spells any win out")
+    return solve_positions(roots, take_back, max_nodes, short, cancel)
 
 
 def move_verdicts(

@@ -111,6 +111,20 @@ def _effort(summary: Summary) -> Table:
     return Table("effort", "Length on deals that both won, and effort", header, rows)
 
 
+def _against_optimum(summary: Summary) -> Table:
+    rows = [
+        [
+            name,
+            *(_number(result[key]) for key in ("mean_moves", "mean_optimal_moves")),
+            *(_count(result[key]) for key in ("games", "optimal_wins", "unproved")),
+        ]
+        for name, agent in summary["agents"].items()
+        if (result := agent.get("against_optimum"))
+    ]
+    header = ["agent", "moves", "optimum", "wins compared", "optimal", "optimum not proved"]
+    return Table("optimum", "Single-card moves a win, against the optimum", header, rows)
+
+
 def _by_key(summary: Summary, title: str, key: str, show: Callable[[Any], Figure]) -> Table:
     results = {name: agent[key] for name, agent in summary["agents"].items() if key in agent}
     header = ["agent", *next(iter(results.values()), ())]
@@ -171,6 +185,7 @@ def tables(summary: Summary) -> list[Table]:
     found = [
         _wins(summary),
         _effort(summary),
+        _against_optimum(summary),
         _by_key(summary, "How the lost games ended", "losses", _count),
         _transposed(_by_key(summary, "The fatal move", "mistakes", _count)),
         _budgets(summary),
