@@ -3,9 +3,9 @@
     python scripts/score_deals.py min-free-cells-1-32000.txt
 
 A deal counts if the solver has won it. In the validation split it gets as many positions as the
-tasks give it for a training deal. In the test split longer searches follow wherever the list of fewest cells
-says that there is a win, which spares the long proofs. The file is written only if it is
-missing: the scored deals never change.
+tasks give it for a training deal. In the test split longer searches follow wherever the list of
+fewest cells says that there is a win, which spares the long proofs. The file is written only if it
+is missing: the scored deals never change.
 """
 
 import argparse

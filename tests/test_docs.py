@@ -29,7 +29,7 @@ def blocks(page, language):
 
 def table(page, first_heading):
     text = (ROOT / "docs" / page).read_text()
-    rows = re.search(rf"(?m)^\| {first_heading} \|.*\n.*\n((?:\|.*\n)+)", text)[1].splitlines()
+    rows = re.search(rf"(?m)^\| {first_heading} \|.*\n\|---.*\n((?:\|.*\n)+)", text)[1].splitlines()
     return [[cell.strip(" `") for cell in row.split("|")[1:-1]] for row in rows]
 
 

@@ -94,7 +94,9 @@ class _Evaluate(Job):
             "order": list(traits),
             "agents": traits,
         }
-        is_slow = work.analyses.optimal or any(each["observation"] == TEXT for each in traits.values())
+        is_slow = work.analyses.optimal or any(
+            each["observation"] == TEXT for each in traits.values()
+        )
         self.work, self.shard_size = work, _SLOW_SHARD if is_slow else SHARD
         self._metrics, self._seeds = Metrics(list(traits)), seeds
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.evaluation.rules import Rules
-from fcgym.game.board import Board
 from fcgym.game.constants import MAX_CELLS
 from fcgym.solver.solve import solve
 from fcgym.solver.weights import SOLVER_VERSION
@@ -37,7 +36,7 @@ def optimal_lengths(deals: Array, rules: Rules) -> list[int | None]:
     """The fewest single-card moves that win each deal, or None where that is not proved."""
 
     def find(new: Array) -> list[int | None]:
-        boards = (Board.from_deal(deal, rules.free_cells, rules.ranks) for deal in new.tolist())
+        boards = rules.games(new, autoplay=False).boards
         found = (solve(board, rules.take_back, optimal=True) for board in boards)
         return [len(solution.moves) if solution.optimal else None for solution in found]
 

@@ -173,14 +173,19 @@ def score_position(position: Record, scorer: Record, weights: Array | None) -> i
     scorer.safe = safe_cards(position)
     scorer.awaited = _hosts(position.in_cells)
     scorer.wanted = _hosts(position.uncovered & ~fitted(position))
-    empties, disorder = _clamp(empty_columns(position), 3), _clamp((count(scorer.breaks) + 2) // 3, 11)
+    empties, disorder = (
+        _clamp(empty_columns(position), 3),
+        _clamp((count(scorer.breaks) + 2) // 3, 11),
+    )
     n = _tally(0, dot(SPACE, (1, free_cells(position), empties, disorder)), scorer, weights)
     n = _tally_needed(position, scorer, weights, n)
 
     for column in range(N_COLUMNS):
         n_breaks = _clamp(count(scorer.breaks & scorer.column_cards[column]), 5)
         scorer.column_breaks[column] = n_breaks
-        n = _tally(n, dot(COLUMN, (1, _clamp(position.height[column], 11), n_breaks)), scorer, weights)
+        n = _tally(
+            n, dot(COLUMN, (1, _clamp(position.height[column], 11), n_breaks)), scorer, weights
+        )
     cards = position.bases
     while cards:
         card = lowest(cards)
@@ -239,7 +244,10 @@ def move_features(
     distance, awaited = _home_distance(scorer, card), holds(scorer.awaited, card)
     digs = _clamp(scorer.needed_depth[source] - riders, 7)
     left, left_breaks = _clamp(position.place[card], 7), _clamp(scorer.column_breaks[source], 4)
-    buried, its_breaks = _clamp(scorer.needed_depth[target], 6), _clamp(scorer.column_breaks[target], 3)
+    buried, its_breaks = (
+        _clamp(scorer.needed_depth[target], 6),
+        _clamp(scorer.column_breaks[target], 3),
+    )
     return (
         dot(MOVE_SPACE, (1, kind, origin, cells, _clamp(empties, 2))),
         dot(MOVE_RANK, (1, kind, origin, card >> 2)),

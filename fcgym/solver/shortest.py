@@ -53,7 +53,9 @@ class _Search:
         state["longest"], state["width"] = longest, width
         state["max_nodes"] = max_nodes + MOST_MOVES
         layers.begin(self._layers, self._root, self._first_lower)
-        while (end := layers.go_on(self._layers, self._root, _NODES_BETWEEN_PAUSES)) == layers.PAUSED:
+        while (
+            end := layers.go_on(self._layers, self._root, _NODES_BETWEEN_PAUSES)
+        ) == layers.PAUSED:
             check_cancel(self._cancel)
         self.nodes += int(state["n_nodes"])
         if state["best_win"] != NONE:

@@ -44,11 +44,13 @@ def test_a_cell_tasks_test_deals_are_the_published_winnable_ones(name, cells):
     assert sorted([*TASKS[name].deals("test"), *unknown]) == deals[fewest <= cells].tolist()
 
 
-@pytest.mark.parametrize("first", [1, 32_001, 1_000_001])
-def test_a_cell_task_scores_and_draws_only_deals_that_can_be_won(first):
+@pytest.mark.parametrize(
+    ("first", "max_nodes"), [(1, 8_000_000), (32_001, 20_000), (1_000_001, 20_000)]
+)
+def test_a_cell_task_scores_and_draws_only_deals_that_can_be_won(first, max_nodes):
     task, deals = "FreeCell-1Cell-v0", range(first, first + 60)
     result = evaluate({"a": load_agent("random")}, deals, env=task, explain=False, out="results")
-    winnable = GameBatch.from_deals(deals, free_cells=1, take_back=False).solve(100_000).solvable
+    winnable = GameBatch.from_deals(deals, free_cells=1, take_back=False).solve(max_nodes).solvable
     assert [game["deal"] for game in result.games()] == np.array(deals)[winnable].tolist()
     envs = gym.make_vec(task, 8, deals=deals)
     assert winnable[envs.reset(seed=0)[1]["deal"] - first].all()

@@ -173,6 +173,7 @@ assert "jax" not in sys.modules
 from fcgym.jax import FreeCell
 FreeCell()
 from fcgym.kernels import dealing, episodes
-assert "torch" not in sys.modules and not dealing.deal_many.signatures + episodes.reset_many.signatures
+assert "torch" not in sys.modules
+assert not dealing.deal_many.signatures + episodes.reset_many.signatures
 """
     subprocess.run([sys.executable, "-c", program], check=True)

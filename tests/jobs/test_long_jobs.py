@@ -58,6 +58,12 @@ def test_an_interrupted_job_resumes_with_each_deal_once(cli, name, fault):
     assert without_times(Path("cut/summary.json")) == without_times(Path("whole/summary.json"))
 
 
+def test_a_job_keeps_its_limit_on_resuming_though_the_default_has_changed(cli):
+    assert cli(*SMALL, "--max-nodes", 2_000_000)[0] == 0
+    assert cli(*SMALL, "--resume")[0] == 0
+    assert "max_nodes" in cli(*SMALL, "--resume", "--max-nodes", 8_000_000)[2]
+
+
 def without_times(path):
     return json.loads(path.read_text(), object_hook=lambda d: d | {"seconds": 0})
 

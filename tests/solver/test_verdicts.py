@@ -10,12 +10,12 @@ import pytest
 
 import fcgym
 from fcgym import Board
-from fcgym.game.board import deal_positions
+from fcgym.game.board import board_at, deal_positions, positions_of
 from fcgym.game.replay import decisions
-from fcgym.kernels import search
-from fcgym.kernels.position import same_position
+from fcgym.kernels import frontier, search, seen
 from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
-from fcgym.solver.batch import CancelledError, solve_positions
+from fcgym.solver.batch import DEFAULT_MAX_NODES, CancelledError, solve_positions
+from fcgym.solver.weights import load_weights
 from tests import oracle
 from tests.samples import IMPOSSIBLE_DEALS, reference_data, varied_boards
 
@@ -70,8 +70,7 @@ def test_solutions_replay_from_any_position():
 @pytest.mark.parametrize(("cells", "n_deals"), [(0, 3000), (1, 100), (2, 100), (3, 500), (4, 3000)])
 def test_a_sample_agrees_with_the_published_fewest_cells(cells, n_deals):
     deals, fewest = np.loadtxt(reference_data("min-free-cells-1-32000.txt"), int)[:n_deals].T
-    # With no cell, deal 883 has more positions than the default limit.
-    verdicts = solve_positions(deal_positions(deals, cells), False, max_nodes=3_000_000).verdicts
+    verdicts = solve_positions(deal_positions(deals, cells), False).verdicts
     np.testing.assert_equal(verdicts, np.where(fewest <= cells, SOLVABLE, UNSOLVABLE))
 
 
@@ -103,11 +102,31 @@ def test_a_limit_gives_unknown_and_never_a_proof(max_nodes):
     assert solution.nodes <= max_nodes
 
 
-def test_equal_hashes_alone_do_not_make_positions_equal():
-    positions = deal_positions([1, 2, 1], 4)
-    positions["hash"] = 0
-    same = numba.njit(lambda both, other: same_position(both[0], both[other]))
-    assert (same(positions, 1), same(positions, 2)) == (False, True)
+def test_a_key_holds_the_whole_position():
+    @numba.njit
+    def through_key(positions, keys):
+        seen.write_key(positions[1], keys[0])
+        seen.read_key(keys[0], positions[0], positions[2])
+
+    rng = random.Random(0)
+    for deal in range(1, 40):
+        root = board = Board.from_deal(deal, deal % 5, ranks=13 - deal % 8)
+        for _ in range(60):
+            board = board.play(rng.choice(moves)) if (moves := board.legal_moves()) else board
+            positions = positions_of([root, board, root])
+            through_key(positions, np.zeros(1, seen.KEY))
+            assert oracle.key(oracle.of(board_at(positions, 2))) == oracle.key(oracle.of(board))
+
+
+def test_the_default_limit_reserves_under_90_bytes_for_each_of_8_million_positions():
+    room = frontier.new_frontier(DEFAULT_MAX_NODES, load_weights("fast"))
+    assert len(room.keys) > 8_000_000
+    assert sum(part.nbytes for part in room) < 700e6
+
+
+def test_a_proof_of_millions_of_positions_fits_the_default_limit():
+    solution = fcgym.solve(Board.from_deal(8150553635), take_back=False)
+    assert (solution.verdict, solution.nodes > 2_000_000) == ("unsolvable", True)
 
 
 def test_a_search_can_be_cancelled_while_it_runs(monkeypatch):
