@@ -1,12 +1,13 @@
 """Measure the env, the solver and training, each beside a peer in the same run.
 
-    python scripts/benchmark.py [env] [threads] [scaling] [start] [solver] [training]
+    python scripts/benchmark.py [PART ...]
 
 Run it on an idle Linux machine. docs/benchmarks.md gives the method and the figures.
 """
 
 import argparse
 import importlib.util
+import json
 import multiprocessing
 import os
 import platform
@@ -20,7 +21,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -29,7 +30,16 @@ from fcgym.arrays import Array
 
 ENV_ID = "fcgym:FreeCell-v0"
 ROUNDS = 7
-FC_SOLVE = "freecell-solver-range-parallel-solve 1 32000 32000 -l lg -ni -to 01ABCDE -sp r:tf"
+FC_SOLVE = "freecell-solver-range-parallel-solve 1 {0} {0} -l lg -ni -to 01ABCDE -sp r:tf"
+# Of deals 1-30 without take-back, from Sukegawa and Hoki (2023).
+PUBLISHED_LENGTHS = (
+    87, 75, 73, 85, 90, 79, 76, 75, 92, 85, 79, 85, 77, 81, 79,
+    78, 75, 76, 80, 74, 79, 80, 84, 84, 84, 77, 91, 76, 80, 81,
+)  # fmt: skip
+MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print([used.ru_utime + used.ru_stime, 1024 * used.ru_maxrss])"""
 Timer = Callable[[], float]
 """Runs a case once, and returns its steps a second."""
 
@@ -159,18 +169,28 @@ def scaling() -> None:
     print(f"  growth over ten million steps: {resident_bytes() - before:,} bytes")
 
 
-def timed(command: list[str], **environment: str) -> tuple[float, float]:
-    """A whole process's CPU seconds and wall seconds."""
-    before, started = os.times(), time.perf_counter()
-    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
-    after, wall = os.times(), time.perf_counter() - started
-    return sum(after[2:4]) - sum(before[2:4]), wall
+class Run(NamedTuple):
+    """Of a whole process."""
+
+    cpu: float
+    wall: float
+    peak: int
+    lines: list[dict[str, Any]]
+
+
+def timed(command: list[str], **environment: str) -> Run:
+    # A child's peak starts at its parent's size, so a small process in between takes the measure.
+    started, measured = time.perf_counter(), [sys.executable, "-c", MEASURE, *command]
+    done = subprocess.run(measured, env=os.environ | environment, check=True, capture_output=True)
+    wall, (*lines, usage) = time.perf_counter() - started, done.stdout.splitlines()
+    cpu, peak = json.loads(usage)
+    return Run(cpu, wall, peak, [json.loads(line) for line in lines if line.startswith(b"{")])
 
 
 def start_up() -> None:
     def first_step(env_id: str, **environment: str) -> float:
         program = f"import gymnasium as gym; e = gym.make('{env_id}'); e.reset(); e.step(0)"
-        return timed([sys.executable, "-c", program], **environment)[1]
+        return timed([sys.executable, "-c", program], **environment).wall
 
     print("\nFrom the start of Python to the first step")
     for env_id in ("CartPole-v1", ENV_ID):
@@ -179,21 +199,47 @@ def start_up() -> None:
         print(f"  {'with no cache':34}{first_step(ENV_ID, NUMBA_CACHE_DIR=empty):6.2f} s")
 
 
-def solver_speed() -> None:
-    def solve(deals: str, *flags: str) -> list[str]:
-        return [sys.executable, "-m", "fcgym", "solve", "--no-take-back", "--deals", deals, *flags]
+def solve(deals: str, *flags: str) -> list[str]:
+    return [sys.executable, "-m", "fcgym", "solve", "--no-take-back", "--deals", deals, *flags]
 
+
+def fc_solve(n_deals: int) -> list[str]:
     if not shutil.which(FC_SOLVE.split()[0]):
         sys.exit("the peer is missing: install Debian's package freecell-solver-bin")
+    return FC_SOLVE.format(n_deals).split()
+
+
+def solver_speed() -> None:
     timed(solve("1-2", "--short"))  # fills the cache of compiled kernels
-    runs = [[timed(FC_SOLVE.split())[0], timed(solve("1-32000"))[0]] for _ in range(3)]
+    runs = [[timed(fc_solve(64_000)).cpu, timed(solve("1-64000")).cpu] for _ in range(3)]
     peer, ours = np.median(runs, axis=0)
-    print("\nDeals 1-32000, CPU time of the whole process")
+    print("\nDeals 1-64000, CPU time of the whole process")
     print(f"  {'fc-solve':34}{peer:6.2f} s\n  {'fcgym':34}{ours:6.2f} s  {peer / ours:6.2f} x")
-    one, two = (timed(solve("1-200000", "--workers", n))[1] for n in "12")
+    one, two = (timed(solve("1-200000", "--workers", n)).wall for n in "12")
     print("\nDeals 1-200000, wall time")
     print(f"  {'1 worker':34}{one:6.2f} s\n  {'2 workers':34}{two:6.2f} s  {one / two:6.2f} x")
-    print(f"\n--short, deals 1-300: {timed(solve('1-300', '--short'))[0] / 300:.3f} s a deal")
+    print(f"\n--short, deals 1-300: {timed(solve('1-300', '--short')).cpu / 300:.3f} s a deal")
+    easy, hard = (timed(solve(deal, "--json")) for deal in ("1", "5051496532"))
+    (line,) = hard.lines
+    print(
+        f"\nDeal 5051496532: {line['verdict']} in {line['nodes']:,} positions, {hard.cpu:.1f} s, "
+        f"{hard.peak / 1e6:.0f} MB, {(hard.peak - easy.peak) / line['nodes']:.0f} bytes a position"
+    )
+
+
+def shortest_wins() -> None:
+    timed(solve("2", "--optimal"))
+    peer = statistics.median(timed(fc_solve(32_000)).cpu for _ in range(3))
+    print(f"\nfc-solve, deals 1-32000: {peer:.2f} s")
+    for flags in ("--optimal", "--short --single-cards"):
+        run = timed(solve("1-30", "--json", *flags.split()))
+        lengths = np.array([line["single_card_moves"] for line in run.lines])
+        print(
+            f"{flags}, deals 1-30: {run.cpu:.1f} s, {run.cpu / peer:.1f} x fc-solve's, "
+            f"{run.peak / 1e6:.0f} MB\n  {sum(line['optimal'] for line in run.lines)} proved; "
+            f"{(lengths == PUBLISHED_LENGTHS).sum()} equal the published lengths, "
+            f"and all are {lengths.sum() / sum(PUBLISHED_LENGTHS) - 1:.1%} longer"
+        )
 
 
 def training_profile() -> None:
@@ -278,6 +324,7 @@ PARTS = {
     "scaling": scaling,
     "start": start_up,
     "solver": solver_speed,
+    "shortest": shortest_wins,
     "training": training_profile,
     "jax": jax_speed,
 }

@@ -81,7 +81,7 @@ def _solve_one(
         fcgym.single_card_moves(board, found.moves) if spells_out else found.moves
     )
     if as_json:
-        line = {"deal": deal, "verdict": found.verdict, "moves": moves}
+        line: dict[str, Any] = {"deal": deal, "verdict": found.verdict, "moves": moves}
         line |= {"length": found.length, "nodes": found.nodes}
         if settings.single_cards or settings.optimal:
             line |= length_fields(len(found.moves), found.lower_bound)

@@ -136,7 +136,7 @@ def _home_distance(scorer: Record, card: int) -> int:
 def _host_depth(position: Record, host: int) -> int:
     if not holds(DECK & ~(position.home | position.in_cells), host):
         return 8
-    return _clamp(cards_above(position, np.uint8(host)), 7)
+    return _clamp(cards_above(position, host & 63), 7)
 
 
 @inlined
@@ -158,7 +158,7 @@ def _tally_needed(position: Record, scorer: Record, weights: Array | None, n: in
             card = N_SUITS * (count(position.home & CLUBS << suit) + later) + suit
             where = 9
             if card < N_CARDS:
-                depth, pile = cards_above(position, card), np.uint8(position.pile[card])
+                depth, pile = cards_above(position, card), position.pile[card] & 15
                 where = _clamp(depth, 7) + 8 * holds(position.in_cells, card)
                 if later == 0:
                     scorer.needed_depth[pile] = min(scorer.needed_depth[pile], depth)

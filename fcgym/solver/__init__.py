@@ -1,1 +1,1 @@
-"""Exact verdicts, short solutions and hints."""
+"""Exact verdicts, short and shortest solutions and hints."""
