@@ -67,7 +67,7 @@ def new_frontier(max_nodes: int, weights: Array, n_recent: int = 20_000) -> Fron
     return Frontier(
         np.zeros(1, STATE),
         np.empty(1, POSITION),
-        np.empty(2 << min(n_recent, max_nodes).bit_length() - 1, POSITION),
+        np.empty(1 << min(n_recent, max_nodes).bit_length(), POSITION),
         np.empty(max_nodes + 1, KEY),
         np.empty(max_nodes + 1, NODE),
         new_table(max_nodes),
@@ -165,7 +165,7 @@ def _queue_moves(
 def expand(frontier: Frontier, node: int, penalty: int) -> None:
     """Queue every legal move of a recent node. Take-backs wait until nothing else is left."""
     state, position, legal = frontier.state[0], scratch(POSITION), scratch(LEGAL)
-    copy_record(position, position_at(frontier, node))  # which no push can be taken to change
+    copy_record(position, position_at(frontier, node))  # LLVM knows that no push changes this
     find_legal(position, state.take_back != 0, True, legal)
     if state.single_cards:
         keep_single_cards(position, legal)

@@ -173,19 +173,16 @@ def score_position(position: Record, scorer: Record, weights: Array | None) -> i
     scorer.safe = safe_cards(position)
     scorer.awaited = _hosts(position.in_cells)
     scorer.wanted = _hosts(position.uncovered & ~fitted(position))
-    empties, disorder = (
-        _clamp(empty_columns(position), 3),
-        _clamp((count(scorer.breaks) + 2) // 3, 11),
-    )
+    empties = _clamp(empty_columns(position), 3)
+    disorder = _clamp((count(scorer.breaks) + 2) // 3, 11)
     n = _tally(0, dot(SPACE, (1, free_cells(position), empties, disorder)), scorer, weights)
     n = _tally_needed(position, scorer, weights, n)
 
     for column in range(N_COLUMNS):
         n_breaks = _clamp(count(scorer.breaks & scorer.column_cards[column]), 5)
         scorer.column_breaks[column] = n_breaks
-        n = _tally(
-            n, dot(COLUMN, (1, _clamp(position.height[column], 11), n_breaks)), scorer, weights
-        )
+        height = _clamp(position.height[column], 11)
+        n = _tally(n, dot(COLUMN, (1, height, n_breaks)), scorer, weights)
     cards = position.bases
     while cards:
         card = lowest(cards)
@@ -235,19 +232,14 @@ def move_features(
     origin = int(support == TABLE) + 2 * holds(position.in_cells, card)
     origin += is_break * (3 + scorer.covers[card])
     sequel = int(source == last_source) | 2 * (target == last_source) | 3 * (card == last_card)
-    riders, cells, empties = (
-        cards_above(position, card),
-        free_cells(position),
-        empty_columns(position),
-    )
+    riders = cards_above(position, card)
+    cells, empties = free_cells(position), empty_columns(position)
     room, kind = _clamp(cells + empties, 4), min(kind, TO_MINOR_HOST)
     distance, awaited = _home_distance(scorer, card), holds(scorer.awaited, card)
     digs = _clamp(scorer.needed_depth[source] - riders, 7)
     left, left_breaks = _clamp(position.place[card], 7), _clamp(scorer.column_breaks[source], 4)
-    buried, its_breaks = (
-        _clamp(scorer.needed_depth[target], 6),
-        _clamp(scorer.column_breaks[target], 3),
-    )
+    buried = _clamp(scorer.needed_depth[target], 6)
+    its_breaks = _clamp(scorer.column_breaks[target], 3)
     return (
         dot(MOVE_SPACE, (1, kind, origin, cells, _clamp(empties, 2))),
         dot(MOVE_RANK, (1, kind, origin, card >> 2)),
