@@ -73,6 +73,7 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
         find_legal(position, False, True, legal[0])
         for kind in range(N_KINDS):
             cards = legal[0].cards[kind]
+            scoring.study_movers(position, scorer[0], cards)
             while cards:
                 mover = lowest(cards)
                 cards &= cards - 1

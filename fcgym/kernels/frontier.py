@@ -11,7 +11,14 @@ from fcgym.kernels.cards import holds
 from fcgym.kernels.jit import Array, Record, copy_record, inlined, lowest, scratch, subroutine
 from fcgym.kernels.position import HOME, POSITION
 from fcgym.kernels.rules import LEGAL, N_KINDS, act, autoplay, find_legal, keep_single_cards
-from fcgym.kernels.scoring import SCORER, move_features, score_move, score_position, study_root
+from fcgym.kernels.scoring import (
+    SCORER,
+    move_features,
+    score_move,
+    score_position,
+    study_movers,
+    study_root,
+)
 from fcgym.kernels.seen import (
     FIRST_TABLE_SIZE,
     KEY,
@@ -169,9 +176,11 @@ def expand(frontier: Frontier, node: int, penalty: int) -> None:
     find_legal(position, state.take_back != 0, True, legal)
     if state.single_cards:
         keep_single_cards(position, legal)
-    if not (legal.cards[0] | legal.cards[1] | legal.cards[2] | legal.cards[3] | legal.cards[4]):
+    movers = legal.cards[0] | legal.cards[1] | legal.cards[2] | legal.cards[3] | legal.cards[4]
+    if not movers:
         return
     base = score_position(position, state.scorer, frontier.weights) + penalty - state.origin
+    study_movers(position, state.scorer, movers & ~position.home)
     # Written out, so that each kind gets code of its own.
     _queue_moves(frontier, node, position, legal.cards[0], 0, base)
     _queue_moves(frontier, node, position, legal.cards[1], 1, base)

@@ -71,6 +71,7 @@ WEIGHT_UNIT = 64
 MAX_POSITION_FEATURES = 128
 N_MOVE_FEATURES = 8
 _NO_NEEDED_CARD = 31
+_MEMO_BITS = 9
 _CLAMP_REACH = 32
 _CLAMPED = np.arange(-_CLAMP_REACH, _CLAMP_REACH).clip(0, np.arange(12)[:, None]).astype(np.uint8)
 
@@ -80,6 +81,8 @@ SCORER = np.dtype(
         ("column_cards", "i8", HOME + 1),
         ("break_feature", "i2", N_CARDS),
         ("covers", "i1", 64),  # 0 nothing lower, 1 a lower card, 2 a lower one of its suit
+        ("memo_column", "i8", 1 << _MEMO_BITS),  # most columns of a position were scored before
+        ("memo_score", "i4", 1 << _MEMO_BITS),
         # Of the position at hand.
         ("needed_depth", "i1", 16),
         ("column_breaks", "i1", 16),
@@ -89,6 +92,7 @@ SCORER = np.dtype(
         ("placeable", "i8"),
         ("safe", "i8"),
         ("breaks", "i8"),
+        ("mover", "u2", (N_CARDS, N_MOVE_FEATURES)),  # what the moves of a card share
         ("features", "u2", MAX_POSITION_FEATURES),
     ],
     align=True,
@@ -99,6 +103,8 @@ SCORER = np.dtype(
 def study_root(root: Record, scorer: Record) -> None:
     for pile in range(HOME + 1):
         scorer.column_cards[pile] = scorer.column_breaks[pile] = 0
+    for slot in range(1 << _MEMO_BITS):
+        scorer.memo_column[slot] = -1
     for card in range(N_CARDS):
         beneath, lower = 0, (1 << (card & ~3)) - 1
         support = root.under[card]
@@ -158,11 +164,27 @@ def _tally_needed(position: Record, scorer: Record, weights: Array | None, n: in
             card = N_SUITS * (count(position.home & CLUBS << suit) + later) + suit
             where = 9
             if card < N_CARDS:
-                depth, pile = cards_above(position, card), position.pile[card] & 15
-                where = _clamp(depth, 7) + 8 * holds(position.in_cells, card)
+                pile = np.uint8(position.pile[card])
+                depth = position.height[pile] - position.place[card] - 1  # -1 in a cell
+                where = _clamp(depth, 7) + (pile & N_COLUMNS)
                 if later == 0:
-                    scorer.needed_depth[pile] = min(scorer.needed_depth[pile], depth)
+                    scorer.needed_depth[pile] = min(scorer.needed_depth[pile], max(depth, 0))
             n = _tally(n, dot(NEEDED, (1, later, lead, where)), scorer, weights)
+    return n
+
+
+@inlined
+def _tally_column(
+    position: Record, scorer: Record, column: int, weights: Array | None, n: int
+) -> int:
+    cards, height = scorer.breaks & scorer.column_cards[column], position.height[column]
+    n = _tally(n, dot(COLUMN, (1, _clamp(height, 11), _clamp(count(cards), 5))), scorer, weights)
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        depth, can_go = _clamp(height - position.place[card] - 1, 11), holds(scorer.placeable, card)
+        n = _tally(n, scorer.break_feature[card], scorer, weights)
+        n = _tally(n, dot(BREAK_DEPTH, (1, depth, can_go, scorer.covers[card])), scorer, weights)
     return n
 
 
@@ -179,10 +201,17 @@ def score_position(position: Record, scorer: Record, weights: Array | None) -> i
     n = _tally_needed(position, scorer, weights, n)
 
     for column in range(N_COLUMNS):
-        n_breaks = _clamp(count(scorer.breaks & scorer.column_cards[column]), 5)
-        scorer.column_breaks[column] = n_breaks
-        height = _clamp(position.height[column], 11)
-        n = _tally(n, dot(COLUMN, (1, height, n_breaks)), scorer, weights)
+        cards, height = scorer.breaks & scorer.column_cards[column], position.height[column]
+        scorer.column_breaks[column] = _clamp(count(cards), 5)
+        if weights is None:
+            n = _tally_column(position, scorer, column, None, n)
+            continue
+        key = cards & scorer.placeable | (count(cards) | column << 3 | height << 6) << N_CARDS
+        slot = np.uint64(key * 0x2545F4914F6CDD1D) >> np.uint64(64 - _MEMO_BITS)
+        if scorer.memo_column[slot] != key:
+            scorer.memo_column[slot] = key
+            scorer.memo_score[slot] = _tally_column(position, scorer, column, weights, 0)
+        n += scorer.memo_score[slot]
     cards = position.bases
     while cards:
         card = lowest(cards)
@@ -197,58 +226,69 @@ def score_position(position: Record, scorer: Record, weights: Array | None) -> i
         depth = _clamp(_host_depth(position, host), _host_depth(position, twin(host)))
         n = _tally(n, dot(IN_CELL, (1, card >> 2, distance)), scorer, weights)
         n = _tally(n, dot(CELL_HOST, (1, depth, distance)), scorer, weights)
-    cards = scorer.breaks
-    while cards:
-        card = lowest(cards)
-        cards &= cards - 1
-        depth = position.height[np.uint8(position.pile[card])] - position.place[card] - 1
-        depth, can_go = _clamp(depth, 11), holds(scorer.placeable, card)
-        n = _tally(n, scorer.break_feature[card], scorer, weights)
-        n = _tally(n, dot(BREAK_DEPTH, (1, depth, can_go, scorer.covers[card])), scorer, weights)
     return n
 
 
 @inlined
-def _uncovers(scorer: Record, bases: int, kind: int, card: int) -> int:
+def _uncovers(scorer: Record, bases: int, card: int) -> int:
     """What is to be had from the card that a move uncovers."""
     support = holds(scorer.breaks, card) + 2 * holds(bases, card)
     distance, safe = _home_distance(scorer, card), holds(scorer.safe, card)
     can_go = holds(scorer.placeable, card)
     guest = holds(scorer.awaited, card) + holds(scorer.awaited | scorer.wanted, card)
     gain = dot(MOVE_UNCOVERS, (0, 0, support, distance, safe, can_go, guest))
-    return dot(MOVE_UNCOVERS, (1, kind)) + gain * (card < N_CARDS)
+    return int(MOVE_UNCOVERS[0] + gain * (card < N_CARDS))
+
+
+@inlined
+def study_movers(position: Record, scorer: Record, cards: int) -> None:
+    """What the moves of each card share. `score_position` must have seen the position last."""
+    cells, empties = free_cells(position), empty_columns(position)
+    room, empties = _clamp(cells + empties, 4), _clamp(empties, 2)
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        source, support = np.uint8(position.pile[card]), position.under[card]
+        is_break, riders = holds(scorer.breaks, card), cards_above(position, card)
+        # 0 fitted, 1 a base, 2 a cell, 3 to 5 a break, by what it covers
+        origin = int(support == TABLE) + 2 * holds(position.in_cells, card)
+        origin += is_break * (3 + scorer.covers[card])
+        distance, awaited = _home_distance(scorer, card), holds(scorer.awaited, card)
+        can_go, digs = holds(scorer.placeable, card), scorer.needed_depth[source] - riders
+        left, left_breaks = _clamp(position.place[card], 7), _clamp(scorer.column_breaks[source], 4)
+        shared = scorer.mover[card]
+        shared[0] = dot(MOVE_SPACE, (1, 0, origin, cells, empties))
+        shared[1] = dot(MOVE_RANK, (1, 0, origin, card >> 2))
+        shared[2] = dot(MOVE_SEQUEL, (1, 0, origin, _clamp(riders, 3)))
+        shared[3] = dot(MOVE_CARD, (1, 0, origin, distance, awaited, can_go))
+        shared[4] = _uncovers(scorer, position.bases, support)
+        shared[5] = dot(MOVE_DIGS, (1, 0, _clamp(digs, 7), room, is_break))
+        shared[6] = dot(MOVE_LEAVES, (1, 0, left, left_breaks, room))
+        shared[7] = dot(MOVE_BURIES, (1, 0, origin))
 
 
 @inlined
 def move_features(
     position: Record, scorer: Record, card: int, kind: int, last_card: int, last_source: int
 ) -> tuple[int, int, int, int, int, int, int, int]:
-    """A move's features. `score_position` must have seen the position last."""
-    source, support, target = np.uint8(position.pile[card]), position.under[card], np.uint8(HOME)
+    """A move's features. `study_movers` must have seen its card."""
+    sequel = int(position.pile[card] == last_source) | 3 * (card == last_card)
+    buried, its_breaks, shared = 6, 0, scorer.mover[card]
     if kind >= TO_MINOR_HOST:
         target = np.uint8(position.pile[np.uint8(support_after(card, kind))])
-    is_break = holds(scorer.breaks, card)
-    # 0 fitted, 1 a base, 2 a cell, 3 to 5 a break, by what it covers
-    origin = int(support == TABLE) + 2 * holds(position.in_cells, card)
-    origin += is_break * (3 + scorer.covers[card])
-    sequel = int(source == last_source) | 2 * (target == last_source) | 3 * (card == last_card)
-    riders = cards_above(position, card)
-    cells, empties = free_cells(position), empty_columns(position)
-    room, kind = _clamp(cells + empties, 4), min(kind, TO_MINOR_HOST)
-    distance, awaited = _home_distance(scorer, card), holds(scorer.awaited, card)
-    digs = _clamp(scorer.needed_depth[source] - riders, 7)
-    left, left_breaks = _clamp(position.place[card], 7), _clamp(scorer.column_breaks[source], 4)
-    buried = _clamp(scorer.needed_depth[target], 6)
-    its_breaks = _clamp(scorer.column_breaks[target], 3)
+        sequel |= 2 * (target == last_source)
+        buried = _clamp(scorer.needed_depth[target], 6)
+        its_breaks = _clamp(scorer.column_breaks[target], 3)
+    kind = min(kind, TO_MINOR_HOST)
     return (
-        dot(MOVE_SPACE, (1, kind, origin, cells, _clamp(empties, 2))),
-        dot(MOVE_RANK, (1, kind, origin, card >> 2)),
-        dot(MOVE_SEQUEL, (1, kind, origin, _clamp(riders, 3), sequel)),
-        dot(MOVE_CARD, (1, kind, origin, distance, awaited, holds(scorer.placeable, card))),
-        _uncovers(scorer, position.bases, kind, support),
-        dot(MOVE_DIGS, (1, kind, digs, room, is_break)),
-        dot(MOVE_LEAVES, (1, kind, left, left_breaks, room)),
-        dot(MOVE_BURIES, (1, kind, origin, buried, its_breaks)),
+        shared[0] + dot(MOVE_SPACE, (0, kind)),
+        shared[1] + dot(MOVE_RANK, (0, kind)),
+        shared[2] + dot(MOVE_SEQUEL, (0, kind, 0, 0, sequel)),
+        shared[3] + dot(MOVE_CARD, (0, kind)),
+        shared[4] + dot(MOVE_UNCOVERS, (0, kind)),
+        shared[5] + dot(MOVE_DIGS, (0, kind)),
+        shared[6] + dot(MOVE_LEAVES, (0, kind)),
+        shared[7] + dot(MOVE_BURIES, (0, kind, 0, buried, its_breaks)),
     )
 
 
