@@ -17,7 +17,9 @@ class ChatModel:
 
     def __init__(self, model: str, max_tokens: int) -> None:
         self.version = f"{model}, {max_tokens} tokens"
-        self._generate, self._max_tokens = pipeline("text-generation", model), max_tokens
+        self._max_tokens = max_tokens
+        # Most CPUs are many times slower in a model's own 16 bits.
+        self._generate = pipeline("text-generation", model, dtype="float32")
 
     def act(self, texts: list[str]) -> list[str]:
         chats = [[{"role": "user", "content": text}] for text in texts]
