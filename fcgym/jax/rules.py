@@ -113,7 +113,8 @@ def cards_above(position: Position) -> Array:
 
 
 def look_up(table: Array, indices: Array) -> Array:
-    return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    """Unsigned indices spare XLA the test for negative ones."""
+    return table.at[jnp.asarray(indices, jnp.uint32)].get(mode="promise_in_bounds")
 
 
 def room(position: Position) -> tuple[Array, Array]:

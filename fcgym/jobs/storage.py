@@ -123,9 +123,9 @@ def claimed(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
         raise StorageError(f"{folder} is a file, not a folder")
     folder.mkdir(parents=True, exist_ok=True)
     _check_unused(folder, marker, resume)  # before the lock's file goes into a stranger's folder
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    lock = filelock.FileLock(folder / _LOCK)
     try:
-        lock.acquire()
+        lock.acquire(blocking=False)
     except filelock.Timeout:
         raise StorageError(f"another process is writing to {folder}") from None
     try:

@@ -53,10 +53,10 @@ class _Search:
         state["longest"], state["width"] = longest, width
         state["max_nodes"] = max_nodes + MOST_MOVES
         layers.begin(self._layers, self._root, self._first_lower)
-        while (
-            end := layers.go_on(self._layers, self._root, _NODES_BETWEEN_PAUSES)
-        ) == layers.PAUSED:
+        end = layers.PAUSED
+        while end == layers.PAUSED:
             check_cancel(self._cancel)
+            end = layers.go_on(self._layers, self._root, _NODES_BETWEEN_PAUSES)
         self.nodes += int(state["n_nodes"])
         if state["best_win"] != NONE:
             actions = np.empty(longest, np.int16)
@@ -73,10 +73,11 @@ class _Search:
     def prove(self) -> None:
         # Each move of slack more than doubles a full search, so widen the beam while that helps.
         width, before = _FIRST_WIDTH, None
-        while self.lower < self.upper != before:
+        while self.lower < self.upper and self.upper != before:
             width, before = width * _WIDENING, self.upper
             self._run(self.upper - 1, width, self._max_nodes)
         if self.lower < self.upper and not self._run(self.upper - 1, 0, self._max_nodes):
+            # It was too large. Smaller ones raise the lower bound, and may yet meet a win.
             while self.lower < min(self.upper, _LONGEST):
                 if not self._run(self.lower, 0, self._max_nodes):
                     break
