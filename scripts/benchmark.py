@@ -210,7 +210,7 @@ def fc_solve(n_deals: int) -> list[str]:
 
 
 def solver_speed() -> None:
-    timed(solve("1-2", "--short"))  # fills the cache of compiled kernels
+    timed(solve("1", "--short"))  # fills the cache of compiled kernels
     runs = [[timed(fc_solve(64_000)).cpu, timed(solve("1-64000")).cpu] for _ in range(3)]
     peer, ours = np.median(runs, axis=0)
     print("\nDeals 1-64000, CPU time of the whole process")

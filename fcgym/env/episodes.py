@@ -1,5 +1,6 @@
 """A GameBatch as the envs use it: Gymnasium's resets and time steps, at the least cost."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from fcgym.game.board import Board
 from fcgym.game.deals import checked_deal
 from fcgym.game.piles import checked_cells, checked_ranks
 from fcgym.kernels import episodes
+from fcgym.kernels.jit import for_arguments_like
 from fcgym.kernels.rules import N_ACTIONS
 
 _RESET_OPTIONS = ("deal", "board", "free_cells", "ranks")
@@ -93,7 +95,9 @@ class Episodes(GameBatch):
         self._kept = None if copy else self._new_time_step(size)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"lock": None}
+        values = super().__getstate__() | {"lock": None}
+        values.pop("_for_one_game", None)
+        return values
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         vars(self).update(values, lock=values["_state"].lock)
@@ -172,18 +176,30 @@ class Episodes(GameBatch):
 
     def advance_one(self, action: int, pile: int) -> tuple[Array, Array, tuple[Any, ...]]:
         """`advance` for one game, in two calls: observation, mask, and what `step_one` returns."""
-        state, mask, encoding = self._state, np.empty(N_ACTIONS, np.int8), self._encoding
+        state, mask = self._state, np.empty(N_ACTIONS, np.int8)
+        step, encode, shape, dtype = self._for_one_game
         with self.lock:
             before = None if self._in_one_pass else self.take(_WHOLE)
-            outcome = episodes.step_one(
-                state.positions, state.episodes, state.seen, action, pile, mask
-            )
+            outcome = step(state.positions, state.episodes, state.seen, action, pile, mask)
             if outcome[-1]:
                 state.make_room(outcome[-1])
             if before is not None and callable(self.options.reward):
                 outcome = (self._custom_rewards(before).item(), *outcome[1:])
-            observations = self.observe() if encoding is None else encoding.of(state.positions)
+            if encode is None:
+                observations = self.observe()
+            else:
+                observations = np.empty(shape, dtype)
+                encode(state.positions, observations)
         return observations[0], mask, outcome
+
+    @functools.cached_property
+    def _for_one_game(self) -> tuple[Any, ...]:
+        state, blank, encoding = self._state, self._new_time_step(1), self._encoding
+        step = for_arguments_like(episodes.step_one, *state.games, 0, 0, blank.masks[0])
+        encode = encoding and for_arguments_like(
+            encoding.write, state.positions, blank.observations
+        )
+        return step, encode, blank.observations.shape, blank.observations.dtype
 
     def check_one(self, action: int) -> None:
         with self.lock:

@@ -57,6 +57,12 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, compiled)
 
 
+def for_arguments_like(compiled: _Function, *arguments: Any) -> _Function:
+    """A kernel that does not look at its arguments' types, which takes as long as a step."""
+    dispatcher: Any = compiled
+    return cast(_Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+
+
 def on_compile(callback: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
     """While this is entered, `callback` is called whenever a function is not in the cache."""
 
