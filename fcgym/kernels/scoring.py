@@ -164,7 +164,7 @@ def _tally_needed(position: Record, scorer: Record, weights: Array | None, n: in
             card = N_SUITS * (count(position.home & CLUBS << suit) + later) + suit
             where = 9
             if card < N_CARDS:
-                pile = np.uint8(position.pile[card])
+                pile = position.pile[card] & 15
                 depth = position.height[pile] - position.place[card] - 1  # -1 in a cell
                 where = _clamp(depth, 7) + (pile & N_COLUMNS)
                 if later == 0:
