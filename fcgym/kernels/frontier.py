@@ -20,14 +20,13 @@ from fcgym.kernels.scoring import (
     study_root,
 )
 from fcgym.kernels.seen import (
-    FIRST_TABLE_SIZE,
     KEY,
     NONE,
     admit,
-    fill_table,
     new_table,
     read_key,
     slot_of,
+    start_from,
     write_key,
 )
 
@@ -131,11 +130,10 @@ def plant(frontier: Frontier, root: Record, take_back: bool) -> None:
     copy_record(first, root)
     autoplay(first)
     copy_record(position_at(frontier, 0), first)
-    write_key(first, frontier.keys[0])
+    start_from(first, state, frontier.keys, frontier.table)
     frontier.nodes[0].parent = frontier.nodes[0].source = NONE
     frontier.nodes[0].action = NONE * N_KINDS
-    state.n_nodes, state.table_size, state.take_back = 1, FIRST_TABLE_SIZE, take_back
-    fill_table(frontier.keys, 1, frontier.table, FIRST_TABLE_SIZE)
+    state.take_back = take_back
     empty_queue(state)
     study_root(first, state.scorer)
     state.origin = score_position(first, state.scorer, frontier.weights)

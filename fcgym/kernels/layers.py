@@ -24,15 +24,14 @@ from fcgym.kernels.rules import (
 )
 from fcgym.kernels.scoring import SCORER, score_position, study_root
 from fcgym.kernels.seen import (
-    FIRST_TABLE_SIZE,
     KEY,
     NONE,
     admit,
-    fill_table,
     new_table,
     path_to,
     read_key,
     slot_of,
+    start_from,
     write_key,
 )
 
@@ -76,7 +75,7 @@ class Layers(NamedTuple):
 
 def new_layers(max_nodes: int, weights: Array) -> Layers:
     """Reserve room. The system provides the memory only as a search reaches it."""
-    size = max_nodes + MOST_MOVES
+    size = max_nodes + MOST_MOVES  # the last node's children may pass the limit
     return Layers(
         np.zeros(1, STATE),
         np.empty(size, KEY),
@@ -92,12 +91,10 @@ def new_layers(max_nodes: int, weights: Array) -> Layers:
 def begin(layers: Layers, roots: Array, lower_bound: int) -> None:
     """Start again from a root after autoplay, for which `bound.tabulate` has run."""
     state, root = layers.state[0], roots[0]
-    write_key(root, layers.keys[0])
+    start_from(root, state, layers.keys, layers.table)
     layers.nodes[0].cost, layers.nodes[0].score = N_CARDS - count(root.home), 0
-    state.n_nodes, state.table_size = 1, FIRST_TABLE_SIZE
     state.next_node = state.layer_end = state.has_dropped = 0
     state.best_win = NONE
-    fill_table(layers.keys, 1, layers.table, FIRST_TABLE_SIZE)
     study_root(root, state.scorer)
     state.origin = score_position(root, state.scorer, layers.weights)
     state.origin += _MOVE_WEIGHT * lower_bound
@@ -162,7 +159,7 @@ def go_on(layers: Layers, roots: Array, budget: int) -> int:
     for _ in range(budget):
         if state.next_node == state.n_nodes:
             return FINISHED
-        if state.n_nodes + MOST_MOVES > state.max_nodes:
+        if state.n_nodes > state.max_nodes:
             return OUT_OF_ROOM
         if state.next_node == state.layer_end:
             _open_layer(state, nodes)

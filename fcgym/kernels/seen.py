@@ -19,7 +19,7 @@ from fcgym.kernels.position import (
 )
 
 NONE = -1
-FIRST_TABLE_SIZE = 1024
+_FIRST_TABLE_SIZE = 1024
 
 KEY = np.dtype([("minor", "i8"), ("major", "i8"), ("floor", "i8")])
 """A card in a cell is in `minor` and `major`, and one at home in `minor` and `floor`."""
@@ -29,7 +29,7 @@ _COVERS = np.dtype([("card", "i1", N_CARDS)])
 
 def new_table(max_nodes: int) -> Array:
     """Room for a table that is at most half full. It holds nodes, or NONE."""
-    return np.empty(max(1 << (2 * max_nodes + 2).bit_length(), FIRST_TABLE_SIZE), np.int32)
+    return np.empty(max(1 << (2 * max_nodes + 2).bit_length(), _FIRST_TABLE_SIZE), np.int32)
 
 
 @inlined
@@ -90,7 +90,7 @@ def slot_of(key: Record, keys: Array, table: Array, size: int) -> int:
 
 
 @subroutine
-def fill_table(keys: Array, n_nodes: int, table: Array, size: int) -> None:
+def _fill_table(keys: Array, n_nodes: int, table: Array, size: int) -> None:
     """Of two nodes with one key, `slot_of` then finds the newer."""
     for slot in range(size):
         table[slot] = NONE
@@ -102,13 +102,21 @@ def fill_table(keys: Array, n_nodes: int, table: Array, size: int) -> None:
 
 
 @inlined
+def start_from(root: Record, state: Record, keys: Array, table: Array) -> None:
+    """Forget all positions, and make the root node 0."""
+    write_key(root, keys[0])
+    state.n_nodes, state.table_size = 1, _FIRST_TABLE_SIZE
+    _fill_table(keys, 1, table, _FIRST_TABLE_SIZE)
+
+
+@inlined
 def admit(state: Record, keys: Array, table: Array, slot: int) -> None:
     """Make the key after the last node a node. `state` has `n_nodes` and `table_size`."""
     table[slot] = state.n_nodes
     state.n_nodes += 1
     if 2 * state.n_nodes > state.table_size:
         state.table_size *= 2
-        fill_table(keys, state.n_nodes, table, state.table_size)
+        _fill_table(keys, state.n_nodes, table, state.table_size)
 
 
 @subroutine

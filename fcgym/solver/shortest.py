@@ -10,7 +10,6 @@ from fcgym.game.move import unpack
 from fcgym.game.replay import env_actions, single_card_moves
 from fcgym.kernels import bound, layers, rules
 from fcgym.kernels.cards import DECK, N_CARDS
-from fcgym.kernels.frontier import MOST_MOVES
 from fcgym.kernels.search import SOLVABLE
 from fcgym.kernels.seen import NONE
 from fcgym.solver.batch import (
@@ -50,8 +49,7 @@ class _Search:
     def _run(self, longest: int, width: int, max_nodes: int) -> bool:
         """Look for a win of at most `longest` moves. Return whether there was room to finish."""
         state, longest = self._layers.state[0], min(longest, _LONGEST)
-        state["longest"], state["width"] = longest, width
-        state["max_nodes"] = max_nodes + MOST_MOVES
+        state["longest"], state["width"], state["max_nodes"] = longest, width, max_nodes
         layers.begin(self._layers, self._root, self._first_lower)
         end = layers.PAUSED
         while end == layers.PAUSED:
