@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,20 @@ class IllegalMoveError(ValueError):
 
 class NoDisplayError(ValueError):
     """A window was asked for where there is no screen."""
+
+
+@contextlib.contextmanager
+def naming_place(place: str, kind: type[ValueError]) -> Iterator[None]:
+    """Raise a ValueError again as `kind`, with the place before its message."""
+    try:
+        yield
+    except ValueError as error:
+        raise kind(f"{place}: {error}") from None
+
+
+def quoted(word: str, most: int = 20) -> str:
+    """A user's word, fit to show in a message."""
+    return repr(word if len(word) <= most else word[:most] + "...")
 
 
 def one_of(name: str, value: object, choices: Collection[str | None]) -> None:

@@ -20,7 +20,7 @@ class Card(int):
 
     @classmethod
     def parse(cls, text: str) -> "Card":
-        """Read `TH`, `10h`, `1♠` and the like."""
+        """Read `TH`, `10h`, `1♠`, `D13` and the like, or raise ValueError."""
         card = card_named(text)
         if card is None:
             raise ValueError(f"{text!r} is not a card")
@@ -38,6 +38,7 @@ class Card(int):
 
     @property
     def is_red(self) -> bool:
+        """Diamonds and hearts are."""
         return SUITS[self.suit] in "DH"
 
     @property
@@ -58,9 +59,15 @@ class Card(int):
 
 
 CARDS = tuple(Card(number) for number in range(N_CARDS))
-_BY_NAME = {str(card): card for card in CARDS} | {"1" + s: CARDS[i] for i, s in enumerate(SUITS)}
 SUIT_SYMBOLS = str.maketrans("♣♦♥♠♧♢♡♤❤", SUITS + SUITS + "H")
+_BY_NAME = {
+    name: card
+    for card in CARDS
+    for rank in (RANKS[card.rank - 1], str(card.rank))
+    for name in (rank + SUITS[card.suit], SUITS[card.suit] + rank)
+}
 
 
 def card_named(word: str) -> Card | None:
-    return _BY_NAME.get(word.translate(SUIT_SYMBOLS).upper().replace("10", "T"))
+    """A card is a rank and a suit, in either order."""
+    return _BY_NAME.get(word.translate(SUIT_SYMBOLS).upper())

@@ -1,6 +1,7 @@
 """A position as plain lists of cards, checked, and its packed form for the kernels."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +19,6 @@ class Piles(NamedTuple):
     columns: Sequence[Sequence[int]]
     cells: Sequence[int | None]
     foundations: Sequence[int]
-
-
-def checked_cells(free_cells: object) -> int:
-    return whole_number("free_cells", free_cells, 0, MAX_CELLS)
-
-
-def checked_ranks(ranks: object) -> int:
-    return whole_number("ranks", ranks, 1, N_RANKS)
 
 
 def unpack_piles(position: Array) -> Piles:
@@ -47,20 +40,22 @@ def unpack_piles(position: Array) -> Piles:
     )
 
 
-def pack_piles(piles: Piles, lines: Mapping[int, int] | None = None) -> Array:
-    """Check piles and pack them. `lines` gives the line that each was read from, for messages."""
+def pack_piles(piles: Piles, line_of: Callable[[int, int], int | None] | None = None) -> Array:
+    """Check piles and pack them. For messages, `line_of(pile, height)` says where a card stood."""
 
-    def place(pile: int) -> str:
-        if lines and pile in lines:
-            return f"line {lines[pile]}"
+    def place(pile: int, height: int) -> str:
+        if line_of and (line := line_of(pile, height)):
+            return f"line {line}"
         if pile < N_COLUMNS:
             return f"column {pile + 1}"
         return "the foundations" if pile == HOME else "the cells"
 
     laid = _cards_and_piles(piles)
-    _check_deck([(card, place(pile)) for card, pile in laid])
-    for column, cards in enumerate(piles.columns):
-        _check_column([CARDS[card] for card in cards], place(column))
+    heights = [itertools.count() for _ in range(HOME + 1)]
+    places_of = [(card, place(pile, next(heights[pile]))) for card, pile in laid]
+    _check_deck(places_of)
+    for cards in piles.columns:
+        _check_column([CARDS[card] for card in cards], dict(places_of))
     position = np.zeros(1, POSITION)
     numbers, places = np.array(laid, np.int64).T.copy()
     arrange(position, len(piles.cells), numbers, places)
@@ -97,11 +92,11 @@ def _check_deck(laid: list[tuple[Card, str]]) -> None:
         raise InvalidBoardError("; ".join(faults))
 
 
-def _check_column(cards: list[Card], place: str) -> None:
+def _check_column(cards: list[Card], places: dict[Card, str]) -> None:
     for i in range(LONGEST_DEALT_COLUMN, len(cards)):
         card, beneath = cards[i], cards[i - 1]
         if beneath not in card.hosts:
             raise InvalidBoardError(
-                f"{place}: this column cannot arise in play: {card} does not fit on {beneath}, "
-                "as each card beyond the seventh must"
+                f"{places[card]}: this column cannot arise in play: {card} does not fit on "
+                f"{beneath}, as each card beyond the seventh must"
             )

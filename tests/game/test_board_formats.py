@@ -161,8 +161,11 @@ def test_a_line_can_hold_a_deck_or_columns():
             lambda text: text.replace("5H 7H", "   7H").replace("KC    6C", "KC 5H 6C"),
             "line 9: 5H has a gap above",
         ),
-        (lambda _: '{"tableau piles": [["AS", 7]]}', "7.* is not a card"),
-        (lambda _: '{"stock": ["AS"]}', "'stock' is not one of Solvitaire's keys"),
+        (
+            lambda _: '{"tableau piles": [["AS", 7], [], [], [], [], [], [], []]}',
+            "7.* is not a card",
+        ),
+        (lambda _: '{"stock": ["AS"]}', "'stock' has cards, but is not a list of 8 columns"),
         (lambda _: '{"a": ' * 9000, "not valid JSON"),
         (lambda _: "C1: AS\nC1: 2S", "line 2: each column needs a number of its own"),
     ],

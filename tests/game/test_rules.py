@@ -55,7 +55,9 @@ def test_kernels_agree_with_the_oracle(seed):
         take_back, autoplay = rng.random() < 0.7, rng.random() < 0.3
         board = board.autoplay() if autoplay else board
         expected = oracle.actions(oracle.of(board), take_back, autoplay)
-        _, actions, after = child_positions(board._position, take_back, autoplay)
+        _, actions, after = child_positions(
+            board._position, fcgym.Rules(autoplay=autoplay, take_back=take_back)
+        )
         assert actions.tolist() == sorted(expected), board
         met["positions"] += 1
         if expected:

@@ -1,11 +1,12 @@
 """A column a line: fc-solve's format, PySolFC's, and labelled columns."""
 
+from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
 from fcgym.game.card import CARDS, SUITS, Card
+from fcgym.game.constants import N_COLUMNS
 from fcgym.game.formats.headings import FOUNDATION_RANKS
 from fcgym.game.formats.sheet import Sheet
 from fcgym.game.piles import Piles
-from fcgym.kernels.position import N_COLUMNS
 
 
 def format_board(piles: Piles) -> str:
@@ -18,7 +19,13 @@ def format_board(piles: Piles) -> str:
     return "\n".join(" ".join(line) for line in lines)
 
 
-def column_in(sheet: Sheet, number: int) -> list[Card]:
+def read_columns(sheet: Sheet, pads: bool = False) -> Array:
+    """With `pads`, columns that are left out are the last ones."""
+    numbers = _column_lines(sheet, pads)
+    return sheet.packed([_column_in(sheet, n) for n in numbers], lambda column, _: numbers[column])
+
+
+def _column_in(sheet: Sheet, number: int) -> list[Card]:
     marks = sheet.cards.get(number, [])
     cards = [card for card in marks if card is not None]
     if marks[: len(cards)] != cards:
@@ -26,16 +33,11 @@ def column_in(sheet: Sheet, number: int) -> list[Card]:
     return cards
 
 
-def column_lines(sheet: Sheet, pads: bool) -> list[int]:
-    """The line of each column. Blank lines count where they add up to eight.
-
-    With `pads`, columns that are left out are the last ones.
-    """
+def _column_lines(sheet: Sheet, pads: bool) -> list[int]:
+    """The line of each column. Blank lines count where they add up to eight."""
     written = list(sheet.cards)
     if len(written) > N_COLUMNS:
-        raise InvalidBoardError(
-            f"line {written[N_COLUMNS]}: a ninth column; a board has 8 (found {len(written)})"
-        )
+        raise InvalidBoardError(f"line {written[N_COLUMNS]}: a ninth column; a board has 8")
     if any(label is not None for label in sheet.labels.values()):
         return _by_label(sheet)
     if len(written) == N_COLUMNS:
@@ -67,8 +69,6 @@ def _by_label(sheet: Sheet) -> list[int]:
     for number in sheet.cards:
         label = sheet.labels.get(number)
         if label is None or lines.get(label, number):
-            raise InvalidBoardError(
-                f"line {number}: each column needs a number of its own, {first} to {first + 7}"
-            )
+            raise InvalidBoardError(f"line {number}: each column needs a number of its own, 1 to 8")
         lines[label] = number
     return list(lines.values())

@@ -1,98 +1,98 @@
 """The same written moves mean different games to different programs. This plays each meaning."""
 
 import dataclasses
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, card_moved, move_of_card
-from fcgym.game.formats import catalogue
+from fcgym.game.board import Board, card_moved, move_of_card, played
+from fcgym.game.card import CARDS, Card
+from fcgym.game.constants import HOME, N_COLUMNS
 from fcgym.game.move import Move
-from fcgym.kernels.position import N_COLUMNS
+from fcgym.game.rules import Rules
 
 STANDARD, FC_SOLVE, CATALOGUE = DIALECTS = ("standard", "fc-solve", "catalogue")
-_Path: TypeAlias = "tuple[_Path, Move] | None"
 _TRIES_A_MOVE = 10
-"""Bounds the search for the counts that `fc-solve -sn` leaves out."""
 
 
 class Attempt(NamedTuple):
-    dialect: str
-    moves: list[Move]
-    """In the standard dialect, as far as they are legal."""
+    """The first `n_read` of the written moves, played."""
+
     end: Board
-    n_read: int
-    """How many of the written moves that took."""
+    n_read: int = 0
+    before: "Attempt | None" = None
+    latest: tuple[Move, ...] = ()
     refusal: str | None = None
+    """Why the next one is illegal."""
+
+    def moves(self) -> tuple[Move, ...]:
+        """In the standard dialect."""
+        steps = [self]
+        while steps[-1].before is not None:
+            steps.append(steps[-1].before)
+        return tuple(move for step in reversed(steps) for move in step.latest)
 
 
-def attempt(dialect: str, board: Board, written: list[Move], take_back: bool) -> Attempt:
-    if dialect == FC_SOLVE:
-        return _with_any_counts(board, written, take_back)
-    moves: list[Move] = []
-    for index, move in enumerate(written):
-        if dialect == CATALOGUE and board.is_won:
-            return Attempt(dialect, moves, board, index)  # some go on after the win
-        if dialect == CATALOGUE:
-            most = min(_counts(board, move)[-1], board.cells.count(None) + 1)
-            move = dataclasses.replace(move, count=max(most, move.count))
-        try:
-            move, board = _played(board, move, take_back)
-        except IllegalMoveError as error:
-            return Attempt(dialect, moves, board, index, str(error))
-        moves.append(move)
-        if dialect == CATALOGUE:
-            automatic, board = catalogue.autoplayed(board)
-            moves += automatic
-    return Attempt(dialect, moves, board, len(written))
+def attempt(dialect: str, start: Board, written: list[Move], rules: Rules) -> Attempt:
+    """Depth first over the counts that are not written. A wrong one soon makes a move illegal."""
+    stack, furthest, seen = [Attempt(start)], Attempt(start, n_read=-1), set()
+    while stack and len(seen) <= _TRIES_A_MOVE * (len(written) + 1):
+        tried = stack.pop()
+        if tried.end.is_won and (tried.n_read == len(written) or dialect == CATALOGUE):
+            return tried  # some catalogues go on after the win
+        for move in written[tried.n_read : tried.n_read + 1]:
+            for count in _counts(dialect, tried.end, move):
+                try:
+                    after = _extended(tried, dataclasses.replace(move, count=count), dialect, rules)
+                except IllegalMoveError as error:
+                    tried = tried._replace(refusal=str(error))
+                    continue
+                if (after.n_read, after.end) not in seen:
+                    seen.add((after.n_read, after.end))
+                    stack.append(after)
+        furthest = max(furthest, tried, key=lambda each: each.n_read)
+    return furthest
 
 
-def _played(board: Board, move: Move, take_back: bool) -> tuple[Move, Board]:
-    after = board.play(move, take_back)
-    if move.count > 1:  # onto a card, the standard dialect writes none
-        move = move_of_card(board, card_moved(board, move), move.target)
-    return move, after
+def _extended(tried: Attempt, move: Move, dialect: str, rules: Rules) -> Attempt:
+    board = played(tried.end, move, rules)
+    if move.count > 1:  # onto a card, the standard dialect writes no count
+        move = move_of_card(tried.end, card_moved(tried.end, move), move.target)
+    automatic, board = _autoplayed(board) if dialect == CATALOGUE else ([], board)
+    return Attempt(board, tried.n_read + 1, tried, (move, *automatic))
 
 
-def _counts(board: Board, move: Move) -> range:
-    """How many cards a move could mean: any part of a run, if it goes to an empty column."""
-    if move.count > 1 or max(move.source, move.target) >= N_COLUMNS:
-        return range(move.count, move.count + 1)
-    columns, run = board.columns, 1
-    source = columns[move.source]
-    while not columns[move.target] and run < len(source) and source[-run - 1] in source[-run].hosts:
+def _counts(dialect: str, board: Board, move: Move) -> list[int]:
+    """How many cards a move could take to an empty column, the likeliest last."""
+    is_to_empty = max(move.source, move.target) < N_COLUMNS and not board.columns[move.target]
+    if dialect == STANDARD or move.count > 1 or not is_to_empty:
+        return [move.count]
+    source, run = board.columns[move.source], 1
+    while run < len(source) and source[-run - 1] in source[-run].hosts:
         run += 1
-    return range(1, run + 1)
+    if dialect == FC_SOLVE:
+        return list(range(1, run + 1))
+    by_cells = board.cells.count(None) + 1
+    by_columns_too = by_cells << (board.columns.count(()) - 1)
+    return sorted({min(run, by_cells), min(run, by_columns_too)}, reverse=True)
 
 
-def _with_any_counts(start: Board, written: list[Move], take_back: bool) -> Attempt:
-    """Depth first, the largest count first. A wrong one soon makes a later move illegal."""
-    stack: list[tuple[int, Board, _Path]] = [(0, start, None)]
-    furthest: tuple[int, Board, _Path, str | None] = (-1, start, None, None)
-    seen = set()
-    for _ in range(_TRIES_A_MOVE * (len(written) + 1)):
-        if not stack:
-            break
-        index, board, path = stack.pop()
-        refusal = None
-        for count in _counts(board, written[index]) if index < len(written) else ():
-            try:
-                move, after = _played(
-                    board, dataclasses.replace(written[index], count=count), take_back
-                )
-            except IllegalMoveError as error:
-                refusal = str(error)
-                continue
-            if (index, after) not in seen:
-                seen.add((index, after))
-                stack.append((index + 1, after, (path, move)))
-        is_win = board.is_won and index == len(written)
-        if index > furthest[0] or is_win:
-            furthest = index, board, path, refusal
-        if is_win:
-            break
-    n_read, end, path, refusal = furthest
-    moves = []
-    while path:
-        path, move = path
-        moves.append(move)
-    return Attempt(FC_SOLVE, moves[::-1], end, n_read, refusal)
+def _autoplayed(board: Board) -> tuple[list[Move], Board]:
+    """By Microsoft's rule: aces, twos, and rank N once the other colour has both N-1 at home.
+
+    It sweeps the columns and then the cells, again and again.
+    """
+    moves: list[Move] = []
+    n_before = -1
+    while len(moves) > n_before:
+        n_before = len(moves)
+        tops = [*(column[-1] if column else None for column in board.columns), *board.cells]
+        for source, card in enumerate(tops):
+            if card is not None and _is_safe(card, board.foundations):
+                moves.append(Move(source, HOME))
+                board = board.play(moves[-1])
+    return moves, board
+
+
+def _is_safe(card: Card, home: tuple[int, ...]) -> bool:
+    others = (home[host.suit] for host in CARDS[card.suit].hosts)
+    return home[card.suit] == card.rank - 1 and (card.rank <= 2 or min(others) >= card.rank - 1)

@@ -2,10 +2,9 @@
 
 import re
 
-from fcgym.errors import InvalidMoveError
-from fcgym.game.formats.text import quoted
+from fcgym.errors import InvalidMoveError, naming_place, quoted
+from fcgym.game.constants import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS
 from fcgym.game.move import Move
-from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS
 
 REMARK = re.compile(
     r"\s*(-=-=|====|This game is solv|Total number of states|This scan generated"
@@ -21,27 +20,21 @@ IN_WORDS = re.compile(
 _PILES = {"stack": (0, N_COLUMNS), "freecell": (FIRST_CELL, MAX_CELLS)}
 
 
-def spoken_moves(lines: list[str], first: int) -> list[Move] | None:
-    """The moves of `-m` or `-sam`, or None if the lines have none of that kind."""
-    moves = []
+def spoken_moves(lines: list[str], first: int) -> list[Move]:
+    """The moves of `-m` or `-sam`, if the lines have any."""
+    moves: list[Move] = []
     for number, raw_line in enumerate(lines, first):
         line = " ".join(raw_line.split())
-        try:
-            if _ANY_MOVE.match(line):
-                moves.append(Move.parse(line[5:]) if line[4] == ":" else _in_words(line))
-            elif moves and line.lower().startswith("move"):
-                raise InvalidMoveError(f"{quoted(line, 60)} is not a move that fc-solve writes")
-        except InvalidMoveError as error:
-            raise InvalidMoveError(f"line {number}: {error}") from None
-    return moves or None
+        if _ANY_MOVE.match(line) or (moves and line.lower().startswith("move")):
+            with naming_place(f"line {number}", InvalidMoveError):
+                moves.append(Move.parse(line[5:]) if line[4:6] == ": " else _in_words(line))
+    return moves
 
 
 def _in_words(line: str) -> Move:
     found = IN_WORDS.fullmatch(line)
     if found is None:
-        raise InvalidMoveError(
-            f"{quoted(line, 60)} is not a move that fc-solve writes for FreeCell"
-        )
+        raise InvalidMoveError(f"{quoted(line, 60)} is not a move that fc-solve writes")
     count, *places = found.groups()
     source, target = _pile(*places[:2]), _pile(*places[2:]) if places[2] else HOME
     return Move(source, target, int(count) if count.isdigit() else 1)
@@ -56,6 +49,5 @@ def _pile(kind: str, number: str) -> int:
 
 def first_board(lines: list[str]) -> str | None:
     """The position that the output of `-p` begins with."""
-    starts = (i for i, line in enumerate(lines) if line.startswith("Foundations:"))
-    start = next(starts, None)
+    start = next((i for i, line in enumerate(lines) if line.startswith("Foundations:")), None)
     return None if start is None else "\n".join(lines[start : start + 2 + N_COLUMNS])

@@ -2,9 +2,9 @@
 
 import re
 
-from fcgym.errors import InvalidMoveError
+from fcgym.errors import InvalidMoveError, naming_place
 from fcgym.game.formats.fc_solve import REMARK, spoken_moves
-from fcgym.game.formats.text import clean_lines, words_of
+from fcgym.game.formats.text import clean_lines, text_of, words_of
 from fcgym.game.move import Move
 
 MAX_MOVE_LIST_KIB = 1024
@@ -17,7 +17,7 @@ def parse_moves(text: str | bytes) -> list[Move]:
 
 
 def lines_of(text: str | bytes) -> list[str]:
-    return clean_lines(text, "list of moves", MAX_MOVE_LIST_KIB, InvalidMoveError)
+    return clean_lines(text_of(text, "list of moves", MAX_MOVE_LIST_KIB, InvalidMoveError))
 
 
 def moves_in(lines: list[str], first: int = 1) -> list[Move]:
@@ -35,10 +35,7 @@ def moves_in(lines: list[str], first: int = 1) -> list[Move]:
     numbered = all(words[0] == str(i) and words[1:] for i, (_, words) in enumerate(rows, 1))
     moves = []
     for number, words in rows:
-        for word in words[numbered:]:
-            if notation := _NUMBERING.sub("", word):
-                try:
-                    moves.append(Move.parse(notation))
-                except InvalidMoveError as error:
-                    raise InvalidMoveError(f"line {number}: {error}") from None
+        notations = (_NUMBERING.sub("", word) for word in (words[1:] if numbered else words))
+        with naming_place(f"line {number}", InvalidMoveError):
+            moves += [Move.parse(notation) for notation in notations if notation]
     return moves

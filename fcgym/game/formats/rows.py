@@ -4,19 +4,27 @@ import itertools
 import re
 from typing import NamedTuple
 
+from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
 from fcgym.game.card import Card
+from fcgym.game.constants import N_COLUMNS
 from fcgym.game.formats.sheet import Sheet
 from fcgym.game.formats.text import WORD, words_of
-from fcgym.kernels.position import N_COLUMNS
 
-_ROWS_OF_A_DEAL = [8, 8, 8, 8, 8, 8, 4]
+_SPACING = "the spacing leaves the columns in doubt; number them, or give --layout rows"
 _USUAL_PITCHES, _WIDE_PITCHES = range(3, 6), range(6, 17)
 _Places = list[list[int]]
 """For each row, the column of each of its words."""
+_Laid = dict[int, dict[int, Card]]
+"""The cards by line and column."""
+
+
+class DoubtError(InvalidBoardError):
+    """The lines are rows, but of which board is in doubt."""
 
 
 class Rows(NamedTuple):
+    position: Array
     columns: list[list[Card]]
     has_gaps: bool
     """Between the cards of a row, which no column has."""
@@ -25,47 +33,63 @@ class Rows(NamedTuple):
 
 def read_rows(sheet: Sheet, guesses: bool = False) -> Rows:
     """With `guesses`, spacing that is in doubt is taken for the narrowest."""
-    rows = list(sheet.cards.values())
     for number, row in sheet.cards.items():
-        if number in sheet.labels or len(row) > N_COLUMNS:
-            raise InvalidBoardError(f"line {number}: a row has no label, and at most 8 cards")
-    lines = [sheet.lines[number - 1] for number in sheet.cards]
-    delimited = _by_delimiter(lines)
-    grids = [delimited] if delimited else _by_position(sheet, lines, guesses)
-    if not grids:
-        is_deal, spread = [len(row) for row in rows] == _ROWS_OF_A_DEAL, spread_lines(sheet)
-        if is_deal and spread - {max(sheet.cards)}:
-            spread.clear()  # full rows have such spaces too, so they are no gaps
-        for (number, row), line in zip(sheet.cards.items(), lines, strict=True):
-            is_moved = not is_deal and abs(_indent(line) - _indent(lines[0])) > 1
-            if len(row) < N_COLUMNS and (is_moved or number in spread):
-                raise InvalidBoardError(f"line {number}: its cards do not line up with the others")
-        grids = [[list(range(len(row))) for row in rows]]
-    whole = [places for places in grids if not _first_gap(sheet, places)]
+        if len(row) > N_COLUMNS:
+            raise InvalidBoardError(f"line {number}: a row has at most 8 cards")
+    lines = [sheet.lines[number] for number in sheet.cards]
+    grids = _by_delimiter(lines) or _by_position(sheet, lines, guesses) or _from_the_left(sheet)
+    readings = [_laid(sheet, places) for places in grids]
+    whole = [laid for laid in readings if not _first_gap(laid)]
     if not whole:
-        raise InvalidBoardError(_first_gap(sheet, grids[0]))
+        raise InvalidBoardError(_first_gap(readings[0]))
     if whole[0] != whole[-1] and not guesses:
-        raise SpacingError("the spacing leaves it in doubt which columns the cards are in")
-
-    laid = _laid(sheet, whole[0])
-    return Rows(
-        [[row[column] for row in laid if column in row] for column in range(N_COLUMNS)],
-        has_gaps=any(max(row) - min(row) >= len(row) for row in laid if row),
-        is_indented=any(min(row) > 0 for row in laid if row),
-    )
-
-
-def _laid(sheet: Sheet, places: _Places) -> list[dict[int, Card]]:
-    rows = zip(places, sheet.cards.values(), strict=True)
-    return [{c: card for c, card in zip(*row, strict=True) if card is not None} for row in rows]
+        raise DoubtError(_SPACING)
+    rows, numbers = list(whole[0].values()), list(sheet.cards)
+    _refuse_top_row(sheet, rows[0])
+    columns = [[row[column] for row in rows if column in row] for column in range(N_COLUMNS)]
+    position = sheet.packed(columns, lambda _, height: numbers[height])
+    has_gaps = any(max(row) - min(row) >= len(row) for row in rows if row)
+    return Rows(position, columns, has_gaps, any(min(row) > 0 for row in rows if row))
 
 
-def _first_gap(sheet: Sheet, places: _Places) -> str | None:
-    rows = zip(list(sheet.cards)[1:], itertools.pairwise(_laid(sheet, places)), strict=True)
-    for number, (upper, lower) in rows:
-        for column in lower.keys() - upper.keys():
-            return f"line {number}: {lower[column]} has a gap above it"
+def _laid(sheet: Sheet, places: _Places) -> _Laid:
+    return {
+        number: {c: card for c, card in zip(columns, row, strict=True) if card is not None}
+        for columns, (number, row) in zip(places, sheet.cards.items(), strict=True)
+    }
+
+
+def _first_gap(laid: _Laid) -> str | None:
+    for above, number in itertools.pairwise(laid):
+        for column in laid[number].keys() - laid[above].keys():
+            return f"line {number}: {laid[number][column]} has a gap above it"
     return None
+
+
+def _refuse_top_row(sheet: Sheet, top: dict[int, Card]) -> None:
+    """On screen, the cells and the foundations stand side by side above the columns."""
+    halves = [{top[c].rank for c in top if c // 4 == half} for half in (0, 1)]
+    if {1} in halves and not sheet.headings and not _is_deal(sheet):
+        raise DoubtError(
+            f"line {min(sheet.cards)} could be the cells and foundations, or the first row: "
+            "put those on lines of their own, after Freecells: and Foundations:"
+        )
+
+
+def _is_deal(sheet: Sheet) -> bool:
+    return [len(row) for row in sheet.cards.values()] == [8, 8, 8, 8, 8, 8, 4]
+
+
+def _from_the_left(sheet: Sheet) -> list[_Places]:
+    """For rows with no gaps in them."""
+    first, spread, is_deal = min(sheet.cards), spread_lines(sheet), _is_deal(sheet)
+    if is_deal and spread - {max(sheet.cards)}:
+        spread.clear()  # full rows have such spaces too, so they are no gaps
+    for number, row in sheet.cards.items():
+        is_moved = abs(_indent(sheet.lines[number]) - _indent(sheet.lines[first])) > 1
+        if len(row) < N_COLUMNS and ((is_moved and not is_deal) or number in spread):
+            raise InvalidBoardError(f"line {number}: its cards do not line up with the others")
+    return [[list(range(len(row))) for row in sheet.cards.values()]]
 
 
 def _indent(line: str) -> int:
@@ -77,34 +101,30 @@ def spread_lines(sheet: Sheet) -> set[int]:
     spaces = [
         (len(space), number)
         for number in sheet.cards
-        for space in re.findall(r"\s+", sheet.lines[number - 1].strip())
+        for space in re.findall(r"\s+", sheet.lines[number].strip())
     ]
     usual, _ = min(spaces, default=(0, 0))
     return {number for width, number in spaces if width >= usual + 3}
 
 
-def _by_delimiter(lines: list[str]) -> _Places | None:
+def _by_delimiter(lines: list[str]) -> list[_Places]:
     for mark in "\t,;|":
-        if not any(mark in line for line in lines):
-            continue
         rows = [[len(words_of(field)) for field in line.split(mark)] for line in lines]
-        if any(count > 1 for row in rows for count in row):
+        if mark not in "".join(lines) or max(map(max, rows)) > 1:
             continue
         places = [[i for i, count in enumerate(row) if count] for row in rows]
         # A table's frame or a margin adds empty fields on the left.
-        margin = max(
-            max(map(max, places)) + 1 - N_COLUMNS,
-            mark == "|" and not rows[0][0] and len(rows[0]) > N_COLUMNS,
-        )
-        if margin <= min(map(min, places)):
-            return [[place - margin for place in row] for row in places]
-    return None
+        is_framed = mark == "|" and not rows[0][0] and len(rows[0]) > N_COLUMNS
+        margin = max(max(itertools.chain([0], *places)) + 1 - N_COLUMNS, int(is_framed))
+        if margin <= min(itertools.chain(*places), default=0):
+            return [[[place - margin for place in row] for row in places]]
+    return []
 
 
 def _by_position(sheet: Sheet, lines: list[str], guesses: bool) -> list[_Places]:
     """Words that overlap from row to row are a column."""
-    ruler = [sheet.lines[sheet.numbers - 1]] if sheet.numbers else []
-    margin = min((_indent(sheet.lines[n - 1]) for n in sheet.headings.values()), default=0)
+    ruler = [sheet.lines[sheet.numbers]] if sheet.numbers else []
+    margin = min((_indent(sheet.lines[n]) for n in sheet.headings.values()), default=0)
     # A 10 may have been given room, or have pushed the rest of its row along.
     grids = []
     for ten in ("10", "T"):
@@ -129,21 +149,16 @@ def _numbering(groups: list[list[int]], margin: int, guesses: bool) -> list[int]
         return list(range(N_COLUMNS)) if len(groups) == N_COLUMNS else None
     for pitches in (_USUAL_PITCHES, _WIDE_PITCHES):
         found: list[list[int]] = []
-        for pitch in pitches:
-            for edge in (0, 1):  # aligned left, or right
-                offsets = [group[edge] - groups[0][edge] for group in groups]
-                first, slack = divmod(groups[0][0] - margin, pitch)
-                numbers = [first + offset // pitch for offset in offsets]
-                is_regular = not any(offset % pitch for offset in offsets)
-                is_placed = first >= 0 and (len(groups) > 1 or slack <= 2 or not first)
-                if is_regular and is_placed and numbers[-1] < N_COLUMNS and numbers not in found:
-                    found.append(numbers)
+        for pitch, edge in itertools.product(pitches, (0, 1)):  # aligned left, or right
+            offsets = [group[edge] - groups[0][edge] for group in groups]
+            first, slack = divmod(groups[0][0] - margin, pitch)
+            numbers = [first + offset // pitch for offset in offsets]
+            is_regular = not any(offset % pitch for offset in offsets)
+            is_placed = first >= 0 and (len(groups) > 1 or slack <= 2 or not first)
+            if is_regular and is_placed and numbers[-1] < N_COLUMNS and numbers not in found:
+                found.append(numbers)
         if len(found) > 1 and not guesses:
-            raise SpacingError("the spacing leaves it in doubt which columns are empty")
+            raise DoubtError(_SPACING)
         if found:
             return found[0]
     return None
-
-
-class SpacingError(InvalidBoardError):
-    pass

@@ -1,102 +1,130 @@
 """A board's lines, sorted by kind, before it is known whether they are rows or columns."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fcgym.errors import InvalidBoardError
+from fcgym.arrays import Array
+from fcgym.errors import InvalidBoardError, naming_place
 from fcgym.game.card import Card, card_named
+from fcgym.game.constants import FIRST_CELL, HOME
 from fcgym.game.formats.headings import GAP, HEADING, read_card, read_cells, read_foundations
-from fcgym.game.formats.text import words_of
-from fcgym.kernels.position import FIRST_CELL, HOME
+from fcgym.game.formats.text import MARK, words_of
+from fcgym.game.piles import Piles, pack_piles
 
-_NAME = r"(?:c|col|column|stack|pile|cascade|tableau|t) ?#?"
-_LABEL = re.compile(rf"(?:{_NAME})?([0-9])(?: ?[:.)]| |$)|:", re.IGNORECASE)
-_NUMBERS = re.compile(rf"(?:(?:{_NAME})?[0-8][:.]? ?){{8}}", re.IGNORECASE)
-_RULE = re.compile(r"[-=+|:\s]*[-=]{3}[-=+|:\s]*")
+_NAMES = "c|col|column|stack|pile|cascade|tableau|t"
+_NUMBERS = re.compile(rf"(?:(?:(?:{_NAMES}) ?#?)?[0-8][:.]? ?){{8}}", re.IGNORECASE)
+_FIRST_WORD = re.compile(r"\W*([^\W\d]{3,})|")
+_RULE = re.compile(r"(?=.*[-=]{3})[-=+|:\s]+")
+_CERTAIN = re.compile("found|(free ?cells|fc) ?:", re.IGNORECASE)  # unlike "FreeCell: game 617"
 _PICTURE_HEAD = re.compile(r"(?:a (?:b (?:c (?:d )?)?)?)?h h h h")
 
 
 @dataclass
 class Sheet:
-    """Lines go by their numbers, from 1."""
-
-    lines: list[str]
+    lines: dict[int, str]
+    """By their numbers, from 1. Those of cards are without their labels."""
+    cells: list[Card | None]
+    shared_word: str
     foundations: list[int] = field(default_factory=lambda: [0] * 4)
-    cells: list[Card | None] = field(default_factory=list)
     headings: dict[int, int] = field(default_factory=dict)
     """The line of HOME and that of FIRST_CELL."""
     cards: dict[int, list[Card | None]] = field(default_factory=dict)
     """None is a mark for a gap."""
     labels: dict[int, int | None] = field(default_factory=dict)
-    """Of the lines that are marked as columns: by a number, or by a colon alone."""
+    """The lines that have a label, each with the number in it."""
     numbers: int | None = None
     """The line that numbers the columns."""
+    is_picture: bool = False
     blanks: list[int] = field(default_factory=list)
     titles: list[int] = field(default_factory=list)
 
     @property
     def is_pysols(self) -> bool:
-        starts = (self.lines[number - 1] for number in self.headings.values())
-        return any(line.startswith(("Founds:", "FC:")) for line in starts)
+        return any(self.lines[n].startswith(("Founds:", "FC:")) for n in self.headings.values())
+
+    def packed(self, columns: list[list[Card]], line_of_card: Callable[[int, int], int]) -> Array:
+        """The position with these columns, whose cards stood in `line_of_card(column, height)`."""
+
+        def line_of(pile: int, height: int) -> int | None:
+            if pile < FIRST_CELL:
+                return line_of_card(pile, height)
+            return self.headings.get(HOME if pile == HOME else FIRST_CELL)
+
+        return pack_piles(Piles(columns, self.cells, self.foundations), line_of)
 
 
 def sort_lines(lines: list[str], n_cells: int) -> Sheet:
-    sheet, picture = Sheet(lines, cells=[None] * n_cells), 0
-    for number, raw_line in enumerate(lines, 1):
-        line = " ".join(words_of(raw_line))
-        heading, label = HEADING.fullmatch(line), _LABEL.match(line)
-        words = line[label.end() if label else 0 :].split()
-        started = sheet.headings or sheet.cards
-        if not line:
-            sheet.blanks.append(number)
-        elif line.startswith("#") or (len(line) < 200 and _RULE.fullmatch(raw_line.strip()[:200])):
-            continue
-        elif not started and _PICTURE_HEAD.fullmatch(line):
-            picture = number
-        elif picture and not sheet.headings:  # our own, with the cells and foundations side by side
-            _read_heading(sheet, HOME, number, line.split()[-4:])
-            _read_heading(sheet, FIRST_CELL, number, line.split()[:-4])
-        elif heading and (started or not _is_title_with_heading(line, heading)):
-            _read_heading(sheet, HOME if heading[1] else FIRST_CELL, number, heading[2].split())
-        elif _NUMBERS.fullmatch(line) and re.sub("[^0-9]", "", line) in ("12345678", "01234567"):
-            sheet.numbers = number
-        elif (picture or not started) and _is_prose(words) and not _is_column(label, words):
-            sheet.titles.append(number)
-        else:
-            sheet.cards[number] = [
-                None if GAP.fullmatch(w) else read_card(number, w) for w in words
-            ]
-            if label:
-                sheet.labels[number] = int(label[1]) if label[1] else None
+    sheet = Sheet(dict(enumerate(lines, 1)), [None] * n_cells, _shared_word(lines))
+    label_pattern = _label_pattern(lines, sheet.shared_word)
+    for number, line in enumerate(lines, 1):
+        with naming_place(f"line {number}", InvalidBoardError):
+            _sort_line(sheet, number, label_pattern.match(line))
     return sheet
 
 
-def _read_heading(sheet: Sheet, pile: int, number: int, words: list[str]) -> None:
-    if pile in sheet.headings:
-        raise InvalidBoardError(
-            f"line {number}: this repeats the heading of line {sheet.headings[pile]}"
-        )
-    sheet.headings[pile] = number
-    if pile == HOME:
-        sheet.foundations = read_foundations(number, words)
+def _sort_line(sheet: Sheet, number: int, label: re.Match[str] | None) -> None:
+    line = " ".join(words_of(sheet.lines[number]))
+    unlabelled = sheet.lines[number][label.end() if label else 0 :]
+    words, heading = words_of(unlabelled), HEADING.fullmatch(line)
+    started = sheet.headings or sheet.cards
+    if not line:
+        sheet.blanks.append(number)
+    elif line.startswith("#") or _RULE.fullmatch(sheet.lines[number]):
+        pass
+    elif not started and _PICTURE_HEAD.fullmatch(line):
+        sheet.is_picture = True
+    elif sheet.is_picture and not sheet.headings:  # the cells and foundations, side by side
+        _read_heading(sheet, HOME, number, words[-4:])
+        _read_heading(sheet, FIRST_CELL, number, words[:-4])
+    elif heading and (started or _CERTAIN.match(line) or not _is_prose(heading[2].split())):
+        _read_heading(sheet, HOME if heading[1] else FIRST_CELL, number, heading[2].split())
+    elif _NUMBERS.fullmatch(line) and re.sub("[^0-9]", "", line) in ("12345678", "01234567"):
+        sheet.numbers = number
+    elif (sheet.is_picture or not started) and _is_prose(words) and not _is_column(label, words):
+        sheet.titles.append(number)
     else:
-        sheet.cells = read_cells(number, words, len(sheet.cells), sheet.lines[number - 1])
+        sheet.cards[number] = [read_card(word) for word in words]
+        sheet.lines[number] = unlabelled
+        if label:
+            sheet.labels[number] = int(label[1]) if label[1] else None
+
+
+def _shared_word(lines: list[str]) -> str:
+    """The word that all lines of cards begin with, if there is one."""
+    plain = [" ".join(words_of(line)) for line in lines if not _is_prose(words_of(line)[1:])]
+    of_cards = [line for line in plain if not HEADING.fullmatch(line) and line[0] != "#"]
+    words = {_FIRST_WORD.findall(line)[0].lower() for line in of_cards}
+    return words.pop() if len(words) == 1 and len(of_cards) > 1 else ""
+
+
+def _label_pattern(lines: list[str], shared_word: str) -> re.Pattern[str]:
+    """A number, perhaps after a name; or the shared word; or a colon."""
+    cards = [word for line in lines for word in words_of(line) if card_named(word) is not None]
+    is_suit_first = 4 * sum(word[0].upper() in "DHS♦♥♠" for word in cards) > len(cards)
+    no_card = "(?!c[0-9]++(?! ?[:.)]))" if is_suit_first else ""  # there, C7 is a club
+    word = re.escape(shared_word) or "(?!)"
+    numbered = rf"{no_card}(?:(?:{_NAMES}|{word}){MARK}*+#?)?([0-9]{{1,2}})"
+    ending = rf"(?:{MARK}*+[:.)=]|(?={MARK})|$)"
+    return re.compile(rf"{MARK}*+(?:(?:{numbered}|{word}){ending}|:) ?", re.IGNORECASE)
+
+
+def _read_heading(sheet: Sheet, pile: int, number: int, words: list[str]) -> None:
+    if (first := sheet.headings.setdefault(pile, number)) != number:
+        raise InvalidBoardError(f"this repeats the heading of line {first}")
+    if pile == HOME:
+        sheet.foundations = read_foundations(words)
+    else:
+        sheet.cells = read_cells(words, len(sheet.cells), sheet.lines[number])
 
 
 def _is_column(label: re.Match[str] | None, words: list[str]) -> bool:
     """An empty one, or one with a mistake in it, though a title could begin with a number too."""
-    if label is None:
-        return False
-    return label[0] == ":" or (label[0][-1] == ":" and all(map(GAP.fullmatch, words)))
+    marks = "".join(words_of(label[0])) if label else ""
+    is_bare = marks.endswith(":") or marks.isalpha()
+    return marks == ":" or (is_bare and all(map(GAP.fullmatch, words)))
 
 
 def _is_prose(words: list[str]) -> bool:
     counted = [word for word in words if not GAP.fullmatch(word)]
     return 2 * sum(card_named(word) is not None for word in counted) <= len(counted)
-
-
-def _is_title_with_heading(line: str, heading: re.Match[str]) -> bool:
-    """Tell "FreeCell deal 24" and "FreeCell: game 617" from the line that lists the cells."""
-    if heading[1] or re.match(r"free ?cells ?:|fc ?:", line, re.IGNORECASE):
-        return False
-    return _is_prose(heading[2].split())

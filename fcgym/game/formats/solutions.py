@@ -1,18 +1,25 @@
 """Written solutions in any dialect, one or many to a text."""
 
 import contextlib
+import re
 from dataclasses import dataclass
 
-from fcgym.errors import InvalidMoveError, one_of
+from fcgym.errors import InvalidMoveError, naming_place, one_of
 from fcgym.game.board import Board
-from fcgym.game.formats import catalogue, fc_solve
+from fcgym.game.formats import fc_solve
 from fcgym.game.formats.dialects import CATALOGUE, DIALECTS, FC_SOLVE, STANDARD, attempt
 from fcgym.game.formats.move_list import lines_of, moves_in
 from fcgym.game.move import Move
+from fcgym.game.rules import Rules
+
+_HEADER = re.compile(r"\s*(?:(?:game|deal) ?)?#([0-9]{1,20})(?![0-9]|[.,][0-9])", re.IGNORECASE)
+_CELLS = re.compile(r"\bNumFcs ?= ?([0-9]{1,2})\b", re.IGNORECASE)  # FreeCell Pro's
 
 
 @dataclass(frozen=True)
 class WrittenGame:
+    """A written game, replayed from `start`. `deal` is None for a board that was given."""
+
     deal: int | None
     start: Board
     moves: tuple[Move, ...]
@@ -23,6 +30,7 @@ class WrittenGame:
 
     @property
     def won(self) -> bool:
+        """Whether its moves are legal and win."""
         return self.problem is None
 
 
@@ -38,10 +46,14 @@ def read_games(
 
     `dialect` is "standard", "fc-solve" or "catalogue". By default it is the first that wins, of
     those that the text allows; and if none does, the one that gets furthest.
+
+    Raises:
+        InvalidMoveError: if the text has no start, or is one game and is no list of moves.
     """
+    rules = Rules(free_cells, take_back=bool(take_back))
     one_of("dialect", dialect, (None, *DIALECTS))
     lines = lines_of(text)
-    entries, deal = catalogue.entries(lines), None
+    entries, deal = _entries(lines), None
     if start is None and not entries:
         printed = fc_solve.first_board(lines)
         if printed is None:
@@ -50,48 +62,52 @@ def read_games(
     elif start is not None and not isinstance(start, Board):
         deal, start = start, Board.from_deal(start, free_cells)
     if isinstance(start, Board):
-        entries = [entry for entry in entries if entry.deal == deal]
+        entries = [entry for entry in entries if entry[0] == deal]
         if not entries:  # any other line with a # is a comment
-            return [_judged(deal, start, lines, 1, dialect, take_back)]
+            return [_judged(deal, start, lines, 1, dialect, rules)]
         with contextlib.suppress(InvalidMoveError):
-            if (whole := _judged(deal, start, lines, 1, STANDARD, take_back)).won and not dialect:
+            if (whole := _judged(deal, start, lines, 1, STANDARD, rules)).won and not dialect:
                 return [whole]
 
     games = []
     for deal, first, own_lines in entries:
+        cells = _CELLS.search(lines[first - 2])
+        with naming_place(f"line {first - 1}", InvalidMoveError):
+            board = Board.from_deal(deal, int(cells[1]) if cells else free_cells)
         try:
-            board = Board.from_deal(deal, free_cells)
-        except ValueError as error:
-            raise InvalidMoveError(f"line {first - 1}: {error}") from None
-        try:
-            games.append(_judged(deal, board, own_lines, first, dialect, take_back, headed=True))
+            games.append(_judged(deal, board, own_lines, first, dialect, rules))
         except InvalidMoveError as error:
             games.append(WrittenGame(deal, board, (), dialect or CATALOGUE, str(error)))
     return games
 
 
+def _entries(lines: list[str]) -> list[tuple[int, int, list[str]]]:
+    """A catalogue's games: each one's deal, the number of its first line, and its lines."""
+    entries: list[tuple[int, int, list[str]]] = []
+    for number, line in enumerate(lines, 1):
+        if header := _HEADER.match(line):
+            entries.append((int(header[1]), number + 1, []))
+        elif entries:  # what stands before the first header is a preface
+            entries[-1][2].append(line)
+    return entries
+
+
 def _judged(
-    deal: int | None,
-    start: Board,
-    lines: list[str],
-    first: int,
-    dialect: str | None,
-    take_back: bool,
-    headed: bool = False,
+    deal: int | None, start: Board, lines: list[str], first: int, dialect: str | None, rules: Rules
 ) -> WrittenGame:
-    written, attempts = moves_in(lines, first), []
-    for each in [dialect] if dialect else _possible_dialects(lines, written, headed):
-        attempts.append(tried := attempt(each, start, written, take_back))
+    written, attempts = moves_in(lines, first), {}
+    for each in [dialect] if dialect else _possible_dialects(lines, written, headed=first > 1):
+        tried = attempts[each] = attempt(each, start, written, rules)
         if tried.end.is_won and tried.refusal is None:
-            return WrittenGame(deal, start, tuple(tried.moves), each, None)
-    best = max(attempts, key=lambda tried: tried.n_read)
+            return WrittenGame(deal, start, tried.moves(), each, None)
+    dialect, best = max(attempts.items(), key=lambda item: item[1].n_read)
     if best.refusal:
         problem = f"move {best.n_read + 1} ({written[best.n_read]}) is illegal: {best.refusal}"
     elif any("could not solve" in line for line in lines):
         problem = "fc-solve says that it could not solve the game"
     else:
         problem = f"the {best.n_read} moves are legal, but they do not win"
-    return WrittenGame(deal, start, tuple(best.moves), best.dialect, problem)
+    return WrittenGame(deal, start, best.moves(), dialect, problem)
 
 
 def _possible_dialects(lines: list[str], written: list[Move], headed: bool) -> list[str]:

@@ -4,40 +4,35 @@ import json
 import re
 import unicodedata
 
-# A byte that is not UTF-8 is read as its escape. Those here are Windows' spaces, dashes and quotes.
-_INVISIBLE = re.compile(
-    "[\ufeff\ufe0e\ufe0f\u200b-\u200f\u2060\u00ad\x1a]|\x1b\\[[0-9;]{0,9}m|\\\\xad"
-)
-_DASHES = re.compile(r"[\u2010-\u2015\u2212]|\\x9[67]")
-_SPACES = re.compile(r"\\x(?:a0|9[1-4])")
+_INVISIBLE = re.compile("[\ufeff\ufe0e\ufe0f\u200b-\u200f\u2060\u00ad\x1a]|\x1b\\[[0-9;]{0,9}m")
+_DASHES = re.compile(r"[\u2010-\u2015\u2212]")
 _LINE_END = re.compile(r"(?<!\r)\r+\n")
-_FENCE = re.compile(r"(?m)^```[a-z]*(?=\r?$)")
-"""Markdown's, which becomes a comment."""
-WORD = re.compile(r"""[^\s,;|"'`\u2018\u2019\u201c\u201d]+""")
+_MARKDOWN_FENCE = re.compile(r"(?m)^```[a-z]*(?=\r?$)")
+MARK = r"""[\s,;|"'`\u2018\u2019\u201c\u201d]"""
+WORD = re.compile(f"[^{MARK[1:]}+")
 
 
-def clean_lines(text: str | bytes, what: str, max_kib: int, error: type[ValueError]) -> list[str]:
-    """The lines of a text, without its invisible characters and typographic spellings."""
-    if not isinstance(text, str | bytes):
-        raise error(f"a {what} is text or bytes, not {type(text).__name__}")
+def text_of(given: str | bytes, what: str, max_kib: int, error: type[ValueError]) -> str:
+    if not isinstance(given, str | bytes):
+        raise error(f"a {what} is text or bytes, not {type(given).__name__}")
     limit = max_kib * 1024
-    too_long = len(text) > limit or (
-        isinstance(text, str) and len(text.encode(errors="replace")) > limit
-    )
-    if too_long:
+    size = len(given if isinstance(given, bytes) else given[: limit + 1].encode(errors="replace"))
+    if size > limit:
         raise error(f"the input is over {max_kib} KiB, which is too long for a {what}")
-    if isinstance(text, bytes):
-        text = text.decode(json.detect_encoding(text), "backslashreplace")
+    if isinstance(given, str):
+        return given
+    from bs4 import UnicodeDammit  # slow to import, and only files need it
+
+    encodings = [json.detect_encoding(given), "windows-1252"]
+    return UnicodeDammit(given, user_encodings=encodings).unicode_markup or ""
+
+
+def clean_lines(text: str) -> list[str]:
+    """The lines of a text, without its invisible characters and typographic spellings."""
     plain = _DASHES.sub("-", _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)))
-    plain = _FENCE.sub("#", plain)
-    return _LINE_END.sub("\n", _SPACES.sub(" ", plain)).splitlines()
+    return _LINE_END.sub("\n", _MARKDOWN_FENCE.sub("#", plain)).splitlines()
 
 
 def words_of(line: str) -> list[str]:
     """Split at spaces, commas and the like. Quotes are dropped."""
     return WORD.findall(line)
-
-
-def quoted(word: str, most: int = 20) -> str:
-    """A user's word, fit to show in a message."""
-    return repr(word if len(word) <= most else word[:most] + "...")
