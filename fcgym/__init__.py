@@ -1,22 +1,24 @@
 """FreeCell as a reinforcement-learning environment. Importing this registers its ids."""
 
 from fcgym.env import tasks as _tasks
-from fcgym.env.batch import GameBatch
+from fcgym.env.batch import Branches, GameBatch
 from fcgym.errors import IllegalMoveError, InvalidBoardError, InvalidMoveError
 from fcgym.game.board import Board
 from fcgym.game.card import Card
 from fcgym.game.deals import Deals
 from fcgym.game.formats.move_list import parse_moves
-from fcgym.game.formats.solutions import read_games
+from fcgym.game.formats.solutions import WrittenGame, read_games
 from fcgym.game.game import Game
 from fcgym.game.move import Move, format_moves
 from fcgym.game.replay import replay, single_card_moves, spell_out
+from fcgym.game.rules import Rules
 from fcgym.solver.hints import Rescue, hint, rescue
-from fcgym.solver.solve import Solution, move_verdicts, solve
+from fcgym.solver.solve import Solution, Solutions, move_verdicts, solve
 from fcgym.version import __version__
 
 __all__ = [
     "Board",
+    "Branches",
     "Card",
     "Deals",
     "Game",
@@ -26,7 +28,10 @@ __all__ = [
     "InvalidMoveError",
     "Move",
     "Rescue",
+    "Rules",
     "Solution",
+    "Solutions",
+    "WrittenGame",
     "__version__",
     "format_moves",
     "hint",

@@ -15,6 +15,7 @@ _MODULES = {
     "viz": ("pygame", "PIL", "matplotlib"),
     "pandas": ("pandas",),
     "jax": ("jax",),
+    "llm": ("openai",),
     "ray": ("ray",),
     "minari": ("minari", "h5py", "PIL"),
 }

@@ -1,23 +1,58 @@
 """GameBatch, and over it the single env, the vector env, adapters, wrappers and the tasks."""
 
-from fcgym.env.observations import CARD_FEATURE_SCALES, CARD_FEATURES, decode, observe
-from fcgym.env.options import EndReason
+import importlib as _importlib
+from typing import Any as _Any
+
+from fcgym.env.observations import CARD_FEATURE_SCALES, CARD_FEATURES, OBSERVATIONS, decode, observe
+from fcgym.env.options import MAX_STEPS, EndReason
 from fcgym.env.planning import Children, children
-from fcgym.env.single import FreeCellEnv
+from fcgym.env.single import FreeCellEnv, SavedGame
 from fcgym.env.symmetry import SUIT_SWAPS, swap_actions, swap_masks, swap_observations
-from fcgym.env.tasks import TASKS
+from fcgym.env.tasks import TASKS, Task
 from fcgym.env.vector import FreeCellVectorEnv
-from fcgym.env.wrappers import TextWrapper, mask_in_observation
+from fcgym.env.wrappers import mask_in_observation
+from fcgym.game.constants import (
+    CELL,
+    FOUNDATION,
+    N_ACTIONS,
+    N_CARDS,
+    N_KINDS,
+    N_RANKS,
+    N_SUITS,
+    TABLE,
+    TO_CELL,
+    TO_EMPTY_COLUMN,
+    TO_HOME,
+    TO_MAJOR_HOST,
+    TO_MINOR_HOST,
+)
 
 __all__ = [
     "CARD_FEATURES",
     "CARD_FEATURE_SCALES",
+    "CELL",
+    "FOUNDATION",
+    "MAX_STEPS",
+    "N_ACTIONS",
+    "N_CARDS",
+    "N_KINDS",
+    "N_RANKS",
+    "N_SUITS",
+    "OBSERVATIONS",
     "SUIT_SWAPS",
+    "TABLE",
     "TASKS",
+    "TO_CELL",
+    "TO_EMPTY_COLUMN",
+    "TO_HOME",
+    "TO_MAJOR_HOST",
+    "TO_MINOR_HOST",
     "Children",
     "EndReason",
     "FreeCellEnv",
     "FreeCellVectorEnv",
+    "SavedGame",
+    "Task",
     "TextWrapper",
     "children",
     "decode",
@@ -27,3 +62,10 @@ __all__ = [
     "swap_masks",
     "swap_observations",
 ]
+
+
+def __getattr__(name: str) -> _Any:
+    """`TextWrapper` is `fcgym.llm`'s, which is built on this package."""
+    if name == "TextWrapper":
+        return _importlib.import_module("fcgym.llm").TextWrapper
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,28 +1,29 @@
 """GameBatch: many games at once, with no Gymnasium around them. Every env is written on it."""
 
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
+import cloudpickle
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from fcgym.arrays import Array
-from fcgym.env.actions import piles_of
-from fcgym.env.observations import Observation, check_observation, encoding_named, observation_space
+from fcgym.env import legality, snapshots
+from fcgym.env.observations import Observation, check_observation, observation_space
 from fcgym.env.options import MAX_STEPS, Options
 from fcgym.env.state import State
-from fcgym.errors import IllegalMoveError, whole_number, whole_numbers
-from fcgym.game.board import Board, board_at, legal_masks, positions_of
+from fcgym.errors import whole_number, whole_numbers
+from fcgym.game.board import Board, board_at, positions_of
 from fcgym.game.deals import Deals
-from fcgym.game.game import STRAIGHT_HOME_AGAIN
-from fcgym.game.refusals import why_not_an_action
+from fcgym.game.rules import Rules
 from fcgym.kernels import episodes
 from fcgym.kernels.cards import N_CARDS, N_RANKS
 from fcgym.kernels.dealing import MAX_DEAL
-from fcgym.kernels.position import MAX_CELLS, N_COLUMNS
-from fcgym.kernels.rules import N_ACTIONS, N_KINDS
-from fcgym.solver.batch import DEFAULT_MAX_NODES, Limits, beam_positions, solve_positions
+from fcgym.kernels.position import HOME, MAX_CELLS
+from fcgym.kernels.rules import N_ACTIONS
+from fcgym.solver.batch import DEFAULT_MAX_NODES, beam_positions, solve_positions
 from fcgym.solver.solve import Solutions
 
 Rows: TypeAlias = ArrayLike | range | slice
@@ -37,6 +38,11 @@ class GameBatch:
 
     `GameBatch(n)` draws n deals, game i as an env with the seed `seed + i` would. The options are
     the env's, but an illegal action raises by default. Threads may share a batch: calls take turns.
+
+    Raises:
+        TypeError: for an unknown option.
+        ValueError: for a wrong value or shape, in any call. No game changes then.
+        IndexError: for a row that is not there.
     """
 
     def __init__(
@@ -49,8 +55,7 @@ class GameBatch:
     ) -> None:
         self._state = new_state(whole_number("size", size, 0), max_episode_steps, options)
         if seed is not None:
-            for row in range(size):
-                self._state.seed(row, whole_number("seed", seed, 0) + row)
+            self.reseed(seed)
         self.restart(slice(None))
 
     @classmethod
@@ -60,33 +65,60 @@ class GameBatch:
         *,
         free_cells: ArrayLike = MAX_CELLS,
         ranks: ArrayLike = N_RANKS,
+        seed: int | None = None,
         max_episode_steps: int | None = None,
         **options: Any,
     ) -> Self:
-        """A game for each deal. `free_cells` and `ranks` are one for all, or one for each."""
+        """A game for each deal. `free_cells` and `ranks` are one for all, or one for each.
+
+        `seed` is for the deals that later restarts draw.
+        """
+        if isinstance(deals, str | int | np.integer):
+            deals = Deals.parse(deals)
         if not isinstance(deals, np.ndarray):
-            deals = list(Deals.parse(deals) if isinstance(deals, str | int) else deals)
+            deals = list(deals)
         numbers = np.atleast_1d(deals)
-        games = cls._of(new_state(len(numbers), max_episode_steps, options))
+        if np.ndim(free_cells) == np.ndim(ranks) == 0:
+            options |= {"free_cells": free_cells, "ranks": ranks}
+        games = cls._unstarted(len(numbers), seed, max_episode_steps, options)
         games.restart(slice(None), deals=numbers, free_cells=free_cells, ranks=ranks)
         return games
 
     @classmethod
     def from_boards(
-        cls, boards: Sequence[Board], *, max_episode_steps: int | None = None, **options: Any
+        cls,
+        boards: Sequence[Board],
+        *,
+        seed: int | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
     ) -> Self:
         """A game from each board, with that board's cells. Autoplay makes its moves at once."""
-        games = cls._of(new_state(len(positions_of(boards)), max_episode_steps, options))
+        games = cls._unstarted(len(positions_of(boards)), seed, max_episode_steps, options)
         games.restart(slice(None), boards=boards, free_cells=options.get("free_cells"))
         return games
 
     @classmethod
     def concatenate(cls, batches: Sequence["GameBatch"]) -> Self:
-        """A copy of the games of one or more batches, which must have the same rules."""
+        """A copy of the games of one or more batches, which must have the same rules and reward.
+
+        It has the `observation` and `deals` of the first, and warns if another has others.
+        """
         if not len(batches):
             raise ValueError("concatenate needs at least one batch")
         parts = [batches[0]._copy_of(batch) for batch in batches]
+        for part in parts[1:]:
+            _check_joinable(parts[0], part)
         return cls._of(parts[0].joined(parts))
+
+    @classmethod
+    def _unstarted(
+        cls, size: int, seed: int | None, max_steps: int | None, options: dict[str, Any]
+    ) -> Self:
+        games = cls._of(new_state(size, max_steps, options))
+        if seed is not None:
+            games.reseed(seed)
+        return games
 
     @classmethod
     def _of(cls, state: State) -> Self:
@@ -95,7 +127,7 @@ class GameBatch:
         return games
 
     def __len__(self) -> int:
-        return len(self._state.positions)
+        return len(self._state)
 
     def __copy__(self) -> "GameBatch":
         return self.take(slice(None))
@@ -113,6 +145,16 @@ class GameBatch:
             return self._state.episodes[name].astype(dtype)
 
     @property
+    def rules(self) -> Rules:
+        """The rules that all its games share. Each game has its own `free_cells` and `ranks`."""
+        return self._state.rules
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """All its options as keywords, `max_episode_steps` among them."""
+        return self._state.options.as_keywords() | {"max_episode_steps": self._state.max_steps}
+
+    @property
     def end_reasons(self) -> Array:
         """int64 (n,): each game's `fcgym.env.EndReason`."""
         return self._field("end_reason")
@@ -124,17 +166,18 @@ class GameBatch:
 
     @property
     def won(self) -> Array:
-        """bool (n,)"""
+        """bool (n,): all its cards are at home."""
         return np.asarray(self.end_reasons == episodes.WON)
 
     @property
     def truncated(self) -> Array:
-        """bool (n,): it has had `max_episode_steps` steps, if there is such a limit."""
-        return self._field("truncated", bool)
+        """bool (n,): it is not over, and has had `max_episode_steps` steps."""
+        with self._state.lock:
+            return np.asarray(self._field("truncated", bool) & ~self.over)
 
     @property
     def steps(self) -> Array:
-        """int64 (n,): the steps since each game began."""
+        """int64 (n,): the steps that each game has had while it went on."""
         return self._field("steps")
 
     @property
@@ -155,16 +198,18 @@ class GameBatch:
 
     @property
     def cards_home(self) -> Array:
-        """int64 (n,)"""
+        """int64 (n,): 0 to 52."""
         with self._state.lock:
             return np.asarray(np.bitwise_count(self._state.positions["home"]), np.int64)
 
     @property
     def boards(self) -> list[Board]:
+        """Each game's position."""
         with self._state.lock:
             return [board_at(self._state.positions, row) for row in range(len(self))]
 
     def board(self, index: int) -> Board:
+        """One game's position."""
         with self._state.lock:
             return board_at(self._state.positions, range(len(self))[index])
 
@@ -178,9 +223,8 @@ class GameBatch:
 
     def masks(self) -> Array:
         """bool (n, 260): the legal actions. A game that is over has none."""
-        masks = np.empty((len(self), N_ACTIONS), np.bool_)
         with self._state.lock:
-            episodes.write_masks(self._state.episodes, masks)
+            masks = legality.action_masks(self._state)
             masks[:, 0] &= ~self.over
         return masks
 
@@ -192,44 +236,47 @@ class GameBatch:
     def observe(self, observation: Observation | None = None) -> Array:
         """(n, *space.shape) of the space's dtype, in any kind; by default the batch's own."""
         kind = self._state.options.observation if observation is None else observation
-        if not callable(kind):
-            with self._state.lock:
-                return encoding_named(kind).of(self._state.positions)
         check_observation(kind)
-        shape = (len(self), *(kind.space.shape or ()))
-        return _checked_result("observation", kind, kind(self), shape, kind.space.dtype)
+        with self._state.lock:
+            return self._state.observe(kind)
 
-    def step(self, actions: ArrayLike) -> Array:
+    def step(self, actions: ArrayLike, piles: ArrayLike | None = None) -> Array:
         """Make an action (n,) in each game, in place, and return float64 rewards (n,).
 
-        Nothing restarts by itself, and a game that is over ignores its action. If any action is
-        refused, no game moves.
+        Nothing restarts by itself. A game that is over ignores its action, and a truncated one
+        ignores -1. A card takes the first empty cell or column, unless `piles` (n,) names another.
+
+        Raises:
+            IllegalMoveError: for an illegal action, if `illegal_action` is "raise". No game moves.
         """
-        state, rewards = self._state, np.empty(len(self))
+        state = self._state
         with state.lock:
-            moves = self._checked_actions(actions), piles_of(actions)
-            before = self.take(slice(None)) if callable(state.options.reward) else None
-            state.make_room(episodes.step_many(*state.games, state.pool, *moves, rewards))
-            return rewards if before is None else self._custom_rewards(before)
+            legality.load_actions(state, actions)
+            if piles is not None:
+                state.episodes["pile"] = whole_numbers("a pile", piles, 0, HOME, len(state))
+            state.step()
+            return state.episodes["reward"].copy()
 
     def play_out(
         self, choose: Callable[["GameBatch", Array], ArrayLike], max_steps: int = MAX_STEPS
     ) -> Array:
-        """Play on, in place, until all games are over or have had `max_steps` more steps.
+        """Play on, in place, until all games are over, truncated or `max_steps` steps further.
 
         `choose(playing, rows)` gets a batch of the games that go on and their int64 indices here,
         and returns an action for each. The result is int16 (n, longest): the actions, then -1.
         """
-        rows = np.flatnonzero(~self.over)
-        taken: list[Array] = []
+        rows = np.flatnonzero(~self.over & ~self.truncated)
         playing = self.take(rows)
+        taken: list[Array] = []
         while len(rows) and len(taken) < max_steps:
-            playing.step(actions := choose(playing, rows.copy()))
-            taken.append(np.full(len(self), -1, np.int16))
+            actions = choose(playing, rows.copy())
+            playing.step(actions)
+            taken.append(np.full(len(self), episodes.NO_ACTION, np.int16))
             taken[-1][rows] = actions
-            if (over := playing.over).any():
-                self.put(rows[over], playing.take(over))
-                rows, playing = rows[~over], playing.take(~over)
+            ended = playing.over | playing.truncated
+            if ended.any():
+                self.put(rows[ended], playing.take(ended))
+                rows, playing = rows[~ended], playing.take(~ended)
         self.put(rows, playing)
         return np.array(taken, np.int16).reshape(len(taken), len(self)).T
 
@@ -241,30 +288,61 @@ class GameBatch:
         return Branches(parents, actions, games, games.step(actions))
 
     def take(self, rows: Rows) -> "GameBatch":
-        """An independent copy of these games, with their histories. Repeats are allowed."""
+        """An independent copy of these games, with their histories. Repeats are allowed.
+
+        A copy goes on to draw the same deals as its original, until `reseed` parts them.
+        """
         with self._state.lock:
             return GameBatch._of(self._state.take(self._rows(rows)))
 
     def put(self, rows: Rows, games: "GameBatch") -> None:
-        """Overwrite these games with copies of as many others, which have the same rules."""
-        chosen, other = self._rows(rows), self._copy_of(games)
+        """Overwrite these games with copies of as many others, which have the same rules.
+
+        The rows keep this batch's reward, and their own streams of deals.
+        """
+        chosen = self._rows(rows)
+        other = self._copy_of(games)
         if len(chosen) != len(games):
             raise ValueError(f"cannot put {len(games)} games in {len(chosen)} rows")
         with self._state.lock:
             self._state.put(chosen, other)
 
+    def reseed(self, seed: int) -> None:
+        """From now on, game i draws the deals that an env with the seed `seed + i` would."""
+        first = whole_number("seed", seed, 0)
+        with self._state.lock:
+            for row in range(len(self)):
+                self._state.seed(row, first + row)
+
     def with_options(self, **changes: Any) -> "GameBatch":
-        """New games that start from these positions under other options, with no history."""
+        """New games that start from these positions under other options, with no history.
+
+        They keep their streams of deals. `max_episode_steps` may be among the changes.
+        """
         if changes.keys() & {"free_cells", "ranks"}:
             raise ValueError("a game under way keeps its cells and ranks: give them to restart")
         old = self._copy_of(self)
-        options = Options.from_keywords(vars(old.options) | changes)
-        state = State(len(self), options, old.max_steps, None if "deals" in changes else old.pool)
+        max_steps = _checked_limit(changes.pop("max_episode_steps", old.max_steps))
+        options = Options.from_keywords(old.options.as_keywords() | changes)
+        pool = None if "deals" in changes else old.pool
+        state = State(len(self), options, max_steps, old.as_batch, pool)
         state.positions = old.positions
         state.reset(np.arange(len(self)), np.full(len(self), episodes.KEEP_POSITION))
-        for name in ("deal", "n_cells", "ranks"):
+        for name in ("deal", "state", "ranks", "next_cells", "next_ranks"):
             state.episodes[name] = old.episodes[name]
         return GameBatch._of(state)
+
+    def state_dict(self) -> dict[str, Array]:
+        """The games with their histories and streams, as plain arrays. Options are not in it."""
+        with self._state.lock:
+            return snapshots.snapshot(self._state)
+
+    def load_state_dict(self, arrays: Mapping[str, Array]) -> None:
+        """Become the games of a `state_dict`, however many, under this batch's options."""
+        state = self._state
+        loaded = snapshots.restored(state, arrays)
+        with state.lock:
+            state.positions, state.episodes, state.seen = loaded.arrays
 
     def restart(
         self,
@@ -280,21 +358,27 @@ class GameBatch:
         Numbers are one for all, or one for each. A game keeps its cells and ranks until it is
         given others.
         """
-        state, chosen = self._state, self._rows(rows)
-        requests, settings = np.full(len(chosen), episodes.DRAW), {}
-        if deals is not None:
-            requests = whole_numbers("a deal number", deals, 1, MAX_DEAL, len(chosen))
-        if free_cells is not None:
-            settings["n_cells"] = whole_numbers("free_cells", free_cells, 0, MAX_CELLS, len(chosen))
-        if ranks is not None:
-            settings["ranks"] = whole_numbers("ranks", ranks, 1, N_RANKS, len(chosen))
-        if boards is not None:
-            positions, requests[:] = positions_of(boards), episodes.KEEP_POSITION
-            if deals is not None or len(positions) != len(chosen):
-                raise ValueError(f"restart takes {len(chosen)} boards here, and then no deals")
-            if (settings.setdefault("n_cells", positions["n_cells"]) != positions["n_cells"]).any():
-                raise ValueError(f"a board has other cells than free_cells={free_cells!r}")
+        state = self._state
         with state.lock:
+            chosen = self._rows(rows)
+            size = len(chosen)
+            requests = np.full(size, episodes.DRAW)
+            settings = {}
+            if deals is not None:
+                requests = whole_numbers("a deal number", deals, 1, MAX_DEAL, size)
+            if free_cells is not None:
+                settings["next_cells"] = whole_numbers("free_cells", free_cells, 0, MAX_CELLS, size)
+            if ranks is not None:
+                settings["next_ranks"] = whole_numbers("ranks", ranks, 1, N_RANKS, size)
+            if boards is not None:
+                positions = positions_of(boards)
+                requests[:] = episodes.KEEP_POSITION
+                if deals is not None or len(positions) != size:
+                    raise ValueError(f"restart takes {size} boards here, and then no deals")
+                settings.setdefault("next_cells", positions["n_cells"])
+                if (settings["next_cells"] != positions["n_cells"]).any():
+                    raise ValueError(f"a board has other cells than free_cells={free_cells!r}")
+
             for name, values in settings.items():
                 state.episodes[name][chosen] = values
             if boards is not None:
@@ -308,43 +392,23 @@ class GameBatch:
         short: bool = False,
         beam_width: int | None = None,
     ) -> Solutions:
-        """`fcgym.solve` for each game, bound by `take_back`, `supermoves` and `mask_repeats`.
+        """`fcgym.solve` for each game, under the batch's rules but with no time limit.
 
         With a `beam_width` there is only a beam search, which finds short wins and proves nothing.
         """
         state = self._copy_of(self)
-        options, roots = state.options, state.positions
-        if options.mask_repeats and not options.autoplay:
+        rules, roots = state.rules, state.positions
+        if rules.mask_repeats and not rules.autoplay:
             raise ValueError("the solver plays with autoplay, and so needs it for mask_repeats")
-        n_seen = state.episodes["n_seen"][:, None]
-        repeats = (state.seen * (np.arange(state.seen.shape[1]) < n_seen))[
-            :, : n_seen.max(initial=0)
-        ]
-        limits, take_back = Limits(not options.supermoves, repeats.copy()), bool(options.take_back)
+        repeats = state.barred_hashes()
         if beam_width is None:
-            return Solutions(
-                roots, solve_positions(roots, take_back, max_nodes, short, None, limits)
-            )
+            return Solutions(roots, solve_positions(roots, rules, max_nodes, short, None, repeats))
         width = whole_number("beam_width", beam_width, 1, _WIDEST_BEAM)
-        return Solutions(roots, beam_positions(roots, take_back, width, limits))
+        return Solutions(roots, beam_positions(roots, rules, width, repeats))
 
     def why_illegal(self, index: int, action: int) -> str | None:
         """Why a game's mask leaves an action out, or None if it does not."""
-        game, options = self.take([index]), self._state.options
-        action = whole_number("an action", action, 0, N_ACTIONS - 1)
-        position, board = game._state.positions, game.board(0)
-        if game.masks()[0, action]:
-            return None
-        if not legal_masks(position, options.take_back, autoplay=False)[0, action]:
-            return why_not_an_action(position, action, bool(options.take_back))
-        if not legal_masks(position, options.take_back, options.autoplay)[0, action]:
-            return STRAIGHT_HOME_AGAIN
-        pile = board.pile_of(card := action // N_KINDS)
-        if not options.supermoves and pile < N_COLUMNS and board.columns[pile][-1] != card:
-            return "that moves several cards, and supermoves are off"
-        if game.end_reasons[0] in (episodes.WON, episodes.ILLEGAL_ACTION):
-            return "the game is over"
-        return "that position has come up before, and mask_repeats is on"
+        return legality.why_illegal(self.take([index])._state, action)
 
     def _rows(self, rows: Rows) -> Array:
         size = len(self)
@@ -363,32 +427,14 @@ class GameBatch:
             raise IndexError(f"there is no game {wrong} in a batch of {size}")
         return own.astype(np.int64, copy=False) % max(size, 1)
 
-    def _checked_actions(self, actions: Any) -> Array:
-        given, state = np.asarray(actions), self._state
-        if given.shape != (len(self),) or (given.dtype.kind not in "iu" and len(given)):
-            raise ValueError(
-                f"expected {len(self)} integer actions, not {given.dtype} of shape {given.shape}"
-            )
-        checked = np.require(given, np.int64, ["C", "W"])
-        refuse_illegal = state.options.illegal_action == "raise"
-        index = episodes.first_refused(state.episodes, checked, refuse_illegal)
-        if index >= 0:
-            action, where = given[index].item(), f" in env {index}" * (len(self) > 1)
-            raise IllegalMoveError(f"action {action}{where}: {self.why_illegal(index, action)}")
-        return checked
-
-    def _custom_rewards(self, before: "GameBatch") -> Array:
-        reward: Any = self._state.options.reward
-        return _checked_result("reward", reward, reward(before, self), (len(self),), np.float64)
-
     def _copy_of(self, games: object) -> State:
         """The state of a batch with these rules. A copy, so that no call needs two locks."""
         if not isinstance(games, GameBatch):
             raise TypeError(f"expected a GameBatch, not {type(games).__name__}")
-        if _rules(games._state) != _rules(self._state):
+        if _stepping(games._state) != _stepping(self._state):
             raise ValueError("these games were made with other options")
         with games._state.lock:
-            return games._state.take(np.arange(len(games)))
+            return games._state.take_all()
 
 
 class Branches(NamedTuple):
@@ -397,33 +443,40 @@ class Branches(NamedTuple):
     parents: Array
     """int64 (m,): the game that each came from."""
     actions: Array
-    """int64 (m,)"""
+    """int64 (m,): the action that led to each."""
     games: GameBatch
+    """The children, with their histories."""
     rewards: Array
-    """float64 (m,)"""
+    """float64 (m,): what each action earned."""
 
 
-def new_state(size: int, max_steps: int | None, options: dict[str, Any]) -> State:
-    limit = None if max_steps in (None, -1) else whole_number("max_episode_steps", max_steps, 1)
-    return State(size, Options.from_keywords({"illegal_action": "raise"} | options), limit)
+def new_state(size: int, max_steps: int | None, keywords: dict[str, Any]) -> State:
+    options = Options.from_keywords({"illegal_action": "raise"} | keywords)
+    return State(size, options, _checked_limit(max_steps), GameBatch._of)
 
 
-def _rules(state: State) -> tuple[object, ...]:
-    names = ("autoplay", "take_back", "supermoves", "mask_repeats", "illegal_action")
-    progress = state.options.reward == "progress"
-    return state.max_steps, progress, *(getattr(state.options, name) for name in names)
+def _checked_limit(max_steps: int | None) -> int | None:
+    return None if max_steps in (None, -1) else whole_number("max_episode_steps", max_steps, 1)
 
 
-def _checked_result(
-    what: str, function: object, result: Any, shape: tuple[int, ...], dtype: Any
-) -> Array:
-    """What a user's reward or observation returned, as an array of our own."""
-    array, name = np.asarray(result), getattr(function, "__name__", type(function).__name__)
-    if array.shape != shape or array.dtype.kind not in "biuf":
-        raise ValueError(
-            f"the {what} {name} must return numbers of shape {shape}, "
-            f"not {array.dtype} of shape {array.shape}"
-        )
-    if not np.isfinite(array).all():
-        raise ValueError(f"the {what} {name} returned a number that is not finite")
-    return array.astype(dtype)
+def _stepping(state: State) -> tuple[object, ...]:
+    """The options that each game carries with it."""
+    options = state.options
+    is_progress = options.reward == "progress"
+    return state.max_steps, state.rules.switches, options.illegal_action, is_progress
+
+
+def _check_joinable(first: State, other: State) -> None:
+    if other.options is first.options:
+        return
+    if not _are_alike(first.options.reward, other.options.reward):
+        raise ValueError("these games were made with other options: their rewards differ")
+    if not _are_alike(first.options.observation, other.options.observation):
+        warnings.warn("these batches differ in `observation`; the first's holds", stacklevel=3)
+    if not np.array_equal(first.pool, other.pool):
+        warnings.warn("these batches differ in `deals`; the first's hold", stacklevel=3)
+
+
+def _are_alike(one: object, other: object) -> bool:
+    """A copy of a batch has copies of its callable objects, which count as the same."""
+    return one == other or bool(cloudpickle.dumps(one) == cloudpickle.dumps(other))

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError, one_of
 from fcgym.game.board import Board, positions_of
-from fcgym.game.piles import checked_cells
+from fcgym.game.rules import checked_cells
 from fcgym.kernels import encodings
 from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
 from fcgym.kernels.position import CELL, FIRST_CELL, FOUNDATION, HOME, MAX_HEIGHT, N_COLUMNS, TABLE
@@ -49,6 +49,7 @@ _ENCODINGS = {
     "raw": Encoding(encodings.RAW_SHAPE, np.dtype("f4"), encodings.encode_raw),
 }
 OBSERVATIONS = tuple(_ENCODINGS)
+"""The names of the built-in observations."""
 
 
 def check_observation(observation: object, name: str = "observation") -> None:
@@ -83,13 +84,21 @@ def observe(boards: Board | Sequence[Board], observation: str = "cards") -> Arra
 
 
 def decode(observation: Array, free_cells: int = 4) -> Board:
-    """The board behind an observation of any kind, up to the order of columns and cells."""
+    """The board behind an observation of any kind, up to the order of columns and cells.
+
+    Raises:
+        ValueError: if the array has no observation's shape, or is not that of a position.
+    """
     observation, n_cells = np.asarray(observation), checked_cells(free_cells)
     kind = kind_of(observation)
     if observation.shape != _ENCODINGS[kind].shape:
         raise ValueError(f"decode takes one observation, not a batch of shape {observation.shape}")
     read = {"cards": _spots_of_cards, "grid": _spots_of_grid, "raw": _spots_of_raw}.get(kind)
-    spots = read(observation) if read else observation
+    return board_from_spots(read(observation) if read else observation, n_cells)
+
+
+def board_from_spots(spots: Array, n_cells: int) -> Board:
+    """From each card's pile and place, as in the "compact" observation."""
     piles: list[list[int]] = [[] for _ in range(HOME + 1)]
     for (pile, _), card in sorted(zip(spots.tolist(), range(N_CARDS), strict=True)):
         piles[min(int(pile), HOME)].append(card)

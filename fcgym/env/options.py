@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from fcgym.env.observations import Observation, check_observation
 from fcgym.errors import one_of, whole_number
 from fcgym.game.deals import Deals, DealSpec
-from fcgym.game.piles import checked_cells, checked_ranks
+from fcgym.game.rules import RULE_NAMES, STANDARD_RULES, Rules
 from fcgym.kernels import episodes
-from fcgym.kernels.cards import N_RANKS
 from fcgym.solver.batch import LARGEST_MAX_NODES
+from fcgym.solver.solvable import SOLVABLE_NODES
 
 MAX_STEPS = 300
+"""The time limit of every task."""
 RENDER_MODES = ("ansi", "rgb_array", "human")
 
 _Class = TypeVar("_Class", bound=type)
@@ -36,17 +37,12 @@ class EndReason(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Options:
-    """docs/environment.md explains each."""
+    """docs/environment.md explains each, and each of the rules."""
 
     observation: Observation = "cards"
     deals: DealSpec | Deals = "train"
     solvable_only: bool | int = False
-    free_cells: int = 4
-    ranks: int = N_RANKS
-    autoplay: bool = True
-    take_back: bool = True
-    supermoves: bool = True
-    mask_repeats: bool = False
+    rules: Rules = STANDARD_RULES
     reward: Reward = "progress"
     illegal_action: str = "ignore"
 
@@ -55,25 +51,34 @@ class Options:
         if not callable(self.reward):
             one_of("reward", self.reward, ("progress", "sparse"))
         one_of("illegal_action", self.illegal_action, ("ignore", "terminate", "raise"))
-        object.__setattr__(self, "free_cells", checked_cells(self.free_cells))
-        object.__setattr__(self, "ranks", checked_ranks(self.ranks))
         if not isinstance(self.solvable_only, bool | np.bool_):
             whole_number(
                 "solvable_only, if not True or False,", self.solvable_only, 2, LARGEST_MAX_NODES
             )
-        for name in ("autoplay", "take_back", "supermoves", "mask_repeats"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {value!r}")
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> "Options":
+        """Users give each rule as a keyword of its own."""
         for name in keywords:
             if name not in NAMES:
                 raise TypeError(f"unknown option {name!r}; the options are {', '.join(NAMES)}")
-        return cls(**keywords)
+        others = {name: value for name, value in keywords.items() if name not in RULE_NAMES}
+        return cls(rules=Rules.among(keywords), **others)
+
+    def as_keywords(self) -> dict[str, Any]:
+        keywords: dict[str, Any] = {}
+        for name, value in vars(self).items():
+            keywords |= self.rules.as_options() if name == "rules" else {name: value}
+        return keywords
+
+    @property
+    def draw_nodes(self) -> int:
+        """What the solver may spend on a deal under `solvable_only`."""
+        is_switch = isinstance(self.solvable_only, bool | np.bool_)
+        return SOLVABLE_NODES if is_switch else int(self.solvable_only)
 
 
-NAMES = tuple(field.name for field in fields(Options))
+NAMES = tuple(Options().as_keywords())
 
 
 class _Fixed:
@@ -83,15 +88,19 @@ class _Fixed:
     def __get__(self, env: Any, _owner: Any = None) -> Any:
         if env is None:
             return self
-        return vars(env)[self._name] if self._name in vars(env) else env._settings[self._name]
+        if self._name in vars(env):
+            return vars(env)[self._name]
+        return env._settings[self._name]
 
     def __set__(self, env: Any, value: Any) -> None:
         if type(env) is not self._owner:  # a user's subclass may have its own use for the name
             vars(env)[self._name] = value
             return
-        advice = "pass it to reset in `options`, or " * (self._name in ("ranks", "free_cells"))
+        advice = "make another"
+        if self._name in ("ranks", "free_cells"):
+            advice = "pass it to reset in `options`, or make another"
         raise AttributeError(
-            f"cannot set {self._name!r}, which is fixed when an env is made: {advice}make another"
+            f"cannot set {self._name!r}, which is fixed when an env is made: {advice}"
         )
 
 

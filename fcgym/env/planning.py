@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fcgym.arrays import Array
 from fcgym.env.observations import encoding_named
 from fcgym.game.board import Board, board_at, child_positions, legal_masks, positions_of
+from fcgym.game.rules import Rules
 from fcgym.kernels.cards import DECK
 
 
@@ -29,6 +30,7 @@ class Children:
         return len(self.actions)
 
     def board(self, index: int) -> Board:
+        """One child's position. An index out of range raises IndexError."""
         return board_at(self._positions, range(len(self))[index])
 
 
@@ -40,8 +42,10 @@ def children(
     take_back: bool = True,
 ) -> Children:
     """Make every legal action of every board, as an env with these options would."""
-    parents, actions, positions = child_positions(positions_of(boards), take_back, autoplay)
+    rules = Rules(autoplay=bool(autoplay), take_back=bool(take_back))
+    parents, actions, positions = child_positions(positions_of(boards), rules)
     observations = encoding_named(observation).of(positions)
-    masks, won = legal_masks(positions, take_back, autoplay), positions["home"] == DECK
+    masks = legal_masks(positions, rules)
+    won = positions["home"] == DECK
     masks[won] = False
     return Children(parents, actions, observations, masks, won, positions)

@@ -1,27 +1,32 @@
 """The Gymnasium env."""
 
+import contextlib
 import operator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.actions import ANY_PILE, WrittenAction, pile_of
 from fcgym.env.batch import GameBatch
 from fcgym.env.episodes import Episodes
+from fcgym.env.legality import load_actions
 from fcgym.env.options import RENDER_MODES, EndReason, Options, fixed_options
+from fcgym.env.state import State
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
 from fcgym.game.constants import N_ACTIONS
 from fcgym.game.move import Move
+from fcgym.kernels.episodes import report_one
+from fcgym.kernels.jit import for_arguments_like
 from fcgym.render.viewer import Viewer
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 _END_REASONS = tuple(EndReason)
-_PLAYING, _WON = int(EndReason.PLAYING), int(EndReason.WON)
+_PLAYING, _WON = EndReason.PLAYING, EndReason.WON
 _THE_GAME = np.zeros(1, np.int64)
 
 
@@ -29,7 +34,60 @@ class SavedGame(NamedTuple):
     """What `FreeCellEnv.save` returns. It is for use within one program, not for storage."""
 
     options: Options
-    game: GameBatch
+    state: State
+
+    @property
+    def game(self) -> GameBatch:
+        """A copy of the saved game, as a batch of one."""
+        game: GameBatch = self.state.as_batch(self.state.take_all())
+        return game
+
+
+class _OneGame:
+    """Reads a batch of one game. At this size the calls cost more than the work in them."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self.is_bound = False
+
+    def bind(self) -> None:
+        """Choose the kernels once, for the types that they will always get."""
+        if self.is_bound:
+            return
+        state, encoding = self._episodes.state, self._episodes.encoding
+        self.action = state.episodes["action"].data  # far quicker to set than an array
+        mask = np.empty(N_ACTIONS, np.int8)
+        self._report = for_arguments_like(report_one, state.positions, state.episodes, mask)
+        self._encode = None
+        if encoding is not None:
+            blank = np.empty((1, *encoding.shape), encoding.dtype)
+            self._shape, self._dtype = blank.shape, blank.dtype
+            self._encode = for_arguments_like(encoding.write, state.positions, blank)
+        self.is_bound = True
+
+    def describe(self) -> tuple[Array, float, dict[str, Any]]:
+        """The observation, the last step's reward, and the info."""
+        state = self._episodes.state
+        mask = np.empty(N_ACTIONS, np.int8)
+        reward, illegal, deal, cards_home, end = self._report(state.positions, state.episodes, mask)
+        if self._encode is None:
+            observations = state.observe(state.options.observation)
+        else:
+            observations = np.empty(self._shape, self._dtype)
+            self._encode(state.positions, observations)
+        end_reason = _END_REASONS[end]
+        info = {
+            "action_mask": mask,
+            "is_success": end_reason is _WON,
+            "deal": deal,
+            "cards_home": cards_home,
+            "end_reason": end_reason,
+            "illegal_action": illegal,
+        }
+        return observations[0], reward, info
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _OneGame, (self._episodes,)
 
 
 @fixed_options()
@@ -41,11 +99,13 @@ class FreeCellEnv(gym.Env[Array, Any]):
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         self.render_mode = render_mode
-        self._games = games = Episodes(1, options)
-        self._settings = vars(games.options)
-        self.observation_space = games.observation_space
+        self._episodes = Episodes(1, options)
+        self._settings = self._episodes.options.as_keywords()
+        self.observation_space = self._episodes.observation_space
         self.action_space = gym.spaces.Discrete(N_ACTIONS)
-        self._raises = games.options.illegal_action == "raise"
+        self._raises = self._episodes.options.illegal_action == "raise"
+        self._written: Move | None = None
+        self._view = _OneGame(self._episodes)
         self._seeded_from: Generator | None = None
         self._viewer = Viewer(render_mode, self.metadata["render_fps"])
         self._last_move: tuple[Board, Move] | None = None
@@ -53,75 +113,92 @@ class FreeCellEnv(gym.Env[Array, Any]):
     @property
     def board(self) -> Board:
         """The current position."""
-        return self._games.running().board(0)
+        return self._episodes.batch.board(0)
 
     @property
     def games(self) -> GameBatch:
         """A copy of the game as a batch of one, with its rules and history, for planning."""
-        return self._games.copy_for_planning()
+        return self._episodes.copy_for_planning()
 
     def action_masks(self) -> Array:
         """bool (260,): the legal actions, as MaskablePPO asks for them."""
-        return np.asarray(self._games.action_masks()[0])
+        return np.asarray(self._episodes.action_masks()[0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        starts = [self._games.start_for(options)] if options else []
+        """Start a game. `options` may have `deal` or `board`, `free_cells` and `ranks`."""
+        starts = [self._episodes.start_for(options)] if options else []
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
         if seed is None and self.np_random is not self._seeded_from:
             seed = int(self.np_random.integers(2**63))  # never seeded, or given a generator
         self._seeded_from, self._last_move = self.np_random, None
-        self._games.reset(_THE_GAME, [seed], starts)
+        self._episodes.reset(_THE_GAME, [seed], starts)
         if self.render_mode == "human":
             self.render()
         return self._describe()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        games, written, raises = self._games, None, self._raises
+        """Make an action from 0 to 259. Anything else raises ValueError."""
         try:
             number = operator.index(action)
         except TypeError:
             raise ValueError(f"an action must be a whole number, not {action!r}") from None
-        if type(action) is WrittenAction:
-            written, raises = action.move, False
-        if raises or not games.started or not 0 <= number < N_ACTIONS:
-            games.check_one(number)
         before = None if self.render_mode is None else self.board
 
-        pile = ANY_PILE if written is None else pile_of(action)
-        observation, mask, outcome = games.advance_one(number, pile)
-        reward, illegal, deal, cards_home, end_reason, _ = outcome
-        info = {
-            "action_mask": mask,
-            "is_success": end_reason == _WON,
-            "deal": deal,
-            "cards_home": cards_home,
-            "end_reason": _END_REASONS[end_reason],
-            "illegal_action": illegal,
-        }
+        view, state = self._view, self._episodes.state
+        with state.lock:
+            if self._raises or not view.is_bound or not 0 <= number < N_ACTIONS:
+                self._check(number)
+            view.action[0] = number
+            if self._written is not None:
+                state.episodes["pile"] = self._written.target
+            state.step()
+            observation, reward, info = view.describe()
+
         if before is not None:
             if self.board != before:
-                self._last_move = before, written or before.move(number)
+                self._last_move = before, self._written or before.move(number)
             if self.render_mode == "human":
                 self.render()
-        return observation, reward, end_reason != _PLAYING, False, info
+        return observation, reward, info["end_reason"] is not _PLAYING, False, info
+
+    def _check(self, action: int) -> None:
+        self._episodes.check_started()
+        self._view.bind()
+        whole_number("an action", action, 0, N_ACTIONS - 1)
+        if self._raises:
+            load_actions(self._episodes.state, [action])
+
+    @contextlib.contextmanager
+    def playing_as_written(self, move: Move | None) -> Iterator[None]:
+        """For wrappers that take text. Meanwhile a card goes to the very pile that `move` names.
+
+        An illegal action never raises then. None stands for text that is no legal move.
+        """
+        raises = self._raises
+        self._written, self._raises = move, False
+        try:
+            yield
+        finally:
+            self._written, self._raises = None, raises
 
     def save(self) -> SavedGame:
         """A cheap copy of the game. Wrappers' state, such as TimeLimit's count, is not in it."""
-        return SavedGame(self._games.options, self.games)
+        return SavedGame(self._episodes.options, self._episodes.save())
 
     def restore(self, saved: SavedGame) -> tuple[Array, dict[str, Any]]:
         """Go back to a saved game, and return its observation and info."""
-        options = self._games.options
+        options = self._episodes.options
         if saved.options is not options and repr(saved.options) != repr(options):
             raise ValueError("this game was saved by an env with other options")
-        self._games.restore(saved.game)
+        self._episodes.restore(saved.state)
         self._seeded_from, self._last_move = self.np_random, None
         return self._describe()
 
     def render(self) -> Any:
+        """The board as text or as a picture, by `render_mode`."""
         if self.render_mode is None:
             gym.logger.warn("render() needs a render_mode: pass one to gym.make")
             return None
@@ -131,7 +208,7 @@ class FreeCellEnv(gym.Env[Array, Any]):
         self._viewer.close()
 
     def _describe(self) -> tuple[Array, dict[str, Any]]:
-        time_step = self._games.describe()
-        info = time_step.info_of(0)
-        info["end_reason"] = _END_REASONS[info["end_reason"]]
-        return time_step.observations[0], info
+        with self._episodes.lock:
+            self._view.bind()
+            observation, _, info = self._view.describe()
+        return observation, info

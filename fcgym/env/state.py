@@ -1,45 +1,62 @@
-"""The arrays behind a GameBatch, and the calls into their kernels.
+"""The arrays of many games, and the calls into their kernels. Every game steps through here.
 
 Kernels check no index, so the caller checks all input, and holds `lock`.
 """
 
-import copy
+import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from fcgym.arrays import Array
+from fcgym.env.observations import encoding_named
 from fcgym.env.options import MAX_STEPS, Options
-from fcgym.game.deals import Deals
+from fcgym.game.deals import Deals, spans_of
+from fcgym.game.rules import Rules
 from fcgym.kernels import episodes
 from fcgym.kernels.dealing import SHUFFLE
+from fcgym.kernels.jit import for_arguments_like
 from fcgym.kernels.position import POSITION
 from fcgym.solver.solvable import MAX_MISSES, are_solved, daily_deal
+
+InParts = Callable[[Callable[[slice], None]], None]
+"""Calls a function on slices that cover a batch, perhaps on several threads."""
 
 _NO_STEP_LIMIT = 2**62
 _FIRST_SEEN_WIDTH = 16
 
 
 class State:
+    """`as_batch` makes the `GameBatch` that a user's reward or observation gets."""
+
     def __init__(
-        self, size: int, options: Options, max_steps: int | None, pool: Array | None = None
+        self,
+        size: int,
+        options: Options,
+        max_steps: int | None,
+        as_batch: Callable[["State"], Any],
+        pool: Array | None = None,
     ) -> None:
         self.lock = threading.RLock()
-        self.options, self.max_steps = options, max_steps
+        self.options = options
+        self.max_steps = max_steps
+        self.as_batch = as_batch
         self.pool = _pool(options) if pool is None else pool
+        self._own_reward = options.reward if callable(options.reward) else None
+        self._step_kernel: Callable[..., int] | None = None
+
+        rules = options.rules
         self.positions = np.zeros(size, POSITION)
         self.episodes = np.zeros(size, episodes.EPISODE)
-        self.seen = np.zeros((size, _FIRST_SEEN_WIDTH * bool(options.mask_repeats)), np.int64)
+        self.seen = np.zeros((size, _FIRST_SEEN_WIDTH if rules.mask_repeats else 0), np.int64)
         settings = {
             "max_steps": min(max_steps or _NO_STEP_LIMIT, _NO_STEP_LIMIT),
-            "n_cells": options.free_cells,
-            "ranks": options.ranks,
-            "autoplay": options.autoplay,
-            "take_back": options.take_back,
-            "supermoves": options.supermoves,
-            "mask_repeats": options.mask_repeats,
+            "switches": rules.switches,
+            "next_cells": rules.free_cells,
+            "next_ranks": rules.ranks,
+            "pile": episodes.ANY_PILE,
             "progress_reward": options.reward == "progress",
             "illegal_terminates": options.illegal_action == "terminate",
             "state": np.random.PCG64().random_raw(size),
@@ -47,8 +64,15 @@ class State:
         for name, value in settings.items():
             self.episodes[name] = value
 
+    def __len__(self) -> int:
+        return len(self.positions)
+
     @property
-    def games(self) -> tuple[Array, Array, Array]:
+    def rules(self) -> Rules:
+        return self.options.rules
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
         return self.positions, self.episodes, self.seen
 
     def seed(self, row: int, seed: int) -> None:
@@ -57,25 +81,71 @@ class State:
 
     def reset(self, rows: Array, requests: Array) -> None:
         """Start these games anew. A request is a deal number, DRAW or KEEP_POSITION."""
-        episodes.reset_many(*self.games, self.pool, rows, requests)
+        episodes.reset_many(*self.arrays, self.pool, rows, requests)
         if self.options.solvable_only:
             self.redraw_unsolved(rows[requests == episodes.DRAW])
 
     def redraw_unsolved(self, rows: Array) -> None:
-        take_back, nodes = self.options.take_back, int(self.options.solvable_only)
-        limit = () if nodes == 1 else (nodes,)
+        max_nodes = self.options.draw_nodes
         for _ in range(MAX_MISSES):
             if len(rows):
-                rows = rows[~are_solved(self.positions.take(rows), take_back, *limit)]
+                rows = rows[~are_solved(self.positions.take(rows), self.rules, max_nodes)]
             if not len(rows):
                 return
-            episodes.reset_many(*self.games, self.pool, rows, np.full(len(rows), episodes.DRAW))
+            episodes.reset_many(*self.arrays, self.pool, rows, np.full(len(rows), episodes.DRAW))
         raise ValueError(f"solvable_only: none of {MAX_MISSES} deals in a row could be solved")
 
-    def make_room(self, most_seen: int) -> None:
+    def step(self, in_parts: InParts | None = None) -> None:
+        """Make each episode's `action`, and leave its `reward`. If that fails, no game moves."""
+        before = None if self._own_reward is None else self.take(np.arange(len(self)))
+        if in_parts is None:
+            step_many = self._step_kernel or self._bind_step_kernel()
+            most_seen = step_many(self.positions, self.episodes, self.seen, self.pool)
+        else:
+            counts: list[int] = []
+            in_parts(functools.partial(self._step_part, counts))
+            most_seen = max(counts)
+        if most_seen:
+            self._make_room(most_seen)
+        if before is not None:
+            self._apply_own_reward(before)
+
+    def _bind_step_kernel(self) -> Callable[..., int]:
+        self._step_kernel = for_arguments_like(episodes.step_many, *self.arrays, self.pool)
+        return self._step_kernel
+
+    def _step_part(self, counts: list[int], part: slice) -> None:
+        arrays = self.positions[part], self.episodes[part], self.seen[part]
+        counts.append(episodes.step_many(*arrays, self.pool))
+
+    def _apply_own_reward(self, before: Self) -> None:
+        reward: Any = self._own_reward
+        try:
+            given = reward(self.as_batch(before.take_all()), self.as_batch(self))
+            self.episodes["reward"] = _checked("reward", reward, given, (len(self),), np.float64)
+        except BaseException:
+            self.positions[:] = before.positions
+            self.episodes[:] = before.episodes
+            self.episodes["pile"] = episodes.ANY_PILE
+            self.seen = before.seen
+            raise
+
+    def observe(self, kind: Any) -> Array:
+        if not callable(kind):
+            return encoding_named(kind).of(self.positions)
+        shape = (len(self), *(kind.space.shape or ()))
+        return _checked("observation", kind, kind(self.as_batch(self)), shape, kind.space.dtype)
+
+    def barred_hashes(self) -> Array:
+        """For each game the positions that may not come again, padded with zeros."""
+        n_seen = self.episodes["n_seen"]
+        width = n_seen.max(initial=0)
+        return np.where(np.arange(width) < n_seen[:, None], self.seen[:, :width], 0)
+
+    def _make_room(self, most_seen: int) -> None:
         """Keep room in `seen` for one more position of each game."""
         width = self.seen.shape[1]
-        if most_seen >= width > 0:
+        if most_seen >= width:
             enough = MAX_STEPS + 2  # for any game that stops at the usual limit
             self._widen(enough if width < enough < 2 * width else 2 * width)
 
@@ -86,9 +156,15 @@ class State:
             self.seen = wider
 
     def take(self, rows: Array) -> Self:
-        taken = copy.copy(self)
-        taken.positions, taken.episodes, taken.seen = (a.take(rows, axis=0) for a in self.games)
+        taken = object.__new__(type(self))
+        vars(taken).update(vars(self), lock=threading.RLock())
+        taken.positions = self.positions.take(rows)
+        taken.episodes = self.episodes.take(rows)
+        taken.seen = self.seen.take(rows, axis=0)
         return taken
+
+    def take_all(self) -> Self:
+        return self.take(np.arange(len(self)))
 
     def put(self, rows: Array, other: Self) -> None:
         """Each row keeps its own random stream, or copies would go on to draw the same deals."""
@@ -100,32 +176,50 @@ class State:
         self.seen[rows, : other.seen.shape[1]] = other.seen
 
     def joined(self, parts: Sequence[Self]) -> Self:
-        whole = copy.copy(self)
         width = max(part.seen.shape[1] for part in parts)
         for part in parts:
             part._widen(width)
-        # As bytes, since NumPy joins records a field at a time.
-        whole.positions, whole.episodes = (
-            np.concatenate([part.games[i].view(np.uint8) for part in parts]).view(layout)
-            for i, layout in enumerate((POSITION, episodes.EPISODE))
-        )
+        whole = self.take(np.arange(0))
+        whole.positions = _joined_records([part.positions for part in parts])
+        whole.episodes = _joined_records([part.episodes for part in parts])
         whole.seen = np.concatenate([part.seen for part in parts])
         return whole
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"lock": None}
+        return vars(self) | {"lock": None, "_step_kernel": None}
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         vars(self).update(values, lock=threading.RLock())
 
 
+def _joined_records(parts: list[Array]) -> Array:
+    """As bytes, since NumPy joins records a field at a time."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
 def _pool(options: Options) -> Array:
     """The table that `kernels.dealing.draw_deal` draws from."""
-    deals = options.deals
+    deals, rules = options.deals, options.rules
     if isinstance(deals, str) and deals == "random":
         return np.array([[SHUFFLE, 0]], np.int64)
     if isinstance(deals, str) and deals == "daily":
-        deals = daily_deal(free_cells=options.free_cells, ranks=options.ranks)
-    ranges = Deals.parse(deals).ranges
-    firsts = [*(each.start for each in ranges), 0]
-    return np.stack([firsts, np.cumsum([0, *map(len, ranges)])], axis=1).astype(np.int64)
+        deals = daily_deal(free_cells=rules.free_cells, ranks=rules.ranks)
+    starts, stops = spans_of(Deals.parse(deals))
+    pool = np.zeros((len(starts) + 1, 2), np.int64)
+    pool[:-1, 0] = starts
+    pool[1:, 1] = np.cumsum(stops - starts)
+    return pool
+
+
+def _checked(what: str, function: object, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """What a user's reward or observation returned, as an array of our own."""
+    array = np.asarray(result)
+    name = getattr(function, "__name__", type(function).__name__)
+    if array.shape != shape or array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"the {what} {name} must return numbers of shape {shape}, "
+            f"not {array.dtype} of shape {array.shape}"
+        )
+    if not np.isfinite(array).all():
+        raise ValueError(f"the {what} {name} returned a number that is not finite")
+    return array.astype(dtype)

@@ -14,7 +14,8 @@ from fcgym.arrays import Array
 from fcgym.env.options import MAX_STEPS
 from fcgym.errors import one_of
 from fcgym.game.board import deal_positions
-from fcgym.game.deals import Deals
+from fcgym.game.deals import POOLS, Deals
+from fcgym.game.rules import Rules
 from fcgym.solver.solvable import are_solved
 
 ENV_ID = "FreeCell-v0"
@@ -26,26 +27,48 @@ SCORED_DEALS = Path(__file__).with_name("scored-deals.npy")
 
 @dataclass(frozen=True)
 class Task:
+    """An id of the env, with the deals that results on it are taken over."""
+
     id: str
     options: Mapping[str, Any]
     """Those that differ from FreeCell-v0's."""
 
+    @property
+    def rules(self) -> Rules:
+        """The rules among its options."""
+        return Rules.among(self.options)
+
+    @property
+    def name(self) -> str:
+        """The id without its version. The versions of a task are the same test."""
+        return self.id.rpartition("-v")[0]
+
     def deals(self, split: str) -> Deals:
-        """The deals of "validation" or "test" that count. They are the same in every release."""
-        one_of("split", split, ("validation", "test"))
-        deals = np.fromiter(Deals.parse(split), np.int64)
-        return Deals.parse(deals[is_scored(self, deals)].tolist())
+        """The deals of "train", "validation" or "test" that count. They never change.
+
+        Raises:
+            ValueError: for another split, and for "train" in a task that solves what it draws.
+        """
+        one_of("split", split, ("train", "validation", "test"))
+        if split != "train":
+            deals = np.fromiter(Deals.parse(split), np.int64)
+            return Deals.parse(deals[is_scored(self, deals)].tolist())
+        if self.options.get("solvable_only"):
+            raise ValueError(f"{self.id} has no list of training deals, but {self.name}-v1 has")
+        return Deals.parse(self.options.get("deals", "train"))
 
 
 def is_scored(task: Task, deals: Array) -> Array:
     """Beyond the validation and test splits, it is for the solver to say which can be won."""
-    if not task.options.get("solvable_only"):
+    if "free_cells" not in task.options:
         return np.ones(len(deals), np.bool_)
-    cells = task.options["free_cells"]
-    listed = _scored_deals()[cells - 1]
-    scored, beyond = listed.take(deals - 1, mode="clip"), deals > len(listed)
+    rules = task.rules
+    listed = _scored_deals()[rules.free_cells - 1]
+    scored = listed.take(deals - 1, mode="clip")
+    beyond = deals > len(listed)
     if beyond.any():
-        scored[beyond] = are_solved(deal_positions(deals[beyond], cells), False, DRAW_NODES)
+        positions = deal_positions(deals[beyond], rules.free_cells)
+        scored[beyond] = are_solved(positions, rules, DRAW_NODES)
     return np.asarray(scored)
 
 
@@ -54,17 +77,19 @@ def _scored_deals() -> Array:
     return np.unpackbits(np.load(SCORED_DEALS), axis=1).astype(np.bool_)
 
 
-def _with_cells(free_cells: int) -> dict[str, Any]:
-    rules = {"take_back": False, "mask_repeats": True, "solvable_only": DRAW_NODES}
-    return {"free_cells": free_cells, **rules}
+def _with_cells(free_cells: int, **drawing: Any) -> dict[str, Any]:
+    return {"free_cells": free_cells, "take_back": False, "mask_repeats": True, **drawing}
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     ENV_ID: {},
     "FreeCell-Mini-v0": {"ranks": 10, "mask_repeats": True},
-    "FreeCell-3Cells-v0": _with_cells(3),
-    "FreeCell-2Cells-v0": _with_cells(2),
-    "FreeCell-1Cell-v0": _with_cells(1),
+    "FreeCell-3Cells-v0": _with_cells(3, solvable_only=DRAW_NODES),
+    "FreeCell-2Cells-v0": _with_cells(2, solvable_only=DRAW_NODES),
+    "FreeCell-1Cell-v0": _with_cells(1, solvable_only=DRAW_NODES),
+    "FreeCell-3Cells-v1": _with_cells(3, deals=POOLS[3]),
+    "FreeCell-2Cells-v1": _with_cells(2, deals=POOLS[2]),
+    "FreeCell-1Cell-v1": _with_cells(1, deals=POOLS[1]),
     "FreeCell-Raw-v0": {
         "observation": "raw",
         "reward": "sparse",
@@ -75,6 +100,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 TASKS: Mapping[str, Task] = MappingProxyType(
     {name: Task(name, MappingProxyType(options)) for name, options in _OPTIONS.items()}
 )
+"""Each `Task`, by its id."""
 
 
 def task_named(env_id: str) -> Task:

@@ -54,16 +54,16 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         self._mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self._mode}
         resets_itself = self._mode == AutoresetMode.NEXT_STEP
-        self._games = Episodes(
+        self._episodes = Episodes(
             self.num_envs, options, max_episode_steps, resets_itself, num_threads, copy
         )
-        self._settings = vars(self._games.options) | {
+        self._settings = self._episodes.options.as_keywords() | {
             "max_episode_steps": max_episode_steps,
             "autoreset_mode": self._mode,
             "num_threads": num_threads,
             "copy": copy,
         }
-        self.single_observation_space = self._games.observation_space
+        self.single_observation_space = self._episodes.observation_space
         self.single_action_space = gym.spaces.Discrete(N_ACTIONS)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._observation_space: gym.Space[Array] | None = None
@@ -83,16 +83,16 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
     @property
     def boards(self) -> list[Board]:
         """Each game's current position."""
-        return self._games.running().boards
+        return self._episodes.batch.boards
 
     @property
     def games(self) -> GameBatch:
         """A copy of the games, with their rules and histories, for planning."""
-        return self._games.copy_for_planning()
+        return self._episodes.copy_for_planning()
 
     def action_masks(self) -> Array:
         """bool (num_envs, 260): the legal actions."""
-        return self._games.action_masks()
+        return self._episodes.action_masks()
 
     def reset(
         self,
@@ -101,48 +101,53 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
         """Each option is one for all games, or a list with one for each."""
-        games, options = self._games, dict(options or {})
+        episodes = self._episodes
+        options = dict(options or {})
         chosen = self._chosen(options.pop("reset_mask", None))
         rows, seeds = np.flatnonzero(chosen), self._seeds(seed)
         spread = {name: self._each(name, value) for name, value in options.items()}
         starts = [
-            games.start_for({name: each[row] for name, each in spread.items()})
+            episodes.start_for({name: each[row] for name, each in spread.items()})
             for row in (rows.tolist() if options else ())
         ]
         if isinstance(seed, int):
             super().reset(seed=seed)
-        with games.lock:
-            games.reset(rows, () if seed is None else [seeds[row] for row in rows.tolist()], starts)
-            time_step = games.describe()
+        own_seeds = () if seed is None else [seeds[row] for row in rows.tolist()]
+        with episodes.lock:
+            episodes.reset(rows, own_seeds, starts)
+            time_step = episodes.describe()
         return time_step.observations, _with_companions(time_step.info(), chosen)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        with self._games.lock:
-            time_step = self._games.advance(actions)
-            terminated, truncated, final = time_step.terminated, time_step.truncated, {}
+        """Make an integer action (num_envs,) in each game. A wrong shape raises ValueError."""
+        with self._episodes.lock:
+            time_step = self._episodes.advance(actions)
+            terminated, truncated = time_step.terminated, time_step.truncated
+            final = {}
             if self._mode == AutoresetMode.SAME_STEP and (done := terminated | truncated).any():
                 rows = np.flatnonzero(done)
                 final = _final_info(done, time_step.take(rows))
-                self._games.reset(rows)
-                self._games.describe_restarted(time_step, rows)
+                self._episodes.reset(rows)
+                self._episodes.describe_restarted(time_step, rows)
         info = _with_companions(time_step.info(), True) | final
         return time_step.observations, time_step.rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
+        """Each game as text or as a picture, by `render_mode`."""
         if self.render_mode is None:
             return None
         return tuple(self._viewer.show(board) for board in self.boards)
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "_games"):  # old Gymnasium closes even an env that failed to build
-            with self._games.lock:
-                self._games.threads.close()
+        if hasattr(self, "_episodes"):  # old Gymnasium closes even an env that failed to build
+            with self._episodes.lock:
+                self._episodes.threads.close()
 
     def _chosen(self, reset_mask: Any) -> Array:
         if reset_mask is None:
-            return np.ones(len(self._games), np.bool_)
+            return np.ones(len(self._episodes), np.bool_)
         chosen = np.array(reset_mask)
-        if chosen.shape != (len(self._games),) or chosen.dtype != np.bool_:
+        if chosen.shape != (len(self._episodes),) or chosen.dtype != np.bool_:
             raise ValueError(f"reset_mask must be {self.num_envs} booleans")
         return chosen
 

@@ -1,6 +1,6 @@
-"""Wrappers: the mask inside the observation, and the game as text."""
+"""Wrappers that put the mask inside the observation."""
 
-import string
+import importlib
 from typing import Any, SupportsFloat, overload
 
 import gymnasium as gym
@@ -11,14 +11,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike
 
 from fcgym.arrays import Array
-from fcgym.env.actions import WrittenAction
-from fcgym.env.single import FreeCellEnv
-from fcgym.env.text import action_for, describe, legal_moves, move_in
-from fcgym.env.text_space import SharedText
-from fcgym.errors import IllegalMoveError, InvalidMoveError
 from fcgym.game.constants import N_ACTIONS
-from fcgym.game.formats.move_list import parse_moves
-from fcgym.game.move import Move
 
 _Env = gym.Env[Any, Any]
 _VectorEnv = VectorEnv[Any, Any, Any]
@@ -39,7 +32,10 @@ def mask_in_observation(
     mask_key: str = "action_mask",
     mask_dtype: DTypeLike = np.bool_,
 ) -> _Env | _VectorEnv:
-    """Wrap a single or a vector env so that its observation is a Dict with the mask in it."""
+    """Wrap a single or a vector env so that its observation is a Dict with the mask in it.
+
+    The mask has the shape (260,). Two equal keys raise ValueError.
+    """
     if observation_key == mask_key:
         raise ValueError(f"the observation and the mask cannot share the key {mask_key!r}")
     if isinstance(env, VectorEnv):
@@ -108,47 +104,8 @@ class _VectorMaskInObservation(VectorWrapper):
         return self._layout.join(observations, self._masks), rewards, terminated, truncated, info
 
 
-class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
-    """The board and its legal moves as text, with one move in notation as the action.
-
-    Text that is not a legal move is an illegal action, and `info["illegal_reason"]` and the next
-    observation say why. It never raises, so `illegal_action="raise"` acts as `"ignore"`.
-    With `chat`, the text also states the rules, and the move is picked out of any reply.
-    """
-
-    env: _Env
-
-    def __init__(self, env: _Env, chat: bool = False) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, chat=chat)
-        super().__init__(env)
-        if not isinstance(env.unwrapped, FreeCellEnv):
-            raise TypeError("TextWrapper needs a single FreeCell env")
-        self._game, self._chat = env.unwrapped, chat
-        self.observation_space = SharedText(4096 if chat else 2048, charset=string.printable)
-        self.action_space = spaces.Text(64, min_length=0, charset=string.printable)
-
-    def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[str, _Info]:
-        _, info = self.env.reset(seed=seed, options=options)
-        return self._describe(info, "")
-
-    def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, _Info]:
-        try:
-            move = move_in(action) if self._chat else _only_move(action)
-            written, reason = action_for(self._game.games, 0, move), ""
-        except (InvalidMoveError, IllegalMoveError) as error:
-            written, reason = WrittenAction(int(self._game.action_masks().argmin())), str(error)
-        _, reward, terminated, truncated, info = self.env.step(written)
-        shown, info = self._describe(info, reason if info["illegal_action"] else "")
-        return shown, reward, terminated, truncated, info
-
-    def _describe(self, info: _Info, reason: str) -> tuple[str, _Info]:
-        moves = legal_moves(self._game.games, 0)
-        shown = describe(self._game.board, moves, reason, self._chat)
-        return shown, info | {"legal_moves": moves, "illegal_reason": reason}
-
-
-def _only_move(action: str) -> Move:
-    moves = parse_moves(action)
-    if len(moves) != 1:
-        raise InvalidMoveError(f"expected one move, not {len(moves)}")
-    return moves[0]
+def __getattr__(name: str) -> Any:
+    """Stored specs name TextWrapper here. It is built on the env, and so cannot be imported yet."""
+    if name == "TextWrapper":
+        return importlib.import_module("fcgym.llm").TextWrapper
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,9 +13,11 @@ from fcgym.game.formats.boards import parse_board
 from fcgym.game.formats.columns import format_board
 from fcgym.game.formats.html import as_html
 from fcgym.game.move import Move, as_move, pack, unpack
-from fcgym.game.piles import Piles, checked_cells, checked_ranks, pack_piles, unpack_piles
+from fcgym.game.piles import Piles, pack_piles, unpack_piles
 from fcgym.game.refusals import why_no_card, why_not_an_action, why_refused
-from fcgym.kernels import rules, transcript
+from fcgym.game.rules import STANDARD_RULES, Rules, board_rules, checked_cells, checked_ranks
+from fcgym.kernels import rules as kernels
+from fcgym.kernels import transcript
 from fcgym.kernels.cards import DECK, N_RANKS
 from fcgym.kernels.dealing import deal_many
 from fcgym.kernels.position import HOME, POSITION
@@ -103,21 +105,16 @@ class Board:
 
     def legal_moves(self, take_back: bool = True) -> list[Move]:
         """Each distinct move once, in the order of the actions."""
-        position = self._position
-        actions = np.flatnonzero(legal_masks(position, take_back, autoplay=False)).tolist()
-        return [unpack(transcript.pack_action(position, action)) for action in actions]
+        return legal_moves(self, board_rules(take_back))
 
     def play(self, move: Move | str, take_back: bool = True) -> "Board":
         """The board after exactly this move, or an IllegalMoveError that says why not."""
-        move, position = as_move(move), self._position
-        if not transcript.replay_moves(position, np.array([pack(move)], np.int16), bool(take_back)):
-            self._moved_card(move, take_back)
-        return board_at(position)
+        return played(self, as_move(move), board_rules(take_back))
 
     def autoplay(self) -> "Board":
         """The board after all safe moves to the foundations."""
         position = self._position
-        rules.autoplay_many(position)
+        kernels.autoplay_many(position)
         return board_at(position)
 
     def action(self, move: Move | str) -> int:
@@ -128,19 +125,11 @@ class Board:
 
     def move(self, action: int) -> Move:
         """The move that a legal action makes here."""
-        action = whole_number("an action", action, 0, rules.N_ACTIONS - 1)
+        action = whole_number("an action", action, 0, kernels.N_ACTIONS - 1)
         position = self._position
-        if not legal_masks(position, take_back=True, autoplay=False)[0, action]:
-            raise IllegalMoveError(why_not_an_action(position, action, take_back=True))
+        if not legal_masks(position, board_rules())[0, action]:
+            raise IllegalMoveError(why_not_an_action(position, action, board_rules()))
         return unpack(transcript.pack_action(position, action))
-
-    def _moved_card(self, move: Move, take_back: bool) -> Card:
-        card = transcript.card_of_move(self._position, pack(move))
-        if card < 0:
-            raise IllegalMoveError(why_no_card(self._position, move, -card))
-        if reason := why_refused(self._position, CARDS[card], int(move.target), bool(take_back)):
-            raise IllegalMoveError(reason)
-        return CARDS[card]
 
     def __eq__(self, other: object) -> bool:
         return self._bytes == other._bytes if isinstance(other, Board) else NotImplemented
@@ -189,26 +178,44 @@ def deal_positions(deals: Sequence[int] | Array, free_cells: int, ranks: int = N
     return positions
 
 
-def legal_masks(positions: Array, take_back: bool, autoplay: bool) -> Array:
-    masks = np.empty((len(positions), rules.N_ACTIONS), np.bool_)
-    rules.legal_masks(positions, bool(take_back), bool(autoplay), masks)
+def legal_masks(positions: Array, rules: Rules) -> Array:
+    """bool (n, 260). Positions have no history, so no move is a repeat."""
+    masks = np.empty((len(positions), kernels.N_ACTIONS), np.bool_)
+    kernels.legal_masks(positions, rules.switches, masks)
     return masks
 
 
-def child_positions(
-    positions: Array, take_back: bool, autoplay: bool
-) -> tuple[Array, Array, Array]:
+def child_positions(positions: Array, rules: Rules) -> tuple[Array, Array, Array]:
     """For each legal action: its position's index, the action, and the position after it."""
-    legal = np.flatnonzero(legal_masks(positions, take_back, autoplay))
-    parents, actions = np.divmod(legal, rules.N_ACTIONS)
+    legal = np.flatnonzero(legal_masks(positions, rules))
+    parents, actions = np.divmod(legal, kernels.N_ACTIONS)
     after = positions.take(parents)
-    rules.act_many(after, actions, bool(autoplay))
+    kernels.act_many(after, actions, rules.switches)
     return parents, actions, after
 
 
-def card_moved(board: Board, move: Move) -> Card:
+def legal_moves(board: Board, rules: Rules) -> list[Move]:
+    position = board._position
+    actions = np.flatnonzero(legal_masks(position, rules)).tolist()
+    return [unpack(transcript.pack_action(position, action)) for action in actions]
+
+
+def played(board: Board, move: Move, rules: Rules) -> Board:
+    """The board after exactly this move, or an IllegalMoveError that says why not."""
+    position = board._position
+    if not transcript.replay_moves(position, np.array([pack(move)], np.int16), rules.switches):
+        card_moved(board, move, rules)
+    return board_at(position)
+
+
+def card_moved(board: Board, move: Move, rules: Rules = STANDARD_RULES) -> Card:
     """The card that a legal move picks up, with any on top of it."""
-    return board._moved_card(move, take_back=True)
+    card = transcript.card_of_move(board._position, pack(move))
+    if card < 0:
+        raise IllegalMoveError(why_no_card(board._position, move, -card))
+    if reason := refusal(board, CARDS[card], int(move.target), rules):
+        raise IllegalMoveError(reason)
+    return CARDS[card]
 
 
 def raw_action(board: Board, move: Move) -> int:
@@ -224,19 +231,19 @@ def automatic_move(board: Board) -> Move | None:
 
 def automatic_moves(board: Board) -> list[Move]:
     """The safe moves that can be made now."""
-    cards = rules.automatic_cards_of(board._position)
+    cards = kernels.automatic_cards_of(board._position)
     return [
         Move(board.pile_of(card), HOME) for card in range(cards.bit_length()) if cards >> card & 1
     ]
 
 
-def refusal(board: Board, card: Card, target: int, take_back: bool) -> str | None:
+def refusal(board: Board, card: Card, target: int, rules: Rules) -> str | None:
     """Why a card may not go to a pile, or None if it may."""
-    return why_refused(board._position, card, target, take_back)
+    return why_refused(board._position, card, target, rules)
 
 
-def move_of_card(board: Board, card: Card, target: int, take_back: bool = True) -> Move:
+def move_of_card(board: Board, card: Card, target: int, rules: Rules = STANDARD_RULES) -> Move:
     """The written move that takes a card, with those on top of it, to a pile."""
-    if reason := refusal(board, card, target, take_back):
+    if reason := refusal(board, card, target, rules):
         raise IllegalMoveError(reason)
     return unpack(transcript.pack_move(board._position, int(card), target))

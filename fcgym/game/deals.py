@@ -1,16 +1,18 @@
 """Deal numbers, the named splits, and lists such as "5,9,100-200"."""
 
+import array
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.errors import whole_number
-from fcgym.game.formats.text import quoted
+from fcgym.errors import quoted, whole_number
+from fcgym.game.spans import joined, without_repeats
 from fcgym.kernels.dealing import MAX_DEAL
 
 SPLITS = {
@@ -18,78 +20,134 @@ SPLITS = {
     "validation": range(32_001, 64_001),
     "train": range(1_000_001, 2**31),
 }
+POOLS = {3: "train-3cells", 2: "train-2cells", 1: "train-1cell"}
+"""For each number of cells, the training deals that the solver has won without take-back."""
+LISTED_SPLITS = {"hard": SPLITS["validation"].stop} | dict.fromkeys(
+    POOLS.values(), SPLITS["train"].start
+)
+"""Each with its first candidate. Its file has a bit for each deal from there on."""
+SPLITS_FOLDER = Path(__file__).with_name("splits")
 
 DealSpec: TypeAlias = str | int | Iterable[int]
 
 _PART = re.compile(r"([0-9]{1,20})(?:\s*[-\u2013]\s*([0-9]{1,20}))?")
-
-
 _THOUSANDS = re.compile(r"(?<![0-9])[1-9][0-9]{0,2},0[0-9]{2}(?![0-9])")
+_RANGES_AT_ONCE = 65_536
 
 
 def checked_deal(deal: object) -> int:
     return whole_number("a deal number", deal, 1, MAX_DEAL)
 
 
-@dataclass(frozen=True)
 class Deals:
-    """Distinct deals in the order given, kept as ranges however many there are."""
+    """Distinct deals in the order given, kept as ranges however many there are.
 
-    ranges: tuple[range, ...]
+    It has a length, iterates over the deals, and prints as text that `parse` reads.
+    """
+
+    def __init__(self, ranges: Iterable[range]) -> None:
+        ends = [(each.start, each.stop) for each in ranges]
+        self._starts, self._stops = np.array(ends, np.int64).reshape(-1, 2).T
 
     @classmethod
     def parse(cls, spec: "DealSpec | Deals") -> "Deals":
-        """Read a split's name, "5,9,100-200", a number, a range or a list. Repeats count once."""
+        """Read a split's name, "5,9,100-200", a number, a range or a list. Repeats count once.
+
+        Raises:
+            ValueError: if there is no deal, or one is not from 1 to 2**33 - 1.
+        """
         if isinstance(spec, Deals):
             return spec
         if isinstance(spec, str):
-            if found := _THOUSANDS.search(spec):
-                raise ValueError(
-                    f"the comma in {quoted(found[0])} separates deals: write the number without it"
-                )
-            ranges = [_parse_part(part.strip()) for part in spec.split(",") if part.strip()]
-        elif isinstance(spec, range) and spec.step == 1:
-            ranges = [_span(spec[0], spec[-1])] if spec else []
-        elif getattr(spec, "ndim", 1) == 0 or not isinstance(spec, Iterable):
-            ranges = [_span(spec, spec)]
-        else:
-            ranges = [_span(deal, deal) for deal in spec]
-        return cls.of(ranges)
+            return _parse_text(spec)
+        if isinstance(spec, range) and spec.step == 1:
+            return cls.of([_span(spec[0], spec[-1])] if spec else [])
+        if getattr(spec, "ndim", 1) == 0 or not isinstance(spec, Iterable):
+            return cls.of([_span(spec, spec)])
+        numbers = np.array([checked_deal(deal) for deal in spec], np.int64)
+        return deals_between(numbers, numbers + 1)
 
     @classmethod
     def of(cls, ranges: list[range]) -> "Deals":
-        if not ranges:
-            raise ValueError("the list of deals is empty")
-        return cls(tuple(_joined(_without_repeats(ranges))))
+        """From ranges that may overlap."""
+        return deals_between(*spans_of(cls(ranges)))
+
+    @property
+    def ranges(self) -> tuple[range, ...]:
+        """The runs of consecutive deals."""
+        return tuple(self._each_range())
+
+    def _each_range(self) -> Iterator[range]:
+        for first in range(0, len(self._starts), _RANGES_AT_ONCE):
+            some = slice(first, first + _RANGES_AT_ONCE)
+            yield from map(range, self._starts[some].tolist(), self._stops[some].tolist())
 
     def __len__(self) -> int:
-        return sum(map(len, self.ranges))
+        return int(self._stops.sum() - self._starts.sum())
 
     def __iter__(self) -> Iterator[int]:
-        return itertools.chain.from_iterable(self.ranges)
+        return itertools.chain.from_iterable(self._each_range())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Deals):
+            return NotImplemented
+        return all(map(np.array_equal, spans_of(self), spans_of(other)))
+
+    def __hash__(self) -> int:
+        return hash((self._starts.tobytes(), self._stops.tobytes()))
 
     def __str__(self) -> str:
-        return ",".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else str(r[0]) for r in self.ranges)
+        return ",".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else str(r[0]) for r in self._each_range())
+
+    def __repr__(self) -> str:
+        return f"Deals.parse('{self}')"
 
     def overlaps(self, other: "DealSpec | Deals") -> bool:
-        pairs = itertools.product(self.ranges, Deals.parse(other).ranges)
-        return any(a.start < b.stop and b.start < a.stop for a, b in pairs)
+        """Whether the two have a deal in common."""
+        starts, stops = spans_of(Deals.parse(other))
+        begun = np.searchsorted(np.sort(starts), self._stops, side="left")
+        ended = np.searchsorted(np.sort(stops), self._starts, side="right")
+        return bool((begun > ended).any())
 
     def shards(self, size: int, skip: int = 0) -> Iterator[Array]:
         """The deals after the first `skip`, as int64 arrays of at most `size`."""
-        pieces: list[Array] = []
-        room = size
-        for whole in self.ranges:
-            rest, skip = whole[skip:], max(skip - len(whole), 0)
-            while rest:
-                piece, rest = rest[:room], rest[room:]
-                pieces.append(np.arange(piece.start, piece.stop, dtype=np.int64))
-                room -= len(piece)
-                if not room:
-                    yield np.concatenate(pieces)
-                    pieces, room = [], size
-        if pieces:
-            yield np.concatenate(pieces)
+        ends = np.cumsum(self._stops - self._starts)
+        total = len(self)
+        for first in range(skip, total, size):
+            indices = np.arange(first, min(first + size, total))
+            spans = np.searchsorted(ends, indices, side="right")
+            yield self._stops[spans] - (ends[spans] - indices)
+
+
+def spans_of(deals: Deals) -> tuple[Array, Array]:
+    """int64 (n,): each range's start and stop. They are not to be changed."""
+    return deals._starts, deals._stops
+
+
+def deals_between(starts: Array, stops: Array) -> Deals:
+    """From ranges as arrays, which may overlap."""
+    if not len(starts):
+        raise ValueError("the list of deals is empty")
+    deals = Deals(())
+    deals._starts, deals._stops = joined(*without_repeats(starts, stops))
+    return deals
+
+
+def deals_among(spans: Iterator[tuple[int, int]]) -> Deals:
+    """From millions of starts and stops, most of which may be repeats."""
+    starts, stops = array.array("q"), array.array("q")
+    while some := dict.fromkeys(itertools.islice(spans, _RANGES_AT_ONCE)):
+        ends = np.fromiter(itertools.chain.from_iterable(some), np.int64)
+        for kept, new in zip((starts, stops), joined(ends[::2], ends[1::2]), strict=True):
+            kept.frombytes(new.tobytes())
+    return deals_between(np.asarray(starts), np.asarray(stops))
+
+
+@functools.cache
+def listed_split(name: str) -> Deals:
+    bits = np.unpackbits(np.load(SPLITS_FOLDER / f"{name}.npy"))
+    numbers = LISTED_SPLITS[name] + np.flatnonzero(bits)
+    return deals_between(numbers, numbers + 1)
 
 
 def _span(first: object, last: object) -> range:
@@ -99,41 +157,26 @@ def _span(first: object, last: object) -> range:
     return deals
 
 
-def _parse_part(part: str) -> range:
+def _parse_text(text: str) -> Deals:
+    if text in LISTED_SPLITS:
+        return listed_split(text)
+    if found := _THOUSANDS.search(text):
+        raise ValueError(
+            f"the comma in {quoted(found[0])} separates deals: write the number without it"
+        )
+    parts = [part.strip() for part in text.split(",") if part.strip()]
+    return Deals.of([each for part in parts for each in _parse_part(part)])
+
+
+def _parse_part(part: str) -> tuple[range, ...]:
     if part.lower() in SPLITS:
-        return SPLITS[part.lower()]
+        return (SPLITS[part.lower()],)
+    if part.lower() in LISTED_SPLITS:
+        return listed_split(part.lower()).ranges
     found = _PART.fullmatch(part)
     if found is None:
         raise ValueError(
             f"cannot read the deals {quoted(part)}: write numbers and ranges, "
-            f"as in 5,9,100-200, or one of {', '.join(SPLITS)}"
+            f"as in 5,9,100-200, or one of {', '.join([*SPLITS, *LISTED_SPLITS])}"
         )
-    return _span(int(found[1]), int(found[2] or found[1]))
-
-
-def _without_repeats(ranges: list[range]) -> Iterator[range]:
-    """Cut the ranges at every end, and give each piece to the first range that holds it."""
-    if all(len(each) == 1 for each in ranges):  # as in a long file
-        yield from {each.start: each for each in ranges}.values()
-        return
-    ends = sorted({end for r in ranges for end in (r.start, r.stop)})
-    index = {end: i for i, end in enumerate(ends)}
-    untaken = list(range(len(ends)))  # points on toward the next piece that nobody has
-    for whole in ranges:
-        piece, stop = index[whole.start], index[whole.stop]
-        while piece < stop:
-            if untaken[piece] == piece:
-                yield range(ends[piece], ends[piece + 1])
-                untaken[piece] = piece + 1
-            untaken[piece] = untaken[untaken[piece]]
-            piece = untaken[piece]
-
-
-def _joined(ranges: Iterable[range]) -> list[range]:
-    joined: list[range] = []
-    for deals in ranges:
-        if joined and joined[-1].stop == deals.start:
-            joined[-1] = range(joined[-1].start, deals.stop)
-        else:
-            joined.append(deals)
-    return joined
+    return (_span(int(found[1]), int(found[2] or found[1])),)

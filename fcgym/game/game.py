@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, automatic_move, checked_board
+from fcgym.game.board import Board, automatic_move, checked_board, legal_moves, played
 from fcgym.game.move import Move, as_move
+from fcgym.game.rules import Rules
 
 STRAIGHT_HOME_AGAIN = "autoplay would send that card straight home again"
 
@@ -24,6 +25,13 @@ class Game:
         self._autoplay = autoplay
         self._turns = [self._settled((), board)]
         self._undone: list[_Turn] = []
+
+    @property
+    def rules(self) -> Rules:
+        """The rules that the next move is made under."""
+        return Rules(
+            self.start.free_cells, autoplay=bool(self._autoplay), take_back=bool(self.take_back)
+        )
 
     @property
     def board(self) -> Board:
@@ -54,13 +62,13 @@ class Game:
         self._settle()
 
     def legal_moves(self) -> list[Move]:
-        moves = self.board.legal_moves(self.take_back)
+        moves = legal_moves(self.board, self.rules.replace(autoplay=False))
         return [move for move in moves if not self._bounces(move)]
 
     def play(self, move: Move | str) -> Board:
         """Make a move and the automatic ones after it, or raise IllegalMoveError."""
         move = as_move(move)
-        board = self.board.play(move, self.take_back)
+        board = played(self.board, move, self.rules)
         if self._bounces(move):
             raise IllegalMoveError(STRAIGHT_HOME_AGAIN)
         self._turns.append(self._settled((move,), board))

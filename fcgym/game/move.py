@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.errors import InvalidMoveError, whole_number
+from fcgym.errors import InvalidMoveError, quoted, whole_number
 from fcgym.game.card import SUIT_SYMBOLS, SUITS
-from fcgym.game.formats.text import quoted
 from fcgym.kernels.cards import N_RANKS
 from fcgym.kernels.position import HOME, N_COLUMNS
 from fcgym.kernels.transcript import COUNT_SHIFT, SUIT_SHIFT, TARGET_SHIFT
@@ -50,7 +49,7 @@ class Move:
 
     @classmethod
     def parse(cls, text: str) -> "Move":
-        """Read one move, such as `3a`, `26v4` or `h3s`, in either case."""
+        """Read one move, such as `3a`, `26v4` or `h3s`, or raise InvalidMoveError."""
         found = _NOTATION.fullmatch(text.strip().translate(SUIT_SYMBOLS).lower())
         if found is None:
             raise InvalidMoveError(
@@ -112,3 +111,13 @@ def _notation(packed: int) -> str:
 
 def format_packed(moves: Array) -> str:
     return " ".join(map(_notation, moves.tolist()))
+
+
+@functools.lru_cache(4096)
+def _packed(word: str) -> int:
+    return pack(Move.parse(word))
+
+
+def parse_packed(text: str) -> Array:
+    """The way back from `format_packed`."""
+    return np.array([*map(_packed, text.split())], np.int16)

@@ -19,6 +19,7 @@ from fcgym.game.board import (
 )
 from fcgym.game.formats.move_list import parse_moves
 from fcgym.game.move import Move, as_move, unpack
+from fcgym.game.rules import STANDARD_RULES, Rules
 from fcgym.kernels import transcript
 from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
@@ -49,11 +50,11 @@ def decisions(board: Board, moves: Iterable[Move]) -> Iterator[tuple[int, Board,
         board = board.play(move)
 
 
-def spell_out_packed(position: Array, actions: Sequence[int] | Array, take_back: bool) -> Array:
+def spell_out_packed(position: Array, actions: Sequence[int] | Array, rules: Rules) -> Array:
     """Packed moves for actions played under autoplay, up to the first illegal one."""
     moves = np.empty(2 * len(actions) + N_CARDS, np.int16)
     taken = np.ascontiguousarray(actions, np.int16)
-    return moves[: transcript.spell_out_actions(position, taken, take_back, moves)]
+    return moves[: transcript.spell_out_actions(position, taken, rules.switches, moves)]
 
 
 class Replayed(NamedTuple):
@@ -64,18 +65,25 @@ class Replayed(NamedTuple):
     actions: Array
     """The decisions as the env's actions."""
     end: Board
+    hashes: Array
+    """Of the position before each decision, and then of the last."""
 
 
-def replay_packed(board: Board, moves: Array, take_back: bool = True) -> Replayed:
-    position, (indices, actions) = positions_of([board]), np.empty((2, len(moves)), np.int64)
-    n_legal, length = transcript.replay_decisions(position, moves, take_back, indices, actions)
-    return Replayed(moves[:n_legal], indices[:length], actions[:length], board_at(position))
+def replay_packed(board: Board, moves: Array, rules: Rules = STANDARD_RULES) -> Replayed:
+    position = positions_of([board])
+    indices, actions, hashes = np.empty((3, len(moves) + 1), np.int64)
+    n_legal, length = transcript.replay_decisions(
+        position, moves, rules.switches, indices, actions, hashes
+    )
+    hashes[length] = position["hash"][0]
+    end = board_at(position)
+    return Replayed(moves[:n_legal], indices[:length], actions[:length], end, hashes[: length + 1])
 
 
 def spell_out(board: Board, actions: Iterable[int]) -> list[Move]:
     """The env's actions as a written game, with the automatic moves spelled out."""
     taken = [whole_number("an action", action, 0, N_ACTIONS - 1) for action in actions]
-    moves = spell_out_packed(positions_of([board]), taken, take_back=True)
+    moves = spell_out_packed(positions_of([board]), taken, STANDARD_RULES)
     n_made = len(replay_packed(board, moves).actions)
     if n_made < len(taken):
         raise IllegalMoveError(f"action {taken[n_made]}, at index {n_made}, is not legal there")
@@ -95,7 +103,7 @@ def env_actions(board: Board, moves: Iterable[Move]) -> list[int]:
         kind = action % N_KINDS
         if kind >= TO_MINOR_HOST and followed.pile_of(card.hosts[kind - TO_MINOR_HOST]) == HOME:
             action = N_KINDS * card + TO_HOME
-        if legal_masks(positions_of([followed]), take_back=True, autoplay=True)[0, action]:
+        if legal_masks(positions_of([followed]), STANDARD_RULES)[0, action]:
             actions.append(action)
             followed = followed.play(followed.move(action)).autoplay()
     return actions

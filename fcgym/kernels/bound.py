@@ -14,7 +14,13 @@ MOST_HEIGHTS = 8**4 * 7**4
 """The most ways to shorten the columns of a position: those of a deal."""
 _MEMO_BITS = 10
 
-_STACKS = np.dtype([("height", "i8", N_COLUMNS), ("card", "i1", (N_COLUMNS, MAX_HEIGHT + 1))])
+_STACKS = np.dtype(
+    [
+        ("height", "i8", N_COLUMNS),
+        ("stride", "i8", N_COLUMNS),
+        ("card", "i1", (N_COLUMNS, MAX_HEIGHT + 1)),
+    ]
+)
 BOUND = np.dtype(
     [
         ("stride", "i8", N_CARDS),  # what taking a card off the root's columns lowers the index by
@@ -48,17 +54,19 @@ def _lower_of_suit(card: int) -> int:
 
 
 @kernel
-def tabulate(roots: Array, bounds: Array, detours: Array) -> int:
+def tabulate_detours(roots: Array, bounds: Array, detours: Array) -> int:
     """Fill in the fewest detours for every way to shorten the root's columns. Return the root's."""
     root, bound, stacks = roots[0], bounds[0], scratch(_STACKS)
-    stride, size = bound.column, 1
+    size = 1
     for column in range(N_COLUMNS):
-        stride[column], stacks.height[column], stacks.card[column, 0] = size, 0, TABLE
+        stacks.stride[column] = size
+        stacks.height[column] = 0
+        stacks.card[column, 0] = TABLE
         size *= root.height[column] + 1
     for card in range(N_CARDS):
         if root.pile[card] < N_COLUMNS:
             stacks.card[root.pile[card], root.place[card] + 1] = card
-            bound.stride[card] = stride[root.pile[card]]
+            bound.stride[card] = stacks.stride[root.pile[card]]
 
     detours[0] = 0
     cards, tops = np.int64(0), np.int64(0)
@@ -88,7 +96,7 @@ def tabulate(roots: Array, bounds: Array, detours: Array) -> int:
 
 
 @subroutine
-def study(position: Record, root: Record, bound: Record) -> None:
+def prepare_bound(position: Record, root: Record, bound: Record) -> None:
     """Prepare for questions about the moves of a position."""
     bound.index = bound.unmoved = bound.doomed = bound.added = 0
     for card in range(N_CARDS):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fcgym.kernels.cards import N_CARDS, holds
+from fcgym.kernels.cards import DECK, N_CARDS, holds
 from fcgym.kernels.dealing import deal, draw_deal
 from fcgym.kernels.jit import (
     Array,
@@ -17,6 +17,8 @@ from fcgym.kernels.jit import (
 )
 from fcgym.kernels.position import CELL_PILES, COLUMN_PILES, POSITION, breaks, hash_after, move
 from fcgym.kernels.rules import (
+    AUTOPLAY,
+    MASK_REPEATS,
     N_ACTIONS,
     N_KINDS,
     TO_CELL,
@@ -26,7 +28,6 @@ from fcgym.kernels.rules import (
     find_legal,
     is_legal,
     is_won,
-    keep_single_cards,
     next_home,
     safe_cards,
     support_after,
@@ -40,6 +41,8 @@ PLAYING, WON, DEAD_END, ONLY_REPEATS, ILLEGAL_ACTION = range(5)
 DRAW, KEEP_POSITION = 0, -1
 ANY_PILE = 63
 """The pile of a step that takes the first empty cell or column."""
+NO_ACTION = -1
+"""Pads the lists of actions of games that have ended."""
 
 EPISODE = np.dtype(
     [
@@ -49,21 +52,23 @@ EPISODE = np.dtype(
         ("have_been", "i8", N_KINDS),  # the cards that lay, in a seen position, where a kind leads
         ("steps", "i8"),
         ("max_steps", "i8"),
+        ("action", "i8"),  # of the next step
+        ("reward", "f8"),  # of the last step
         ("n_seen", "i4"),
+        ("switches", "i2"),  # of the rules
+        ("pile", "i1"),  # that the next step's action names
         ("end_reason", "i1"),
         ("terminated", "?"),
         ("truncated", "?"),
-        ("n_cells", "i1"),
         ("ranks", "i1"),
-        ("autoplay", "?"),
-        ("take_back", "?"),
-        ("supermoves", "?"),
-        ("mask_repeats", "?"),
+        ("next_cells", "i1"),  # for the next deal
+        ("next_ranks", "i1"),
         ("progress_reward", "?"),
         ("illegal_terminates", "?"),
         ("resets_itself", "?"),  # on the step after its last
         ("illegal", "?"),  # the last action was
-    ]
+    ],
+    align=True,
 )
 
 # The rows of a time step's flags.
@@ -86,7 +91,8 @@ def _has_seen(episode: Record, seen: Array, position_hash: int) -> bool:
 def _remember(position: Record, episode: Record, seen: Array) -> None:
     places = position.home, position.in_cells, position.bases, position.on_minor, position.on_major
     for kind in range(N_KINDS):
-        episode.have_been[kind] = places[kind] | (episode.have_been[kind] if episode.n_seen else 0)
+        earlier = episode.have_been[kind] if episode.n_seen else 0
+        episode.have_been[kind] = earlier | places[kind]
     if episode.n_seen < len(seen):  # always, unless Python was interrupted before it made room
         seen[episode.n_seen] = position.hash
         episode.n_seen += 1
@@ -104,7 +110,7 @@ def _mask_repeats(position: Record, episode: Record, seen: Array) -> None:
             cards &= cards - 1
             if kind == TO_HOME or holds(sets_off_autoplay, position.under[card]):
                 copy_record(child, position)
-                act(child, N_KINDS * card + kind, episode.autoplay)
+                act(child, N_KINDS * card + kind, episode.switches)
                 child_hash = child.hash
             else:
                 child_hash = hash_after(position, card, support_after(card, kind))
@@ -130,14 +136,12 @@ def _finish(episode: Record, reason: int) -> None:
 @subroutine
 def _arrive(position: Record, episode: Record, seen: Array) -> None:
     """Take stock of a new position: its legal actions, and whether the game is over."""
-    find_legal(position, episode.take_back, episode.autoplay, episode)
-    if not episode.supermoves:
-        keep_single_cards(position, episode)
+    find_legal(position, episode.switches, episode)
     if is_won(position):
         _finish(episode, WON)
     elif not _has_actions(episode):
         _finish(episode, DEAD_END)
-    elif episode.mask_repeats:
+    elif episode.switches & MASK_REPEATS:
         _remember(position, episode, seen)
         _mask_repeats(position, episode, seen)
         if not _has_actions(episode):
@@ -147,9 +151,10 @@ def _arrive(position: Record, episode: Record, seen: Array) -> None:
 @subroutine
 def _reset(position: Record, episode: Record, seen: Array, pool: Array, request: int) -> None:
     episode.deal = draw_deal(episode, pool) if request == DRAW else max(request, 0)
+    episode.ranks = episode.next_ranks
     if request != KEEP_POSITION:
-        deal(position, episode.deal, episode.n_cells, episode.ranks, episode)
-    if episode.autoplay:
+        deal(position, episode.deal, episode.next_cells, episode.ranks, episode)
+    if episode.switches & AUTOPLAY:
         autoplay(position)
     episode.steps = episode.n_seen = 0
     episode.end_reason = PLAYING
@@ -158,38 +163,53 @@ def _reset(position: Record, episode: Record, seen: Array, pool: Array, request:
 
 
 @inlined
-def _act_into(position: Record, action: int, pile: int, autoplays: bool) -> None:
+def _act_into(position: Record, action: int, pile: int, switches: int) -> None:
     """Make a legal action. It goes to `pile` if that is as empty as the pile it would take."""
     card, pile = action // N_KINDS, pile & ANY_PILE
     kind = action - N_KINDS * card
     target = target_of(position, card, kind)
     alike = position.vacant & (CELL_PILES if kind == TO_CELL else COLUMN_PILES)
     move(position, card, pile if holds(alike, target) & holds(alike, pile) else target)
-    if autoplays:
+    if switches & AUTOPLAY:
         autoplay(position)
 
 
 @inlined
-def _step(position: Record, episode: Record, seen: Array, action: int, pile: int) -> float:
-    reward = 0.0
-    episode.illegal = episode.end_reason == PLAYING and not is_legal(episode, action)
-    if episode.illegal:
-        if episode.illegal_terminates:
+def _play(position: Record, episode: Record, seen: Array) -> None:
+    """Make the legal action of a game that goes on."""
+    home_before, breaks_before = count(position.home), breaks(position)
+    _act_into(position, episode.action, episode.pile, episode.switches)
+    if breaks(position) != breaks_before:
+        episode.n_seen = 0  # no earlier position can come again
+    _arrive(position, episode, seen)
+    if episode.progress_reward:
+        episode.reward = (count(position.home) - home_before) / N_CARDS
+
+
+@inlined
+def _has_ended(episode: Record) -> bool:
+    return bool(episode.terminated or episode.truncated)
+
+
+@inlined
+def _sits_out(episode: Record) -> bool:
+    return bool(episode.terminated or (episode.truncated and episode.action == NO_ACTION))
+
+
+@inlined
+def _step(position: Record, episode: Record, seen: Array) -> None:
+    """A game that was over as dealt takes one step to terminate, which it does not count."""
+    episode.truncated = episode.steps + 1 >= episode.max_steps
+    if episode.end_reason == PLAYING:
+        episode.steps += 1
+        episode.illegal = not is_legal(episode, episode.action)
+        if not episode.illegal:
+            _play(position, episode, seen)
+        elif episode.illegal_terminates:
             _finish(episode, ILLEGAL_ACTION)
-    elif episode.end_reason == PLAYING:
-        home_before, breaks_before = count(position.home), breaks(position)
-        _act_into(position, action, pile, episode.autoplay)
-        if breaks(position) != breaks_before:
-            episode.n_seen = 0  # no earlier position can come again
-        _arrive(position, episode, seen)
-        if episode.progress_reward:
-            reward = (count(position.home) - home_before) / N_CARDS
-    if episode.end_reason == WON and not episode.terminated:
-        reward += 1.0
-    episode.steps += 1
+    if episode.end_reason == WON:
+        episode.reward += 1.0
     episode.terminated = episode.end_reason != PLAYING
-    episode.truncated = episode.steps >= episode.max_steps
-    return reward
 
 
 @kernel
@@ -202,36 +222,50 @@ def reset_many(
 
 
 @kernel
-def step_many(
-    positions: Array,
-    episodes: Array,
-    seen: Array,
-    pool: Array,
-    actions: Array,
-    piles: Array,
-    rewards: Array,
-) -> int:
-    """`piles` may be empty. Return the most positions that a game has in `seen`."""
+def resume_many(positions: Array, episodes: Array, seen: Array) -> None:
+    """Find the legal actions of games that were stored with their ends and their `seen`."""
+    for i in range(len(positions)):
+        episode = episodes[i]
+        for kind in range(N_KINDS):
+            episode.have_been[kind] = DECK  # it only saves work, so any card may have
+        if episode.end_reason == PLAYING:
+            episode.n_seen = max(episode.n_seen - 1, 0)  # the position itself is seen again
+            _arrive(positions[i], episode, seen[i])
+        else:
+            _finish(episode, episode.end_reason)
+
+
+@kernel
+def step_many(positions: Array, episodes: Array, seen: Array, pool: Array) -> int:
+    """Make each episode's `action`. Return the most positions that a game has in `seen`."""
     most_seen = 0
     for i in range(len(positions)):
         episode = episodes[i]
-        if episode.resets_itself and (episode.terminated or episode.truncated):
+        episode.reward = 0.0
+        episode.illegal = False
+        if episode.resets_itself and _has_ended(episode):
             _reset(positions[i], episode, seen[i], pool, DRAW)
-            rewards[i] = 0.0
-        else:
-            pile = piles[i] if i < len(piles) else ANY_PILE
-            rewards[i] = _step(positions[i], episode, seen[i], actions[i], pile)
+        elif not _sits_out(episode):
+            _step(positions[i], episode, seen[i])
+        episode.pile = ANY_PILE
         most_seen = max(most_seen, episode.n_seen)
     return most_seen
 
 
 @kernel
 def report_many(
-    positions: Array, episodes: Array, first: int, masks: Array, flags: Array, numbers: Array
+    positions: Array,
+    episodes: Array,
+    first: int,
+    rewards: Array,
+    masks: Array,
+    flags: Array,
+    numbers: Array,
 ) -> None:
     """Describe each game, from column `first` of `flags` and `numbers` on."""
     for i in range(len(positions)):
         episode = episodes[i]
+        rewards[i] = episode.reward
         write_mask(episode, masks[i])
         flags[TERMINATED, first + i] = episode.terminated
         flags[TRUNCATED, first + i] = episode.truncated
@@ -243,27 +277,29 @@ def report_many(
 
 
 @kernel
-def step_one(
-    positions: Array, episodes: Array, seen: Array, action: int, pile: int, mask: Array
-) -> tuple[float, bool, int, int, int, int]:
-    """Step and report in one call, which is most of what a single env costs."""
-    position, episode = positions[0], episodes[0]
-    reward = _step(position, episode, seen[0], action, pile)
+def report_one(positions: Array, episodes: Array, mask: Array) -> tuple[float, bool, int, int, int]:
+    """`report_many` for a single env, as Python's own numbers."""
+    episode = episodes[0]
     write_mask(episode, mask)
-    cards_home = count(position.home)
-    return reward, episode.illegal, episode.deal, cards_home, episode.end_reason, episode.n_seen
+    cards_home = count(positions[0].home)
+    return episode.reward, episode.illegal, episode.deal, cards_home, episode.end_reason
 
 
 @kernel
-def first_refused(episodes: Array, actions: Array, refuse_illegal: bool) -> int:
-    """The first game whose action is out of range, or illegal if that is refused too; or -1."""
+def load_actions(episodes: Array, actions: Array, refuse_illegal: bool) -> int:
+    """Give each game its action. Return the first game that refuses it, or -1.
+
+    A game that goes on refuses a number that is no action, and if so asked an illegal action.
+    """
     for i in range(len(episodes)):
         episode = episodes[i]
-        if episode.resets_itself and (episode.terminated or episode.truncated):
+        episode.action = actions[i]
+        restarts = episode.resets_itself and _has_ended(episode)
+        if restarts or episode.end_reason != PLAYING or _sits_out(episode):
             continue
         if not 0 <= actions[i] < N_ACTIONS:
             return i
-        if refuse_illegal and episode.end_reason == PLAYING and not is_legal(episode, actions[i]):
+        if refuse_illegal and not is_legal(episode, actions[i]):
             return i
     return -1
 

@@ -10,14 +10,14 @@ import numpy as np
 from fcgym.kernels.cards import holds
 from fcgym.kernels.jit import Array, Record, copy_record, inlined, lowest, scratch, subroutine
 from fcgym.kernels.position import HOME, POSITION
-from fcgym.kernels.rules import LEGAL, N_KINDS, act, autoplay, find_legal, keep_single_cards
+from fcgym.kernels.rules import AUTOPLAY, LEGAL, N_KINDS, act, autoplay, find_legal
 from fcgym.kernels.scoring import (
     SCORER,
+    describe_movers,
     move_features,
+    prepare_scorer,
     score_move,
     score_position,
-    study_movers,
-    study_root,
 )
 from fcgym.kernels.seen import (
     KEY,
@@ -32,6 +32,8 @@ from fcgym.kernels.seen import (
 
 N_BUCKETS = 4096
 BUCKET_SHIFT = 3
+_ACTION_BITS = 0x1FF
+"""Tells LLVM that an action is not negative."""
 MOST_MOVES = 128
 """More than any position has."""
 
@@ -45,8 +47,7 @@ STATE = np.dtype(
         ("spare_entry", "i8"),  # heads the list of entries to use again, which ends at `n_entries`
         ("filled_words", "i8"),  # a bit for each word of `filled` that is not 0
         ("origin", "i8"),  # the score that falls in the middle bucket
-        ("take_back", "i8"),
-        ("single_cards", "i8"),
+        ("switches", "i8"),
         ("filled", "i8", N_BUCKETS // 64),  # a bit for each bucket that has an entry
         ("buckets", "i4", N_BUCKETS),
         ("scorer", SCORER),
@@ -124,7 +125,7 @@ def position_at(frontier: Frontier, node: int) -> Record:
 
 
 @subroutine
-def plant(frontier: Frontier, root: Record, take_back: bool) -> None:
+def plant(frontier: Frontier, root: Record, switches: int) -> None:
     """Start again, with the root after autoplay as node 0."""
     state, first = frontier.state[0], frontier.root[0]
     copy_record(first, root)
@@ -133,9 +134,9 @@ def plant(frontier: Frontier, root: Record, take_back: bool) -> None:
     start_from(first, state, frontier.keys, frontier.table)
     frontier.nodes[0].parent = frontier.nodes[0].source = NONE
     frontier.nodes[0].action = NONE * N_KINDS
-    state.take_back = take_back
+    state.switches = switches
     empty_queue(state)
-    study_root(first, state.scorer)
+    prepare_scorer(first, state.scorer)
     state.origin = score_position(first, state.scorer, frontier.weights)
 
 
@@ -171,14 +172,12 @@ def expand(frontier: Frontier, node: int, penalty: int) -> None:
     """Queue every legal move of a recent node. Take-backs wait until nothing else is left."""
     state, position, legal = frontier.state[0], scratch(POSITION), scratch(LEGAL)
     copy_record(position, position_at(frontier, node))  # LLVM knows that no push changes this
-    find_legal(position, state.take_back != 0, True, legal)
-    if state.single_cards:
-        keep_single_cards(position, legal)
+    find_legal(position, state.switches | AUTOPLAY, legal)
     movers = legal.cards[0] | legal.cards[1] | legal.cards[2] | legal.cards[3] | legal.cards[4]
     if not movers:
         return
     base = score_position(position, state.scorer, frontier.weights) + penalty - state.origin
-    study_movers(position, state.scorer, movers & ~position.home)
+    describe_movers(position, state.scorer, movers & ~position.home)
     # Written out, so that each kind gets code of its own.
     _queue_moves(frontier, node, position, legal.cards[0], 0, base)
     _queue_moves(frontier, node, position, legal.cards[1], 1, base)
@@ -210,9 +209,9 @@ def advance(frontier: Frontier, repeats: Array) -> int:
             copy_record(position, position_at(frontier, entry.node))
         else:
             read_key(keys[entry.node], frontier.root[0], position)
-        action = entry.action & 0x1FF
+        action = entry.action & _ACTION_BITS
         source = position.pile[action // N_KINDS]
-        act(position, action, True)
+        act(position, action, AUTOPLAY)
         write_key(position, keys[node])
         slot = slot_of(keys[node], keys, table, state.table_size)
         if table[slot] == NONE and not _is_among(position, repeats):

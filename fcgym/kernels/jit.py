@@ -5,13 +5,13 @@ This is the only file that uses numba's private parts. pyproject.toml caps numba
 
 import contextlib
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, cgutils, event, types
+from numba.core import caching, cgutils, compiler_lock, event, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -46,12 +46,26 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return None
 
 
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for users' own code. Kernels cannot run as Python."""
+    with compiler_lock.global_compiler_lock:
+        disabled = numba.config.DISABLE_JIT
+        numba.config.DISABLE_JIT = False
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
 def kernel(function: _Function) -> _Function:
     """Compile, on first use, a function that Python calls. It releases the GIL."""
     # numba names cache files after the function and watches its own file only. The digest
     # makes an edit to any kernel's source a cache miss.
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with _jit_enabled():
+        compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled.compile = _jit_enabled()(compiled.compile)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile on each run
         compiled._cache = _Cache(function)
     return cast(_Function, compiled)
@@ -89,9 +103,9 @@ def subroutine(function: _Function) -> _Function:
 
 
 def _helper(function: _Function, forceinline: bool) -> _Function:
-    compiled: Any = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(
-        function
-    )
+    with _jit_enabled():
+        compile_it = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)
+        compiled: Any = compile_it(function)
     resolve = compiled.get_call_template
 
     # Left alone, numba compiles a helper again for each width of integer and each constant.

@@ -7,22 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgym.kernels.bound import BOUND, MOST_HEIGHTS, is_within, least_detours, study
+from fcgym.kernels.bound import BOUND, MOST_HEIGHTS, is_within, least_detours, prepare_bound
 from fcgym.kernels.cards import N_CARDS, holds
 from fcgym.kernels.frontier import MOST_MOVES
 from fcgym.kernels.jit import Array, Record, copy_record, count, inlined, kernel, lowest, scratch
 from fcgym.kernels.position import POSITION
 from fcgym.kernels.rules import (
+    AUTOPLAY,
     LEGAL,
     N_KINDS,
+    SUPERMOVES,
     TO_HOME,
     act,
     find_legal,
     is_won,
-    keep_single_cards,
     target_of,
 )
-from fcgym.kernels.scoring import SCORER, score_position, study_root
+from fcgym.kernels.scoring import SCORER, prepare_scorer, score_position
 from fcgym.kernels.seen import (
     KEY,
     NONE,
@@ -44,7 +45,7 @@ _MOVE_WEIGHT = 256
 NODE = np.dtype([("parent", "i4"), ("action", "i2"), ("cost", "i2"), ("score", "i2")])
 STATE = np.dtype(
     [
-        ("take_back", "i8"),
+        ("switches", "i8"),
         ("longest", "i8"),  # the limit, which each win lowers
         ("width", "i8"),
         ("max_nodes", "i8"),
@@ -88,14 +89,14 @@ def new_layers(max_nodes: int, weights: Array) -> Layers:
 
 
 @kernel
-def begin(layers: Layers, roots: Array, lower_bound: int) -> None:
-    """Start again from a root after autoplay, for which `bound.tabulate` has run."""
+def start_layers(layers: Layers, roots: Array, lower_bound: int) -> None:
+    """Start again from a root after autoplay, for which `bound.tabulate_detours` has run."""
     state, root = layers.state[0], roots[0]
     start_from(root, state, layers.keys, layers.table)
     layers.nodes[0].cost, layers.nodes[0].score = N_CARDS - count(root.home), 0
     state.next_node = state.layer_end = state.has_dropped = 0
     state.best_win = NONE
-    study_root(root, state.scorer)
+    prepare_scorer(root, state.scorer)
     state.origin = score_position(root, state.scorer, layers.weights)
     state.origin += _MOVE_WEIGHT * lower_bound
 
@@ -119,9 +120,8 @@ def _expand(layers: Layers, root: Record, parent: int) -> None:
     state, bound, nodes = layers.state[0], layers.bound[0], layers.nodes
     position, child, legal = scratch(POSITION), scratch(POSITION), scratch(LEGAL)
     read_key(layers.keys[parent], root, position)
-    study(position, root, bound)
-    find_legal(position, state.take_back != 0, True, legal)
-    keep_single_cards(position, legal)
+    prepare_bound(position, root, bound)
+    find_legal(position, state.switches & ~SUPERMOVES | AUTOPLAY, legal)
     for kind in range(N_KINDS):
         cards = legal.cards[kind]
         while cards:
@@ -133,7 +133,7 @@ def _expand(layers: Layers, root: Record, parent: int) -> None:
             if at_least > state.longest:
                 continue
             copy_record(child, position)
-            act(child, N_KINDS * card + kind, True)
+            act(child, N_KINDS * card + kind, AUTOPLAY)
             key, node = layers.keys[state.n_nodes], nodes[state.n_nodes]
             write_key(child, key)
             slot = slot_of(key, layers.keys, layers.table, state.table_size)
@@ -153,7 +153,7 @@ def _expand(layers: Layers, root: Record, parent: int) -> None:
 
 
 @kernel
-def go_on(layers: Layers, roots: Array, budget: int) -> int:
+def search_layers(layers: Layers, roots: Array, budget: int) -> int:
     """Search on for about `budget` nodes, and say why it stopped."""
     state, nodes = layers.state[0], layers.nodes
     for _ in range(budget):

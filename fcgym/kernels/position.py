@@ -3,7 +3,17 @@
 import numpy as np
 
 from fcgym.kernels.cards import DECK, N_CARDS, fits_on, guests, minor_host, rank_of, twin
-from fcgym.kernels.jit import Array, Record, count, inlined, kernel, lowest, subroutine
+from fcgym.kernels.jit import (
+    Array,
+    Record,
+    copy_record,
+    count,
+    inlined,
+    kernel,
+    lowest,
+    scratch,
+    subroutine,
+)
 
 N_COLUMNS = 8
 MAX_CELLS = 4
@@ -178,3 +188,38 @@ def arrange(positions: Array, n_cells: int, cards: Array, piles: Array) -> None:
     clear(positions[0], n_cells)
     for i in range(len(cards)):
         lay(positions[0], cards[i], piles[i])
+
+
+@inlined
+def _rider_of(position: Record, card: int) -> int:
+    """The card that lies on a covered one."""
+    rider = position.top[position.pile[card]]
+    while position.under[rider] != card:
+        rider = position.under[rider]
+    return int(rider)
+
+
+@kernel
+def count_breaks(positions: Array, counts: Array) -> None:
+    for i in range(len(positions)):
+        counts[i] = count(breaks(positions[i]))
+
+
+@kernel
+def sort_piles(positions: Array) -> None:
+    """Put the columns in the order of their bases, and the cells in that of their cards."""
+    old = scratch(POSITION)
+    for i in range(len(positions)):
+        position = positions[i]
+        copy_record(old, position)
+        clear(position, old.n_cells)
+        for card in range(N_CARDS):
+            if old.under[card] == FOUNDATION:
+                lay(position, card, HOME)
+            elif old.under[card] == CELL:
+                lay(position, card, first_vacant(position, CELL_PILES))
+            elif old.under[card] == TABLE:
+                column = first_vacant(position, COLUMN_PILES)
+                lay(position, card, column)
+                for _ in range(cards_above(old, card)):
+                    lay(position, _rider_of(old, position.top[column]), column)

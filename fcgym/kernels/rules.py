@@ -45,6 +45,15 @@ TO_HOME, TO_CELL, TO_EMPTY_COLUMN, TO_MINOR_HOST, TO_MAJOR_HOST = range(5)
 N_KINDS = 5
 N_ACTIONS = N_KINDS * N_CARDS
 
+# The rules that can be on or off. A kernel's `switches` has a bit for each that is on.
+AUTOPLAY, TAKE_BACK, SUPERMOVES, MASK_REPEATS = (1 << bit for bit in range(4))
+SWITCHES = {
+    "autoplay": AUTOPLAY,
+    "take_back": TAKE_BACK,
+    "supermoves": SUPERMOVES,
+    "mask_repeats": MASK_REPEATS,
+}
+
 LEGAL = np.dtype([("cards", "i8", N_KINDS)])
 """For each kind of action, the set of cards that may make it."""
 
@@ -113,16 +122,18 @@ def capacity(position: Record, to_empty_column: bool) -> int:
 
 
 @subroutine
-def find_legal(position: Record, take_back: bool, autoplays: bool, legal: Record) -> None:
+def find_legal(position: Record, switches: int, legal: Record) -> None:
     """Fill `legal` with each distinct move once."""
     singles = position.in_cells
-    if take_back:
-        singles |= foundation_tops(position) & ~(safe_cards(position) if autoplays else 0)
+    if switches & TAKE_BACK:
+        bouncing = safe_cards(position) if switches & AUTOPLAY else 0
+        singles |= foundation_tops(position) & ~bouncing
 
     # Walk down all eight runs at once, a card at a time.
     to_host = to_empty = singles
     layer, length = position.uncovered, 1
-    longest, longest_to_empty = capacity(position, False), capacity(position, True)
+    longest = capacity(position, False) if switches & SUPERMOVES else 1
+    longest_to_empty = capacity(position, True)
     while layer and length <= longest:
         to_host |= layer
         to_empty |= layer if length <= longest_to_empty else 0
@@ -138,18 +149,13 @@ def find_legal(position: Record, take_back: bool, autoplays: bool, legal: Record
 
 
 @inlined
-def keep_single_cards(position: Record, legal: Record) -> None:
-    """Drop the moves of more than one card."""
-    for kind in range(N_KINDS):
-        legal.cards[kind] &= position.uncovered | position.in_cells | position.home
-
-
-@inlined
 def support_after(card: int, kind: int) -> int:
     """What a card lies on after an action."""
     if kind >= TO_MINOR_HOST:
         return minor_host(card) if kind == TO_MINOR_HOST else twin(minor_host(card))
-    return FOUNDATION if kind == TO_HOME else CELL if kind == TO_CELL else TABLE
+    if kind == TO_HOME:
+        return FOUNDATION
+    return CELL if kind == TO_CELL else TABLE
 
 
 @inlined
@@ -163,11 +169,11 @@ def target_of(position: Record, card: int, kind: int) -> int:
 
 
 @inlined
-def act(position: Record, action: int, autoplays: bool) -> None:
+def act(position: Record, action: int, switches: int) -> None:
     """Make a legal action."""
     card = action // N_KINDS
     move(position, card, target_of(position, card, action - N_KINDS * card))
-    if autoplays:
+    if switches & AUTOPLAY:
         autoplay(position)
 
 
@@ -188,10 +194,10 @@ def write_mask(legal: Record, mask: Array) -> None:
 
 
 @inlined
-def _lift_refusal(position: Record, card: int, target: int, take_back: bool) -> int:
+def _lift_refusal(position: Record, card: int, target: int, switches: int) -> int:
     source = position.pile[card]
     if source == HOME:
-        if not take_back:
+        if not switches & TAKE_BACK:
             return TAKE_BACK_OFF
         if target >= FIRST_CELL:
             return TAKE_BACK_TO_CELL
@@ -207,13 +213,16 @@ def _lift_refusal(position: Record, card: int, target: int, take_back: bool) -> 
 
 
 @subroutine
-def refusal(position: Record, card: int, target: int, take_back: bool) -> int:
-    """Why a card may not go to a pile, or ALLOWED. Pointless moves are allowed."""
+def refusal(position: Record, card: int, target: int, switches: int) -> int:
+    """Why a card may not go to a pile, or ALLOWED. Pointless moves are allowed.
+
+    So are supermoves whatever the switches say, since they stand for moves of single cards.
+    """
     if FIRST_CELL + position.n_cells <= target < HOME:
         return NO_SUCH_CELL
     if position.pile[card] == target:
         return SAME_PILE
-    reason = _lift_refusal(position, card, target, take_back)
+    reason = _lift_refusal(position, card, target, switches)
     if reason != ALLOWED:
         return reason
     if target == HOME:
@@ -228,17 +237,17 @@ def refusal(position: Record, card: int, target: int, take_back: bool) -> int:
 
 
 @kernel
-def legal_masks(positions: Array, take_back: bool, autoplays: bool, masks: Array) -> None:
+def legal_masks(positions: Array, switches: int, masks: Array) -> None:
     legal = scratch(LEGAL)
     for i in range(len(positions)):
-        find_legal(positions[i], take_back, autoplays, legal)
+        find_legal(positions[i], switches, legal)
         write_mask(legal, masks[i])
 
 
 @kernel
-def act_many(positions: Array, actions: Array, autoplays: bool) -> None:
+def act_many(positions: Array, actions: Array, switches: int) -> None:
     for i in range(len(positions)):
-        act(positions[i], actions[i], autoplays)
+        act(positions[i], actions[i], switches)
 
 
 @kernel
@@ -248,8 +257,8 @@ def autoplay_many(positions: Array) -> None:
 
 
 @kernel
-def refusal_of(positions: Array, card: int, target: int, take_back: bool) -> int:
-    return refusal(positions[0], card, target, take_back)
+def refusal_of(positions: Array, card: int, target: int, switches: int) -> int:
+    return refusal(positions[0], card, target, switches)
 
 
 @kernel

@@ -71,6 +71,12 @@ WEIGHT_UNIT = 64
 MAX_POSITION_FEATURES = 128
 N_MOVE_FEATURES = 8
 _NO_NEEDED_CARD = 31
+_DEEP_OR_NONE = 6
+"""In MOVE_BURIES: the target's needed card lies this deep or deeper, or it has none."""
+_DEEP, _NOT_IN_A_COLUMN, _SUIT_IS_DONE = 7, 8, 9
+"""Where a host or a needed card is, apart from depths of 0 to 6."""
+_CELL_BIT = 8
+"""Set in the number of each cell, and of no column. It equals _NOT_IN_A_COLUMN."""
 _MEMO_BITS = 9
 _CLAMP_REACH = 32
 _CLAMPED = np.arange(-_CLAMP_REACH, _CLAMP_REACH).clip(0, np.arange(12)[:, None]).astype(np.uint8)
@@ -93,6 +99,7 @@ SCORER = np.dtype(
         ("safe", "i8"),
         ("breaks", "i8"),
         ("mover", "u2", (N_CARDS, N_MOVE_FEATURES)),  # what the moves of a card share
+        ("n_features", "i8"),
         ("features", "u2", MAX_POSITION_FEATURES),
     ],
     align=True,
@@ -100,7 +107,7 @@ SCORER = np.dtype(
 
 
 @subroutine
-def study_root(root: Record, scorer: Record) -> None:
+def prepare_scorer(root: Record, scorer: Record) -> None:
     for pile in range(HOME + 1):
         scorer.column_cards[pile] = scorer.column_breaks[pile] = 0
     for slot in range(1 << _MEMO_BITS):
@@ -125,12 +132,19 @@ def _clamp(value: int, most: int) -> int:
 
 
 @inlined
-def _tally(tally: int, feature: int, scorer: Record, weights: Array | None) -> int:
-    """Add a feature's weight to a score; or, with no weights, list it and add to a count."""
+def _smaller(one: int, other: int) -> int:
+    """Of two numbers from 0 to 11, without a branch."""
+    return int(_CLAMPED[other, np.uint64(one + _CLAMP_REACH)])
+
+
+@inlined
+def _add_feature(score: int, feature: int, scorer: Record, weights: Array | None) -> int:
+    """Add a feature's weight to a score. With no weights, it is listed for the tuner instead."""
     if weights is None:
-        scorer.features[tally] = feature
-        return tally + 1
-    return int(tally + weights[np.uint64(feature)])
+        scorer.features[scorer.n_features] = feature
+        scorer.n_features += 1
+        return score
+    return int(score + weights[np.uint64(feature)])
 
 
 @inlined
@@ -141,8 +155,8 @@ def _home_distance(scorer: Record, card: int) -> int:
 @inlined
 def _host_depth(position: Record, host: int) -> int:
     if not holds(DECK & ~(position.home | position.in_cells), host):
-        return 8
-    return _clamp(cards_above(position, host & 63), 7)
+        return _NOT_IN_A_COLUMN
+    return _clamp(cards_above(position, host & 63), _DEEP)
 
 
 @inlined
@@ -151,7 +165,7 @@ def _hosts(cards: int) -> int:
 
 
 @inlined
-def _tally_needed(position: Record, scorer: Record, weights: Array | None, n: int) -> int:
+def _add_needed(position: Record, scorer: Record, weights: Array | None, score: int) -> int:
     slowest = N_CARDS
     for suit in range(N_SUITS):
         scorer.foundation[suit] = count(position.home & CLUBS << suit)
@@ -162,71 +176,89 @@ def _tally_needed(position: Record, scorer: Record, weights: Array | None, n: in
         lead = _clamp(scorer.foundation[suit] - slowest, 3)
         for later in range(3):
             card = N_SUITS * (count(position.home & CLUBS << suit) + later) + suit
-            where = 9
+            where = _SUIT_IS_DONE
             if card < N_CARDS:
                 pile = position.pile[card] & 15
                 depth = position.height[pile] - position.place[card] - 1  # -1 in a cell
-                where = _clamp(depth, 7) + (pile & N_COLUMNS)
+                where = _clamp(depth, _DEEP) + (pile & _CELL_BIT)
                 if later == 0:
                     scorer.needed_depth[pile] = min(scorer.needed_depth[pile], max(depth, 0))
-            n = _tally(n, dot(NEEDED, (1, later, lead, where)), scorer, weights)
-    return n
+            score = _add_feature(score, dot(NEEDED, (1, later, lead, where)), scorer, weights)
+    return score
 
 
 @inlined
-def _tally_column(
-    position: Record, scorer: Record, column: int, weights: Array | None, n: int
+def _add_column(
+    position: Record, scorer: Record, column: int, weights: Array | None, score: int
 ) -> int:
     cards, height = scorer.breaks & scorer.column_cards[column], position.height[column]
-    n = _tally(n, dot(COLUMN, (1, _clamp(height, 11), _clamp(count(cards), 5))), scorer, weights)
+    score = _add_feature(
+        score, dot(COLUMN, (1, _clamp(height, 11), _clamp(count(cards), 5))), scorer, weights
+    )
     while cards:
         card = lowest(cards)
         cards &= cards - 1
         depth, can_go = _clamp(height - position.place[card] - 1, 11), holds(scorer.placeable, card)
-        n = _tally(n, scorer.break_feature[card], scorer, weights)
-        n = _tally(n, dot(BREAK_DEPTH, (1, depth, can_go, scorer.covers[card])), scorer, weights)
-    return n
+        score = _add_feature(score, scorer.break_feature[card], scorer, weights)
+        score = _add_feature(
+            score, dot(BREAK_DEPTH, (1, depth, can_go, scorer.covers[card])), scorer, weights
+        )
+    return score
 
 
 @inlined
-def score_position(position: Record, scorer: Record, weights: Array | None) -> int:
-    """With no weights, list the features in `scorer.features` and return how many there are."""
+def _add_position(position: Record, scorer: Record, weights: Array | None) -> int:
     scorer.breaks, scorer.placeable = breaks(position), placeable(position)
     scorer.safe = safe_cards(position)
     scorer.awaited = _hosts(position.in_cells)
     scorer.wanted = _hosts(position.uncovered & ~fitted(position))
     empties = _clamp(empty_columns(position), 3)
     disorder = _clamp((count(scorer.breaks) + 2) // 3, 11)
-    n = _tally(0, dot(SPACE, (1, free_cells(position), empties, disorder)), scorer, weights)
-    n = _tally_needed(position, scorer, weights, n)
+    score = _add_feature(
+        0, dot(SPACE, (1, free_cells(position), empties, disorder)), scorer, weights
+    )
+    score = _add_needed(position, scorer, weights, score)
 
     for column in range(N_COLUMNS):
         cards, height = scorer.breaks & scorer.column_cards[column], position.height[column]
         scorer.column_breaks[column] = _clamp(count(cards), 5)
         if weights is None:
-            n = _tally_column(position, scorer, column, None, n)
+            score = _add_column(position, scorer, column, None, score)
             continue
         key = cards & scorer.placeable | (count(cards) | column << 3 | height << 6) << N_CARDS
         slot = np.uint64(key * 0x2545F4914F6CDD1D) >> np.uint64(64 - _MEMO_BITS)
         if scorer.memo_column[slot] != key:
             scorer.memo_column[slot] = key
-            scorer.memo_score[slot] = _tally_column(position, scorer, column, weights, 0)
-        n += scorer.memo_score[slot]
+            scorer.memo_score[slot] = _add_column(position, scorer, column, weights, 0)
+        score += scorer.memo_score[slot]
     cards = position.bases
     while cards:
         card = lowest(cards)
         cards &= cards - 1
         n_breaks = _clamp(scorer.column_breaks[np.uint8(position.pile[card])], 2)
-        n = _tally(n, dot(BASE, (1, card >> 2, n_breaks)), scorer, weights)
+        score = _add_feature(score, dot(BASE, (1, card >> 2, n_breaks)), scorer, weights)
     cards = position.in_cells
     while cards:
         card = lowest(cards)
         cards &= cards - 1
         host, distance = minor_host(card), _home_distance(scorer, card)
-        depth = _clamp(_host_depth(position, host), _host_depth(position, twin(host)))
-        n = _tally(n, dot(IN_CELL, (1, card >> 2, distance)), scorer, weights)
-        n = _tally(n, dot(CELL_HOST, (1, depth, distance)), scorer, weights)
-    return n
+        depth = _smaller(_host_depth(position, host), _host_depth(position, twin(host)))
+        score = _add_feature(score, dot(IN_CELL, (1, card >> 2, distance)), scorer, weights)
+        score = _add_feature(score, dot(CELL_HOST, (1, depth, distance)), scorer, weights)
+    return score
+
+
+@inlined
+def score_position(position: Record, scorer: Record, weights: Array) -> int:
+    return _add_position(position, scorer, weights)
+
+
+@inlined
+def list_features(position: Record, scorer: Record) -> int:
+    """Write a position's features to `scorer.features`, and return how many there are."""
+    scorer.n_features = 0
+    _add_position(position, scorer, None)
+    return int(scorer.n_features)
 
 
 @inlined
@@ -241,7 +273,7 @@ def _uncovers(scorer: Record, bases: int, card: int) -> int:
 
 
 @inlined
-def study_movers(position: Record, scorer: Record, cards: int) -> None:
+def describe_movers(position: Record, scorer: Record, cards: int) -> None:
     """What the moves of each card share. `score_position` must have seen the position last."""
     cells, empties = free_cells(position), empty_columns(position)
     room, empties = _clamp(cells + empties, 4), _clamp(empties, 2)
@@ -271,13 +303,14 @@ def study_movers(position: Record, scorer: Record, cards: int) -> None:
 def move_features(
     position: Record, scorer: Record, card: int, kind: int, last_card: int, last_source: int
 ) -> tuple[int, int, int, int, int, int, int, int]:
-    """A move's features. `study_movers` must have seen its card."""
+    """A move's features. `describe_movers` must have seen its card."""
     sequel = int(position.pile[card] == last_source) | 3 * (card == last_card)
-    buried, its_breaks, shared = 6, 0, scorer.mover[card]
+    shared = scorer.mover[card]
+    buried, its_breaks = _DEEP_OR_NONE, 0
     if kind >= TO_MINOR_HOST:
         target = np.uint8(position.pile[np.uint8(support_after(card, kind))])
         sequel |= 2 * (target == last_source)
-        buried = _clamp(scorer.needed_depth[target], 6)
+        buried = _clamp(scorer.needed_depth[target], _DEEP_OR_NONE)
         its_breaks = _clamp(scorer.column_breaks[target], 3)
     kind = min(kind, TO_MINOR_HOST)
     return (

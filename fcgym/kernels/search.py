@@ -73,7 +73,7 @@ def search_many(
     progresses: Array,
     roots: Array,
     repeats: Array,
-    take_back: bool,
+    switches: int,
     results: Array,
     actions: Array,
     moves: Array,
@@ -87,7 +87,7 @@ def search_many(
     while progress.root < len(roots) and budget > 0:
         root, result = roots[progress.root], results[progress.root]
         if not progress.under_way:
-            plant(frontier, root, take_back)
+            plant(frontier, root, switches)
             for slot in range(1 << _VISIT_BITS):
                 progress.visits[slot] = 0
             progress.under_way = True
@@ -103,8 +103,8 @@ def search_many(
             if progress.moves_wanted > min(len(moves), len(actions)):
                 return
             solution = moves[progress.n_moves :]
-            written = spell_out(root, actions[: result.length], take_back, solution)
-            if not wins(root, solution[:written], take_back):
+            written = spell_out(root, actions[: result.length], switches, solution)
+            if not wins(root, solution[:written], switches):
                 result.verdict = FAILED_REPLAY
             progress.n_moves += written
         result.moves_end = progress.n_moves
@@ -114,11 +114,11 @@ def search_many(
 
 @kernel
 def beam_search(
-    frontier: Frontier, roots: Array, repeats: Array, take_back: bool, width: int, actions: Array
+    frontier: Frontier, roots: Array, repeats: Array, switches: int, width: int, actions: Array
 ) -> tuple[int, int]:
     """Look for a win of at most len(actions) decisions. Return its length or NONE, and nodes."""
     state = frontier.state[0]
-    plant(frontier, roots[0], take_back)
+    plant(frontier, roots[0], switches)
     if is_won(position_at(frontier, 0)):
         return 0, 0
     level_start = 0

@@ -26,6 +26,7 @@ from fcgym.kernels.position import (
 )
 from fcgym.kernels.rules import (
     ALLOWED,
+    AUTOPLAY,
     LEGAL,
     N_KINDS,
     NO_CARD,
@@ -93,18 +94,18 @@ def moved_card(position: Record, packed: int) -> int:
 
 
 @subroutine
-def replay(position: Record, moves: Array, take_back: bool) -> int:
+def replay(position: Record, moves: Array, switches: int) -> int:
     """Play written moves under the rules, up to the first illegal one. Return how many."""
     for i in range(len(moves)):
         card, target = moved_card(position, moves[i]), target_in(moves[i])
-        if card < 0 or refusal(position, card, target, take_back) != ALLOWED:
+        if card < 0 or refusal(position, card, target, switches) != ALLOWED:
             return i
         move(position, card, target)
     return len(moves)
 
 
 @subroutine
-def spell_out(start: Record, actions: Array, take_back: bool, moves: Array) -> int:
+def spell_out(start: Record, actions: Array, switches: int, moves: Array) -> int:
     """Write down actions, up to the first illegal one, and the automatic moves around them.
 
     `moves` needs room for 2 * len(actions) + 52. Return how many were written.
@@ -115,7 +116,7 @@ def spell_out(start: Record, actions: Array, take_back: bool, moves: Array) -> i
     while True:
         card, target = lowest(automatic_cards(position)), HOME
         if card >= N_CARDS:
-            find_legal(position, take_back, True, legal)
+            find_legal(position, switches | AUTOPLAY, legal)
             if taken == len(actions) or not is_legal(legal, actions[taken]):
                 return written
             card = actions[taken] // N_KINDS
@@ -127,15 +128,15 @@ def spell_out(start: Record, actions: Array, take_back: bool, moves: Array) -> i
 
 
 @inlined
-def wins(start: Record, moves: Array, take_back: bool) -> bool:
+def wins(start: Record, moves: Array, switches: int) -> bool:
     position = scratch(POSITION)
     copy_record(position, start)
-    return replay(position, moves, take_back) == len(moves) and is_won(position)
+    return replay(position, moves, switches) == len(moves) and is_won(position)
 
 
 @kernel
-def replay_moves(positions: Array, moves: Array, take_back: bool) -> int:
-    return replay(positions[0], moves, take_back)
+def replay_moves(positions: Array, moves: Array, switches: int) -> int:
+    return replay(positions[0], moves, switches)
 
 
 @inlined
@@ -149,15 +150,20 @@ def _action_of(position: Record, card: int, target: int) -> int:
 
 @kernel
 def replay_decisions(
-    positions: Array, moves: Array, take_back: bool, indices: Array, actions: Array
+    positions: Array, moves: Array, switches: int, indices: Array, actions: Array, hashes: Array
 ) -> tuple[int, int]:
-    """Replay like `replay_moves`. Also list the decisions, and return how many there were."""
+    """Replay like `replay_moves`. Also list the decisions, and return how many there were.
+
+    Each has its index among the moves, its action, and the hash of the position that it is made in.
+    """
     position, n_decisions = positions[0], 0
     for i in range(len(moves)):
         card, target = max(moved_card(position, moves[i]), 0), target_in(moves[i])
         automatic = target == HOME and holds(automatic_cards(position), card)
-        indices[n_decisions], actions[n_decisions] = i, _action_of(position, card, target)
-        if not replay(position, moves[i : i + 1], take_back):
+        indices[n_decisions] = i
+        actions[n_decisions] = _action_of(position, card, target)
+        hashes[n_decisions] = position.hash
+        if not replay(position, moves[i : i + 1], switches):
             return i, n_decisions
         n_decisions += not automatic
     return len(moves), n_decisions
@@ -169,8 +175,8 @@ def action_of_move(positions: Array, card: int, target: int) -> int:
 
 
 @kernel
-def spell_out_actions(positions: Array, actions: Array, take_back: bool, moves: Array) -> int:
-    return spell_out(positions[0], actions, take_back, moves)
+def spell_out_actions(positions: Array, actions: Array, switches: int, moves: Array) -> int:
+    return spell_out(positions[0], actions, switches, moves)
 
 
 @kernel

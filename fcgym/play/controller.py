@@ -27,8 +27,8 @@ from fcgym.game.game import Game
 from fcgym.game.move import Move
 from fcgym.game.refusals import pile_name
 from fcgym.game.replay import decisions
-from fcgym.solver.hints import Rescue, rescue
-from fcgym.solver.solve import Solution, solve
+from fcgym.solver.hints import Rescue, way_out
+from fcgym.solver.solve import Effort, Solution, solve_board
 
 _NO_WAY_OUT = {
     "unsolvable": "There is no way out from here. Undo some moves.",
@@ -88,7 +88,7 @@ class Controller:
     def drop(self, card: Card, target: int) -> bool:
         """Move a card, with those on top of it, to a pile."""
         try:
-            return self.play(move_of_card(self.game.board, card, target, self.game.take_back))
+            return self.play(move_of_card(self.game.board, card, target, self.game.rules))
         except IllegalMoveError as error:
             return self._refuse(str(error))
 
@@ -174,7 +174,7 @@ class Controller:
     def _why_stuck(self, card: Card) -> str:
         board = self.game.board
         if board.pile_of(card) < N_COLUMNS and board.columns[board.pile_of(card)][-1] == card:
-            reason = refusal(board, card, FIRST_CELL, self.game.take_back)
+            reason = refusal(board, card, FIRST_CELL, self.game.rules)
             return f"{card} fits nowhere, and {reason if board.cells else 'there are no cells'}"
         return f"{card} has no place to go"
 
@@ -195,8 +195,8 @@ class Controller:
         self._won_at = self._clock() if self.game.is_won else None
         self.message = self._win_text()
         if self.game.is_won:
-            start, take_back = self.game.start, self.game.take_back
-            self._think(lambda: solve(start, take_back, short=True), self._compare)
+            start, rules = self.game.start, self.game.rules
+            self._think(lambda: solve_board(start, rules, Effort(short=True)), self._compare)
         elif not self.game.legal_moves():
             self.message = "No move is left. Undo, or restart."
 
@@ -212,7 +212,7 @@ class Controller:
             self.message = f"{self._win_text()} The solver's best found is {solution.length}."
 
     def _find_way_out(self, use: Callable[[list[Move]], None]) -> None:
-        board, take_back = self.game.board, self.game.take_back
+        board, rules = self.game.board, self.game.rules
 
         def answer(found: Rescue) -> None:
             if found.verdict != "solvable":
@@ -224,7 +224,7 @@ class Controller:
 
         if not (self.game.is_won or self.thinking or self.queued):
             self.message = "Thinking..."
-            self._think(lambda: rescue(board, take_back), answer)
+            self._think(lambda: way_out(board, rules), answer)
 
     def _think(self, question: Callable[[], Any], use: Callable[[Any], None]) -> None:
         """Ask the solver on another thread. If the board changes, nobody reads the answer."""

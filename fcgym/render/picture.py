@@ -50,6 +50,8 @@ class Scene:
     """Its cards are tinted."""
     arrows: tuple[tuple[Marks, Colour], ...] = ()
     """Moves that could be made next."""
+    outlines: tuple[tuple[Marks, Colour], ...] = ()
+    """Such moves with no arrow, which would cover cards."""
     held: tuple[tuple[Card, ...], Point] | None = None
     """Cards that are being dragged, and the first one's corner."""
     caption: str | None = None
@@ -78,6 +80,8 @@ def draw(scene: Scene) -> pygame.Surface:
             surface.blit(sprites.face(card, paper), corner)
     for marks, colour in scene.arrows:
         _arrow(surface, scene.board, marks, colour)
+    for marks, colour in scene.outlines:
+        _outline_move(surface, scene.board, marks, colour)
     if scene.labels:
         _labels(surface, scene.board)
     _chances(surface, scene.board, scene.chances)
@@ -113,24 +117,31 @@ def _chances(
     surface: pygame.Surface, board: Board, chances: tuple[tuple[Move, float], ...]
 ) -> None:
     """The likeliest few moves, each with its chance on its arrow."""
-    likely = sorted((c for c in chances if c[1] >= _LEAST_CHANCE), key=lambda c: c[1])[
-        -_MOST_ARROWS:
-    ]
+    likeliest_last = sorted(chances, key=lambda each: each[1])[-_MOST_ARROWS:]
+    likely = [(move, chance) for move, chance in likeliest_last if chance >= _LEAST_CHANCE]
     ends = [_arrow(surface, board, marks_of(board, move), CHANCE) for move, _ in likely]
     for (move, chance), (tail, tip) in zip(likely, ends, strict=True):
         x, y = tail.lerp(tip, 0.5)
         _tag(surface, f"{move} {chance:.0%}", CHANCE, (x, y))
 
 
-def _arrow(
+def _outline_move(
     surface: pygame.Surface, board: Board, marks: Marks, colour: Colour
-) -> tuple[pygame.Vector2, pygame.Vector2]:
+) -> tuple[Point, Point]:
+    """Frame the cards that move and their target, and return the two corners."""
     corners = {spot.card: spot.corner for spot in layout.spots(board)}
     source, target = corners[marks.cards[0]], layout.pile_corner(marks.target, marks.cards[0].suit)
     if marks.target < N_COLUMNS and board.columns[marks.target]:
         target = corners[board.columns[marks.target][-1]]
     _outline(surface, source, colour, 4, extra=corners[marks.cards[-1]][1] - source[1])
     _outline(surface, target, colour, 4)
+    return source, target
+
+
+def _arrow(
+    surface: pygame.Surface, board: Board, marks: Marks, colour: Colour
+) -> tuple[pygame.Vector2, pygame.Vector2]:
+    source, target = _outline_move(surface, board, marks, colour)
     tail, tip = (
         pygame.Vector2(x + CARD_WIDTH / 2, y + CARD_HEIGHT / 2) for x, y in (source, target)
     )

@@ -4,13 +4,13 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.errors import whole_number
 from fcgym.game.replay import spell_out_packed
+from fcgym.game.rules import Rules
 from fcgym.kernels import search, transcript
 from fcgym.kernels.cards import DECK
 from fcgym.kernels.frontier import new_frontier
@@ -43,27 +43,25 @@ class Outcomes:
     lower_bounds: Array | None = None
     """On the single-card moves of any win, where the search was for few of those."""
 
-    def replace(self, index: int, root: Array, actions: Array | list[int], take_back: bool) -> None:
+    def replace(self, index: int, root: Array, actions: Array | list[int], rules: Rules) -> None:
         """Take another win, once the rules have replayed it."""
-        moves, end = spell_out_packed(root, actions, take_back), root.copy()
-        if transcript.replay_moves(end, moves, take_back) < len(moves) or end["home"] != DECK:
+        moves = spell_out_packed(root, actions, rules)
+        end = root.copy()
+        if transcript.replay_moves(end, moves, rules.switches) < len(moves) or end["home"] != DECK:
             raise RuntimeError("the rules refused a shorter solution: this is a bug in fcgym")
-        self.moves[index], self.lengths[index] = moves, len(actions)
+        self.moves[index] = moves
+        self.lengths[index] = len(actions)
+
+    def lower_bound(self, index: int) -> int | None:
+        """None unless the position is won, by a search for few single-card moves."""
+        if self.lower_bounds is None or self.verdicts[index] != search.SOLVABLE:
+            return None
+        return int(self.lower_bounds[index])
 
 
-class Limits(NamedTuple):
-    """The moves that the env's options bar, beyond take-backs."""
-
-    single_cards: bool
-    repeats: Array
-    """For each root a row of the hashes that may not come again, padded with zeros."""
-
-    def take(self, rows: Array) -> "Limits":
-        return Limits(self.single_cards, self.repeats[rows])
-
-
-def no_limits(n_roots: int) -> Limits:
-    return Limits(False, np.zeros((n_roots, 0), np.int64))
+def no_repeats(n_roots: int) -> Array:
+    """`repeats` has a row for each root: the hashes that may not come again, padded with zeros."""
+    return np.zeros((n_roots, 0), np.int64)
 
 
 def checked_max_nodes(max_nodes: object) -> int:
@@ -72,50 +70,46 @@ def checked_max_nodes(max_nodes: object) -> int:
 
 def solve_positions(
     roots: Array,
-    take_back: bool,
+    rules: Rules,
     max_nodes: int = DEFAULT_MAX_NODES,
     short: bool = False,
     cancel: threading.Event | None = None,
-    limits: Limits | None = None,
+    repeats: Array | None = None,
 ) -> Outcomes:
-    limits = limits or no_limits(len(roots))
-    take_back, max_nodes = bool(take_back), checked_max_nodes(max_nodes)
+    """The search plays with autoplay, whatever the rules say: that never costs a win."""
+    repeats = no_repeats(len(roots)) if repeats is None else repeats
+    max_nodes = checked_max_nodes(max_nodes)
     weights = load_weights("fast")
     # Nearly all searches are small. Only the others reserve the full memory, and they repeat the
     # same steps, so the result is that of one search.
-    outcomes = best_first(
-        roots, take_back, min(max_nodes, _FIRST_TRY_NODES), weights, cancel, limits
-    )
+    outcomes = best_first(roots, rules, min(max_nodes, _FIRST_TRY_NODES), weights, cancel, repeats)
     hard = np.flatnonzero(outcomes.verdicts == search.UNKNOWN)
     if len(hard) and max_nodes > _FIRST_TRY_NODES:
-        again = best_first(
-            roots.take(hard), take_back, max_nodes, weights, cancel, limits.take(hard)
-        )
+        again = best_first(roots.take(hard), rules, max_nodes, weights, cancel, repeats[hard])
         outcomes.verdicts[hard], outcomes.nodes[hard] = again.verdicts, again.nodes
         outcomes.lengths[hard] = again.lengths
         for index, moves in zip(hard, again.moves, strict=True):
             outcomes.moves[index] = moves
-    unlimited = ~limits.repeats.any(axis=1) & (not limits.single_cards)
+    unlimited = ~repeats.any(axis=1) & rules.supermoves
     for i in np.flatnonzero(unlimited & (outcomes.lengths > _LONGEST_BEAM)).tolist():
         root = roots[i : i + 1]
-        outcomes.replace(i, root, direct_actions(root, outcomes.moves[i], take_back), take_back)
+        outcomes.replace(i, root, direct_actions(root, outcomes.moves[i], rules), rules)
     if short:
-        _shorten(roots, take_back, outcomes, cancel, limits)
+        _shorten(roots, rules, outcomes, cancel, repeats)
     return outcomes
 
 
 def best_first(
     roots: Array,
-    take_back: bool,
+    rules: Rules,
     max_nodes: int,
     weights: Array,
     cancel: threading.Event | None = None,
-    limits: Limits | None = None,
+    repeats: Array | None = None,
 ) -> Outcomes:
-    single_cards, repeats = limits or no_limits(len(roots))
+    repeats = no_repeats(len(roots)) if repeats is None else repeats
     with enough_memory(max_nodes):
         frontier = new_frontier(max_nodes, weights)
-    frontier.state["single_cards"] = single_cards
     progress = np.zeros(1, search.PROGRESS)
     progress[["least_penalty", "most_penalty", "nodes_a_penalty_step"]] = NOVELTY
     results = np.zeros(len(roots), search.RESULT)
@@ -130,7 +124,7 @@ def best_first(
             progress,
             roots,
             repeats,
-            take_back,
+            rules.switches,
             results,
             actions,
             moves,
@@ -154,44 +148,48 @@ class Beam:
         """Of the last search."""
 
     def actions(
-        self, root: Array, take_back: bool, limit: int = _LONGEST_BEAM, limits: Limits | None = None
+        self, root: Array, rules: Rules, limit: int = _LONGEST_BEAM, repeats: Array | None = None
     ) -> Array | None:
         """A win of at most `limit` decisions under autoplay, if the beam finds one."""
         actions = np.empty(min(limit, _LONGEST_BEAM), np.int16)
-        self._frontier.state["single_cards"], repeats = limits or no_limits(1)
+        repeats = no_repeats(1) if repeats is None else repeats
         length, self.nodes = search.beam_search(
-            self._frontier, root, repeats[0], take_back, self._width, actions
+            self._frontier, root, repeats[0], rules.switches, self._width, actions
         )
         return None if length == NONE else actions[:length]
 
 
-def beam_positions(roots: Array, take_back: bool, width: int, limits: Limits) -> Outcomes:
+def beam_positions(roots: Array, rules: Rules, width: int, repeats: Array) -> Outcomes:
     """The beam search alone. It finds short wins and proves nothing."""
-    beam, (verdicts, nodes, lengths) = Beam(width), np.zeros((3, len(roots)), np.int64)
+    beam = Beam(width)
+    verdicts = np.full(len(roots), search.UNKNOWN)
+    nodes, lengths = np.zeros((2, len(roots)), np.int64)
     outcomes = Outcomes(verdicts, nodes, lengths, [np.empty(0, np.int16)] * len(roots))
     for i in range(len(roots)):
-        actions = beam.actions(roots[i : i + 1], take_back, limits=limits.take(np.array([i])))
-        nodes[i], verdicts[i] = beam.nodes, search.UNKNOWN if actions is None else search.SOLVABLE
+        root = roots[i : i + 1]
+        actions = beam.actions(root, rules, repeats=repeats[i : i + 1])
+        nodes[i] = beam.nodes
         if actions is not None:
-            outcomes.replace(i, roots[i : i + 1], actions, take_back)
+            verdicts[i] = search.SOLVABLE
+            outcomes.replace(i, root, actions, rules)
     return outcomes
 
 
 def _shorten(
     roots: Array,
-    take_back: bool,
+    rules: Rules,
     outcomes: Outcomes,
     cancel: threading.Event | None,
-    limits: Limits,
+    repeats: Array,
 ) -> None:
     beam = Beam(BEAM_WIDTH)
     for i in np.flatnonzero(outcomes.lengths > 1).tolist():
         check_cancel(cancel)
         root = roots[i : i + 1]
-        actions = beam.actions(root, take_back, outcomes.lengths[i] - 1, limits.take(np.array([i])))
+        actions = beam.actions(root, rules, outcomes.lengths[i] - 1, repeats[i : i + 1])
         outcomes.nodes[i] += beam.nodes
         if actions is not None:
-            outcomes.replace(i, root, actions, take_back)
+            outcomes.replace(i, root, actions, rules)
 
 
 def check_cancel(cancel: threading.Event | None) -> None:

@@ -1,66 +1,147 @@
-"""Help for a player: the next move, or the next few."""
+"""Help for a player: the next move, or the next few.
 
-import threading
+Two fresh searches can each send the player to the other's position, so a hint is not the first
+move of a solution. It leads toward a *goal*: a position nearby that has fewer breaks, and that the
+solver wins. docs/solver.md says why following hints cannot circle.
+"""
+
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from fcgym.game.board import Board, automatic_move, checked_board
+import numpy as np
+
+from fcgym.arrays import Array
+from fcgym.game.board import Board, automatic_move, checked_board, child_positions, positions_of
 from fcgym.game.move import Move
-from fcgym.game.replay import decisions
-from fcgym.solver.batch import DEFAULT_MAX_NODES, checked_max_nodes
-from fcgym.solver.solve import Verdict, solve
+from fcgym.game.rules import Rules, board_rules
+from fcgym.kernels.position import count_breaks, sort_piles
+from fcgym.kernels.search import SOLVABLE
+from fcgym.solver.batch import (
+    DEFAULT_MAX_NODES,
+    beam_positions,
+    checked_max_nodes,
+    no_repeats,
+    solve_positions,
+)
+from fcgym.solver.solve import VERDICTS, Verdict
 
 RESCUE_LENGTH = 5
-_MAX_REMEMBERED = 100_000
-
-# Two fresh searches can each send the player to the other's position. So hints follow the plans
-# made so far, and a new plan stops where it meets an old one: every step is one nearer a win.
-_planned_actions: dict[tuple[bytes, bool], int] = {}
-_lock = threading.Lock()
+_FIRST_REACH = 2
+"""The decisions within which the first stage looks for goals. Each later one looks one further."""
+_BEAM_WIDTH = 32
+_FIRST_NODES = 1000
 
 
 @dataclass(frozen=True)
 class Rescue:
+    """The start of a way out of a position."""
+
     verdict: Verdict
     """ "unsolvable": there is no way out. "unknown": the solver could not tell."""
     moves: tuple[Move, ...]
     """The next five decisions of a way out, with the automatic moves around them."""
 
 
+class _Goals(NamedTuple):
+    positions: Array
+    distances: Array
+    first_actions: Array
+    are_all: bool
+    """Whether a longer reach would find no more."""
+
+
 def hint(board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES) -> Move | None:
-    """A move that keeps the game winnable. None if it is won, or no way to win was found."""
-    return next(iter(rescue(board, take_back, max_nodes).moves), None)
+    """A move that keeps the game winnable. None if it is won, or no way to win was found.
+
+    It depends on the arguments alone, and following hints wins without a repeat.
+    """
+    moves = way_out(board, board_rules(take_back), max_nodes, n_decisions=1).moves
+    return moves[0] if moves else None
 
 
 def rescue(board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES) -> Rescue:
-    """The start of a way out, or the reason why there is none to give."""
-    board, max_nodes = checked_board(board), checked_max_nodes(max_nodes)
-    start = board.autoplay()
-    with _lock:
-        if start.is_won or (start.key(), take_back) in _planned_actions:
-            return Rescue("solvable", _follow_plan(board, take_back))
-    solution = solve(board, take_back, max_nodes, short=True)
-    if solution.verdict != "solvable":
-        return Rescue(solution.verdict, ())
-    with _lock:
-        if len(_planned_actions) > _MAX_REMEMBERED:
-            _planned_actions.clear()
-        for _, position, move in decisions(board, solution.moves):
-            if (position.key(), take_back) in _planned_actions:
-                break
-            _planned_actions[position.key(), take_back] = position.action(move)
-        return Rescue("solvable", _follow_plan(board, take_back))
+    """The next hints, or the reason why there is none to give."""
+    return way_out(board, board_rules(take_back), max_nodes)
 
 
-def _follow_plan(board: Board, take_back: bool) -> tuple[Move, ...]:
+def way_out(
+    board: Board, rules: Rules, max_nodes: int = DEFAULT_MAX_NODES, n_decisions: int = RESCUE_LENGTH
+) -> Rescue:
+    board = checked_board(board)
+    max_nodes = checked_max_nodes(max_nodes)
+    rules = rules.replace(autoplay=True)
     moves: list[Move] = []
     decided = 0
     while not board.is_won:
         move = automatic_move(board)
         if move is None:
-            if decided == RESCUE_LENGTH:
+            if decided == n_decisions:
                 break
-            move = board.move(_planned_actions[board.key(), take_back])
+            verdict, action = _next_action(positions_of([board]), rules, max_nodes)
+            if action is None:
+                return Rescue("solvable", tuple(moves)) if decided else Rescue(verdict, ())
+            move = board.move(action)
             decided += 1
         moves.append(move)
         board = board.play(move)
-    return tuple(moves)
+    return Rescue("solvable", tuple(moves))
+
+
+def _next_action(root: Array, rules: Rules, max_nodes: int) -> tuple[Verdict, int | None]:
+    """The first stage that wins any goal takes the one with the shortest game in all."""
+    stages = itertools.islice(_goals_within_reach(root, rules), _FIRST_REACH - 1, None)
+    for stage, goals in enumerate(stages):
+        nodes = min(_FIRST_NODES << stage, max_nodes)
+        if stage == 0:
+            unbarred = no_repeats(len(goals.positions))
+            outcomes = beam_positions(goals.positions, rules, _BEAM_WIDTH, unbarred)
+        else:
+            outcomes = solve_positions(goals.positions, rules, nodes)
+        won = np.flatnonzero(outcomes.verdicts == SOLVABLE)
+        if len(won):
+            best = won[np.argmin(goals.distances[won] + outcomes.lengths[won])]
+            return "solvable", int(goals.first_actions[best])
+
+        if stage == 0:
+            verdict = VERDICTS[solve_positions(root, rules, max_nodes).verdicts[0]]
+            if verdict != "solvable":
+                return verdict, None
+        elif goals.are_all and nodes == max_nodes:
+            break
+    return "unknown", None
+
+
+def _goals_within_reach(root: Array, rules: Rules) -> Iterator[_Goals]:
+    """Breadth first: all positions with fewer breaks within one decision, two, and so on."""
+    root_breaks = _breaks_of(root)[0]
+    seen = {root["under"].tobytes()}
+    level, first_actions = root, None
+    goals = _Goals(root[:0], np.empty(0, np.int64), np.empty(0, np.int64), False)
+    for distance in itertools.count(1):
+        parents, actions, children = child_positions(level, rules)
+        firsts = actions if first_actions is None else first_actions[parents]
+        is_new = np.zeros(len(children), np.bool_)
+        for row, under in enumerate(children["under"]):
+            is_new[row] = under.tobytes() not in seen
+            seen.add(under.tobytes())
+        is_goal = is_new & (_breaks_of(children) < root_breaks)
+        level = children[is_new & ~is_goal]
+        first_actions = firsts[is_new & ~is_goal]
+
+        found = children[is_goal]
+        sort_piles(found)  # so that a goal is judged the same, whichever way led to it
+        goals = _Goals(
+            np.concatenate([goals.positions, found]),
+            np.concatenate([goals.distances, np.full(len(found), distance)]),
+            np.concatenate([goals.first_actions, firsts[is_goal]]),
+            are_all=not len(level),
+        )
+        yield goals
+
+
+def _breaks_of(positions: Array) -> Array:
+    counts = np.empty(len(positions), np.int64)
+    count_breaks(positions, counts)
+    return counts

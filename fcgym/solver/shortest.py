@@ -8,8 +8,10 @@ from fcgym.arrays import Array
 from fcgym.game.board import board_at
 from fcgym.game.move import unpack
 from fcgym.game.replay import env_actions, single_card_moves
-from fcgym.kernels import bound, layers, rules
+from fcgym.game.rules import Rules
+from fcgym.kernels import bound, layers
 from fcgym.kernels.cards import DECK, N_CARDS
+from fcgym.kernels.rules import autoplay_many
 from fcgym.kernels.search import SOLVABLE
 from fcgym.kernels.seen import NONE
 from fcgym.solver.batch import (
@@ -31,30 +33,30 @@ _NODES_BETWEEN_PAUSES = 20_000
 class _Search:
     """Closes in on one position's optimum from both sides. Lengths start after its autoplay."""
 
-    def __init__(self, max_nodes: int, take_back: bool, cancel: threading.Event | None) -> None:
+    def __init__(self, max_nodes: int, rules: Rules, cancel: threading.Event | None) -> None:
         self._max_nodes, self._cancel = max_nodes, cancel
         with enough_memory(max_nodes):
             self._layers = layers.new_layers(max(max_nodes, _BEAM_NODES), load_weights("short"))
-        self._layers.state["take_back"] = take_back
+        self._layers.state["switches"] = rules.switches
 
     def start(self, root: Array, actions: Array | list[int], length: int) -> None:
         """From a position and a win of so many moves."""
         self._root = root.copy()
-        rules.autoplay_many(self._root)
+        autoplay_many(self._root)
         self.automatic = (int(self._root["home"][0]) ^ int(root["home"][0])).bit_count()
         self.actions, self.upper, self.nodes = actions, length - self.automatic, 0
-        detours = bound.tabulate(self._root, self._layers.bound, self._layers.detours)
+        detours = bound.tabulate_detours(self._root, self._layers.bound, self._layers.detours)
         self.lower = self._first_lower = N_CARDS - int(self._root["home"][0]).bit_count() + detours
 
     def _run(self, longest: int, width: int, max_nodes: int) -> bool:
         """Look for a win of at most `longest` moves. Return whether there was room to finish."""
         state, longest = self._layers.state[0], min(longest, _LONGEST)
         state["longest"], state["width"], state["max_nodes"] = longest, width, max_nodes
-        layers.begin(self._layers, self._root, self._first_lower)
+        layers.start_layers(self._layers, self._root, self._first_lower)
         end = layers.PAUSED
         while end == layers.PAUSED:
             check_cancel(self._cancel)
-            end = layers.go_on(self._layers, self._root, _NODES_BETWEEN_PAUSES)
+            end = layers.search_layers(self._layers, self._root, _NODES_BETWEEN_PAUSES)
         self.nodes += int(state["n_nodes"])
         if state["best_win"] != NONE:
             actions = np.empty(longest, np.int16)
@@ -83,26 +85,26 @@ class _Search:
 
 def shortest_wins(
     roots: Array,
-    take_back: bool,
+    rules: Rules,
     max_nodes: int = DEFAULT_MAX_NODES,
     prove: bool = True,
     cancel: threading.Event | None = None,
 ) -> Outcomes:
     """Verdicts, with wins in moves of one card and a lower bound on the moves of each."""
-    outcomes = solve_positions(roots, take_back, max_nodes, cancel=cancel)
+    outcomes = solve_positions(roots, rules, max_nodes, cancel=cancel)
     outcomes.lower_bounds = np.zeros(len(roots), np.int64)
-    search = _Search(max_nodes, bool(take_back), cancel)
+    search = _Search(max_nodes, rules, cancel)
     for i in np.flatnonzero((outcomes.verdicts == SOLVABLE) & (roots["home"] != DECK)).tolist():
         check_cancel(cancel)
         root, board = roots[i : i + 1], board_at(roots, i)
         singles = single_card_moves(board, map(unpack, outcomes.moves[i].tolist()))
         first = env_actions(board, singles)
-        outcomes.replace(i, root, first, take_back)
+        outcomes.replace(i, root, first, rules)
         search.start(root, first, len(outcomes.moves[i]))
         search.shorten()
         if prove:
             search.prove()
-        outcomes.replace(i, root, search.actions, take_back)
+        outcomes.replace(i, root, search.actions, rules)
         outcomes.nodes[i] += search.nodes
         outcomes.lower_bounds[i] = search.automatic + search.lower
     return outcomes

@@ -7,24 +7,28 @@ from collections.abc import Iterable
 from fcgym.arrays import Array
 from fcgym.game.board import deal_positions
 from fcgym.game.deals import SPLITS
+from fcgym.game.rules import Rules
 from fcgym.kernels.cards import N_RANKS
 from fcgym.kernels.search import SOLVABLE
 from fcgym.solver.batch import solve_positions
 
 MAX_MISSES = 10_000
 """With no cells about one deal in 460 can be won, so this many misses are no accident."""
-_MAX_NODES = 200_000
+SOLVABLE_NODES = 200_000
+"""What `solvable_only=True` lets the solver spend on a deal."""
 
 
-def are_solved(positions: Array, take_back: bool, max_nodes: int = _MAX_NODES) -> Array:
-    solved: Array = solve_positions(positions, take_back, max_nodes).verdicts == SOLVABLE
+def are_solved(positions: Array, rules: Rules, max_nodes: int = SOLVABLE_NODES) -> Array:
+    """Which deals count, and which are drawn, does not depend on `supermoves`."""
+    rules = rules.replace(supermoves=True)
+    solved: Array = solve_positions(positions, rules, max_nodes).verdicts == SOLVABLE
     return solved
 
 
 def first_solved(deals: Iterable[int], free_cells: int, ranks: int = N_RANKS) -> int:
     """The first deal that is solved without take-back, and so under either rule."""
     for deal, _ in zip(deals, range(MAX_MISSES), strict=False):
-        if are_solved(deal_positions([deal], free_cells, ranks), take_back=False)[0]:
+        if are_solved(deal_positions([deal], free_cells, ranks), Rules(take_back=False))[0]:
             return deal
     raise ValueError(f"none of {MAX_MISSES} deals in a row could be solved")
 

@@ -12,6 +12,7 @@ from fcgym.arrays import Array
 from fcgym.game.board import Board, board_at, child_positions, positions_of
 from fcgym.game.move import Move, unpack
 from fcgym.game.replay import replay_packed
+from fcgym.game.rules import Rules, board_rules
 from fcgym.kernels import transcript
 from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
 from fcgym.solver.batch import DEFAULT_MAX_NODES, Outcomes, solve_positions
@@ -24,6 +25,8 @@ VERDICTS: tuple[Verdict, ...] = ("unknown", "solvable", "unsolvable")
 
 @dataclass(frozen=True)
 class Solution:
+    """What the solver found for one position."""
+
     verdict: Verdict
     """ "unsolvable" is a proof: the search was exhausted. "unknown" means that it hit a limit."""
     moves: tuple[Move, ...]
@@ -40,7 +43,21 @@ class Solution:
     @property
     def optimal(self) -> bool:
         """Whether it is proved that no win has fewer single-card moves than `len(moves)`."""
-        return self.lower_bound == len(self.moves)
+        return is_optimal(len(self.moves), self.lower_bound)
+
+
+def is_optimal(n_moves: int, lower_bound: int | None) -> bool:
+    return n_moves == lower_bound
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How far a search goes, and what it looks for. `solve` explains each."""
+
+    max_nodes: int = DEFAULT_MAX_NODES
+    short: bool = False
+    single_cards: bool = False
+    optimal: bool = False
 
 
 class Solutions(Sequence[Solution]):
@@ -59,6 +76,7 @@ class Solutions(Sequence[Solution]):
 
     @property
     def verdicts(self) -> list[Verdict]:
+        """Each game's "solvable", "unsolvable" or "unknown"."""
         return [VERDICTS[code] for code in self._outcomes.verdicts.tolist()]
 
     @functools.cached_property
@@ -79,14 +97,13 @@ class Solutions(Sequence[Solution]):
         i = range(len(self))[index]
         if isinstance(i, range):
             return [self[each] for each in i]
-        bounds = self._outcomes.lower_bounds
         return Solution(
             VERDICTS[self._outcomes.verdicts[i]],
             tuple(map(unpack, self._outcomes.moves[i].tolist())),
             int(self.lengths[i]) if self.solvable[i] else None,
             int(self.nodes[i]),
             tuple(self._actions_of(i).tolist()),
-            int(bounds[i]) if bounds is not None and self.solvable[i] else None,
+            self._outcomes.lower_bound(i),
         )
 
 
@@ -103,27 +120,29 @@ def solve(
 
     `short` spends more time on a win of few decisions or, with `single_cards`, of few moves of one
     card. `optimal` goes on until no win can have fewer of those, or `max_nodes` is reached.
+
+    Raises:
+        TypeError: if `board` is not a Board.
+        ValueError: if `max_nodes` is out of range, or `single_cards` comes without `short`.
     """
+    effort = Effort(max_nodes, short, single_cards, optimal)
+    return solve_board(board, board_rules(take_back), effort)
+
+
+def solve_board(board: Board, rules: Rules, effort: Effort) -> Solution:
     roots = positions_of([board])
-    outcomes = outcomes_of(roots, take_back, max_nodes, short, single_cards, optimal)
-    (solution,) = Solutions(roots, outcomes)
+    (solution,) = Solutions(roots, outcomes_of(roots, rules, effort))
     return solution
 
 
 def outcomes_of(
-    roots: Array,
-    take_back: bool,
-    max_nodes: int,
-    short: bool,
-    single_cards: bool,
-    optimal: bool,
-    cancel: threading.Event | None = None,
+    roots: Array, rules: Rules, effort: Effort, cancel: threading.Event | None = None
 ) -> Outcomes:
-    if optimal or (short and single_cards):
-        return shortest_wins(roots, take_back, max_nodes, optimal, cancel)
-    if single_cards:
+    if effort.optimal or (effort.short and effort.single_cards):
+        return shortest_wins(roots, rules, effort.max_nodes, effort.optimal, cancel)
+    if effort.single_cards:
         raise ValueError("single_cards goes with short; single_card_moves() spells any win out")
-    return solve_positions(roots, take_back, max_nodes, short, cancel)
+    return solve_positions(roots, rules, effort.max_nodes, effort.short, cancel)
 
 
 def move_verdicts(
@@ -137,8 +156,9 @@ def move_verdicts(
     With `autoplay` those are the env's, which leave out a take-back that would go home again.
     """
     positions = positions_of(boards)
-    parents, actions, after = child_positions(positions, take_back, autoplay)
-    codes = solve_positions(after, take_back, max_nodes).verdicts
+    rules = Rules(autoplay=bool(autoplay), take_back=bool(take_back))
+    parents, actions, after = child_positions(positions, rules)
+    codes = solve_positions(after, rules, max_nodes).verdicts
     verdicts: list[dict[Move, Verdict]] = [{} for _ in positions]
     for parent, action, code in np.stack([parents, actions, codes], axis=1).tolist():
         move = unpack(transcript.pack_action(positions[parent : parent + 1], action))

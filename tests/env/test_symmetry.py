@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fcgym import Board
+from fcgym import Board, Rules
 from fcgym.env import SUIT_SWAPS, children, observe, swap_actions, swap_masks, swap_observations
 from fcgym.game.board import legal_masks, positions_of
 from tests.samples import varied_boards
@@ -28,7 +28,7 @@ def test_swapping_arrays_equals_swapping_the_cards(swap):
         np.testing.assert_equal(
             swap_observations(observe(boards, kind), swap), observe(twins, kind)
         )
-    masks, twin_masks = (legal_masks(positions_of(each), True, True) for each in (boards, twins))
+    masks, twin_masks = (legal_masks(positions_of(each), Rules()) for each in (boards, twins))
     np.testing.assert_equal(swap_masks(masks, swap), twin_masks)
     found = children(boards, autoplay=False)
     for i, action in list(enumerate(swap_actions(found.actions, swap)))[::7]:

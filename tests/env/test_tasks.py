@@ -28,7 +28,7 @@ def test_a_task_passes_both_checkers_and_is_the_same_in_make_vec(name):
     )
 
 
-@pytest.mark.parametrize("name", NEW_TASKS)
+@pytest.mark.parametrize("name", [name for name in NEW_TASKS if name.endswith("-v0")])
 def test_golden_trajectories_and_scored_deals(name):
     golden = json.loads((FIXTURES / "tasks.json").read_text())[name]
     assert golden_episodes(name, {}, 0) == golden["episodes"]

@@ -5,7 +5,7 @@ from gymnasium import wrappers
 
 import fcgym
 from fcgym.env import TextWrapper, mask_in_observation
-from fcgym.env.text import move_in
+from fcgym.llm.reading import move_in
 from tests.samples import board_with, random_actions, winning_actions
 
 WIN = winning_actions(fcgym.Board.from_deal(1))

@@ -1,4 +1,6 @@
 import datetime
+import subprocess
+import sys
 
 import pytest
 
@@ -38,3 +40,29 @@ def test_the_daily_deal_depends_on_the_date_alone_and_is_solvable():
     assert fcgym.solve(Board.from_deal(deals[0])).verdict == "solvable"
     one_cell = Board.from_deal(daily_deal(datetime.date(2027, 1, 1), free_cells=1), 1)
     assert fcgym.solve(one_cell).verdict == "solvable"
+
+
+def test_a_hint_does_not_depend_on_what_was_asked_before():
+    """The same positions, asked about in both orders, each time in a new process."""
+    program = """
+import itertools, sys, fcgym
+start = fcgym.Board.from_deal(617)
+moves = fcgym.solve(start, short=True).moves[:30]
+boards = list(itertools.accumulate(moves, fcgym.Board.play, initial=start))
+hints = {board: str(fcgym.hint(board)) for board in boards[:: int(sys.argv[1])]}
+print([hints[board] for board in boards])
+"""
+    one, other = (subprocess.check_output([sys.executable, "-c", program, n]) for n in ("1", "-1"))
+    assert one == other
+
+
+@pytest.mark.parametrize("cells", range(5))
+def test_hints_win_every_small_game_that_can_be_won(cells):
+    for deal in range(1_000_001, 1_000_013):
+        board, seen = Board.from_deal(deal, cells, ranks=8 + cells), set()
+        is_solvable = fcgym.solve(board, take_back=False).verdict == "solvable"
+        while move := fcgym.hint(board, take_back=False):
+            assert board.key() not in seen
+            seen.add(board.key())
+            board = Board.parse(str(board.play(move)), cells)
+        assert board.is_won == is_solvable

@@ -134,15 +134,15 @@ def test_no_win_and_no_search_for_one_make_no_claim():
 
 
 def test_a_proof_can_be_cancelled_while_it_runs(monkeypatch):
-    cancel, go_on, calls = threading.Event(), layers.go_on, []
+    cancel, go_on, calls = threading.Event(), layers.search_layers, []
 
     def watched(*arguments):
         calls.append(cancel.set())
         return go_on(*arguments)
 
-    monkeypatch.setattr(layers, "go_on", watched)
+    monkeypatch.setattr(layers, "search_layers", watched)
     with pytest.raises(CancelledError):
-        shortest.shortest_wins(deal_positions([1], 4), False, cancel=cancel)
+        shortest.shortest_wins(deal_positions([1], 4), fcgym.Rules(take_back=False), cancel=cancel)
     assert len(calls) == 1
 
 
@@ -171,7 +171,7 @@ def test_the_harness_measures_against_the_optimum_and_caches_it(monkeypatch):
 
     same = {"games": 2, "unproved": 0, "mean_optimal_moves": 74}
     assert measured(Perfect(), supermoves=False) == same | {"mean_moves": 74, "optimal_wins": 2}
-    monkeypatch.setattr(reference, "solve", None)
+    monkeypatch.setattr(reference, "solve_board", None)
     boards = [*map(Board.from_deal, (2, 3))]
     moves = [len(fcgym.single_card_moves(b, fcgym.solve(b, False).moves)) for b in boards]
     assert measured(load_agent("solver")) == same | {

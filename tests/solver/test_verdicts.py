@@ -70,7 +70,7 @@ def test_solutions_replay_from_any_position():
 @pytest.mark.parametrize(("cells", "n_deals"), [(0, 3000), (1, 100), (2, 100), (3, 500), (4, 3000)])
 def test_a_sample_agrees_with_the_published_fewest_cells(cells, n_deals):
     deals, fewest = np.loadtxt(reference_data("min-free-cells-1-32000.txt"), int)[:n_deals].T
-    verdicts = solve_positions(deal_positions(deals, cells), False).verdicts
+    verdicts = solve_positions(deal_positions(deals, cells), fcgym.Rules(take_back=False)).verdicts
     np.testing.assert_equal(verdicts, np.where(fewest <= cells, SOLVABLE, UNSOLVABLE))
 
 
@@ -140,7 +140,7 @@ def test_a_search_can_be_cancelled_while_it_runs(monkeypatch):
 
     monkeypatch.setattr(search, "search_many", watched)
     with pytest.raises(CancelledError):  # this proof takes over two million positions
-        solve_positions(deal_positions([883], 0), False, cancel=cancel)
+        solve_positions(deal_positions([883], 0), fcgym.Rules(take_back=False), cancel=cancel)
     assert 50_000 < nodes[-1] < 200_000
 
 

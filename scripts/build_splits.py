@@ -1,0 +1,87 @@
+"""Find the deals of the pools and of the split `hard`, and compare them with the shipped ones.
+
+    python scripts/build_splits.py [NAME ...]
+
+All four take about 45 CPU minutes. A file is written only if it is missing: a split never changes.
+With --sample, it also searches a sample of what a pool left out far more deeply.
+"""
+
+import argparse
+import sys
+from typing import Any
+
+import numpy as np
+
+from fcgym import GameBatch
+from fcgym.arrays import Array
+from fcgym.game.deals import LISTED_SPLITS, POOLS, SPLITS_FOLDER
+
+CANDIDATES = {3: 204_000, 2: 256_000, 1: 1_060_000}
+"""For each number of cells, how many of the first training deals its pool is taken from."""
+SEARCHES: list[dict[str, Any]] = [{"max_nodes": 20_000}, {"beam_width": 128}, {"beam_width": 1024}]
+DEEP_SEARCHES: list[dict[str, Any]] = [{"beam_width": 16_384}, {"max_nodes": 2_000_000}]
+HARD_SEARCHES: list[dict[str, Any]] = [*SEARCHES, {"max_nodes": 30_000_000}]
+N_HARD = 2000
+BATCH = 4000
+
+
+def settle(deals: Array, cells: int, searches: list[dict[str, Any]]) -> tuple[Array, Array]:
+    """Which deals are won without take-back, and which are proved lost."""
+    won, lost = np.zeros((2, len(deals)), np.bool_)
+    for first in range(0, len(deals), BATCH):
+        rows = np.arange(first, min(first + BATCH, len(deals)))
+        for search in searches:
+            games = GameBatch.from_deals(deals[rows], free_cells=cells, take_back=False)
+            found = games.solve(**search)
+            won[rows] = found.solvable
+            lost[rows] = found.unsolvable
+            rows = rows[~found.solvable & ~found.unsolvable]
+    return won, lost
+
+
+def pool(cells: int, sample: int) -> Array:
+    deals = LISTED_SPLITS[POOLS[cells]] + np.arange(CANDIDATES[cells])
+    won, lost = settle(deals, cells, SEARCHES)
+    unknown = deals[~won & ~lost]
+    print(f"{POOLS[cells]}: {won.sum():,} won, {lost.sum():,} lost, {len(unknown):,} unknown")
+    if sample:
+        chosen = np.random.default_rng(0).permutation(unknown)[:sample]
+        deep_won, deep_lost = settle(chosen, cells, DEEP_SEARCHES)
+        print(f"  of {len(chosen)} unknown, {deep_won.sum()} are won and {deep_lost.sum()} lost")
+    return won
+
+
+def hard() -> Array:
+    first = LISTED_SPLITS["hard"]
+    is_hard = np.empty(0, np.bool_)
+    while is_hard.sum() < N_HARD:
+        deals = first + len(is_hard) + np.arange(BATCH)
+        won, lost = settle(deals, 3, HARD_SEARCHES)
+        if not (won | lost).all():
+            print(f"not settled with three cells: {deals[~won & ~lost]}")
+        lost[lost] = settle(deals[lost], 4, HARD_SEARCHES)[0]
+        is_hard = np.append(is_hard, lost)
+    last = np.flatnonzero(is_hard)[N_HARD - 1]
+    print(f"hard: {N_HARD:,} deals, up to {first + last:,}")
+    return is_hard[: last + 1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(LISTED_SPLITS)}")
+    parser.add_argument("--sample", type=int, default=0)
+    arguments = parser.parse_args()
+    cells_of = {name: cells for cells, name in POOLS.items()}
+    for name in arguments.names or LISTED_SPLITS:
+        if name not in LISTED_SPLITS:
+            parser.error(f"unknown split {name!r}")
+        bits = np.packbits(hard() if name == "hard" else pool(cells_of[name], arguments.sample))
+        path = SPLITS_FOLDER / f"{name}.npy"
+        if not path.exists():
+            np.save(path, bits)
+        if not np.array_equal(np.load(path), bits):
+            sys.exit(f"{name} differs from the shipped one")
+
+
+if __name__ == "__main__":
+    main()
