@@ -100,3 +100,72 @@ def test_stored_results_resume():
     again = evaluate(agents, "11980-11984", out="results", resume=True)
     assert list(again.games()) == list(Evaluation.load(FIXTURES / "results").games())
     assert again.summary["pairs"] == stored.summary["pairs"]
+
+
+LATER = FIXTURES / "13154ac"
+
+
+def test_the_later_releases_agents_play_the_games_that_they_played(monkeypatch):
+    monkeypatch.chdir(LATER)
+    sources = {"ours/1": "ppo", "ours/2": "weights.safetensors"}
+    games = list(Evaluation.load("evaluation").games())
+    assert len(games) == 42
+    for game in games:
+        agent = load_agent(sources.get(game["agent"], game["agent"]))
+        (again,) = play_games(agent, game["deal"], ranks=9, free_cells=1, max_nodes=300)
+        assert (fcgym.format_moves(again.moves), again.nodes) == (game["moves"], game["nodes"])
+
+
+@pytest.mark.parametrize("name", ["ppo", "ppo-killed", "maskable_ppo", "imitation", "dagger"])
+def test_the_later_releases_runs_resume_and_can_be_started_from(cli, name):
+    shutil.copytree(LATER / name, "run")
+    before = load_agent("run").history.curve
+    assert cli("train", "--out", "run", "--resume")[0] == 0
+    after = load_agent("run").history.curve
+    assert (after[: len(before)], len(after) > len(before)) == (before, name == "ppo-killed")
+    assert after[-1]["steps"] >= 1024
+    assert cli("train", "run/config.yaml", "--start-from=run", "--steps=1", "--out=next")[0] == 0
+    assert load_agent("next").history.is_whole
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("sweep", "solve --deals 2-3 --short --single-cards"),
+        (
+            "dataset",
+            "dataset --deals 1000001-1000055 --ranks 6 --free-cells 0 --observation compact",
+        ),
+        ("minari", "demonstrations --deals 1000001-1000002 --observation compact"),
+        (
+            "task-evaluation",
+            "evaluate --agent heuristic --agent solver --env FreeCell-2Cells-v0 "
+            "--deals 32001-32006",
+        ),
+    ],
+)
+def test_the_later_releases_jobs_resume_and_keep_their_results(cli, name, command):
+    shutil.copytree(LATER / name, "job")
+    for shard in sorted(Path("job").glob("*.npz"))[:1]:
+        shard.unlink()
+    assert cli(*command.split(), "--out", "job", "--resume")[0] == 0
+    for path in (LATER / name).rglob("*"):
+        if path.is_file() and path.name != "summary.json":
+            assert Path("job", path.relative_to(LATER / name)).read_bytes() == path.read_bytes()
+
+
+def test_the_later_releases_minari_folder_replays():
+    import minari
+
+    dataset = minari.MinariDataset(LATER / "minari/data")
+    env = dataset.recover_environment()
+    for deal, episode in enumerate(dataset, 1_000_001):
+        seen = [env.reset(options={"deal": deal})[0], *(env.step(a)[0] for a in episode.actions)]
+        assert (episode.observations == seen).all()
+    assert deal == 1_000_002
+
+
+def test_the_citation_has_this_version():
+    assert (
+        f"\nversion: {fcgym.__version__}\n" in (FIXTURES.parent.parent / "CITATION.cff").read_text()
+    )

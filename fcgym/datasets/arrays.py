@@ -16,6 +16,7 @@ from fcgym.env.batch import GameBatch
 from fcgym.env.tasks import TASKS, is_scored
 from fcgym.game.constants import N_ACTIONS
 from fcgym.game.deals import Deals
+from fcgym.game.rules import Rules
 from fcgym.jobs.journal import Journal
 from fcgym.jobs.loop import Job, ShardResult
 from fcgym.jobs.storage import StorageError, write_atomically
@@ -30,8 +31,8 @@ _POSITIONS_AT_ONCE = 500
 @dataclasses.dataclass(frozen=True)
 class LabelShard:
     env_id: str
-    options: dict[str, Any]
-    """Of GameBatch."""
+    rules: Rules
+    observation: str
     max_nodes: int
     short: bool
     play: Callable[[Array], Sequence[Sequence[int]]] | None = None
@@ -39,7 +40,8 @@ class LabelShard:
 
     def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
         scored = deals[is_scored(TASKS[self.env_id], deals)]
-        games = GameBatch.from_deals(scored, illegal_action="terminate", **self.options)
+        options: dict[str, Any] = self.rules.as_options() | {"observation": self.observation}
+        games = GameBatch.from_deals(scored, illegal_action="terminate", **options)
         scripts: Sequence[Sequence[int]]
         if self.play is None:
             scripts = [win.actions for win in games.solve(self.max_nodes, short=self.short)]
@@ -65,8 +67,9 @@ class LabelShard:
             arrays["verdicts"][np.arange(len(played)), played] = SOLVABLE
         file = io.BytesIO()
         np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
-        name, data = f"deals-{deals[0]:010}.npz", file.getvalue()
-        totals = {"games": sum(map(bool, map(len, scripts))), "positions": len(positions)}
+        name = f"deals-{deals[0]:010}.npz"
+        data = file.getvalue()
+        totals = {"games": sum(len(script) > 0 for script in scripts), "positions": len(positions)}
         line = json.dumps({"file": name, **totals, "crc32": zlib.crc32(data)}) + "\n"
         return ShardResult(len(deals), line.encode(), totals, (name, data))
 
@@ -86,14 +89,17 @@ def _positions_along(
 ) -> tuple[GameBatch, Array, Array]:
     """Game by game: each position, its action, and the script's actions from there on."""
     lengths = np.array([len(script) for script in scripts], np.int64)
-    visited, labels = [games.take([])], [np.empty((0, 3), np.int64)]
+    visited = [games.take([])]
+    labels = [np.empty((0, 3), np.int64)]
 
     def choose(playing: GameBatch, rows: Array) -> Array:
-        step, masks = len(visited) - 1, playing.masks()
-        ends = masks.argmin(axis=1)  # an illegal action ends a game whose script has run out
-        actions = np.array(
-            [scripts[r][step] if step < lengths[r] else e for r, e in zip(rows, ends, strict=True)]
-        )
+        step = len(visited) - 1
+        masks = playing.masks()
+        # An illegal action ends a game whose script has run out.
+        actions: Array = masks.argmin(axis=1)
+        for i, row in enumerate(rows):
+            if step < lengths[row]:
+                actions[i] = scripts[row][step]
         legal = masks[np.arange(len(rows)), actions]
         visited.append(playing.take(legal))
         labels.append(np.column_stack([rows, actions, lengths[rows] - step])[legal])
@@ -107,25 +113,47 @@ def _positions_along(
 
 
 class Label(Job):
-    kind, lines_file, runs_in_kernels, shard_size = "arrays", "shards.jsonl", False, _SHARD
+    kind = "arrays"
+    lines_file = "shards.jsonl"
+    runs_in_kernels = False
+    shard_size = _SHARD
 
     def __init__(
         self, work: LabelShard, deals: Deals, agent: dict[str, Any] | None, out: Path
     ) -> None:
-        self.work, self._out = work, out
+        self.work = work
+        self._deals = deals
+        self._out = out
+        rules = work.rules.as_options()
+        del rules["autoplay"]
+        if agent is None:
+            del rules["supermoves"]  # only an agent's games store it
         self.settings = {
             "command": "dataset",
             "deals": str(deals),
             "solver_version": SOLVER_VERSION,
+            "env_id": work.env_id,
+            "observation": work.observation,
+            **rules,
+            "agent": agent,
+            "max_nodes": work.max_nodes,
+            "short": work.short,
         }
-        self.settings |= {"env_id": work.env_id, **work.options, "agent": agent}
-        self.settings |= {"max_nodes": work.max_nodes, "short": work.short}
 
     def recall(self, journal: Journal) -> None:
-        for shard in journal.records():
+        for shard, deals in zip(journal.records(), self._deals.shards(_SHARD), strict=False):
             path = self._out / shard["file"]
             if not path.is_file() or zlib.crc32(path.read_bytes()) != shard["crc32"]:
-                raise StorageError(f"{path} is missing or damaged")
+                self._rebuild(path, shard["crc32"], deals)
+
+    def _rebuild(self, path: Path, crc32: int, deals: Array) -> None:
+        _, data = self.work(deals, None).content
+        if zlib.crc32(data) != crc32:
+            raise StorageError(
+                f"{path} is missing or damaged, and making it again gives other bytes: "
+                "the agent is not repeatable, or the solver or zlib has changed"
+            )
+        write_atomically(path, data)
 
     def add(self, result: ShardResult) -> None:
         name, data = result.content

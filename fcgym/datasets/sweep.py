@@ -12,11 +12,11 @@ from fcgym.arrays import Array
 from fcgym.game.board import deal_positions
 from fcgym.game.deals import Deals
 from fcgym.game.move import format_packed
-from fcgym.game.piles import checked_cells
-from fcgym.jobs.journal import JOB, Journal, read_job
-from fcgym.jobs.loop import Job, Running, ShardResult
-from fcgym.solver.batch import DEFAULT_MAX_NODES, Outcomes, checked_max_nodes
-from fcgym.solver.solve import VERDICTS, outcomes_of
+from fcgym.game.rules import Rules
+from fcgym.jobs.journal import Journal
+from fcgym.jobs.loop import Job, ShardResult
+from fcgym.solver.batch import Outcomes, checked_max_nodes
+from fcgym.solver.solve import VERDICTS, Effort, is_optimal, outcomes_of
 from fcgym.solver.weights import SOLVER_VERSION
 
 SOLUTIONS = "solutions.jsonl"
@@ -25,96 +25,91 @@ _DEALS_NAMED = 20
 """How many unsolvable deals, and how many unknown ones, the summary names."""
 
 
-@dataclasses.dataclass(frozen=True)
-class SolverSettings:
-    free_cells: int = 4
-    take_back: bool = True
-    max_nodes: int = DEFAULT_MAX_NODES
-    short: bool = False
-    single_cards: bool = False
-    optimal: bool = False
-
-    def __post_init__(self) -> None:
-        checked_cells(self.free_cells)
-        checked_max_nodes(self.max_nodes)
-
-    @property
-    def shard_size(self) -> int:
-        return 1 if self.optimal else 20 if self.short else 2000
-
-
-def default_max_nodes(how: Running) -> int:
-    """A resumed job keeps its own limit, which may be an earlier release's default."""
-    if how.resume and how.out and (how.out / JOB).exists():
-        return int(read_job(how.out)["settings"].get("max_nodes", DEFAULT_MAX_NODES))
-    return DEFAULT_MAX_NODES
-
-
-def length_fields(n_moves: int, lower_bound: int | None) -> dict[str, Any]:
-    """What a line adds where the search was for few single-card moves."""
-    return {
-        "single_card_moves": None if lower_bound is None else n_moves,
-        "lower_bound": lower_bound,
-        "optimal": n_moves == lower_bound,
+def solution_record(deal: int, outcomes: Outcomes, index: int) -> dict[str, Any]:
+    """A line of solutions.jsonl."""
+    verdict = VERDICTS[outcomes.verdicts[index]]
+    moves = outcomes.moves[index]
+    record = {
+        "deal": deal,
+        "verdict": verdict,
+        "moves": format_packed(moves),
+        "length": outcomes.lengths.item(index) if verdict == "solvable" else None,
+        "nodes": outcomes.nodes.item(index),
     }
-
-
-def solution_lines(deals: list[int], outcomes: Outcomes) -> str:
-    columns = outcomes.verdicts.tolist(), outcomes.lengths.tolist(), outcomes.nodes.tolist()
-    rests = ["}"] * len(deals)
     if outcomes.lower_bounds is not None:
-        for i, bound in enumerate(outcomes.lower_bounds.tolist()):
-            fields = length_fields(len(outcomes.moves[i]), bound or None)
-            rests[i] = ", " + json.dumps(fields).removeprefix("{")
-    # Nothing here needs escaping, and json.dumps would hold the GIL for longer.
-    return "".join(
-        f'{{"deal": {deal}, "verdict": "{VERDICTS[code]}", "moves": "{format_packed(moves)}", '
-        f'"length": {length if code == SOLVABLE else "null"}, "nodes": {nodes}{rest}\n'
-        for deal, moves, rest, code, length, nodes in zip(
-            deals, outcomes.moves, rests, *columns, strict=True
-        )
-    )
+        bound = outcomes.lower_bound(index)
+        record["single_card_moves"] = None if bound is None else len(moves)
+        record["lower_bound"] = bound
+        record["optimal"] = is_optimal(len(moves), bound)
+    return record
 
 
 @dataclasses.dataclass(frozen=True)
 class _SolveShard:
-    settings: SolverSettings
+    rules: Rules
+    effort: Effort
     with_lines: bool
 
     def __call__(self, deals: Array, cancel: threading.Event | None = None) -> ShardResult:
-        search = dataclasses.asdict(self.settings)
-        roots = deal_positions(deals, search.pop("free_cells"))
-        outcomes = outcomes_of(roots, **search, cancel=cancel)
-        counts = np.bincount(outcomes.verdicts, minlength=len(VERDICTS)).tolist()
-        totals = dict(zip(VERDICTS, counts, strict=True))
-        totals |= {"decisions": int(outcomes.lengths.sum()), "nodes": int(outcomes.nodes.sum())}
-        if (bounds := outcomes.lower_bounds) is not None:
-            n_moves = np.array([*map(len, outcomes.moves)])
-            totals |= {"moves": int(n_moves.sum()), "lower bounds": int(bounds.sum())}
-            totals["optimal"] = int(((n_moves == bounds) & (outcomes.verdicts == SOLVABLE)).sum())
+        roots = deal_positions(deals, self.rules.free_cells, self.rules.ranks)
+        outcomes = outcomes_of(roots, self.rules, self.effort, cancel)
         unsolved = np.flatnonzero(outcomes.verdicts != SOLVABLE)
         named = [(int(deals[i]), str(VERDICTS[outcomes.verdicts[i]])) for i in unsolved]
-        lines = solution_lines(deals.tolist(), outcomes) if self.with_lines else ""
-        return ShardResult(len(deals), lines.encode(), totals, named)
+        lines = ""
+        if self.with_lines:
+            records = (solution_record(deal, outcomes, i) for i, deal in enumerate(deals.tolist()))
+            lines = "".join(json.dumps(record) + "\n" for record in records)
+        return ShardResult(len(deals), lines.encode(), _totals(outcomes), named)
+
+
+def _totals(outcomes: Outcomes) -> dict[str, int]:
+    counts = np.bincount(outcomes.verdicts, minlength=len(VERDICTS)).tolist()
+    totals: dict[str, int] = dict(zip(VERDICTS, counts, strict=True))
+    totals["decisions"] = int(outcomes.lengths.sum())
+    totals["nodes"] = int(outcomes.nodes.sum())
+    if outcomes.lower_bounds is not None:
+        n_moves = [len(moves) for moves in outcomes.moves]
+        totals["moves"] = sum(n_moves)
+        totals["lower bounds"] = int(outcomes.lower_bounds.sum())
+        totals["optimal"] = sum(
+            is_optimal(n, outcomes.lower_bound(i)) for i, n in enumerate(n_moves)
+        )
+    return totals
+
+
+def _shard_size(effort: Effort) -> int:
+    if effort.optimal:
+        return 1
+    return 20 if effort.short else 2000
 
 
 class Sweep(Job):
     """Solves each deal once. `on_lines` gets the new JSON lines."""
 
-    kind, lines_file, runs_in_kernels = "sweep", SOLUTIONS, True
+    kind = "sweep"
+    lines_file = SOLUTIONS
+    runs_in_kernels = True
 
     def __init__(
         self,
         deals: Deals,
-        settings: SolverSettings,
+        rules: Rules,
+        effort: Effort,
         with_lines: bool = True,
         on_lines: Callable[[bytes], None] | None = None,
     ) -> None:
-        self.settings = {"command": "solve", "deals": str(deals), "solver_version": SOLVER_VERSION}
-        self.settings |= dataclasses.asdict(settings)
-        self.defaults = dataclasses.asdict(SolverSettings())
-        self.shard_size = settings.shard_size
-        self.work, self._on_lines = _SolveShard(settings, with_lines), on_lines
+        checked_max_nodes(effort.max_nodes)
+        self.settings = {
+            "command": "solve",
+            "deals": str(deals),
+            "solver_version": SOLVER_VERSION,
+            "free_cells": rules.free_cells,
+            "take_back": rules.take_back,
+            **dataclasses.asdict(effort),
+        }
+        self.shard_size = _shard_size(effort)
+        self.work = _SolveShard(rules, effort, with_lines)
+        self._on_lines = on_lines
         self._named: dict[str, list[int]] = {"unsolvable": [], "unknown": []}
 
     def recall(self, journal: Journal) -> None:

@@ -29,7 +29,7 @@ def on_ray(
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, ValueError, RuntimeError) as error:
-            advice = "; from outside the cluster, use ray://HOST:10001" * ("://" not in address)
+            advice = "" if "://" in address else "; from outside the cluster, use ray://HOST:10001"
             raise ValueError(
                 f"cannot reach a Ray cluster at {address!r}: {error}{advice}"
             ) from None

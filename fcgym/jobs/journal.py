@@ -7,7 +7,6 @@ dies, the job file describes whole shards, and resuming cuts off what came after
 import hashlib
 import io
 import json
-import os
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,7 +14,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from fcgym.jobs.storage import StorageError, check_same, claimed, read_stamped, write_stamped
+from fcgym.jobs.formats import read_stamped, write_stamped
+from fcgym.jobs.storage import StorageError, append_durably, check_same, lock_folder
 
 JOB = "job.json"
 SUMMARY = "summary.json"
@@ -29,8 +29,8 @@ class Journal:
     def __init__(self) -> None:
         self.deals_done = 0
         self.totals: Counter[str] = Counter()
-        self.earlier_solvers: dict[str, int] = {}
-        """For each earlier version of the solver, the deals that were done when it stopped."""
+        self.remarks: dict[str, Any] = {}
+        """For the summary's settings: which deals were done by earlier solvers or releases."""
 
     def add(self, n_deals: int, lines: bytes, totals: Mapping[str, Any]) -> None:
         self.deals_done += n_deals
@@ -41,35 +41,37 @@ class Journal:
 
 
 class _StoredJournal(Journal):
-    def __init__(
-        self, path: Path, settings: Mapping[str, Any], defaults: Mapping[str, Any], resuming: bool
-    ) -> None:
+    def __init__(self, path: Path, settings: Mapping[str, Any], resuming: bool) -> None:
         super().__init__()
-        self._path, self._settings = path, _abridged(settings)
+        self._path = path
+        self._settings = _abridged(settings)
         self._size = self._crc = 0
         if resuming:
-            job = read_job(path.parent)
-            stored, solver = {**defaults, **job["settings"]}, settings["solver_version"]
-            # Verdicts are exact in every version, so a later solver may finish the job.
-            check_same(path.parent, _abridged(stored) | {"solver_version": solver}, self._settings)
-            self.earlier_solvers = job.get("earlier_solvers", {})
-            if stored["solver_version"] != solver and job["deals_done"]:
-                self.earlier_solvers[str(stored["solver_version"])] = job["deals_done"]
-            _check_lines(path, job)
-            self.deals_done, self._size, self._crc = job["deals_done"], job["size"], job["crc32"]
-            self.totals.update(job["totals"])
+            self._take_up(read_job(path.parent))
         else:
             self._write_job()
         with path.open("ab") as file:
             file.truncate(self._size)
 
+    def _take_up(self, job: dict[str, Any]) -> None:
+        stored = _abridged(job["settings"])
+        self.remarks = job["remarks"]
+        # Verdicts are exact in every version, so a later solver may finish the job.
+        solver, stored_solver = self._settings["solver_version"], stored.get("solver_version")
+        check_same(self._path.parent, stored | {"solver_version": solver}, self._settings)
+        if stored_solver != solver and job["deals_done"]:
+            self.remarks.setdefault("earlier_solvers", {})[str(stored_solver)] = job["deals_done"]
+        _check_lines(self._path, job)
+        self.deals_done = job["deals_done"]
+        self._size = job["size"]
+        self._crc = job["crc32"]
+        self.totals.update(job["totals"])
+
     def add(self, n_deals: int, lines: bytes, totals: Mapping[str, Any]) -> None:
-        with self._path.open("ab") as file:
-            file.write(lines)
-            file.flush()
-            os.fsync(file.fileno())
+        append_durably(self._path, lines)
         super().add(n_deals, lines, totals)
-        self._size, self._crc = self._size + len(lines), zlib.crc32(lines, self._crc)
+        self._size += len(lines)
+        self._crc = zlib.crc32(lines, self._crc)
         self._write_job()
 
     def records(self) -> Iterator[dict[str, Any]]:
@@ -78,8 +80,8 @@ class _StoredJournal(Journal):
     def _write_job(self) -> None:
         counts = {"deals_done": self.deals_done, "size": self._size, "crc32": self._crc}
         content = {"settings": self._settings, "totals": self.totals, **counts}
-        content["earlier_solvers"] = self.earlier_solvers
-        write_stamped(self._path.parent / JOB, "job", content, sealed=True)
+        content["remarks"] = self.remarks
+        write_stamped(self._path.parent / JOB, "job", content)
 
 
 @contextmanager
@@ -87,7 +89,6 @@ def open_journal(
     folder: Path | None,
     name: str,
     settings: Mapping[str, Any],
-    defaults: Mapping[str, Any],
     resume: bool,
 ) -> Iterator[Journal]:
     if folder is None:
@@ -95,8 +96,8 @@ def open_journal(
             raise ValueError("--resume needs --out, the folder of the job")
         yield Journal()
         return
-    with claimed(folder, JOB, resume) as resuming:
-        journal = _StoredJournal(folder / name, settings, defaults, resuming)
+    with lock_folder(folder, JOB, resume) as resuming:
+        journal = _StoredJournal(folder / name, settings, resuming)
         try:
             yield journal
         except Exception as error:
@@ -106,7 +107,7 @@ def open_journal(
 
 def _abridged(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The job file is written after each shard, so a long list of deals goes by its digest."""
-    deals = settings["deals"]
+    deals = settings.get("deals", "")
     if len(deals) > _LONGEST_DEALS:
         deals = f"a list with the SHA-256 {hashlib.sha256(deals.encode()).hexdigest()}"
     return {**settings, "deals": deals}
@@ -114,6 +115,13 @@ def _abridged(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_job(folder: Path) -> dict[str, Any]:
     return read_stamped(folder / JOB, "job", "settings", "totals", "deals_done", "size", "crc32")
+
+
+def stored_setting(folder: Path | None, resume: bool, name: str, default: Any) -> Any:
+    """A resumed job keeps its own limits, which may be an earlier release's defaults."""
+    if resume and folder is not None and (folder / JOB).exists():
+        return read_job(folder)["settings"].get(name, default)
+    return default
 
 
 def read_records(path: Path) -> Iterator[dict[str, Any]]:

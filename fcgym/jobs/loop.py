@@ -10,8 +10,8 @@ from fcgym.arrays import Array
 from fcgym.errors import whole_number
 from fcgym.game.deals import Deals
 from fcgym.jobs.cluster import on_ray
+from fcgym.jobs.formats import write_stamped
 from fcgym.jobs.journal import SUMMARY, Journal, open_journal
-from fcgym.jobs.storage import write_stamped
 from fcgym.jobs.workers import on_processes, on_threads
 
 
@@ -32,8 +32,6 @@ class Job:
     lines_file: str
     settings: dict[str, Any]
     """What a resumed job must share with the stored one."""
-    defaults: Mapping[str, Any] = {}
-    """The settings that earlier releases did not store."""
     shard_size: int
     work: Callable[[Array, threading.Event | None], ShardResult]
     """It is sent to the workers, and should stop when the event is set."""
@@ -45,6 +43,9 @@ class Job:
 
     def add(self, result: ShardResult) -> None:
         """Take a result, before the journal counts it."""
+
+    def release(self, result: ShardResult) -> None:
+        """Drop what was kept for a shard's sake, now that the journal has counted it."""
 
     def summary(self, journal: Journal) -> dict[str, Any]:
         raise NotImplementedError
@@ -63,7 +64,7 @@ class Running:
 
 def run_job(job: Job, deals: Deals, how: Running) -> dict[str, Any]:
     workers = whole_number("workers", how.workers, 1, 1024)
-    with open_journal(how.out, job.lines_file, job.settings, job.defaults, how.resume) as journal:
+    with open_journal(how.out, job.lines_file, job.settings, how.resume) as journal:
         job.recall(journal)
         shards = deals.shards(job.shard_size, journal.deals_done)
         local = on_threads if job.runs_in_kernels or workers == 1 else on_processes
@@ -72,13 +73,13 @@ def run_job(job: Job, deals: Deals, how: Running) -> dict[str, Any]:
             for result in results:
                 job.add(result)
                 journal.add(result.n_deals, result.lines, result.totals)
+                job.release(result)
                 if result.failure:
                     raise result.failure
                 if how.progress:
                     how.progress(journal.deals_done)
         summary = job.summary(journal)
-        if journal.earlier_solvers:
-            summary["settings"] = summary["settings"] | {"earlier_solvers": journal.earlier_solvers}
+        summary["settings"] = summary["settings"] | journal.remarks
         if how.out:
             write_stamped(how.out / SUMMARY, job.kind, summary)
     return summary

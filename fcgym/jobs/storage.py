@@ -1,91 +1,75 @@
-"""Files that survive a crash, and that say what they are."""
+"""Files and folders that survive a crash."""
 
 import json
 import os
 import re
-import zlib
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from fcgym.version import __version__
-
-FORMAT_VERSION = 1
 _UNFINISHED = ".fcgym-unfinished"
 # Release 0.1 named its unfinished files NAME.PID.tmp.
 _OLD_UNFINISHED = re.compile(
     r"((job|summary|run)\.json|config\.yaml|report\.html|(best|checkpoint)\.safetensors)\.[0-9]+\.tmp"
 )
 _LOCK = ".lock"
-_SEAL = "own_crc32"
+_SECONDS_BETWEEN_TRIES = (0.01, 0.03, 0.1, 0.3, 1, 2, 4, 8, 15, 30)
 
 
 class StorageError(ValueError):
     """A stored file or folder is damaged, of another kind, or not to be overwritten."""
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Whatever happens, `path` holds either its old content or all of the new."""
+@contextmanager
+def naming_file(path: Path) -> Iterator[None]:
+    """The system's error for a full disk names no file, or only an unfinished one."""
+    try:
+        yield
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None
+        raise
+
+
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
+    """Whatever happens, `path` holds either its old content or all of the new.
+
+    Raises:
+        OSError: which names `path`.
+    """
     unfinished = path.with_name(f"{path.name}.{os.getpid()}{_UNFINISHED}")
     try:
-        with unfinished.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
+        with naming_file(path):
+            _write_through(unfinished, "wb", data)
+            replace_patiently(unfinished, path)
     finally:
         unfinished.unlink(missing_ok=True)
 
 
-def stamp(kind: str) -> dict[str, Any]:
-    return {"format": f"fcgym-{kind}", "format_version": FORMAT_VERSION, "fcgym": __version__}
+def append_durably(path: Path, data: bytes) -> None:
+    with naming_file(path):
+        _write_through(path, "ab", data)
 
 
-def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> dict[str, Any]:
-    """Read JSON that `dump_stamped` wrote for this kind, and that must have these keys."""
-    try:
-        content = json.loads(text)
-    except ValueError as error:
-        raise StorageError(f"{path} is damaged: {error}") from None
-    if not isinstance(content, dict) or content.get("format") != f"fcgym-{kind}":
-        raise StorageError(f"{path} is not an fcgym {kind} file")
-    if content.get("format_version") != FORMAT_VERSION:
-        raise StorageError(
-            f"{path} has format version {content.get('format_version')}, but fcgym {__version__} "
-            f"reads version {FORMAT_VERSION}; a later fcgym may open it"
-        )
-    for key in keys:
-        if key not in content:
-            raise StorageError(f"{path} is damaged: it has no {key!r}")
-    if _SEAL in content and content.pop(_SEAL) != _seal(content):
-        raise StorageError(f"{path} is damaged: its checksum does not match")
-    return content
+def _write_through(path: Path, mode: str, data: bytes | Iterable[bytes]) -> None:
+    with path.open(mode) as file:
+        file.writelines([data] if isinstance(data, bytes | bytearray | memoryview) else data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
-def _seal(content: Mapping[str, Any]) -> int:
-    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
-
-
-def read_stamped(path: Path, kind: str, *keys: str) -> dict[str, Any]:
-    try:
-        return parse_stamped(path.read_bytes(), kind, path, *keys)
-    except (FileNotFoundError, NotADirectoryError):
-        raise StorageError(f"{path.parent} is not an fcgym {kind} folder: no {path.name}") from None
-
-
-def dump_stamped(kind: str, content: Mapping[str, Any], sealed: bool = False) -> str:
-    """JSON that says its kind and format version. `sealed` adds a checksum."""
-    whole = stamp(kind) | dict(content)
-    if sealed:
-        whole[_SEAL] = _seal(whole)
-    return json.dumps(whole, indent=2) + "\n"
-
-
-def write_stamped(path: Path, kind: str, content: Mapping[str, Any], sealed: bool = False) -> None:
-    write_atomically(path, dump_stamped(kind, content, sealed).encode())
+def replace_patiently(source: Path, target: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has the target open."""
+    for seconds in _SECONDS_BETWEEN_TRIES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(seconds)
+    source.replace(target)
 
 
 def refuse_overwriting(path: Path) -> None:
@@ -96,28 +80,31 @@ def refuse_overwriting(path: Path) -> None:
 
 
 def check_same(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    """Refuse to resume with other settings."""
-    differences = list(_differences(stored, json.loads(json.dumps(given))))
+    """Refuse to resume with other settings, by a StorageError that names each difference."""
+    differences = list(differences_between(stored, json.loads(json.dumps(given))))
     if differences:
         raise StorageError(f"{folder} was made with other settings: {'; '.join(differences)}")
 
 
-def _differences(
+def differences_between(
     stored: Mapping[str, Any], given: Mapping[str, Any], prefix: str = ""
 ) -> Iterator[str]:
     for key in {**stored, **given}:
         old, new = stored.get(key), given.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
-            yield from _differences(old, new, f"{prefix}{key}.")
+            yield from differences_between(old, new, f"{prefix}{key}.")
         elif old != new:
             yield f"{prefix}{key} was {old!r:.80}, now {new!r:.80}"
 
 
 @contextmanager
-def claimed(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
+def lock_folder(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
     """Hold an output folder against other processes. Yield whether there is work to resume.
 
     `marker` is the file that the job writes first.
+
+    Raises:
+        StorageError: if the folder is in use, is another's, or has work and `resume` is false.
     """
     if folder.exists() and not folder.is_dir():
         raise StorageError(f"{folder} is a file, not a folder")

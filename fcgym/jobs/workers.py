@@ -36,7 +36,8 @@ class WorkerError(RuntimeError):
 
 def in_order(submit: Submit, shards: Iterable[Array], cores: Callable[[], int]) -> Iterator[Any]:
     """`cores` is asked again after each result, since a cluster can grow."""
-    remaining, waiting = iter(shards), deque[Callable[[], Any]]()
+    remaining = iter(shards)
+    waiting = deque[Callable[[], Any]]()
     finished: list[Any] = []
     while True:
         room = max(SHARDS_A_WORKER * cores() - len(waiting), 0)
@@ -90,12 +91,15 @@ def on_processes(
 
 @contextmanager
 def _one_thread_each() -> Iterator[None]:
-    before, os.environ[_THREADS] = os.environ.get(_THREADS), "1"
+    before = os.environ.get(_THREADS)
+    os.environ[_THREADS] = "1"
     try:
         yield
     finally:
-        del os.environ[_THREADS]
-        os.environ.update({} if before is None else {_THREADS: before})
+        if before is None:
+            del os.environ[_THREADS]
+        else:
+            os.environ[_THREADS] = before
 
 
 def _start_process(lifeline: Connection, started: Any) -> None:

@@ -37,7 +37,7 @@ def test_the_arrays_are_what_the_env_and_the_solver_say(cli, agent):
         assert agent or game.won[0] == (data["decisions_left"][row] == 1)
 
 
-def test_an_interrupted_dataset_resumes_and_a_damaged_one_is_refused(cli, monkeypatch):
+def test_an_interrupted_dataset_resumes_and_a_damaged_shard_is_made_again(cli, monkeypatch):
     cli("dataset", *SMALL, "--out", "whole")
     with monkeypatch.context() as patch:
         patch.setattr("fcgym.cli.progress._SECONDS_BETWEEN_LINES", None)  # fails after a shard
@@ -46,5 +46,8 @@ def test_an_interrupted_dataset_resumes_and_a_damaged_one_is_refused(cli, monkey
     (first,) = Path("cut").glob("*.npz")
     assert cli("dataset", *SMALL, "--out", "cut", "--resume", "--workers", 2)[0] == 0
     np.testing.assert_equal(loaded("cut"), loaded("whole"))
-    first.unlink()
-    assert "is missing or damaged" in cli("dataset", *SMALL, "--out", "cut", "--resume")[2]
+    whole = first.read_bytes()
+    for damage in (first.unlink, lambda: first.write_bytes(whole[:-9] + b"x" + whole[-8:])):
+        damage()
+        assert cli("dataset", *SMALL, "--out", "cut", "--resume")[0] == 0
+        assert first.read_bytes() == whole

@@ -95,7 +95,7 @@ def test_earlier_results_are_never_overwritten(cli):
         ("solutions.jsonl", "solvable", "", "cut short"),
         ("job.json", '"deals_done": 50', '"deals_done": 40', "checksum does not match"),
         ("job.json", "}", "", "damaged"),
-        ("job.json", '"format_version": 1', '"format_version": 2', "format version 2"),
+        ("job.json", '"format_version": 2', '"format_version": 3', "format version 3"),
     ],
 )
 def test_a_damaged_folder_is_refused(cli, name, old, new, cause):
