@@ -4,6 +4,6 @@ from fcgym.extras import require as _require
 
 _require("jax", "fcgym.jax")
 
-from fcgym.jax.env import FreeCell, State, auto_reset  # noqa: E402
+from fcgym.jax.env import FreeCell, State, auto_reset, make  # noqa: E402
 
-__all__ = ["FreeCell", "State", "auto_reset"]
+__all__ = ["FreeCell", "State", "auto_reset", "make"]

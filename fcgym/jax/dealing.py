@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fcgym.env.options import Options
 from fcgym.game.constants import HOME, N_CARDS, N_COLUMNS, N_RANKS
 from fcgym.game.deals import Deals
+from fcgym.game.rules import Rules
 from fcgym.jax.rules import CARDS, RANKS, Position, arranged, count
 
 BLOCK = 2**31
@@ -24,18 +24,18 @@ def microsoft_order(low: Array, high: Array) -> Array:
         return (jnp.where(pick == CARDS, deck[left - 1], deck), seed), deck[pick]
 
     seed = low.astype(jnp.uint32) | high.astype(jnp.uint32) << 31
-    order: Array = jax.lax.scan(deal_one, (jnp.asarray(CARDS), seed), jnp.asarray(N_CARDS - CARDS))[
-        1
-    ]
+    deck: Array = CARDS + 0 * low  # under shard_map, a scan may not start from a constant
+    order: Array
+    _, order = jax.lax.scan(deal_one, (deck, seed), jnp.asarray(N_CARDS - CARDS))
     return order
 
 
-def dealt(order: Array, options: Options) -> Position:
+def dealt(order: Array, rules: Rules) -> Position:
     turn = jnp.zeros(N_CARDS, jnp.int32).at[order].set(CARDS, unique_indices=True)
-    in_play = N_RANKS - options.ranks < RANKS
+    in_play = N_RANKS - rules.ranks < RANKS
     pile = jnp.where(in_play, turn % N_COLUMNS, HOME)
     place = count((pile[:, None] == pile) & (turn[:, None] > turn))
-    return arranged(pile, jnp.where(in_play, place, RANKS - 1), options.free_cells)
+    return arranged(pile, jnp.where(in_play, place, RANKS - 1), rules.free_cells)
 
 
 class Pool:
@@ -47,7 +47,8 @@ class Pool:
             for each in deals.ranges
             for high in range(each.start // BLOCK, (each.stop - 1) // BLOCK + 1)
         ]
-        self._pieces, sizes = np.array(pieces, np.uint32), np.diff(pieces)[:, 1]
+        self._pieces = np.array(pieces, np.uint32)
+        sizes = np.diff(pieces)[:, 1]
         self._ends = (sizes.cumsum() / sizes.sum()).astype(np.float32)[:-1]
 
     def draw(self, key: Array) -> tuple[Array, Array]:
@@ -61,3 +62,14 @@ class Pool:
         high, start, stop = jnp.asarray(self._pieces)[piece]
         low = jax.random.randint(for_deal, (), start, stop, jnp.uint32)
         return low.astype(jnp.int32), high.astype(jnp.int32)
+
+
+class ListedPool:
+    """A shipped pool, whose many short ranges are quicker to draw from as a list."""
+
+    def __init__(self, deals: Deals) -> None:
+        self._deals = np.fromiter(deals, np.int32)
+
+    def draw(self, key: Array) -> tuple[Array, Array]:
+        index = jax.random.randint(key, (), 0, len(self._deals), jnp.int32)
+        return jnp.asarray(self._deals)[index], jnp.int32(0)

@@ -18,54 +18,72 @@ from fcgym.env.tasks import ENV_ID, task_named
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
 from fcgym.game.constants import N_ACTIONS, N_CARDS
-from fcgym.game.deals import Deals, checked_deal
-from fcgym.jax import dealing, rules
+from fcgym.game.deals import LISTED_SPLITS, Deals, checked_deal
+from fcgym.jax import dealing, repeats, rules
 from fcgym.jax.observations import OBSERVATIONS, compact
-from fcgym.jax.repeats import hash_of, repeats
 from fcgym.solver.solvable import daily_deal
 
 _NO_STEP_LIMIT = 2**31 - 1
+_LONGEST_HISTORY = 10_000
+_ENDS = ("rewards", "terminated", "truncated", "end_reason")
 _PLAYING, _WON, _DEAD_END, _ONLY_REPEATS, _ILLEGAL_ACTION = map(np.int32, EndReason)
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class State:
+    """One game. Under `vmap`, each array has a further first axis."""
+
     observation: Array
+    """As in the Gymnasium env."""
     legal_action_mask: Array
     """bool (260,). A game that is over allows action 0."""
     rewards: Array
     """float32 (1,)"""
     terminated: Array
+    """bool: it is won or lost."""
     truncated: Array
+    """bool: it has reached the time limit."""
     end_reason: Array
     """int32: an `fcgym.env.EndReason`."""
     deal: Array
     """int32: the deal's number, less `high * 2**31`; 0 for a shuffle or a given board."""
     high: Array
+    """int32"""
     _step_count: Array
+    _own_end_reason: Array
+    """That of the game in `_position`. After `auto_reset`, `end_reason` is the last game's."""
     _position: rules.Position
-    _seen: Array
+    _history: repeats.History | None
+    env_id: str = dataclasses.field(default=ENV_ID, metadata={"static": True})
+    """The task's id."""
 
     @property
     def won(self) -> Array:
+        """bool"""
         return self.end_reason == _WON
 
     @property
     def current_player(self) -> Array:
+        """int32: always 0."""
         return jnp.zeros_like(self.deal)
 
     def replace(self, **changes: Any) -> Self:
+        """This state with some fields changed."""
         return dataclasses.replace(self, **changes)
 
 
 class FreeCell:
     """It takes a task's id and the options of the Gymnasium env.
 
-    A task whose deals must be winnable draws from `pool_size` that the solver wins beforehand.
+    A v0 task whose deals must be winnable draws from `pool_size` that the solver wins beforehand.
+
+    Raises:
+        ValueError: for an option that cannot be had under `jit`.
     """
 
-    num_actions, num_players = N_ACTIONS, 1
+    num_actions = N_ACTIONS
+    num_players = 1
 
     def __init__(
         self,
@@ -78,7 +96,10 @@ class FreeCell:
         if options.get("solvable_only"):
             raise ValueError("solvable_only cannot be had under jit: list the winnable `deals`")
         task = task_named(id)
-        self.id, self._options = task.id, Options.from_keywords(dict(task.options) | options)
+        self.id = task.id
+        self.version = task.id.rpartition("-")[2]
+        self._options = Options.from_keywords(dict(task.options) | options)
+        self._rules = self._options.rules
         for name, possible in (
             ("observation", tuple(OBSERVATIONS)),
             ("reward", ("progress", "sparse")),
@@ -86,24 +107,29 @@ class FreeCell:
         ):
             one_of(f"under jit, {name}", getattr(self._options, name), possible)
         limit = _NO_STEP_LIMIT if max_episode_steps in (None, -1) else max_episode_steps
-        most = 10_000 if self._options.mask_repeats else _NO_STEP_LIMIT
-        name = "max_episode_steps" + " under jit with mask_repeats" * self._options.mask_repeats
-        self._max_steps = whole_number(name, limit, 1, most)
+        if self._rules.mask_repeats:
+            name = "max_episode_steps under jit with mask_repeats"
+            self._max_steps = whole_number(name, limit, 1, _LONGEST_HISTORY)
+        else:
+            self._max_steps = whole_number("max_episode_steps", limit, 1, _NO_STEP_LIMIT)
         self._pool_size = whole_number("pool_size", pool_size, 1, 10**7)
+        self._observe = OBSERVATIONS[str(self._options.observation)]
         self.observation_shape = observation_space(self._options.observation).shape
         if not self._options.solvable_only:
             _ = self._pool  # a bad list of deals is refused now
 
     @functools.cached_property
-    def _pool(self) -> dealing.Pool | None:
+    def _pool(self) -> dealing.Pool | dealing.ListedPool | None:
         options, deals = self._options, self._options.deals
         if isinstance(deals, str) and deals == "random" and not options.solvable_only:
             return None
         if isinstance(deals, str) and deals == "daily":
-            deals = daily_deal(free_cells=options.free_cells, ranks=options.ranks)
+            deals = daily_deal(free_cells=self._rules.free_cells, ranks=self._rules.ranks)
         if options.solvable_only:
-            winnable: dict[str, Any] = vars(options) | {"deals": Deals.parse(deals)}
+            winnable: dict[str, Any] = options.as_keywords() | {"deals": Deals.parse(deals)}
             deals = GameBatch(self._pool_size, seed=0, **winnable).deals.tolist()
+        if isinstance(deals, str) and deals in LISTED_SPLITS:
+            return dealing.ListedPool(Deals.parse(deals))
         return dealing.Pool(Deals.parse(deals))
 
     def init(self, key: Array) -> State:
@@ -111,22 +137,23 @@ class FreeCell:
         if self._pool is not None:
             return self.from_deal(*self._pool.draw(key))
         order = jax.random.permutation(key, jnp.asarray(rules.CARDS))
-        return self._started(dealing.dealt(order, self._options))
+        return self._started(dealing.dealt(order, self._rules))
 
     def from_deal(self, deal: ArrayLike, high: ArrayLike = 0) -> State:
         """Deal number `high * 2**31 + deal`. A Python int may be the whole number."""
         if isinstance(deal, int | np.integer) and isinstance(high, int | np.integer):
             high, deal = divmod(checked_deal(int(high) * dealing.BLOCK + int(deal)), dealing.BLOCK)
-        word = jnp.asarray(deal).astype(jnp.uint32)
-        low, high = (
-            (word & 0x7FFFFFFF).astype(jnp.int32),
-            (jnp.asarray(high) + (word >> 31)).astype(jnp.int32),
-        )
-        position = dealing.dealt(dealing.microsoft_order(low, high), self._options)
-        return self._started(position).replace(deal=low, high=high)
+        number = _whole_numbers("a deal", deal)
+        if number.dtype.itemsize < 8:
+            number = number.astype(jnp.uint32)
+        low = (number & np.array(dealing.BLOCK - 1, number.dtype)).astype(jnp.int32)
+        high = _whole_numbers("high", high).astype(jnp.int32) + (number >> 31).astype(jnp.int32)
+        position = dealing.dealt(dealing.microsoft_order(low, high), self._rules)
+        return self._started(position, low, high)
 
     def from_board(self, board: Board) -> State:
-        if board.free_cells != (n_cells := self._options.free_cells):
+        """A game from a board. One with other cells than the env raises ValueError."""
+        if board.free_cells != (n_cells := self._rules.free_cells):
             raise ValueError(f"the board has {board.free_cells} cells, but the env has {n_cells}")
         pile, place = jnp.asarray(observe(board, "compact").T, jnp.int32)
         return self._started(rules.arranged(pile, place, n_cells))
@@ -136,57 +163,118 @@ class FreeCell:
         position = jax.tree.map(lambda a: a if index is None else a[index], state._position)
         if position.pile.ndim != 1:
             raise ValueError("this is a batch of states: give the index of a game")
-        return decode(np.asarray(compact(position)), self._options.free_cells)
+        return decode(np.asarray(compact(position)), self._rules.free_cells)
+
+    def observe(self, state: State, player_id: ArrayLike | None = None) -> Array:
+        """The state's observation. `player_id` is Pgx's, and is not needed."""
+        return state.observation
 
     def step(self, state: State, action: ArrayLike, key: Array | None = None) -> State:
-        """A finished game stays as it is, with no reward. `key` is Pgx's, and is not needed."""
-        options, action = self._options, jnp.asarray(action, jnp.int32)
-        is_live = ~(state.terminated | state.truncated)
-        plays = is_live & (state.end_reason == _PLAYING)
-        known = jnp.clip(action, 0, N_ACTIONS - 1)
-        moves = plays & (known == action) & state.legal_action_mask[known]
-        position = _either(moves, rules.played(state._position, known, options), state._position)
-        steps, seen = state._step_count + is_live, state._seen
-        if options.mask_repeats:
-            seen = jnp.where(jnp.arange(seen.shape[1]) == steps, hash_of(position)[:, None], seen)
+        """A finished game stays as it is, with no reward. `key` is Pgx's, and is not needed.
 
-        mask, reason = self._prospects(position, seen)
-        if options.illegal_action == "terminate":
-            is_out = (plays & ~moves) | (state.end_reason == _ILLEGAL_ACTION)
+        An action that is no integer raises ValueError.
+        """
+        given = _whole_numbers("an action", action)
+        # Widened before it is compared, and narrowed after, so that no number wraps around.
+        given = given if given.dtype.itemsize >= 4 else given.astype(jnp.int32)
+        known = jnp.clip(given, 0, N_ACTIONS - 1).astype(jnp.int32)
+        is_live = ~(state.terminated | state.truncated)
+        plays = is_live & (state._own_end_reason == _PLAYING)
+        moves = plays & (given >= 0) & (given < N_ACTIONS) & state.legal_action_mask[known]
+        after = rules.played(state._position, known, self._rules)
+        position = _either(moves, after, state._position)
+        history = state._history and repeats.extended(state._history, position, moves)
+        steps = state._step_count + is_live
+
+        legal, reason = self._legal_actions(position, history)
+        if self._options.illegal_action == "terminate":
+            is_out = (plays & ~moves) | (state._own_end_reason == _ILLEGAL_ACTION)
             reason = jnp.where(is_out, _ILLEGAL_ACTION, reason)
         reward = (is_live & (reason == _WON)).astype(jnp.float32)
-        if options.reward == "progress":
+        if self._options.reward == "progress":
             reward += (position.home - state._position.home).sum().astype(jnp.float32) / N_CARDS
         return state.replace(
-            observation=OBSERVATIONS[str(options.observation)](position),
-            legal_action_mask=_never_empty(mask, reason),
+            observation=self._observe(position),
+            legal_action_mask=_never_empty(legal, reason),
             rewards=reward[None],
             terminated=reason != _PLAYING,
             truncated=steps >= self._max_steps,
             end_reason=reason,
             _step_count=steps,
+            _own_end_reason=jnp.copy(reason),
             _position=position,
-            _seen=seen,
+            _history=history,
         )
 
-    def _started(self, position: rules.Position) -> State:
-        options, zero, no = self._options, jnp.int32(0), jnp.bool_(False)
-        position = rules.autoplayed(position) if options.autoplay else position
-        seen = jnp.tile(hash_of(position)[:, None], (self._max_steps + 1) * options.mask_repeats)
-        mask, reason = self._prospects(position, seen)
-        observation = OBSERVATIONS[str(options.observation)](position)
-        mask, rewards = _never_empty(mask, reason), jnp.zeros(1, jnp.float32)
-        return State(observation, mask, rewards, no, no, reason, zero, zero, zero, position, seen)
+    def _started(self, position: rules.Position, low: ArrayLike = 0, high: ArrayLike = 0) -> State:
+        if self._options.observation == "cards":
+            position = rules.with_beneath(position)
+        if self._rules.autoplay:
+            position = rules.autoplayed(position)
+        history = None
+        if self._rules.mask_repeats:
+            history = repeats.new_history(position, self._max_steps)
+        legal, reason = self._legal_actions(position, history)
+        zero = 0 * reason  # under shard_map, a scan may not start from a constant
+        state = State(
+            observation=self._observe(position),
+            legal_action_mask=_never_empty(legal, reason),
+            rewards=zero.astype(jnp.float32)[None],
+            terminated=zero > 0,
+            truncated=zero > 0,
+            end_reason=reason,
+            deal=zero + low,
+            high=zero + high,
+            _step_count=zero,
+            _own_end_reason=reason,
+            _position=position,
+            _history=history and history._replace(length=zero + 1),
+            env_id=self.id,
+        )
+        # A buffer that stands in two leaves cannot be donated.
+        separate: State = jax.tree.map(jnp.copy, state)
+        return separate
 
-    def _prospects(self, position: rules.Position, seen: Array) -> tuple[Array, Array]:
-        """The legal actions, and why the game is over if it is."""
-        mask = legal = rules.legal_actions(position, self._options)
-        if self._options.mask_repeats:
-            mask &= ~repeats(position, seen, self._options)
+    def _legal_actions(
+        self, position: rules.Position, history: repeats.History | None
+    ) -> tuple[Array, Array]:
+        """As bits, and why the game is over if it is."""
+        allowed = legal = rules.legal_actions(position, self._rules)
+        if history is not None:
+            allowed &= ~repeats.repeats(position, history, legal, self._rules)
         reason = jnp.where(legal.max() > 0, _ONLY_REPEATS, _DEAD_END)
-        reason = jnp.where(mask.max() > 0, _PLAYING, reason)
+        reason = jnp.where(allowed.max() > 0, _PLAYING, reason)
         reason = jnp.where(position.home.sum() == N_CARDS, _WON, reason)
-        return mask, reason.astype(jnp.int32)
+        return allowed, reason.astype(jnp.int32)
+
+
+class _LikePgx(FreeCell):
+    def step(self, state: State, action: ArrayLike, key: Array | None = None) -> State:
+        after = super().step(state, action)
+        is_over = after.terminated | after.truncated
+        was_illegal = (after.end_reason == _ILLEGAL_ACTION) & ~state.terminated
+        return after.replace(
+            terminated=is_over,
+            legal_action_mask=after.legal_action_mask | is_over,
+            rewards=after.rewards - was_illegal,
+        )
+
+
+def make(id: str = ENV_ID, **options: Any) -> FreeCell:
+    """A `FreeCell` that keeps Pgx's conventions, for code that was written for `pgx.make`.
+
+    The time limit also sets `terminated`, a finished game allows every action, and an illegal
+    action ends the game with a reward of -1.
+    """
+    options.setdefault("illegal_action", "terminate")
+    return _LikePgx(id, **options)
+
+
+def _whole_numbers(what: str, values: ArrayLike) -> Array:
+    array = jnp.asarray(values)
+    if not jnp.issubdtype(array.dtype, jnp.integer):
+        raise ValueError(f"{what} must be an integer, not {array.dtype}")
+    return array
 
 
 def _never_empty(mask: Array, reason: Array) -> Array:
@@ -198,17 +286,20 @@ def _either(condition: Array, one: Any, other: Any) -> Any:
 
 
 def auto_reset(
-    step: Callable[..., State], init: Callable[[Array], State]
-) -> Callable[[State, Array, Array], State]:
+    step: Callable[..., State], init: Callable[[Array], State], final_observation: bool = False
+) -> Callable[[State, Array, Array], Any]:
     """A `step(state, action, key)` that deals anew when a game ends.
 
-    The new game's state keeps the old one's `rewards`, `terminated` and `truncated` for that step.
+    For that step, the new game's state keeps the old one's `rewards`, `terminated`, `truncated`,
+    `end_reason` and `won`. With `final_observation` it returns a pair: the state, and the
+    observation before any new deal, which is the one to bootstrap from.
     """
 
-    def step_or_deal(state: State, action: Array, key: Array) -> State:
-        state = step(state.replace(terminated=jnp.bool_(False), truncated=jnp.bool_(False)), action)
-        ends = {name: getattr(state, name) for name in ("rewards", "terminated", "truncated")}
-        after: State = _either(state.terminated | state.truncated, init(key).replace(**ends), state)
-        return after
+    def step_or_deal(state: State, action: Array, key: Array) -> Any:
+        goes_on = jnp.zeros_like(state.terminated)
+        state = step(state.replace(terminated=goes_on, truncated=goes_on), action)
+        ends = {name: getattr(state, name) for name in _ENDS}
+        after = _either(state.terminated | state.truncated, init(key).replace(**ends), state)
+        return (after, state.observation) if final_observation else after
 
     return step_or_deal

@@ -1,7 +1,10 @@
-"""The observations of docs/environment.md, for one game."""
+"""The observations of docs/environment.md, for one game.
 
-from typing import Any
+XLA is quick at arithmetic on all 52 cards at once, and slow at gathers and at tables of pairs. So
+what a card knows of its column comes from sets, which are the bits of a word.
+"""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -11,34 +14,46 @@ from fcgym.game.constants import (
     CELL,
     FOUNDATION,
     HOME,
+    HOSTS,
     KING,
+    MAX_HEIGHT,
     N_CARDS,
     N_COLUMNS,
     N_RANKS,
     N_SUITS,
     TABLE,
+    TO_MAJOR_HOST,
     TO_MINOR_HOST,
 )
+from fcgym.jax.fusion import in_memory, row_sums
 from fcgym.jax.rules import (
     CARDS,
-    HOST_SUITS,
+    PILES,
     RANKS,
-    SUITS,
+    SUIT_BITS,
     SUPPORTS,
     Position,
     by_suit,
     cards_above,
-    count,
-    of_relatives,
     room,
     safe_ranks,
+    spread,
 )
 
 _FAR = 16
 _EXPOSED = CARD_FEATURE_SCALES[CARD_FEATURES.index("exposure")]
+_UNITS = 1 / np.array(CARD_FEATURE_SCALES, np.float32)
+_WORD_OF_FEATURE, _BYTE_OF_FEATURE = np.divmod(np.arange(len(CARD_FEATURES), dtype=np.int32), 4)
+_SHIFTS = 8 * _BYTE_OF_FEATURE
 _IDENTITIES = np.hstack([np.eye(N_RANKS)[RANKS - 1], np.eye(N_SUITS)[CARDS % N_SUITS]])
 _SUPPORTS = np.zeros((FOUNDATION + 1, _IDENTITIES.shape[1] + 3), np.float32)
-_SUPPORTS[:N_CARDS, :-3], _SUPPORTS[N_CARDS:, -3:] = _IDENTITIES, np.eye(3)
+_SUPPORTS[:N_CARDS, :-3] = _IDENTITIES
+_SUPPORTS[N_CARDS:, -3:] = np.eye(3)
+_HOST_OFFSETS = (np.array(HOSTS[:N_SUITS]) - np.arange(N_SUITS)[:, None])[CARDS % N_SUITS].T
+"""(2, 52): from each card to its two hosts."""
+_GUEST_OFFSETS = _HOST_OFFSETS - 2 * N_SUITS
+_MARGIN = 2 * N_SUITS
+_BYTE = 0xFF
 
 
 def compact(position: Position) -> Array:
@@ -50,67 +65,151 @@ def raw(position: Position) -> Array:
 
 
 def cards(position: Position) -> Array:
-    pile, place, under, run, home, _, breaks = position
-    in_column, in_cell, above = pile < N_COLUMNS, under == CELL, cards_above(position)
-    fitted = (under < N_CARDS) & (under[:, None] == SUPPORTS[:, TO_MINOR_HOST:]).any(axis=1)
-    distance, awaited = jnp.maximum(RANKS - 1 - by_suit(home), 0), by_suit(home) + 1 == RANKS
-    exposure = jnp.where(pile < HOME, _EXPOSED // (1 + jnp.maximum(above, 0)), 0)
+    own = _own_features(position, in_memory(cards_above(position)))
+    features = own | _column_features(position, own)
+    features |= _relatives_features(position, features)
+    # Four features to a word, since interleaving 32 arrays would take longer than all the rest.
+    values = [jnp.asarray(features[name], jnp.int32) for name in CARD_FEATURES]
+    words = [in_memory(_packed(*values[first : first + 4])) for first in range(0, len(values), 4)]
+    numbers = spread([word[:, None] for word in words], _WORD_OF_FEATURE) >> _SHIFTS & _BYTE
+    return jnp.minimum(numbers.astype(jnp.float32) * _UNITS, 1)
 
-    def of_both(values: Array, ranks_up: int, beyond: int = 0) -> Array:
-        """Of each card's two hosts, or its two guests."""
-        return jnp.stack([of_relatives(values, ranks_up, s, beyond) for s in HOST_SUITS.T])
 
-    # Row i of these matrices is about the cards in card i's column.
-    together = (pile[:, None] == pile) & in_column
-    beneath, over = together & (place < place[:, None]), together & (place > place[:, None])
-    lowest, nearest = (jnp.where(beneath, values, _FAR).min(axis=1) for values in (RANKS, distance))
-    can_leave = of_both(in_column & (above == 0), 1).any(axis=0)
-    carries = together & ~over & (run[:, None] == run) & can_leave
-    carried_from = jnp.where(carries, place, -1).max(axis=1)
-    stuck_above = count(over & ~awaited & (carried_from <= place[:, None]))
-    stuck = count(together & ~awaited & (carried_from < 0))
-    hosts, guests = of_both(exposure * in_column, 1), of_both(exposure * ~fitted, -1)
+def _packed(*values: Array) -> Array:
+    """Up to four numbers below 256, as the bytes of a word."""
+    return jnp.asarray(sum(value << 8 * index for index, value in enumerate(values)))
 
-    of_column = {
+
+def _own_features(position: Position, above: Array) -> dict[str, Array]:
+    pile, under = position.pile, position.under
+    home = by_suit(position.home)
+    exposure = (_EXPOSED / (1 + jnp.maximum(above, 0)).astype(jnp.float32) + 0.01).astype(jnp.int32)
+    is_on_host = (under == SUPPORTS[:, TO_MINOR_HOST]) | (under == SUPPORTS[:, TO_MAJOR_HOST])
+    free_cells, empty_columns = room(position)
+    return {
+        "at_home": pile == HOME,
+        "in_cell": under == CELL,
+        "rank": jnp.asarray(RANKS),
+        "is_king": jnp.asarray(RANKS == KING),
+        "home_distance": jnp.maximum(RANKS - 1 - home, 0),
+        "next_home": home + 1 == RANKS,
+        "safe": by_suit(safe_ranks(position.home)) >= RANKS,
+        "free_cells": free_cells,
+        "empty_columns": empty_columns,
+        "exposure": jnp.where(pile < HOME, exposure, 0),
+        "card_beneath": under,
+        "cards_above": above,
+        "fitted": is_on_host & (under < N_CARDS),
+    }
+
+
+def _column_features(position: Position, own: dict[str, Array]) -> dict[str, Array]:
+    place, above = position.place, own["cards_above"]
+    in_column = position.pile < N_COLUMNS
+    is_break = (place > 0) & ~own["fitted"]
+    lowest, nearest = _lowest_and_nearest(position)
+    stuck_above, stuck_beneath = _stuck(position, own, is_break)
+    features = {
         "uncovered": above == 0,
         "cards_above": above,
         "cards_beneath": place,
-        "at_base": under == TABLE,
-        "fitted": fitted,
-        "in_run": run == breaks[pile],
+        "at_base": position.under == TABLE,
+        "in_run": position.run == spread(position.breaks[:N_COLUMNS], position.pile),
         "covers_lower": lowest < RANKS,
         "lowest_beneath": lowest,
         "nearest_beneath": nearest,
-        "breaks_beneath": run - (~fitted & (place > 0)),
+        "breaks_beneath": position.run - is_break,
         "stuck_above": stuck_above,
-        "stuck_beneath": jnp.maximum(stuck - stuck_above[under % N_CARDS], 0) * (place > 0),
+        "stuck_beneath": stuck_beneath,
     }
-    features: dict[str, Any] = {name: values * in_column for name, values in of_column.items()} | {
-        "at_home": pile == HOME,
-        "in_cell": in_cell,
-        "rank": RANKS,
-        "is_king": RANKS == KING,
-        "home_distance": distance,
-        "next_home": awaited,
-        "safe": by_suit(safe_ranks(home)) >= RANKS,
-        "free_cells": room(position)[0],
-        "empty_columns": room(position)[1],
-        "exposure": exposure,
-        "host_stuck": of_both(jnp.where(in_column, stuck_above, _FAR), 1, _FAR).min(axis=0),
-        "host_exposure": hosts.max(axis=0),
-        "other_host_exposure": hosts.min(axis=0),
-        "hosts_in_cells": count(of_both(in_cell, 1).T),
-        "guest_exposure": guests.max(axis=0),
-        "other_guest_exposure": guests.min(axis=0),
-        "guests_in_cells": count(of_both(in_cell, -1).T),
-        "previous_exposure": of_relatives(exposure, -1, SUITS),
-        "following_exposure": of_relatives(exposure, 1, SUITS),
-        "card_beneath": under,
+    return {name: values * in_column for name, values in features.items()}
+
+
+def _lowest_bit(bits: Array) -> Array:
+    """Its index, read from a float's exponent."""
+    as_float = (bits & -bits).astype(jnp.float32)
+    return (jax.lax.bitcast_convert_type(as_float, jnp.int32) >> 23) - 127
+
+
+def _lowest_and_nearest(position: Position) -> tuple[Array, Array]:
+    """The least rank and the least distance from home, among the cards beneath each."""
+    assert position.beneath is not None
+    ranks = distances = jnp.full(N_CARDS, 1 << _FAR, jnp.int32)
+    for suit in range(N_SUITS):
+        word, half = divmod(suit, 2)
+        of_suit = position.beneath[word] >> SUIT_BITS * half & (1 << SUIT_BITS) - 1
+        ranks |= of_suit
+        distances |= of_suit >> (position.home[suit] + 1)
+    return _lowest_bit(ranks), _lowest_bit(distances)
+
+
+def _stuck(position: Position, own: dict[str, Array], is_break: Array) -> tuple[Array, Array]:
+    """`stuck_above` and `stuck_beneath`. Here a set has a bit for each place in a card's column."""
+    pile, place = position.pile, position.place
+    in_column = pile < N_COLUMNS
+
+    def of_column(bits: Array) -> Array:
+        def by_column(piles: Array, bits: Array) -> Array:
+            return jnp.where(PILES[:N_COLUMNS, None] == piles, bits, 0)
+
+        return in_memory(spread(in_memory(row_sums(by_column, pile, in_memory(bits))), pile))
+
+    def stuck_among(places: Array) -> Array:
+        leaving = can_leave & places
+        first_riders = leaving << 1 & fitted
+        # Adding carries a bit up through the whole run above it.
+        riders = ((first_riders + fitted) ^ fitted) & fitted | first_riders
+        return jax.lax.population_count(places & ~(leaving | riders | awaited))
+
+    is_top = _padded(((own["cards_above"] == 0) & in_column).astype(jnp.int32))
+    has_host = _of_relatives(is_top, _HOST_OFFSETS[0]) | _of_relatives(is_top, _HOST_OFFSETS[1])
+    # Breaks lie among a column's first seven cards, so they fit in the same word.
+    can_leave = of_column((has_host | is_break.astype(jnp.int32) << MAX_HEIGHT) << place)
+    awaited = of_column(own["next_home"].astype(jnp.int32) << place)
+    column = (2 << (place + own["cards_above"])) - 1
+    fitted = column & ~(can_leave >> MAX_HEIGHT)
+    from_here = column & -(1 << place)
+    stuck_beneath = jnp.maximum(stuck_among(column) - stuck_among(from_here), 0)
+    return in_memory(stuck_among(from_here << 1 & column)), stuck_beneath
+
+
+def _padded(values: Array, beyond: int = 0) -> Array:
+    """With margins for the ranks below the ace and above the king."""
+    return in_memory(jnp.pad(in_memory(values), _MARGIN, constant_values=beyond))
+
+
+def _of_relatives(padded: Array, offsets: np.ndarray) -> Array:
+    """For each card, the value of the one that is so many cards on."""
+    first, *others = np.unique(offsets).tolist()
+    relatives = padded[_MARGIN + first :][:N_CARDS]
+    for offset in others:
+        relatives = jnp.where(offsets == offset, padded[_MARGIN + offset :][:N_CARDS], relatives)
+    return relatives
+
+
+def _relatives_features(position: Position, features: dict[str, Array]) -> dict[str, Array]:
+    in_column = position.pile < N_COLUMNS
+    exposure, in_cell = features["exposure"], features["in_cell"].astype(jnp.int32)
+    stuck = jnp.where(in_column, features["stuck_above"], _FAR)
+    as_host = _padded(_packed(stuck, exposure * in_column, in_cell), beyond=_FAR)
+    as_guest = _padded(_packed(exposure, exposure * ~features["fitted"], in_cell))
+
+    def both(words: Array, offsets: np.ndarray, byte: int) -> list[Array]:
+        return [_of_relatives(words, each) >> 8 * byte & _BYTE for each in offsets]
+
+    hosts, guests = both(as_host, _HOST_OFFSETS, 1), both(as_guest, _GUEST_OFFSETS, 1)
+    previous, following = both(as_guest, np.repeat([[-N_SUITS], [N_SUITS]], N_CARDS, axis=1), 0)
+    return {
+        "host_stuck": jnp.minimum(*both(as_host, _HOST_OFFSETS, 0)),
+        "host_exposure": jnp.maximum(*hosts),
+        "other_host_exposure": jnp.minimum(*hosts),
+        "hosts_in_cells": jnp.add(*both(as_host, _HOST_OFFSETS, 2)),
+        "guest_exposure": jnp.maximum(*guests),
+        "other_guest_exposure": jnp.minimum(*guests),
+        "guests_in_cells": jnp.add(*both(as_guest, _GUEST_OFFSETS, 2)),
+        "previous_exposure": previous,
+        "following_exposure": following,
     }
-    columns = [
-        jnp.broadcast_to(features[name], N_CARDS).astype(jnp.float32) for name in CARD_FEATURES
-    ]
-    return jnp.minimum(jnp.stack(columns, axis=1) / np.array(CARD_FEATURE_SCALES, np.float32), 1)
 
 
 OBSERVATIONS = {"cards": cards, "compact": compact, "raw": raw}

@@ -1,44 +1,138 @@
-"""`mask_repeats`: positions go by a hash of 64 bits, kept as two words."""
+"""`mask_repeats`: the positions that a game has been in, and the actions that lead back to one.
+
+A card is in one of six states: where each kind of action leaves it, or on a break, which is where
+it was dealt. A position's hash is the sum of each card's state times its key, in two words. An
+action changes one state, so the difference of two hashes gives away the action between them.
+"""
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fcgym.env.options import Options
-from fcgym.game.constants import FOUNDATION, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_HOME
-from fcgym.jax.rules import CARDS, KIND_BITS, SUITS, SUPPORTS, Position, played
+from fcgym.game.constants import N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_HOME
+from fcgym.game.rules import Rules
+from fcgym.jax.fusion import in_memory, row_sums
+from fcgym.jax.rules import CARDS, SUITS, SUPPORTS, Position, played, safe_ranks, spread
 
-_KEYS = np.random.default_rng(52).integers(
-    2**32, size=(2, N_CARDS, FOUNDATION + 1), dtype=np.uint32
-)
-_KEYS_AFTER = _KEYS[:, CARDS[:, None], SUPPORTS]
-
-
-def _keys(position: Position) -> Array:
-    return jnp.asarray(_KEYS)[:, CARDS, position.under]
-
-
-def hash_of(position: Position) -> Array:
-    """uint32 (2,)"""
-    return _keys(position).sum(axis=1, dtype=jnp.uint32)
+# The first word of a key is, from its lowest bit: 1 in four bits, the card in ten, then noise.
+_CHANGE_BITS, _CARD_BITS = 4, 10
+_CARDS_A_WORD = 6
+_WORDS = np.arange(-(-N_CARDS // _CARDS_A_WORD), dtype=np.int32)
+_ROOM_MULTIPLE = 16
+_ALL_KINDS = (1 << N_KINDS) - 1
 
 
-def repeats(position: Position, seen: Array, options: Options) -> Array:
-    """As `legal_actions`: which of those lead to one of the hashes `seen` (2, n)."""
+class History(NamedTuple):
+    hashes: Array
+    """int32 (2, more than the steps), of which the first `length` count."""
+    length: Array
+    most_home: Array
+    """int32 (4,): the highest that each foundation has been."""
 
-    def are_seen(hashes: Array) -> Array:
-        return ((hashes[0, :, None] == seen[0]) & (hashes[1, :, None] == seen[1])).any(axis=1)
 
-    # An action changes what one card lies on.
-    hashes = (hash_of(position)[:, None] - _keys(position))[:, :, None] + _KEYS_AFTER
-    found = are_seen(hashes.reshape(2, N_ACTIONS))
-    if options.take_back and options.autoplay:
-        # Unless it sets off autoplay, by sending an awaited card home or by uncovering one.
-        awaited = N_SUITS * jnp.minimum(position.home, N_RANKS - 1) + SUITS
-        covers = (awaited[:, None] == position.under).argmax(axis=1).astype(jnp.int32)
-        uncovering = N_KINDS * covers[:, None] + np.arange(1, N_KINDS, dtype=np.int32)
-        actions = jnp.concatenate([N_KINDS * awaited + TO_HOME, uncovering.ravel()])
-        after = jax.vmap(lambda action: hash_of(played(position, action, options)))(actions)
-        found |= ((np.arange(N_ACTIONS)[:, None] == actions) & are_seen(after.T)).any(axis=1)
-    return (found.reshape(N_CARDS, N_KINDS) * KIND_BITS).sum(axis=1, dtype=jnp.int32)
+def _keys(cards: Array) -> tuple[Array, Array]:
+    """Worked out and not looked up, since a gather handles one element at a time."""
+
+    def mixed(word: Array, factor: int) -> Array:
+        word = (word ^ (word >> 15)) * factor
+        return word ^ (word >> 13)
+
+    noise = mixed(mixed((cards + 1) * 0x2C1B3C6D, 0x297A2D39), 0x7FEB352D)
+    first = noise << (_CHANGE_BITS + _CARD_BITS) | cards << _CHANGE_BITS | 1
+    return first, mixed(noise + cards, 0x6C8E9CF5) | 1
+
+
+def _states(position: Position) -> Array:
+    """int32 (52,): the kind of action that leaves a card where it is, or N_KINDS on a break."""
+    states = jnp.full(N_CARDS, N_KINDS, jnp.int32)
+    for kind in reversed(range(N_KINDS)):
+        states = jnp.where(position.under == SUPPORTS[:, kind], np.int32(kind), states)
+    return states
+
+
+def _hash_of(position: Position) -> Array:
+    first, second = _keys(jnp.asarray(CARDS))
+    states = in_memory(_states(position))
+    return jnp.stack([row_sums(jnp.multiply, keys, states) for keys in (first, second)])
+
+
+def new_history(position: Position, max_steps: int) -> History:
+    room = (max_steps // _ROOM_MULTIPLE + 1) * _ROOM_MULTIPLE
+    hashes = jnp.tile(_hash_of(position)[:, None], room)
+    return History(hashes, jnp.ones_like(position.home[0]), position.home)
+
+
+def extended(history: History, position: Position, has_moved: Array) -> History:
+    is_next = jnp.arange(history.hashes.shape[1], dtype=jnp.int32) == history.length
+    return History(
+        jnp.where(is_next, _hash_of(position)[:, None], history.hashes),
+        history.length + has_moved,
+        jnp.maximum(history.most_home, position.home),
+    )
+
+
+def repeats(position: Position, history: History, legal: Array, rules: Rules) -> Array:
+    """As `legal_actions`: which of those lead to a position of the history."""
+    found = _one_move_away(position, history)
+    if rules.take_back and rules.autoplay:
+        found |= _reached_by_autoplay(position, history, legal, rules)
+    return found
+
+
+def _signed(word: Array, first_bit: int, n_bits: int) -> Array:
+    return word << (32 - first_bit - n_bits) >> (32 - n_bits)
+
+
+def _one_move_away(position: Position, history: History) -> Array:
+    first, second = history.hashes - _hash_of(position)[:, None]
+    change = _signed(first, 0, _CHANGE_BITS)
+    product = _signed(first - change, _CHANGE_BITS, _CARD_BITS).astype(jnp.float32)
+    card = (product / jnp.where(change == 0, 1, change).astype(jnp.float32) + 0.5).astype(jnp.int32)
+    first_key, second_key = _keys(card)
+    is_move = (first == change * first_key) & (second == change * second_key) & (change != 0)
+    is_move &= jnp.arange(len(first), dtype=jnp.int32) < history.length
+
+    # Words of five bits a card hold first the cards' states, and then the actions that were found.
+    word = (card * 43) >> 8  # card // 6, without a division
+    shift = N_KINDS * (card - _CARDS_A_WORD * word)
+    card_shifts = N_KINDS * (CARDS % _CARDS_A_WORD)
+    shifted = in_memory(_states(position) << card_shifts)
+    words = jnp.pad(shifted, (0, -N_CARDS % _CARDS_A_WORD)).reshape(-1, _CARDS_A_WORD)
+    states = in_memory(words.sum(axis=1, dtype=jnp.int32))
+    kind = (spread(states, word) >> shift & _ALL_KINDS) + change
+    bits = in_memory(jnp.where(is_move & (kind < N_KINDS), 32 * word + shift + kind, -1))
+    # A shift by less than 0 or more than 31 gives 0.
+    found = in_memory(row_sums(lambda some: np.int32(1) << some - 32 * _WORDS[:, None], bits))
+    return spread(found, CARDS // _CARDS_A_WORD) >> card_shifts & _ALL_KINDS
+
+
+def _reached_by_autoplay(position: Position, history: History, legal: Array, rules: Rules) -> Array:
+    """Actions whose automatic moves send home again what was taken back.
+
+    They are rare, so each is played out in turn.
+    """
+    home = position.home
+    taken_back = history.most_home - home
+    awaited = N_SUITS * jnp.minimum(home, N_RANKS - 1) + SUITS
+    leads_others = jnp.where((taken_back > 0) & (taken_back.sum() > 1), awaited, -1)
+    goes_by_itself = jnp.where((taken_back > 0) & (home < safe_ranks(home)), awaited, -1)
+    suspects = jnp.zeros_like(legal)
+    for suit in range(N_SUITS):
+        suspects |= jnp.where(leads_others[suit] == CARDS, np.int32(1 << TO_HOME), 0)
+        suspects |= jnp.where(position.under == goes_by_itself[suit], np.int32(_ALL_KINDS), 0)
+
+    def play_one(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        suspects, found = carry
+        kinds = 31 - jax.lax.clz(suspects)
+        action = jnp.where(suspects > 0, N_KINDS * CARDS + kinds, 0).max()
+        bit = jnp.where(action // N_KINDS == CARDS, 1 << action % N_KINDS, 0).astype(jnp.int32)
+        after = _hash_of(played(position, action, rules))
+        is_seen = ((history.hashes[0] == after[0]) & (history.hashes[1] == after[1])).any()
+        return suspects & ~bit, found | bit * is_seen
+
+    first = suspects & legal, legal * 0
+    found: Array = jax.lax.while_loop(lambda carry: carry[0].max() > 0, play_one, first)[1]
+    return found

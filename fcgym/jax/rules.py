@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fcgym.env.options import Options
 from fcgym.game import constants
 from fcgym.game.constants import (
     CELL,
@@ -25,6 +24,8 @@ from fcgym.game.constants import (
     TO_HOME,
     TO_MINOR_HOST,
 )
+from fcgym.game.rules import Rules
+from fcgym.jax.fusion import in_memory
 
 CARDS, PILES, SUITS = (np.arange(n, dtype=np.int32) for n in (N_CARDS, HOME + 1, N_SUITS))
 KIND_BITS = 1 << np.arange(N_KINDS, dtype=np.int32)
@@ -34,10 +35,14 @@ SUPPORTS = np.array(
     [(FOUNDATION, CELL, TABLE, *(h or (TABLE, TABLE))) for h in constants.HOSTS], np.int32
 )
 """(52, 5): what a card lies on after each kind of action."""
+SUIT_BITS = 16
+_IN_WORD = np.arange(2)[:, None] == CARDS % N_SUITS // 2
+_CARD_BITS = (_IN_WORD * (1 << RANKS + SUIT_BITS * (CARDS % 2))).astype(np.int32)
+"""(2, 52): each card in a set of two words, with two suits to a word and a bit for each rank."""
 
 
 class Position(NamedTuple):
-    """All int32. The last three follow from the others, but recounting them would be slow."""
+    """All int32. The last five follow from the others, but recounting them would be slow."""
 
     pile: Array
     """(52,): 0-7 for the columns, 8-11 for the cells, 12 for home."""
@@ -53,6 +58,8 @@ class Position(NamedTuple):
     """(13,): 0 for home, and 1 for a cell that the game does not have."""
     breaks: Array
     """(13,): the cards in each column that lie on a card that they do not fit."""
+    beneath: Array | None = None
+    """(2, 52): the set of cards beneath each. Only the observation "cards" needs it."""
 
 
 def arranged(pile: Array, place: Array, n_cells: int) -> Position:
@@ -73,6 +80,13 @@ def arranged(pile: Array, place: Array, n_cells: int) -> Position:
     )
 
 
+def with_beneath(position: Position) -> Position:
+    pile, place = position.pile, position.place
+    is_beneath = (pile[:, None] == pile) & (place[:, None] > place)
+    sets = jnp.where(is_beneath, _CARD_BITS[:, None], 0).sum(axis=2, dtype=jnp.int32)
+    return position._replace(beneath=sets)
+
+
 def count(flags: Array) -> Array:
     return flags.sum(axis=-1, dtype=jnp.int32)
 
@@ -87,18 +101,12 @@ def by_suit(values: Array) -> Array:
     return spread(values, CARDS % N_SUITS)
 
 
-def spread(table: Array, indices: Array | np.ndarray) -> Array:
+def spread(table: Array | list[Array], indices: Array | np.ndarray) -> Array:
     """`table[indices]` for a short table. Unlike a gather, this runs on many cards at once."""
-    values = jnp.broadcast_to(table[0], indices.shape)
+    values = table[0]
     for index in range(1, len(table)):
         values = jnp.where(indices == index, table[index], values)
     return values
-
-
-def of_relatives(values: Array, ranks_up: int, suits: np.ndarray, beyond: int = 0) -> Array:
-    """For each card, the value of the one a rank higher or lower in the suit that `suits` gives."""
-    padded = jnp.pad(values.reshape(N_RANKS, N_SUITS), ((1, 1), (0, 0)), constant_values=beyond)
-    return padded[1 + ranks_up :][:N_RANKS, suits].ravel()
 
 
 def safe_ranks(home: Array) -> Array:
@@ -123,21 +131,22 @@ def room(position: Position) -> tuple[Array, Array]:
     return count(vacant[FIRST_CELL:HOME]), count(vacant[:N_COLUMNS])
 
 
-def legal_actions(position: Position, options: Options) -> Array:
+def legal_actions(position: Position, rules: Rules) -> Array:
     """int32 (52,): a bit for each kind of action, which is far quicker to test than a mask."""
     pile, above, home = position.pile, cards_above(position), by_suit(position.home)
     cells, empties = room(position)
     exposed, in_column = above == 0, pile < N_COLUMNS
     movable = (pile < HOME) & (position.run == spread(position.breaks, pile))
-    if not options.supermoves:
+    if not rules.supermoves:
         movable &= exposed
-    if options.take_back:
-        bounces = (by_suit(safe_ranks(position.home)) >= RANKS) & options.autoplay
+    if rules.take_back:
+        bounces = (by_suit(safe_ranks(position.home)) >= RANKS) & rules.autoplay
         movable |= (home == RANKS) & ~bounces
     to_empty = movable & (above < (cells + 1) << jnp.maximum(empties - 1, 0))
     to_host = movable & (above < (cells + 1) << empties)
     # For each suit, a bit for each rank that lies on top of a column.
-    tops = ((exposed & in_column) << RANKS).reshape(N_RANKS, N_SUITS).sum(axis=0, dtype=jnp.int32)
+    bits = in_memory((exposed & in_column).astype(jnp.int32) << RANKS)
+    tops = bits.reshape(N_RANKS, N_SUITS).sum(axis=0, dtype=jnp.int32)
     kinds = [
         exposed & (home + 1 == RANKS),
         exposed & in_column & (cells > 0),
@@ -154,9 +163,9 @@ def as_mask(bits: Array) -> Array:
     return jnp.ravel((bits[:, None] & KIND_BITS.astype(np.uint8)) > 0)
 
 
-def played(position: Position, action: Array, options: Options) -> Position:
+def played(position: Position, action: Array, rules: Rules) -> Position:
     """The position after a legal action."""
-    pile, place, under, run, home, height, breaks = position
+    pile, place, under, run, home, height, breaks, beneath = position
     card, kind = action // N_KINDS, action % N_KINDS
     support, source = jnp.asarray(SUPPORTS)[card, kind], pile[card]
     alike = jnp.where(kind == TO_CELL, PILES >= FIRST_CELL, PILES < N_COLUMNS)
@@ -168,6 +177,12 @@ def played(position: Position, action: Array, options: Options) -> Position:
     moving = (card == CARDS) | ((pile == source) & (place > place[card]) & (pile < HOME))
     n_cards = jnp.maximum(height[source] - place[card], 1)
     new_place = jnp.where(kind == TO_HOME, card // N_SUITS, height[target])
+    if beneath is not None:
+        host = support % N_CARDS
+        gained = jnp.where(
+            kind > TO_EMPTY_COLUMN, beneath[:, host] | jnp.asarray(_CARD_BITS)[:, host], 0
+        )
+        beneath = jnp.where(moving, beneath & ~beneath[:, card, None] | gained[:, None], beneath)
     moved = Position(
         jnp.where(moving, target, pile),
         jnp.where(moving, place - place[card] + new_place, place),
@@ -176,8 +191,9 @@ def played(position: Position, action: Array, options: Options) -> Position:
         home + (card % N_SUITS == SUITS) * (arrives[HOME].astype(jnp.int32) - leaves[HOME]),
         height + (PILES < HOME) * (n_cards * arrives - n_cards * leaves),
         breaks - leaves * _is_break(card, under[card]).astype(jnp.int32),
+        beneath,
     )
-    return autoplayed(moved) if options.autoplay else moved
+    return autoplayed(moved) if rules.autoplay else moved
 
 
 def autoplayed(position: Position) -> Position:
@@ -201,4 +217,4 @@ def autoplayed(position: Position) -> Position:
     gone = by_suit(home) >= RANKS
     at_home = ((HOME, pile), (RANKS - 1, place), (FOUNDATION, under), (0, run))
     pile, place, under, run = (jnp.where(gone, new, old) for new, old in at_home)
-    return Position(pile, place, under, run, home, height, breaks)
+    return Position(pile, place, under, run, home, height, breaks, position.beneath)

@@ -1,0 +1,162 @@
+"""What code written for Pgx does first."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import fcgym.jax
+from fcgym import Board, GameBatch
+from fcgym.env import TASKS, EndReason
+from fcgym.jax import FreeCell, auto_reset
+from tests.samples import random_actions
+
+KEYS = jax.random.split(jax.random.key(0), 16)
+
+
+def test_auto_reset_keeps_the_win_and_offers_the_last_observation():
+    env = FreeCell(observation="compact", ranks=5, max_episode_steps=5)
+    plain, counting = (jax.jit(jax.vmap(f)) for f in (env.step, auto_reset(env.step, env.init)))
+    state, n_won, n_cut = jax.jit(jax.vmap(env.init))(KEYS), 0, 0
+    for _ in range(30):
+        actions = state.legal_action_mask.argmax(axis=1)
+        before, state = state, counting(state, actions, jax.random.split(jax.random.key(n_won), 16))
+        np.testing.assert_equal(np.asarray(state.won), np.asarray(state.rewards[:, 0] >= 1))
+        n_won, n_cut = n_won + int(state.won.sum()), n_cut + int(state.truncated.sum())
+    assert min(n_won, n_cut) > 5
+
+    with_last = jax.jit(jax.vmap(auto_reset(env.step, env.init, final_observation=True)))
+    no = jnp.zeros(16, bool)
+    expected = plain(before.replace(terminated=no, truncated=no), actions)
+    after, last = with_last(before, actions, KEYS)
+    np.testing.assert_equal(np.asarray(last), np.asarray(expected.observation))
+    assert (after.observation != last).any()
+
+
+def test_pgxs_usual_loop_ends():
+    env = fcgym.jax.make(observation="compact", max_episode_steps=20)
+    state, step = jax.jit(jax.vmap(env.init))(KEYS), jax.jit(jax.vmap(env.step))
+    state = step(state, state.legal_action_mask.argmax(axis=1).at[0].set(259))
+    assert state.rewards[0].tolist() == [-1]
+    for _ in range(19):
+        state = step(state, state.legal_action_mask.argmax(axis=1))
+    assert state.terminated.all()
+    assert state.truncated.any()
+    assert state.legal_action_mask.all()
+    assert not step(state, jnp.zeros(16, int)).rewards.any()
+
+
+def test_pgxs_names_are_there():
+    env = FreeCell("FreeCell-Mini-v0", observation="compact")
+    state = jax.jit(env.init)(KEYS[0])
+    assert (env.version, state.env_id) == ("v0", "FreeCell-Mini-v0")
+    assert (env.observe(state, state.current_player) == state.observation).all()
+
+
+@pytest.mark.parametrize("task", ["FreeCell-v0", "FreeCell-Mini-v0"])
+def test_orbax_saves_a_state_and_a_state_can_be_donated(task):
+    import orbax.checkpoint
+
+    env = FreeCell(task, observation="compact")
+    state = env.from_board(Board.from_deal(1))
+    with orbax.checkpoint.StandardCheckpointer() as saver:
+        saver.save(Path("saved").resolve(), state)
+        saver.wait_until_finished()
+        loaded = saver.restore(Path("saved").resolve(), state)
+    assert jax.tree.all(jax.tree.map(jnp.array_equal, loaded, state))
+    step = jax.jit(env.step, donate_argnums=0)
+    assert env.board(step(state, 116)) == env.board(step(loaded, 116)) != Board.from_deal(1)
+
+
+@pytest.mark.skipif(not hasattr(jax, "shard_map"), reason="needs jax.shard_map")
+def test_a_scan_runs_under_shard_map_on_several_devices():
+    program = """
+import jax, numpy as np
+from jax.sharding import Mesh, PartitionSpec
+from fcgym.jax import FreeCell, auto_reset
+
+env = FreeCell("FreeCell-Mini-v0", max_episode_steps=8)
+step = auto_reset(env.step, env.init)
+
+def play(key):
+    def one(state, key):
+        state = step(state, state.legal_action_mask.argmax(), key)
+        return state, state.observation.sum() + state.deal % 1000
+    return jax.lax.scan(one, env.init(key), jax.random.split(key, 12))[1]
+
+keys, spread = jax.random.split(jax.random.key(0), 8), PartitionSpec("games")
+mesh = Mesh(np.array(jax.devices()), ("games",))
+sharded = jax.jit(jax.shard_map(jax.vmap(play), mesh=mesh, in_specs=spread, out_specs=spread))(keys)
+assert len(sharded.devices()) == 4
+np.testing.assert_allclose(sharded, jax.jit(jax.vmap(play))(keys), rtol=1e-6)
+"""
+    devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
+    subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | devices)
+
+
+def test_with_64_bit_types_a_large_deal_is_itself_and_a_large_action_is_none():
+    program = """
+import jax, numpy as np
+jax.config.update("jax_enable_x64", True)
+from fcgym import Board, GameBatch
+from fcgym.jax import FreeCell
+
+env, deal = FreeCell(mask_repeats=True), 2**32 + 617
+state, step = jax.jit(env.from_deal)(deal), jax.jit(env.step)
+game = GameBatch.from_deals([deal], mask_repeats=True)
+assert env.board(state) == game.board(0)
+action = int(state.legal_action_mask.argmax())
+assert env.board(step(state, 2**32 + action)) == game.board(0)
+game.step([action])
+np.testing.assert_equal(np.asarray(step(state, action).observation), game.observe()[0])
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_float_is_no_action_and_no_deal():
+    env = FreeCell(observation="compact")
+    with pytest.raises(ValueError, match="an action must be an integer, not float32"):
+        jax.jit(env.step)(jax.jit(env.init)(KEYS[0]), 116.5)
+    with pytest.raises(ValueError, match="a deal must be an integer"):
+        jax.jit(env.from_deal)(1.5)
+
+
+def test_a_v1_task_draws_from_its_pool_with_no_solver(monkeypatch):
+    monkeypatch.setattr("fcgym.kernels.search.search_many", None)
+    env = FreeCell("FreeCell-1Cell-v1", observation="compact")
+    drawn = np.asarray(jax.jit(jax.vmap(env.init))(jax.random.split(KEYS[0], 300)).deal)
+    assert np.isin(drawn, list(TASKS[env.id].deals("train"))).all()
+    assert len(set(drawn)) > 295
+
+
+def test_repeats_by_way_of_take_backs_and_autoplay_are_masked_as_in_the_kernels():
+    """Small games, in which cards keep coming back from home."""
+    rules, rng = {"ranks": 7, "free_cells": 1, "mask_repeats": True}, np.random.default_rng(0)
+    games, env = (
+        GameBatch.from_deals(range(1, 1501), **rules),
+        FreeCell(observation="compact", **rules),
+    )
+    state, step = (
+        jax.jit(jax.vmap(env.from_deal))(np.int32(games.deals)),
+        jax.jit(jax.vmap(env.step)),
+    )
+    n_barred = 0
+    for _ in range(80):
+        at_home = np.repeat(games.observe("compact")[:, :, 0] == 12, 5, axis=1)
+        actions = random_actions(
+            rng, games.masks() * (1 + 9 * at_home + 2 * (np.arange(260) % 5 == 0))
+        )
+        games.step(actions)
+        state = step(state, np.int32(actions))
+        live = ~games.over
+        np.testing.assert_equal(np.asarray(state.legal_action_mask)[live], games.masks()[live])
+        parents, actions, children, _ = games.with_options(mask_repeats=False).children()
+        sets_off_autoplay = children.cards_home > games.cards_home[parents] + (actions % 5 == 0)
+        n_barred += (sets_off_autoplay & ~games.masks()[parents, actions] & live[parents]).sum()
+    assert n_barred > 10
+    assert (np.asarray(state.end_reason) == EndReason.ONLY_REPEATS).any()
