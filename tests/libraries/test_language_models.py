@@ -1,0 +1,80 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+import fcgym
+from fcgym import Board
+from fcgym.llm import puzzles, score
+from tests.samples import ROOT
+
+pytestmark = pytest.mark.libraries
+
+
+def board_in(prompt):
+    def lines(label):
+        return [row.replace("empty", "") for row in re.findall(rf"(?m)^{label}: (.*)", prompt)]
+
+    cells = [card or "-" for card in lines("Cell .")]
+    columns = "".join(f"\n: {column}" for column in lines("Column ."))
+    text = f"Foundations: {lines('Foundations')[0]}\nFreecells: {' '.join(cells)}{columns}"
+    return Board.parse(text, len(cells))
+
+
+def by_the_solver(prompt):
+    board = board_in(prompt)
+    solution = fcgym.solve(board, take_back=False)
+    if "Can this game still be won" in prompt:
+        return "yes" if solution.verdict == "solvable" else "no"
+    if "Win this game" in prompt:
+        return fcgym.format_moves(solution.moves)
+    return fcgym.hint(board, take_back=False)
+
+
+def run_inspect(task, answer, **arguments):
+    import inspect_ai
+    from inspect_ai.model import ModelOutput, ModelUsage, get_model
+
+    def reply(messages, *_):
+        output = ModelOutput.from_content("mockllm", rf"\boxed{{{answer(messages[-1].text)}}}")
+        output.usage = ModelUsage()  # or Inspect would fetch a tokenizer to count them
+        return output
+
+    model = get_model("mockllm/model", custom_outputs=reply, memoize=False)
+    (log,) = inspect_ai.eval(task, model, task_args=arguments, display="none")
+    assert log.status == "success", log.error
+    return {each.name: each.metrics["mean"].value for each in log.results.scores}
+
+
+@pytest.mark.parametrize("kind", ["plan", "move", "verdict"])
+def test_the_solver_scores_1_on_inspects_puzzles_and_a_guess_does_not(kind):
+    arguments = {"kind": kind, "level": 4, "count": 10}
+    assert run_inspect("fcgym/puzzles", by_the_solver, **arguments) == {"puzzle_score": 1}
+    guessed = run_inspect("fcgym/puzzles", lambda _: "yes", **arguments)
+    assert guessed == {"puzzle_score": 0.5 if kind == "verdict" else 0}
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_the_solver_wins_inspects_games_and_nonsense_does_not(history):
+    arguments = {"deals": "32001-32003", "history": history}
+    won = run_inspect("fcgym/games", by_the_solver, **arguments)
+    assert won == {"won": 1, "cards_home": 52, "legal_replies": 1}
+    lost = run_inspect("fcgym/games", lambda _: "pass", **arguments)
+    assert (lost["won"], lost["legal_replies"]) == (0, 0)
+
+
+def test_files_of_all_kinds_load_as_one_dataset(cli):
+    import datasets
+
+    files = [f"{kind}.jsonl" for kind in ("plan", "move", "verdict")]
+    for name in files:
+        cli("puzzles", "--kind", name[:-6], "--count", 4, "--out", name)
+    rows = datasets.load_dataset("json", data_files=files, cache_dir="cache")["train"]
+    assert list(rows)[4:8] == puzzles("move", count=4)
+    assert [score(row, row["answer"]) for row in rows] == [1] * 12
+
+
+def test_the_grpo_example_trains():
+    command = [sys.executable, ROOT / "docs/examples/grpo.py", "1"]
+    assert re.search(r"step 1: mean reward [01]\.", subprocess.check_output(command, text=True))

@@ -1,0 +1,107 @@
+import hashlib
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import fcgym
+from fcgym import Board
+from fcgym.llm import puzzles, reward, score
+
+KINDS = ("plan", "move", "verdict")
+
+
+def board_of(puzzle):
+    return Board.parse(puzzle["board"], puzzle["free_cells"])
+
+
+def can_be_won(board):
+    return {"solvable": True, "unsolvable": False}[fcgym.solve(board, take_back=False).verdict]
+
+
+@pytest.mark.parametrize("level", range(1, 11))
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_label_is_what_the_solver_proves(kind, level):
+    made = json.loads(json.dumps(puzzles(kind, level, count=6, seed=level)))
+    assert len({board_of(puzzle).key() for puzzle in made}) == 6
+    for puzzle in made:
+        board = board_of(puzzle)
+        assert score(puzzle, puzzle["answer"]) == 1
+        assert score(puzzle, None) == score(puzzle, f"<think>{puzzle['answer']}") == 0
+        assert can_be_won(board) == (puzzle["answer"] != r"\boxed{no}")
+        assert "No card moves by itself" in puzzle["prompt"][0]["content"]
+        if kind == "move":
+            moves = board.legal_moves(take_back=False)
+            scores = [score(puzzle, rf"\boxed{{{move}}}") for move in moves]
+            assert scores == [can_be_won(board.play(move)) for move in moves]
+            assert 0 < 2 * sum(scores) <= len(moves)
+    if kind == "verdict":
+        assert sum(puzzle["answer"] == r"\boxed{yes}" for puzzle in made) == 3
+
+
+def test_a_seed_fixes_the_puzzles_in_every_release():
+    made = [p for kind in KINDS for p in puzzles(kind, level=5, count=4, seed=0, split="test")]
+    facts = json.dumps([[puzzle["board"], puzzle["answer"]] for puzzle in made])
+    assert hashlib.sha256(facts.encode()).hexdigest()[:12] == "DIGEST"
+    assert puzzles("move", 5, 2, 0, "test") == made[4:6] != puzzles("move", 5, 2, 1, "test")
+
+
+def test_the_splits_share_no_deal_with_each_other_or_with_the_public_solutions():
+    train, test = ([p["deal"] for p in puzzles("plan", 1, 300, split=s)] for s in ("train", "test"))
+    assert max(fcgym.Deals.parse("hard")) < min(test) <= max(test) < min(train)
+    assert len({*train, *test}) == 600
+
+
+def test_a_plan_earns_for_the_cards_that_go_home_before_its_first_illegal_move():
+    (puzzle,) = puzzles("plan", 4, 1)
+    start, moves = board_of(puzzle), re.findall(r"\w+", puzzle["answer"])[1:]
+    gone = fcgym.replay(start, moves[:-5]).cards_home - start.cards_home
+    part = rf"\boxed{{{', '.join([*moves[:-5], 'h1s', *moves[-5:]])}}}"
+    assert 0 < score(puzzle, part) == 0.5 * gone / 28 < 0.5
+    numbered = "\n".join(f"{number}. {move}" for number, move in enumerate(moves, 1))
+    for reply in (numbered, f"<answer>{numbered}</answer>", json.dumps({"moves": moves})):
+        assert score(puzzle, reply) == 1
+
+
+def test_hedging_does_not_pay():
+    (move,), (verdict,) = puzzles("move", 3, 1), puzzles("verdict", 3, 1)
+    every = fcgym.format_moves(board_of(move).legal_moves(take_back=False))
+    each_boxed = " ".join(rf"\boxed{{{each}}}" for each in [*every.split(), move["answer"][7:-1]])
+    for reply in (every, rf"\boxed{{{every}}}", each_boxed):
+        assert score(move, reply) == 0
+    for reply in (
+        "yes no",
+        r"\boxed{yes or no}",
+        r"\boxed{yes} \boxed{no}",
+        r"\boxed{no} \boxed{yes}",
+    ):
+        assert score(verdict, reply) == 0
+
+
+def test_any_empty_cell_is_as_good_as_the_first():
+    for puzzle in puzzles("move", 10, 60):
+        board = board_of(puzzle)
+        to_a = [move for move in puzzle["winning_moves"].split() if move[1] == "a"]
+        if to_a and board.cells[1] is None:
+            assert score(puzzle, to_a[0][0] + "b") == 1
+            return
+    pytest.fail("no such puzzle")
+
+
+def test_reward_takes_what_trl_gives_it():
+    made = [puzzle for kind in KINDS for puzzle in puzzles(kind, count=1)]
+    columns = {key: [puzzle[key] for puzzle in made] for key in made[0]}
+    columns |= {"prompts": columns.pop("prompt"), "trainer_state": None, "completion_ids": []}
+    chats = [[{"role": "assistant", "content": answer}] for answer in columns["answer"]]
+    assert reward(chats, **columns) == reward(completions=columns["answer"], **columns) == [1.0] * 3
+    assert reward(["", None, [{"role": "assistant", "content": None}]], **columns) == [0.0] * 3
+
+
+def test_the_command_writes_the_same_lines_and_names_bad_input(cli):
+    flags = ["puzzles", "--kind", "move", "--level", 2, "--count", 3, "--out", "a.jsonl"]
+    assert cli(*flags)[0] == 0
+    assert [*map(json.loads, Path("a.jsonl").read_text().splitlines())] == puzzles("move", 2, 3)
+    assert "already exists" in cli(*flags)[2]
+    assert "level must be a whole number from 1 to 10" in cli(*flags[:4], 11)[2]
+    assert "from 0 to 10000" in cli(*flags[:3], "--split", "test", "--count", "1e5")[2]

@@ -1,0 +1,149 @@
+"""What is played for a reply, through the wrapper."""
+
+import gymnasium as gym
+import pytest
+
+from fcgym import Board
+from fcgym.env import TextWrapper
+
+DEAL = 40417  # 1a, 3a and 5a are all legal
+CHOSEN = [
+    r"<think>Perhaps \boxed{1a}. No.</think> My move is 3a.",
+    r"Perhaps \boxed{1a}. No.</think>3a",
+    r"[THINK]\boxed{1a}[/THINK] 3a <thinking>or was \boxed{5a} better",
+    "<|channel|>analysis<|message|>I play 1a.<|channel|>final<|message|>I play 3a.",
+    "<answer>3a</answer> This is better than 1a.",
+    r"<answer>\boxed{3a}</answer>",
+    '{"move": "3a", "reason": "48 cards are still out"}',
+    '```json\n{"reason": "I play 1a? No.", "answer": "3a"}\n```',
+    "I play 3a. That leaves 48 cards.",
+    "I'll play 3a, not 1a.",
+    "I could try 1a. Or 5a? I choose 3a because 1a is slow.",
+    "I play 1a. Wait, that is bad. Final answer: 3a",
+    "The 3H is buried, and 12 cards cover the aces. **Move:** 3a",
+    r"\boxed{\mathbf{\text{3a}}} rather than 1a",
+    r"\boxed{3a} I was told to use \boxed{}",
+    r"\boxed{3a} I was told to use \boxed{...}",
+    r"\boxed{Move: 3a}",
+    r"\boxed{[3a]}",
+    r"\boxed{3 \rightarrow a}",
+    "3 → a",
+    "3->a",
+    "__3a__",
+    "`3A`.",
+    "我的走法是3a",
+    r"\boxed{3a}" + "\n" * 2_000_000,
+]
+NO_MOVE = [
+    None,
+    "<think>I could try 1a, or maybe 5a, but then",
+    r"<think>\boxed{1a}",
+    "I could try 1a, or maybe 5a, but then",
+    "Let me consider 1a.",
+    "I should not play 1a.",
+    "I won't play 1a",
+    "If I play 1a, the cells fill up",
+    "What about 1a?",
+    "1a is bad.",
+    "I play 1a or 3a.",
+    "I play 1a. Wait, no.",
+    "The options: 1a 3a 5a",
+    "There are 52 cards. Ah, that is many.",
+    r"\boxed{1a 3a}",
+    '{"moves": ["1a", "3a"]}',
+]
+
+
+def after(reply):
+    env = TextWrapper(gym.make("FreeCell-v0"), chat=True)
+    env.reset(options={"deal": DEAL})
+    info = env.step(reply)[4]
+    return env.unwrapped.board, info["illegal_reason"]
+
+
+@pytest.mark.parametrize("reply", CHOSEN, ids=range(len(CHOSEN)))
+def test_the_chosen_move_is_played(reply):
+    assert after(reply) == (Board.from_deal(DEAL).autoplay().play("3a").autoplay(), "")
+
+
+@pytest.mark.parametrize("reply", NO_MOVE, ids=range(len(NO_MOVE)))
+def test_a_move_that_was_only_considered_is_not(reply):
+    board, reason = after(reply)
+    assert board == Board.from_deal(DEAL).autoplay()
+    assert "no move" in reason or "several moves" in reason
+
+
+@pytest.mark.timeout(120)
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "\\boxed{",
+        "\\boxed{}",
+        "{",
+        "<think>",
+        "</think>",
+        "<answer>",
+        '"move": "',
+        '"move": [',
+        " ",
+        "-",
+        "1a ",
+        "1a,",
+        "but ",
+        "\\",
+        "→ ",
+    ],
+)
+def test_a_megabyte_of_any_one_piece_is_read_in_one_pass(piece):
+    """In the square of its length, each would take hours."""
+    assert after(piece * (2**20 // len(piece)) + "x")[0].cards_home < 52
+
+
+def prompt_of(task="FreeCell-v0", wrapper=None, **options):
+    return TextWrapper(gym.make(task, **options), chat=True, **wrapper or {}).reset(seed=0)[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "said", "unsaid"),
+    [
+        (
+            {},
+            ["h3s", "4 cells", "1 + (empty cells)", "by themselves"],
+            ["highest ranks", "already"],
+        ),
+        ({"take_back": False}, ["stays there"], ["h3s", "come back"]),
+        ({"supermoves": False}, ["one at a time"], ["26v4"]),
+        ({"autoplay": False}, ["No card moves by itself"], ["by themselves"]),
+        ({"free_cells": 0}, ["no cells"], ["3a is"]),
+        (
+            {"task": "FreeCell-Mini-v0"},
+            ["10 highest ranks", "up to 3 began", "already been in"],
+            [],
+        ),
+    ],
+)
+def test_the_prompt_states_the_rules_in_force(options, said, unsaid):
+    prompt = prompt_of(**options)
+    assert [part for part in said if part not in prompt] + [p for p in unsaid if p in prompt] == []
+
+
+def test_a_user_can_give_a_prompt_and_leave_the_moves_out():
+    assert "Legal moves" not in prompt_of(wrapper={"legal_moves": False})
+    own = prompt_of(wrapper={"prompt": r"Voilà \boxed{x} {0} {board}|{moves}"})
+    assert own.startswith(r"Voilà \boxed{x} {0} Foundations: ")
+    assert "|Legal moves: " in own
+    with pytest.raises(ValueError, match=r"needs \{board\}"):
+        prompt_of(wrapper={"prompt": "Play!"})
+
+
+def test_retries_are_no_steps_of_the_env():
+    env = TextWrapper(gym.make("FreeCell-v0", illegal_action="terminate"), chat=True, retries=2)
+    env.reset(options={"deal": DEAL})
+    ends = [env.step(reply)[2] for reply in ("?", "?", "3a", "?", "?", "?")]
+    assert ends == [False] * 5 + [True]
+
+
+def test_a_stored_spec_finds_the_wrapper_where_it_was():
+    from gymnasium.envs.registration import load_env_creator
+
+    assert load_env_creator("fcgym.env.wrappers:TextWrapper") is TextWrapper
