@@ -1,6 +1,5 @@
 """fcgym dataset"""
 
-import dataclasses
 import functools
 from pathlib import Path
 from typing import Annotated
@@ -13,8 +12,8 @@ from fcgym.datasets.arrays import DEFAULT_LABEL_NODES, Label, LabelShard
 from fcgym.env.observations import OBSERVATIONS
 from fcgym.env.tasks import ENV_ID
 from fcgym.errors import one_of
-from fcgym.evaluation.rules import Rules
 from fcgym.evaluation.runner import actions_of
+from fcgym.evaluation.terms import Terms
 from fcgym.jobs.loop import Running, run_job
 from fcgym.solver.batch import checked_max_nodes
 
@@ -42,27 +41,19 @@ def dataset(
     traceback: options.Traceback = False,
 ) -> None:
     """Write positions as NumPy arrays, with the solver's move and its verdict on every action."""
-    listed, rules = (
-        options.read_deals(deals),
-        Rules.of(env, free_cells=free_cells, take_back=take_back, ranks=ranks),
-    )
-    kind = observation or rules.task.options.get("observation", "cards")
+    listed = options.read_deals(deals)
+    terms = Terms.of(env, free_cells=free_cells, take_back=take_back, ranks=ranks)
+    kind = observation or terms.task.options.get("observation", "cards")
     one_of("--observation", kind, OBSERVATIONS)
-    games = {
-        "observation": kind,
-        "free_cells": rules.free_cells,
-        "ranks": rules.ranks,
-        "take_back": rules.take_back,
-        "mask_repeats": rules.task.options.get("mask_repeats", False),
-    }
-    work, about = LabelShard(rules.env_id, games, checked_max_nodes(max_nodes), short), None
+    rules, play, about = terms.rules, None, None
     if agent is not None:
         from fcgym_agents import load_agent
 
         player = load_agent(agent)
-        games |= rules.limits(player, agent)
-        work = dataclasses.replace(work, play=functools.partial(actions_of, player, agent, rules))
-        about = {"name": agent, "version": rules.traits(player, agent).version}
+        rules = terms.rules_of(player, agent)
+        play = functools.partial(actions_of, player, agent, terms)
+        about = {"name": agent, "version": terms.traits(player, agent).version}
+    work = LabelShard(terms.env_id, rules, kind, checked_max_nodes(max_nodes), short, play)
     with showing_progress("deals", len(listed)) as progress:
         how = Running(out, resume, workers, ray, progress)
         summary = run_job(Label(work, listed, about, out), listed, how)

@@ -1,18 +1,21 @@
 """fcgym demonstrations"""
 
-import dataclasses
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.datasets.sweep import SolverSettings, default_max_nodes
 from fcgym.env.observations import OBSERVATIONS
 from fcgym.errors import one_of
 from fcgym.extras import require
+from fcgym.game.rules import Rules
+from fcgym.jobs.journal import stored_setting
 from fcgym.jobs.loop import Running, run_job
+from fcgym.solver.batch import DEFAULT_MAX_NODES
+from fcgym.solver.solve import Effort
 
 
 def demonstrations(
@@ -34,18 +37,24 @@ def demonstrations(
     options.exactly_one({"--deals": deals, "--moves": moves})
     one_of("--observation", observation, OBSERVATIONS)
     require("minari", "fcgym demonstrations")
-    from fcgym.datasets.demonstrations import DATASET, Demonstrations, export_written
+    from fcgym.datasets.demonstrations import (
+        DATASET,
+        Demonstrations,
+        export_written,
+        has_minari_name,
+    )
 
+    if not has_minari_name(out):
+        print(f"Minari lists only folders with a version, such as {out}-v0.", file=sys.stderr)
+    rules = Rules(free_cells, take_back=take_back)
     if moves is not None:
-        rules: dict[str, Any] = {"free_cells": free_cells, "take_back": take_back}
-        games = options.read_written_games(moves, None, dialect=dialect, **rules)
-        n_won = export_written(out, games, rules | {"observation": observation}, resume)
+        games = options.read_written_games(moves, None, dialect, rules)
+        n_won = export_written(out, games, rules, observation, resume)
         print(f"{n_won:,} episodes from {len(games):,} games are in {out / DATASET}")
         return
     listed = options.read_deals(deals or "")
-    how = Running(out, resume, workers, ray)
-    settings = SolverSettings(free_cells, take_back, default_max_nodes(how), short)
-    job = Demonstrations(listed, settings, observation, out)
+    effort = Effort(stored_setting(out, resume, "max_nodes", DEFAULT_MAX_NODES), short)
+    job = Demonstrations(listed, rules, effort, observation, out)
     with showing_progress("deals", len(listed)) as progress:
-        summary = run_job(job, listed, dataclasses.replace(how, progress=progress))
+        summary = run_job(job, listed, Running(out, resume, workers, ray, progress))
     print(f"{summary['solvable']:,} episodes from {len(listed):,} deals are in {out / DATASET}")

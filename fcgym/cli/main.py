@@ -1,16 +1,30 @@
 """Puts the commands together, and turns errors into messages and exit codes."""
 
+import errno
 import gc
 import io
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from fcgym.cli import dataset, deal, demonstrations, evaluate, play, solve, train, verify, watch
+from fcgym.cli import (
+    compare,
+    dataset,
+    deal,
+    demonstrations,
+    evaluate,
+    play,
+    puzzles,
+    solve,
+    train,
+    verify,
+    watch,
+)
 from fcgym.cli.progress import announce_compiling
 from fcgym.evaluation import AgentError
 from fcgym.jobs.workers import WorkerError
@@ -31,6 +45,8 @@ for _command in (
     verify.verify,
     train.train,
     evaluate.evaluate,
+    compare.compare,
+    puzzles.puzzles,
     demonstrations.demonstrations,
     dataset.dataset,
     play.play,
@@ -61,7 +77,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.freeze()  # walking all that was imported would cost a tenth of a short command
     flags: dict[str, bool] = {}
     try:
-        with announce_compiling():
+        with announce_compiling(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
             app(arguments, prog_name="fcgym", obj=flags)
     except (ValueError, ImportError, AgentError, WorkerError, OSError, MemoryError) as error:
         if flags.get("traceback"):
@@ -72,10 +89,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error)
 
 
+def _show_warning(message: Warning | str, *_where: Any, **_how: Any) -> None:
+    print(f"fcgym: warning: {message}", file=sys.stderr)
+
+
 def _fail(error: Exception) -> NoReturn:
-    cause, code = str(error), BAD_INPUT
+    cause = str(error)
+    code = BAD_INPUT
     if isinstance(error, OSError):
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        if not where and error.errno == errno.ENOSPC:
+            where = "standard output: "  # every file that a command writes names itself
         cause = where + (error.strerror or cause)
     if isinstance(error, MemoryError):
         cause = f"out of memory: {cause}"

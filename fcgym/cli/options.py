@@ -16,11 +16,12 @@ from fcgym.game.deals import Deals
 from fcgym.game.formats.deal_list import MAX_DEAL_LIST_KIB, parse_deal_list
 from fcgym.game.formats.move_list import MAX_MOVE_LIST_KIB
 from fcgym.game.formats.solutions import WrittenGame, read_games
+from fcgym.game.rules import Rules
 
-DEALS_HELP = "test, validation, train, numbers such as 5,9,100-200, or a file of them; - is stdin."
+DEALS_HELP = "test, validation, hard, train, numbers such as 5,9,100-200, or a file; - is stdin."
 AGENT_HELP = (
-    "random, heuristic, policy, search, solver, a run folder, a Stable-Baselines3 .zip, "
-    "search:RUN, or module:attribute."
+    "random, heuristic, policy, search, raw, solver, a run folder, a Stable-Baselines3 .zip, "
+    "search:RUN, sample:RUN, openai:MODEL, or module:attribute."
 )
 
 
@@ -108,9 +109,17 @@ def read_deals(spec: str) -> Deals:
         raise ValueError(f"{input_name(spec)}: {error}") from None
 
 
-def read_written_games(name: str, start: Board | int | None, **how: Any) -> list[WrittenGame]:
+def read_written_games(
+    name: str, start: Board | int | None, dialect: str | None, rules: Rules
+) -> list[WrittenGame]:
     try:
-        return read_games(read_input(name), start, **how)
+        return read_games(
+            read_input(name),
+            start,
+            dialect=dialect,
+            free_cells=rules.free_cells,
+            take_back=rules.take_back,
+        )
     except (InvalidMoveError, InvalidBoardError) as error:
         raise InvalidMoveError(f"{input_name(name)}: {error}") from None
 

@@ -1,6 +1,5 @@
 """fcgym solve"""
 
-import dataclasses
 import json
 import sys
 import textwrap
@@ -12,9 +11,13 @@ import typer
 import fcgym
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.datasets.sweep import SolverSettings, Sweep, default_max_nodes, length_fields
+from fcgym.datasets.sweep import Sweep, solution_record
+from fcgym.game.board import positions_of
+from fcgym.game.rules import Rules
+from fcgym.jobs.journal import stored_setting
 from fcgym.jobs.loop import Running, run_job
 from fcgym.solver.batch import DEFAULT_MAX_NODES
+from fcgym.solver.solve import Effort, Solutions, outcomes_of
 
 
 def solve(
@@ -42,28 +45,31 @@ def solve(
 ) -> None:
     """Find a win or prove that there is none, for a board or for many deals."""
     options.exactly_one({"a board file": file, "--deals": deals})
-    how = Running(out, resume, workers, ray)
-    limit = default_max_nodes(how) if max_nodes is None else max_nodes
+    rules = Rules(free_cells, take_back=take_back)
+    if max_nodes is None:
+        max_nodes = stored_setting(out, resume, "max_nodes", DEFAULT_MAX_NODES)
     short = short and not optimal
-    settings = SolverSettings(free_cells, take_back, limit, short, single_cards and short, optimal)
+    effort = Effort(max_nodes, short, single_cards and short, optimal)
     spells_out = single_cards and not (short or optimal)
     is_job = bool(out or resume or ray)
     if file is not None:
         if is_job:
             raise ValueError("--out, --resume and --ray go with --deals, not with a board file")
-        _solve_one(0, options.read_board(file, free_cells, layout), settings, spells_out, as_json)
+        _solve_one(
+            0, options.read_board(file, free_cells, layout), rules, effort, spells_out, as_json
+        )
         return
     listed = options.read_deals(deals or "")
     if len(listed) == 1 and not is_job:
         (number,) = listed
         board = fcgym.Board.from_deal(number, free_cells)
-        _solve_one(number, board, settings, spells_out, as_json)
+        _solve_one(number, board, rules, effort, spells_out, as_json)
         return
     if spells_out:
         raise ValueError("without --short, --single-cards is for one board or deal, and no --out")
     with showing_progress("deals", len(listed)) as progress:
-        job = Sweep(listed, settings, bool(out or as_json), _print_lines if as_json else None)
-        summary = run_job(job, listed, dataclasses.replace(how, progress=progress))
+        job = Sweep(listed, rules, effort, bool(out or as_json), _print_lines if as_json else None)
+        summary = run_job(job, listed, Running(out, resume, workers, ray, progress))
     print(describe(summary), file=sys.stderr if as_json else sys.stdout)
 
 
@@ -72,22 +78,20 @@ def _print_lines(lines: bytes) -> None:
 
 
 def _solve_one(
-    deal: int, board: fcgym.Board, settings: SolverSettings, spells_out: bool, as_json: bool
+    deal: int, board: fcgym.Board, rules: Rules, effort: Effort, spells_out: bool, as_json: bool
 ) -> None:
-    search = dataclasses.asdict(settings)
-    del search["free_cells"]
-    found = fcgym.solve(board, **search)
+    roots = positions_of([board])
+    outcomes = outcomes_of(roots, rules, effort)
+    (found,) = Solutions(roots, outcomes)
     moves = fcgym.format_moves(
         fcgym.single_card_moves(board, found.moves) if spells_out else found.moves
     )
     if as_json:
-        line: dict[str, Any] = {"deal": deal, "verdict": found.verdict, "moves": moves}
-        line |= {"length": found.length, "nodes": found.nodes}
-        if settings.single_cards or settings.optimal:
-            line |= length_fields(len(found.moves), found.lower_bound)
-        print(json.dumps(line))
+        print(json.dumps(solution_record(deal, outcomes, 0) | {"moves": moves}))
         return
-    length = f"{found.length} decisions{' (best found)' * settings.short}"
+    length = f"{found.length} decisions"
+    if effort.short:
+        length += " (best found)"
     if found.lower_bound is not None:
         claim = "optimal" if found.optimal else f"best found; none has under {found.lower_bound}"
         length = f"{len(found.moves)} single-card moves ({claim})"
@@ -104,14 +108,17 @@ def describe(summary: dict[str, Any]) -> str:
     lines = [f"deals       {summary['deals']:,}", f"solvable    {summary['solvable']:,}"]
     for verdict in ("unsolvable", "unknown"):
         named = summary[f"first_{verdict}"]
-        listed = ", ".join(map(str, named)) + ", ..." * (len(named) < summary[verdict])
-        lines.append(f"{verdict:12}{summary[verdict]:,}" + f"  ({listed})" * bool(named))
+        listed = ", ".join(map(str, named))
+        if len(named) < summary[verdict]:
+            listed += ", ..."
+        line = f"{verdict:12}{summary[verdict]:,}"
+        lines.append(f"{line}  ({listed})" if named else line)
     if "optimal" in summary:
         moves, bound = summary["mean_single_card_moves"], summary["mean_lower_bound"]
         claim = "optimal" if moves == bound else f"best found; the lower bound is {bound:.2f}"
         lines.append(f"moves       {moves:.2f} single-card moves a win, {claim}")
         lines.append(f"optimal     {summary['optimal']:,} proved")
     elif summary["solvable"]:
-        kind = ", best found" * summary["settings"]["short"]
+        kind = ", best found" if summary["settings"]["short"] else ""
         lines.append(f"decisions   {summary['mean_length']:.2f} a win{kind}")
     return "\n".join([*lines, f"positions   {summary['mean_nodes']:,.0f} a deal"])

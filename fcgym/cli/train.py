@@ -1,6 +1,7 @@
 """fcgym train"""
 
 import datetime
+import functools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,6 +44,7 @@ def train(
     from fcgym_agents import checkpoints, parts, training
     from fcgym_agents.history import Curve, best_point
     from fcgym_agents.training import config_files, folder
+    from fcgym_agents.training.team import Team
 
     flags = {"steps": steps, "seed": seed, "start_from": start_from, "env.id": env}
     overrides: dict[str, Any] = {key: value for key, value in flags.items() if value is not None}
@@ -52,14 +54,18 @@ def train(
             raise ValueError(f"--set takes KEY=VALUE, as in ppo.epochs=2, not {change!r}")
         overrides[key.strip()] = config_files.parse_yaml(value, f"--set {key}")
     out = out or Path("runs", f"{datetime.datetime.now():%Y%m%d-%H%M%S}")
-    if resume and config is None and (out / checkpoints.RUN).exists():
-        stored = config_files.with_changes(folder.stored_settings(out), overrides)
-        settings = config_files.checked(stored, "config")
-    else:
-        settings = training.load_config(config, **overrides)
+
+    def read_config(out: Path) -> training.Config:
+        if resume and config is None and (out / checkpoints.RUN).exists():
+            stored = config_files.with_changes(folder.stored_settings(out), overrides)
+            return config_files.checked(stored, "config")
+        return training.load_config(config, **overrides)
+
+    team = Team.join()
+    settings = team.by_leader(functools.partial(read_config, out))
     if callback is not None:
-        with parts.blamed(f"--callback: cannot load {callback}"):
-            log = parts.imported(callback)
+        with parts.naming_faults(f"--callback: cannot load {callback}"):
+            log = parts.import_named(callback)
 
     with showing_progress("steps", settings.steps) as progress:
 
@@ -69,6 +75,8 @@ def train(
         curve = training.train(
             settings, out, resume=resume, progress=show, callback=log if callback else None
         )
+    if not team.leads:
+        return
     best = best_point(checkpoints.load(out)[1]) or curve[-1]
     print(
         f"{out}: {curve[-1]['steps']:,} steps in {curve[-1]['seconds']:.0f} s; the best weights, "

@@ -9,6 +9,7 @@ from fcgym.cli import options
 from fcgym.game.formats.dialects import STANDARD
 from fcgym.game.formats.solutions import WrittenGame
 from fcgym.game.replay import decisions
+from fcgym.game.rules import Rules
 
 NOT_A_SOLUTION = 1
 
@@ -29,11 +30,12 @@ def verify(
         raise ValueError("the moves and the board cannot both come from standard input")
     start = deal if board is None else options.read_board(board, free_cells, layout)
     games = options.read_written_games(
-        moves, start, dialect=dialect, free_cells=free_cells, take_back=take_back
+        moves, start, dialect, Rules(free_cells, take_back=take_back)
     )
     n_won = sum(game.won for game in games)
     if len(games) == 1:
-        print(_verdict(game := games[0]))
+        (game,) = games
+        print(_verdict(game))
         if not game.won:
             print(f"The legal moves end here:\n{fcgym.replay(game.start, game.moves)}")
     else:
@@ -44,7 +46,7 @@ def verify(
 
 
 def _verdict(game: WrittenGame) -> str:
-    dialect = f" (in the {game.dialect} dialect)" * (game.dialect != STANDARD)
+    dialect = "" if game.dialect == STANDARD else f" (in the {game.dialect} dialect)"
     if not game.won:
         return f"not a solution: {game.problem}{dialect}"
     n_decisions = sum(1 for _ in decisions(game.start, game.moves))

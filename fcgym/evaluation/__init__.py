@@ -1,9 +1,10 @@
 """The harness: agents against the exact solver, on the same deals."""
 
 from fcgym.evaluation.agent import Agent, AgentError, Plan, Planner
+from fcgym.evaluation.comparing import compare
 from fcgym.evaluation.harness import evaluate
 from fcgym.evaluation.results import Evaluation
-from fcgym.evaluation.runner import play_games
+from fcgym.evaluation.runner import Played, play_games
 from fcgym.evaluation.statistics import wilson_interval
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "Evaluation",
     "Plan",
     "Planner",
+    "Played",
+    "compare",
     "evaluate",
     "play_games",
     "wilson_interval",

@@ -26,6 +26,8 @@ class Agent(Protocol):
     - `take_back`: False to forgo take-backs, and have them masked.
     - `searches`: True if it looks ahead.
     - `version`: text that is stored with the results, and must match to resume them.
+    - `about`: a dict of plain values that the results store, such as how it was trained.
+    - `batches`: False for a text agent that takes as long for each prompt alone.
     - `start(deals)`: called before each batch of games, for instance to seed.
     """
 
@@ -38,6 +40,8 @@ class Agent(Protocol):
 
 
 class Plan(NamedTuple):
+    """A planner's game of one board."""
+
     moves: Iterable[Move]
     """From the board as given, with the automatic moves spelled out. Empty to give up."""
     nodes: int
@@ -56,7 +60,7 @@ AnyAgent: TypeAlias = Agent | Planner
 
 
 class AgentError(RuntimeError):
-    """An agent raised an exception or returned nonsense."""
+    """An agent raised an exception or returned nonsense. It has `agent`, `deal` and `problem`."""
 
     def __init__(self, agent: str, deal: int, problem: str, traceback: str = "") -> None:
         super().__init__(agent, deal, problem, traceback)

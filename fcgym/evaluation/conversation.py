@@ -1,64 +1,126 @@
-"""Games in text: prompts, replies, retries and their transcripts."""
+"""Has a text agent play its games: all in step, or each at its own pace."""
+
+import dataclasses
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.actions import WrittenAction
 from fcgym.env.batch import GameBatch
-from fcgym.env.text import action_for, describe, legal_moves, move_in
-from fcgym.errors import IllegalMoveError, InvalidMoveError
 from fcgym.evaluation.agent import Agent, parameters_of
-from fcgym.evaluation.asking import NonsenseError, asked
-from fcgym.game.move import Move
+from fcgym.evaluation.calling import NonsenseError, call_agent
+from fcgym.evaluation.replies import Replies
+from fcgym.evaluation.terms import Terms
+from fcgym.llm.game import Reply, TextGame
+
+
+@dataclasses.dataclass(frozen=True)
+class Talk:
+    """How text agents are asked. None of this changes a game."""
+
+    replies: Replies = dataclasses.field(default_factory=Replies)
+    concurrency: int = 1
+    on_reply: Callable[[], None] | None = None
 
 
 class Conversation:
-    """Chooses actions for `GameBatch.play_out` by asking a text agent."""
-
-    def __init__(self, agent: Agent, name: str, deals: Array, retries: int) -> None:
-        self._agent, self._name, self._deals, self._retries = agent, name, deals, retries
+    def __init__(
+        self, agent: Agent, name: str, deals: Array, games: GameBatch, terms: Terms, talk: Talk
+    ) -> None:
+        self._agent = agent
+        self._name = name
+        self._deals = deals
+        self._talk = talk
+        self._has_history = terms.prompting.history
         self._parameters = parameters_of(agent)
-        self.decisions: list[list[Move]] = [[] for _ in deals]
-        self.transcripts: list[list[dict[str, str | None]]] = [[] for _ in deals]
+        self._stop = threading.Event()
+        self._games = [
+            TextGame(games.take([row]), terms.prompting, terms.retries) for row in range(len(games))
+        ]
+        cells = terms.rules.free_cells
+        self._logs = [talk.replies.log(deal, name, cells) for deal in deals.tolist()]
 
-    def __call__(self, games: GameBatch, rows: Array) -> list[int]:
-        masks = games.masks()
-        actions = [WrittenAction(illegal) for illegal in masks.argmin(axis=1).tolist()]
-        refusals = dict.fromkeys(range(len(games)), "")
-        for _ in range(1 + self._retries):
-            waiting = list(refusals)
-            prompts = [
-                describe(games.board(i), legal_moves(games, i), refusals[i], chat=True)
-                for i in waiting
-            ]
-            replies = self._replies(prompts, masks[waiting], rows[waiting])
-            for i, prompt, reply in zip(waiting, prompts, replies, strict=True):
-                move = None
-                try:
-                    actions[i] = action_for(games, i, move := move_in(reply))
-                    self.decisions[rows[i]].append(move)
-                    del refusals[i]
-                except (InvalidMoveError, IllegalMoveError) as error:
-                    refusals[i] = f"{move}: {error}" if move else str(error)
-                turn = {"prompt": prompt, "reply": reply, "refusal": refusals.get(i)}
-                self.transcripts[rows[i]].append(turn)
-            if not refusals:
-                break
-        return list(actions)
+    def play(self) -> list[TextGame]:
+        """Each game to its end, going on from the replies that are already there."""
+        for game, log in zip(self._games, self._logs, strict=True):
+            while not game.has_ended and (reply := log.recall(len(game.turns), game.prompt())):
+                game.take_turn(reply)
+        rows = list(range(len(self._games)))
+        if self._talk.concurrency > 1 or not getattr(self._agent, "batches", True):
+            self._play_apart(rows)
+        else:
+            self._play_in_step(rows)
+        return self._games
 
-    def _replies(self, prompts: list[str], masks: Array, rows: Array) -> list[str]:
-        takes_masks = self._parameters[1:2] not in ([], ["games"])
+    def _play_in_step(self, rows: list[int]) -> None:
+        while not self._stop.is_set():
+            rows = [row for row in rows if not self._games[row].has_ended]
+            if not rows:
+                return
+            self._take_turns(rows)
 
-        def ask(part: slice) -> list[str]:
-            arguments = (prompts[part], masks[part])[: 1 + takes_masks]
-            keywords = {"games": rows[part].copy()} if "games" in self._parameters else {}
-            replies = self._agent.act(*arguments, **keywords)  # type: ignore[arg-type]
-            wanted = len(rows[part])
-            if not isinstance(replies, list | tuple | np.ndarray) or len(replies) != wanted:
-                raise NonsenseError(f"act must return a list of {wanted} replies")
-            for row, reply in enumerate(replies):
-                if not isinstance(reply, str):
-                    raise NonsenseError(f"a reply is text, not {type(reply).__name__}", row)
-            return [str(reply) for reply in replies]
+    def _play_apart(self, rows: list[int]) -> None:
+        """The threads are daemons, so that Ctrl-C need not wait for a slow server."""
+        waiting = iter(rows)
+        outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
-        return asked(self._name, self._deals[rows], ask)
+        def work() -> None:
+            try:
+                for row in waiting:
+                    self._play_in_step([row])
+                outcomes.put(None)
+            except BaseException as error:
+                self._stop.set()
+                outcomes.put(error)
+
+        n_threads = min(self._talk.concurrency, len(rows))
+        try:
+            for _ in range(n_threads):
+                threading.Thread(target=work, daemon=True).start()
+            # After a failure, the replies that are in flight are still awaited and kept.
+            failures = [outcomes.get() for _ in range(n_threads)]
+        finally:
+            self._stop.set()
+        for failure in filter(None, failures):
+            raise failure
+
+    def _take_turns(self, rows: list[int]) -> None:
+        arrived: dict[int, Reply] = {}
+
+        def ask(part: slice) -> None:
+            arrived.update(zip(rows[part], self._ask(rows[part]), strict=True))
+
+        try:
+            call_agent(self._name, self._deals[rows], ask)
+        finally:  # also those that came while the deal at fault was looked for
+            for row, reply in arrived.items():
+                turn = self._games[row].take_turn(reply)
+                self._logs[row].add(turn.prompt, reply)
+                if self._talk.on_reply:
+                    self._talk.on_reply()
+
+    def _ask(self, rows: list[int]) -> list[Reply]:
+        games = [self._games[row] for row in rows]
+        prompts: Any = [game.messages() if self._has_history else game.prompt() for game in games]
+        keywords: dict[str, Any] = {"games": np.array(rows)} if "games" in self._parameters else {}
+        act: Any = self._agent.act
+        if self._parameters[1:2] in ([], ["games"]):
+            replies = act(prompts, **keywords)
+        else:
+            replies = act(
+                prompts, np.concatenate([each.game.masks() for each in games]), **keywords
+            )
+        if not isinstance(replies, list | tuple | np.ndarray) or len(replies) != len(rows):
+            raise NonsenseError(f"act must return a list of {len(rows)} replies")
+        return [_checked_reply(reply, row) for row, reply in enumerate(replies)]
+
+
+def _checked_reply(reply: object, row: int) -> Reply:
+    text, n_read, n_written, reasoning = reply if isinstance(reply, Reply) else Reply(reply)  # type: ignore[arg-type]
+    for part in (text, reasoning):
+        if not isinstance(part, str | None):
+            raise NonsenseError(f"a reply is text, not {type(part).__name__}", row)
+    return Reply(text and str(text), int(n_read), int(n_written), reasoning)

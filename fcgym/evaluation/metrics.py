@@ -1,30 +1,36 @@
 """From a stream of games to summary.json, in memory that does not grow with their number."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fcgym.evaluation.grades import TOKENS, graded_scores
+from fcgym.evaluation.judging import LOSSES
 from fcgym.evaluation.mistakes import MISTAKES
-from fcgym.evaluation.runner import LOSSES
-from fcgym.evaluation.statistics import (
-    difference_interval,
-    paired_interval,
-    seeds_interval,
-    wilson_interval,
-)
+from fcgym.evaluation.pairs import Seeds, comparisons
+from fcgym.evaluation.statistics import mean_interval, share_interval, wilson_interval
+from fcgym.evaluation.terms import Terms
+from fcgym.game.constants import N_CARDS
 
 _BUDGETS = tuple(step * 10**power for power in range(1, 9) for step in (1, 2, 5))
 _FATAL_EXAMPLES = 3
 
 
 def rate(wins: int, games: int) -> dict[str, Any]:
-    share, interval = (wins / games, list(wilson_interval(wins, games))) if games else (None, None)
-    return {"games": games, "wins": wins, "win_rate": share, "interval": interval}
+    interval = list(wilson_interval(wins, games)) if games else None
+    return {"games": games, "wins": wins, "win_rate": _mean(wins, games), "interval": interval}
 
 
 def _mean(total: float, count: int) -> float | None:
     return total / count if count else None
+
+
+def _graded(scores: Counter[Any], most: float = math.inf) -> dict[str, Any]:
+    mean = _mean(sum(score * count for score, count in scores.items()), scores.total())
+    interval = mean_interval(scores, most)
+    return {"games": scores.total(), "mean": mean, "interval": interval and list(interval)}
 
 
 class _AgentMetrics:
@@ -32,11 +38,15 @@ class _AgentMetrics:
         self.counts: Counter[str] = Counter()
         self.losses: Counter[str] = Counter()
         self.mistakes: Counter[str] = Counter()
-        self.budgets: Counter[int] = Counter()
+        self.expansions: Counter[int] = Counter()
+        """The wins, by the least of _BUDGETS that would have done."""
         self.lengths: Counter[tuple[int, int]] = Counter()
         self.by_cells: defaultdict[str, Counter[bool]] = defaultdict(Counter)
         self.with_cells: Counter[str] = Counter()
         self.proved: Counter[str] = Counter()
+        self.cards_home: Counter[int] = Counter()
+        self.until_fatal: Counter[int] = Counter()
+        self.replies: Counter[tuple[int, int]] = Counter()
         self.examples: list[dict[str, Any]] = []
 
     def add(self, game: Mapping[str, Any]) -> None:
@@ -44,10 +54,11 @@ class _AgentMetrics:
         nodes = game["nodes"] or 0
         self.counts["nodes"] += nodes
         self.counts["uncounted"] += game["nodes"] is None
+        self._add_grades(game)
         if won:
             self.counts["wins"] += 1
             self.counts["decisions"] += game["length"]
-            self.budgets[next((b for b in _BUDGETS if b >= nodes), _BUDGETS[-1])] += 1
+            self.expansions[next((b for b in _BUDGETS if b >= nodes), _BUDGETS[-1])] += 1
             if game["solver_length"] is not None:
                 self.lengths[game["length"], game["solver_length"]] += 1
             if fewest := game.get("optimal_moves"):
@@ -64,6 +75,27 @@ class _AgentMetrics:
         if "fewest_cells" in game:
             self.by_cells[game["fewest_cells"]][won] += 1
             self.with_cells.update(game["won_with_cells"])
+
+    def _add_grades(self, game: Mapping[str, Any]) -> None:
+        self.cards_home[game["cards_home"]] += 1
+        if "decisions_until_fatal" in game:
+            self.until_fatal[game["decisions_until_fatal"]] += 1
+        if game.get("replies"):
+            self.replies[game["legal_replies"], game["replies"]] += 1
+            self.counts.update({kind: game[kind] for kind in ("replies", "legal_replies", *TOKENS)})
+
+    def _grades(self, explained: bool) -> dict[str, Any]:
+        grades: dict[str, Any] = {"cards_home": _graded(self.cards_home, N_CARDS)}
+        if explained:
+            grades["decisions_until_fatal"] = _graded(self.until_fatal)
+        if self.replies:
+            grades["legal_replies"] = {
+                "replies": self.counts["replies"],
+                "mean": self.counts["legal_replies"] / self.counts["replies"],
+                "interval": list(share_interval(self.replies)),
+            }
+            grades |= {kind: self.counts[kind] for kind in TOKENS}
+        return grades
 
     def summary(
         self, n_deals: int, solvable: int, settings: Mapping[str, Any], searches: bool
@@ -82,10 +114,11 @@ class _AgentMetrics:
                 "solver_mean_length": _mean(solvers, both),
                 "extra_decisions": {str(extra): excess[extra] for extra in sorted(excess)},
             },
+            **self._grades(settings["explain"]),
             "losses": {loss: self.losses[loss] for loss in LOSSES},
             "mean_nodes": self.counts["nodes"] / n_deals,
             "wins_within_nodes": {
-                str(budget): sum(n for needed, n in self.budgets.items() if needed <= budget)
+                str(budget): sum(n for needed, n in self.expansions.items() if needed <= budget)
                 for budget in _BUDGETS
                 if budget < settings["max_nodes"]
             }
@@ -115,17 +148,21 @@ class _AgentMetrics:
 
 
 class Metrics:
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], terms: Terms) -> None:
         self._names = list(names)
+        self._terms = terms
         self._agents = {name: _AgentMetrics() for name in names}
         self._solver: Counter[str] = Counter()
         self._outcomes: Counter[tuple[bool, ...]] = Counter()
         """The deals, counted by which agents won them."""
 
     def add(self, games: Iterable[Mapping[str, Any]]) -> None:
-        for same_deal in zip(*[iter(games)] * len(self._names), strict=True):
+        """They come deal by deal. Those of earlier releases lack the graded scores."""
+        remaining = iter(games)
+        while same_deal := list(itertools.islice(remaining, len(self._names))):
             for game in same_deal:
-                self._agents[game["agent"]].add(game)
+                grades = {} if "cards_home" in game else graded_scores(game, self._terms)
+                self._agents[game["agent"]].add({**game, **grades})
             self._outcomes[tuple(game["won"] for game in same_deal)] += 1
             self._solver[same_deal[0]["solver_verdict"]] += 1
             self._solver["decisions"] += same_deal[0]["solver_length"] or 0
@@ -134,7 +171,7 @@ class Metrics:
         self,
         settings: Mapping[str, Any],
         totals: Mapping[str, float],
-        seeds: Mapping[str, Sequence[str]],
+        seeds: Seeds,
     ) -> dict[str, Any]:
         n_deals, solvable = self._outcomes.total(), self._solver["solvable"]
         if not n_deals:
@@ -157,50 +194,5 @@ class Metrics:
             "settings": dict(settings),
             "solver": solver,
             "agents": agents,
-            "pairs": [self._pair(*pair) for pair in itertools.combinations(self._names, 2)],
-            "methods": {method: self._method(names) for method, names in seeds.items()},
-            "method_pairs": [
-                self._method_pair(*pair, seeds) for pair in itertools.combinations(seeds, 2)
-            ],
-        }
-
-    def _outcomes_of(self, names: Sequence[str]) -> Counter[tuple[bool, ...]]:
-        outcomes: Counter[tuple[bool, ...]] = Counter()
-        for won, count in self._outcomes.items():
-            outcomes[tuple(won[self._names.index(name)] for name in names)] += count
-        return outcomes
-
-    def _pair(self, first: str, second: str) -> dict[str, Any]:
-        outcomes = self._outcomes_of([first, second])
-        only_first, only_second = outcomes[True, False], outcomes[False, True]
-        return {
-            "first": first,
-            "second": second,
-            "only_first_won": only_first,
-            "only_second_won": only_second,
-            "difference": (only_first - only_second) / outcomes.total(),
-            "interval": list(paired_interval(only_first, only_second, outcomes.total())),
-        }
-
-    def _method(self, names: Sequence[str]) -> dict[str, Any]:
-        outcomes = self._outcomes_of(names)
-        wins = sum(sum(won) * count for won, count in outcomes.items())
-        return {
-            "agents": list(names),
-            "win_rate": wins / (len(names) * outcomes.total()),
-            "interval": list(seeds_interval(outcomes)),
-            "interval_kind": "t",
-        }
-
-    def _method_pair(
-        self, first: str, second: str, seeds: Mapping[str, Sequence[str]]
-    ) -> dict[str, Any]:
-        rates = [self._method(seeds[name])["win_rate"] for name in (first, second)]
-        outcomes = self._outcomes_of([*seeds[first], *seeds[second]])
-        interval = list(difference_interval(outcomes, len(seeds[first])))
-        return {
-            "first": first,
-            "second": second,
-            "difference": rates[0] - rates[1],
-            "interval": interval,
+            **comparisons(self._names, self._outcomes, seeds),
         }

@@ -10,14 +10,14 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
-from fcgym.game.board import Board, card_moved
-from fcgym.game.constants import HOME, N_ACTIONS, N_COLUMNS, N_KINDS, TO_MAJOR_HOST, TO_MINOR_HOST
+from fcgym.evaluation.positions import PlayedGames
+from fcgym.game.board import Board, automatic_move, card_moved
+from fcgym.game.constants import HOME, N_COLUMNS, N_KINDS, TO_MINOR_HOST
 from fcgym.game.move import Move, unpack
-from fcgym.game.replay import replay_packed
-from fcgym.solver.batch import DEFAULT_MAX_NODES
+from fcgym.game.rules import Rules
 from fcgym.solver.solve import Solution
 
-ANALYSIS_NODES = DEFAULT_MAX_NODES
+DEFAULT_EXPLAIN_NODES = 300_000
 _QUICK_NODES = 20_000
 MISTAKES = (
     "filled the last cell",
@@ -37,83 +37,66 @@ MISTAKES = (
     LAST_CELL, SPENT_CELL, EMPTY_COLUMN, HOME_TOO_EARLY, WRONG_HOST, WRONG_GUEST, COVERED, REPEATS,
     OTHER, STILL_WINNABLE, UNKNOWN, UNSOLVABLE_DEAL,
 ) = MISTAKES  # fmt: skip
-_NEVER_LEGAL = N_ACTIONS - 1
+# WRONG_HOST stands only in stored results. A card can always move on to its other host, so the
+# choice between the two is never fatal.
 _SOON = 5
 """A card is needed if the solver's win moves it, or one beneath it, within so many decisions."""
 
 
-class _LostGames:
-    def __init__(
-        self, starts: Sequence[Board], moves: Sequence[Array], limits: dict[str, Any]
-    ) -> None:
-        self._starts, self.limits = starts, limits
-        self.games = [replay_packed(*game) for game in zip(starts, moves, strict=True)]
-        self.lengths = np.array([len(game.actions) for game in self.games], np.int64)
-
-    def board(self, row: int, n_decisions: int) -> Board:
-        """After so many decisions and the automatic moves that follow them."""
-        moves, indices, _, end = self.games[row]
-        if n_decisions == len(indices):
-            return end
-        return replay_packed(self._starts[row], moves[: indices[n_decisions]]).end
-
-    def after(self, rows: Array, n_decisions: Array) -> GameBatch:
-        if not self.limits["mask_repeats"]:
-            boards = [*map(self.board, rows.tolist(), n_decisions.tolist())]
-            return GameBatch.from_boards(boards, autoplay=False, **self.limits)
-        # What is barred as a repeat depends on the whole game so far.
-        starts = [self._starts[row] for row in rows]
-        games = GameBatch.from_boards(starts, illegal_action="ignore", **self.limits)
-        table = np.full((len(rows), n_decisions.max(initial=0)), _NEVER_LEGAL)
-        for actions, row, n in zip(table, rows, n_decisions, strict=True):
-            actions[:n] = self.games[row].actions[:n]
-        for actions in table.T:
-            games.step(actions)
-        return games
-
-
 def find_mistakes(
-    starts: Sequence[Board], moves: Sequence[Array], limits: dict[str, Any]
+    starts: Sequence[Board], moves: Sequence[Array], rules: Rules, max_nodes: int
 ) -> list[dict[str, Any]]:
-    """For each lost game a `kind` and, if it has a fatal move, `index`, `move` and `better`.
+    """For each lost game a `kind` and, if it has a fatal move, `index`, `move` and `better`."""
+    games = PlayedGames(starts, moves, rules)
+    winnable, lost = bracket_losses(games, max_nodes)
+    mistakes = []
+    for row, length in enumerate(games.lengths.tolist()):
+        if lost[row] - winnable[row] > 1:
+            mistakes.append({"kind": UNKNOWN})
+        elif lost[row] == 0:
+            mistakes.append({"kind": UNSOLVABLE_DEAL})
+        elif winnable[row] == length:
+            mistakes.append({"kind": STILL_WINNABLE})
+        else:
+            mistakes.append(_fatal_move(games, row, int(winnable[row]), max_nodes))
+    return mistakes
 
-    `limits` are the options of GameBatch that the games were played under.
+
+def bracket_losses(games: PlayedGames, max_nodes: int) -> tuple[Array, Array]:
+    """The most decisions after which each game is proved winnable, and the fewest for lost.
+
+    Where nothing is proved, those are -1 and one more than the game has.
     """
-    games = _LostGames(starts, moves, limits)
-    # A game is proved winnable after `good` decisions, and proved lost after `lost`.
-    good, lost = np.full(len(starts), -1), games.lengths + 1
-    for max_nodes in (min(_QUICK_NODES, ANALYSIS_NODES), ANALYSIS_NODES):
+    winnable = np.full(len(games.lengths), -1)
+    lost = games.lengths + 1
+    for nodes in sorted({min(_QUICK_NODES, max_nodes), max_nodes}):
         doubtful = lost.copy()
-        rows = np.flatnonzero(lost - good > 1)
+        rows = np.flatnonzero(lost - winnable > 1)
         probes = lost[rows] - 1  # the smallest search, and often the only one needed
         while len(rows):
-            found = games.after(rows, probes).solve(max_nodes)
-            good[rows[found.solvable]] = probes[found.solvable]
+            found = games.after(rows.tolist(), probes.tolist()).solve(nodes)
+            winnable[rows[found.solvable]] = probes[found.solvable]
             lost[rows[found.unsolvable]] = probes[found.unsolvable]
             doubtful[rows[~found.solvable]] = probes[~found.solvable]
-            rows = np.flatnonzero(doubtful - good > 1)
-            probes = (good[rows] + doubtful[rows]) // 2
-
-    kinds = np.select(
-        [lost - good > 1, lost == 0, good == games.lengths],
-        [UNKNOWN, UNSOLVABLE_DEAL, STILL_WINNABLE],
-        "",
-    )
-    return [
-        {"kind": kind} if kind else _fatal_move(games, row, int(good[row]))
-        for row, kind in enumerate(kinds.tolist())
-    ]
+            rows = np.flatnonzero(doubtful - winnable > 1)
+            probes = (winnable[rows] + doubtful[rows]) // 2
+    return winnable, lost
 
 
-def _fatal_move(games: _LostGames, row: int, decision: int) -> dict[str, Any]:
-    game, board = games.games[row], games.board(row, decision)
-    before = games.after(np.array([row]), np.array([decision]))
-    (win,), index = before.solve(ANALYSIS_NODES), int(game.indices[decision])
-    move, repeats_barred = unpack(int(game.moves[index])), games.limits["mask_repeats"]
-    better = board.move(win.actions[0]) if repeats_barred else win.moves[0]
-    free = GameBatch.from_boards([board.play(move)], take_back=games.limits["take_back"])
-    is_shut_in = repeats_barred and free.solve(_QUICK_NODES).solvable[0]
-    kind = REPEATS if is_shut_in else _kind(board, move, before, win)
+def _fatal_move(games: PlayedGames, row: int, decision: int, max_nodes: int) -> dict[str, Any]:
+    board = games.board(row, decision)
+    before = games.after([row], [decision])
+    (win,) = before.solve(max_nodes)
+    index = int(games.games[row].indices[decision])
+    move = unpack(int(games.games[row].moves[index]))
+    better = board.move(win.actions[0]) if board == before.board(0) else automatic_move(board)
+
+    kind = None
+    if games.rules.mask_repeats:
+        # The move's own kind is blamed only once it is proved to lose without the mask too.
+        unmasked = games.after([row], [decision + 1]).with_options(mask_repeats=False)
+        kind = {"solvable": REPEATS, "unknown": UNKNOWN}.get(unmasked.solve(max_nodes).verdicts[0])
+    kind = kind or _kind(board, move, before, win)
     return {"kind": kind, "index": index, "move": str(move), "better": str(better)}
 
 
@@ -126,7 +109,8 @@ def _kind(board: Board, move: Move, before: GameBatch, win: Solution) -> str:
         return EMPTY_COLUMN
 
     def wins_by(card: int, kind: int) -> bool:
-        action, game = N_KINDS * card + kind, before.take([0])
+        action = N_KINDS * card + kind
+        game = before.take([0])
         if not game.masks()[0, action]:
             return False
         game.step([action])
@@ -134,8 +118,6 @@ def _kind(board: Board, move: Move, before: GameBatch, win: Solution) -> str:
 
     card, host = card_moved(board, move), column[-1]
     kind = TO_MINOR_HOST + card.hosts.index(host)
-    if wins_by(card, TO_MINOR_HOST + TO_MAJOR_HOST - kind):
-        return WRONG_HOST
     soon = [divmod(action, N_KINDS) for action in win.actions[:_SOON]]
     if (card.twin, kind) in soon or wins_by(card.twin, kind):
         return WRONG_GUEST

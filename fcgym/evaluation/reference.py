@@ -1,7 +1,6 @@
 """What the solver knows of a deal before any agent plays it: its lengths and its difficulty."""
 
 import contextlib
-import dataclasses
 import os
 import sqlite3
 from collections.abc import Callable
@@ -10,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.evaluation.rules import Rules
+from fcgym.evaluation.terms import games_of
 from fcgym.game.constants import MAX_CELLS
-from fcgym.solver.solve import solve
+from fcgym.game.rules import Rules
+from fcgym.solver.solve import Effort, solve_board
 from fcgym.solver.weights import SOLVER_VERSION
 
 DIFFICULTY_NODES = 200_000
@@ -25,7 +25,7 @@ def short_lengths(deals: Array, rules: Rules) -> list[int | None]:
     """The best found length of each solvable deal."""
 
     def find(new: Array) -> list[int | None]:
-        games = rules.games(new, autoplay=False, supermoves=rules.supermoves)
+        games = games_of(new, rules.replace(autoplay=False))
         lengths: list[int | None] = games.solve(short=True).lengths.tolist()
         return lengths
 
@@ -34,10 +34,11 @@ def short_lengths(deals: Array, rules: Rules) -> list[int | None]:
 
 def optimal_lengths(deals: Array, rules: Rules) -> list[int | None]:
     """The fewest single-card moves that win each deal, or None where that is not proved."""
+    any_moves = rules.replace(supermoves=True)
 
     def find(new: Array) -> list[int | None]:
-        boards = rules.games(new, autoplay=False).boards
-        found = (solve(board, rules.take_back, optimal=True) for board in boards)
+        boards = games_of(new, rules.replace(autoplay=False)).boards
+        found = (solve_board(board, any_moves, Effort(optimal=True)) for board in boards)
         return [len(solution.moves) if solution.optimal else None for solution in found]
 
     return _cached("optimal", deals, rules, find)
@@ -74,7 +75,7 @@ def fewest_cells(deals: Array, rules: Rules) -> list[str]:
     labels = np.full(len(deals), "more", object)
     rows = np.arange(len(deals))
     for cells in range(MAX_CELLS, -1, -1):
-        games = dataclasses.replace(rules, free_cells=cells).games(deals[rows])
+        games = games_of(deals[rows], rules.replace(free_cells=cells, supermoves=True))
         found = games.solve(DIFFICULTY_NODES)
         labels[rows[~found.unsolvable]] = "unknown"
         labels[rows[found.solvable]] = str(cells)

@@ -12,10 +12,12 @@ import numpy as np
 from fcgym.arrays import Array
 from fcgym.env.tasks import is_scored
 from fcgym.evaluation.agent import AgentError, AnyAgent
-from fcgym.evaluation.mistakes import find_mistakes
+from fcgym.evaluation.conversation import Talk
+from fcgym.evaluation.grades import graded_scores
+from fcgym.evaluation.mistakes import DEFAULT_EXPLAIN_NODES, find_mistakes
 from fcgym.evaluation.reference import fewest_cells, optimal_lengths, short_lengths
-from fcgym.evaluation.rules import Rules
-from fcgym.evaluation.runner import Played, play, starts_of
+from fcgym.evaluation.runner import Played, play
+from fcgym.evaluation.terms import Terms, games_of
 from fcgym.game.move import format_packed
 from fcgym.game.replay import single_card_moves
 from fcgym.jobs.loop import ShardResult
@@ -31,6 +33,7 @@ class Analyses:
     explain: bool = True
     difficulty: bool = False
     optimal: bool = False
+    explain_nodes: int = DEFAULT_EXPLAIN_NODES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,26 +41,38 @@ class EvaluateShard:
     """Its games come deal by deal, and within a deal in the order of the agents."""
 
     agents: Mapping[str, AnyAgent]
-    rules: Rules
+    terms: Terms
     analyses: Analyses
+    talk: Talk
 
     def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
+        try:
+            return self._up_to_a_failure(deals)
+        finally:
+            self.talk.replies.forget()
+
+    def _up_to_a_failure(self, deals: Array) -> ShardResult:
         failure = None
-        while len(scored := deals[is_scored(self.rules.task, deals)]):
+        while len(scored := deals[is_scored(self.terms.task, deals)]):
             try:
                 games, totals = self._play(scored)
             except AgentError as error:
-                failure, deals = error, deals[: deals.tolist().index(error.deal)]
+                failure = error
+                # Concurrent games are all under way, and their replies are kept.
+                n_before = 0 if self.talk.concurrency > 1 else deals.tolist().index(error.deal)
+                deals = deals[:n_before]
             else:
-                lines = "".join(json.dumps(game) + "\n" for game in games)
-                return ShardResult(len(deals), lines.encode(), totals, games, failure)
+                return ShardResult(len(deals), as_lines(games), totals, games, failure)
         return ShardResult(len(deals), b"", {}, [], failure)
 
     def _play(self, deals: Array) -> tuple[_Records, dict[str, float]]:
-        totals, played = {}, {}
+        totals = {}
+        played = {}
         for name, agent in self.agents.items():
-            played[name], totals[f"seconds of {name}"] = play(agent, name, deals, self.rules)
-        facts, columns = self._solver_facts(deals, totals), []
+            played[name], seconds = play(agent, name, deals, self.terms, self.talk)
+            totals[f"seconds of {name}"] = seconds
+        facts = self._solver_facts(deals, totals)
+        columns = []
         for name, games in played.items():
             records = [_record(name, *game) for game in zip(games, facts, strict=True)]
             if self.analyses.optimal:
@@ -66,19 +81,23 @@ class EvaluateShard:
                 self._explain(records, name, games, deals)
             if self.analyses.difficulty:
                 self._handicap(records, name, deals)
+            for record in records:
+                record |= graded_scores(record, self.terms)
             columns.append(records)
         return [record for row in zip(*columns, strict=True) for record in row], totals
 
     def _solver_facts(self, deals: Array, totals: dict[str, float]) -> _Records:
-        rules, started = self.rules, perf_counter()
-        solved = rules.games(deals, supermoves=rules.supermoves).solve()
+        rules = self.terms.solver_rules
+        started = perf_counter()
+        solved = games_of(deals, rules).solve()
         totals["solver seconds"] = perf_counter() - started
         totals["solver nodes"] = int(solved.nodes.sum())
         lengths = np.full(len(deals), None)
-        won, shortens = solved.solvable, self.analyses.short
-        lengths[won] = (
-            short_lengths(deals[won], rules) if shortens else solved.lengths[won].tolist()
-        )
+        won = solved.solvable
+        if self.analyses.short:
+            lengths[won] = short_lengths(deals[won], rules)
+        else:
+            lengths[won] = solved.lengths[won].tolist()
         columns = {"solver_verdict": solved.verdicts, "solver_length": lengths.tolist()}
         if self.analyses.optimal:
             fewest = np.full(len(deals), None)
@@ -89,22 +108,30 @@ class EvaluateShard:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _count_moves(self, records: _Records, games: list[Played], deals: Array) -> None:
-        for record, game, start in zip(records, games, starts_of(deals, self.rules), strict=True):
+        for record, game, start in zip(records, games, self.terms.starts(deals), strict=True):
             record["single_card_moves"] = len(single_card_moves(start, game.moves))
 
     def _explain(self, records: _Records, name: str, games: list[Played], deals: Array) -> None:
         lost = [i for i, game in enumerate(games) if not game.won]
-        starts, moves = starts_of(deals[lost], self.rules), [games[i].packed_moves for i in lost]
-        limits = self.rules.limits(self.agents[name], name)
-        for i, mistake in zip(lost, find_mistakes(starts, moves, limits), strict=True):
+        starts = self.terms.starts(deals[lost])
+        moves = [games[i].packed_moves for i in lost]
+        rules = self.terms.rules_of(self.agents[name], name)
+        mistakes = find_mistakes(starts, moves, rules, self.analyses.explain_nodes)
+        for i, mistake in zip(lost, mistakes, strict=True):
             records[i]["mistake"] = mistake
 
     def _handicap(self, records: _Records, name: str, deals: Array) -> None:
         for cells in HANDICAPS:
-            rules = dataclasses.replace(self.rules, free_cells=cells)
-            games, _ = play(self.agents[name], name, deals, rules)
+            terms = dataclasses.replace(
+                self.terms, rules=self.terms.rules.replace(free_cells=cells)
+            )
+            games, _ = play(self.agents[name], name, deals, terms, self.talk)
             for record, game in zip(records, games, strict=True):
                 record.setdefault("won_with_cells", {})[str(cells)] = game.won
+
+
+def as_lines(games: _Records) -> bytes:
+    return "".join(json.dumps(game) + "\n" for game in games).encode()
 
 
 def _record(name: str, game: Played, facts: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ _Z = 1.959963984540054
 
 
 def wilson_interval(wins: float, games: float) -> tuple[float, float]:
-    """The 95% Wilson score interval of a win rate."""
+    """The 95% Wilson score interval of a win rate. Impossible counts raise ValueError."""
     if not 0 <= wins <= games or not games:
         raise ValueError(f"{wins} wins in {games} games is no win rate")
     centre = (wins + _Z**2 / 2) / (games + _Z**2)
@@ -25,6 +25,32 @@ def paired_interval(only_first: int, only_second: int, games: int) -> tuple[floa
     centre = (first - second) / total
     radius = _Z * math.sqrt(first + second - (first - second) ** 2 / total) / total
     return max(centre - radius, -1.0), min(centre + radius, 1.0)
+
+
+def mean_interval(
+    scores: Mapping[float, int], most: float = math.inf
+) -> tuple[float, float] | None:
+    """Student's, for the mean of games counted by their score from 0 to `most`. It takes two."""
+    counts = np.array(list(scores.values()))
+    if counts.sum() < 2:
+        return None
+    mean, variance = _moments(np.array(list(scores), float), counts)
+    radius = _t(counts.sum() - 1) * math.sqrt(variance / (counts.sum() - 1))
+    return max(mean - radius, 0.0), min(mean + radius, most)
+
+
+def share_interval(games: Mapping[tuple[int, int], int]) -> tuple[float, float]:
+    """Wilson's, for the share of all trials that were hits. Games are counted by hits and trials.
+
+    A game's trials are not independent, so their number is cut to what the games' spread shows.
+    """
+    hits, trials = np.array(list(games)).T
+    counts = np.array(list(games.values()))
+    share = (hits @ counts) / (trials @ counts)
+    variance = ((hits - share * trials) ** 2 @ counts) / (trials @ counts) ** 2
+    effective = min(share * (1 - share) / variance, trials @ counts) if variance > 1e-18 else 0
+    effective = float(effective or counts.sum())
+    return wilson_interval(float(share) * effective, effective)
 
 
 Outcomes = Mapping[tuple[bool, ...], int]
@@ -43,9 +69,8 @@ def seeds_interval(outcomes: Outcomes) -> tuple[float, float]:
     games = n_deals * (min(mean * (1 - mean) / variance, won.shape[1]) if variance > 1e-12 else 1)
     low, high = wilson_interval(min(mean, 1) * games, games)
     seeds = _seeds_radius(won, counts)
-    return max(mean - math.hypot(seeds, mean - low), 0), min(
-        mean + math.hypot(seeds, high - mean), 1
-    )
+    below, above = math.hypot(seeds, mean - low), math.hypot(seeds, high - mean)
+    return max(mean - below, 0), min(mean + above, 1)
 
 
 def difference_interval(outcomes: Outcomes, n_first: int) -> tuple[float, float]:
@@ -69,7 +94,11 @@ def _moments(values: Array, counts: Array) -> tuple[float, float]:
 
 
 def _seeds_radius(won: Array, counts: Array) -> float:
-    from scipy.special import stdtrit  # slow to import, and seldom needed
-
     rates = np.average(won, axis=0, weights=counts)
-    return float(stdtrit(len(rates) - 1, 0.975) * rates.std(ddof=1) / math.sqrt(len(rates)))
+    return float(_t(len(rates) - 1) * rates.std(ddof=1) / math.sqrt(len(rates)))
+
+
+def _t(degrees_of_freedom: int) -> float:
+    from scipy.special import stdtrit  # slow to import
+
+    return float(stdtrit(degrees_of_freedom, 0.975))

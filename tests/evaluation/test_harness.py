@@ -229,9 +229,10 @@ def test_a_task_sets_the_rules_and_overrules_an_agents_mask():
         evaluate({"a": Chooser(first_legal)}, 1, env="FreeCell-Mini-v0", ranks=5)
 
 
-def test_a_mistake_that_the_solver_cannot_place_is_unknown(monkeypatch):
-    monkeypatch.setattr("fcgym.evaluation.mistakes.ANALYSIS_NODES", 1)
-    mistakes = only(evaluate({"a": Chooser(first_legal)}, "32001-32010"))["mistakes"]
+def test_a_mistake_that_the_solver_cannot_place_is_unknown():
+    mistakes = only(evaluate({"a": Chooser(first_legal)}, "32001-32010", explain_nodes=1))[
+        "mistakes"
+    ]
     assert mistakes["unknown"] == 10
 
 

@@ -32,7 +32,9 @@ def test_the_report_is_one_page_in_which_names_stay_text():
     for title in ("Win rates", "Length against", "Search budget", "Learning curves", "fatal moves"):
         assert title in page.text
     assert len(page.sources) >= 5
-    assert all(source.startswith("data:image/png") for source in page.sources)
+    links = [source for source in page.sources if not source.startswith("data:image/png")]
+    assert links == [f"report-games/{number}.html#fatal" for number in (1, 2, 3)]
+    assert all(Path(link.removesuffix("#fatal")).exists() for link in links)
     assert "\x1b" not in str(result)
 
 

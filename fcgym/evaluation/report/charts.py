@@ -1,6 +1,9 @@
 """The report's charts, as PNG, PDF or SVG."""
 
+import functools
 import io
+import textwrap
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -9,9 +12,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fcgym.evaluation.report.tables import SOLVER_ROW, Curves, Summary
+from fcgym.evaluation.report.tables import MANY_AGENTS, SOLVER_ROW, Curves, Summary
 
 _LONGEST_NAME = 32
+_N_COLOURS = 10
+_OTHERS = "0.75"
+"""The grey of the agents beyond the best ten."""
+_SIZE = 5.6, 3.4
+_ROW_HEIGHT = 0.19
+_NOT_RECORDED = "deals that were not recorded"
 # Users' names are shown as typed: a $ in one does not start a formula.
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -30,36 +39,63 @@ class Chart(NamedTuple):
 
 def charts(summary: Summary, curves: Curves, kind: str = "png") -> Iterator[Chart]:
     """Each chart that has something to show."""
-    colours = {name: f"C{i}" for i, name in enumerate(summary["agents"] | dict(curves))}
-    drawers: dict[str, tuple[str, Callable[[Axes], None]]] = {
-        "win-rates": ("Win rates, with 95% intervals", lambda a: _win_rates(a, summary, colours)),
-        "lengths": ("Length against the solver's", lambda a: _lengths(a, summary, colours)),
-        "budgets": ("Search budget against wins", lambda a: _budgets(a, summary, colours)),
-        "learning": ("Learning curves", lambda a: _learning(a, summary, curves, colours)),
-    }
-    for name, (title, draw_on) in drawers.items():
+    colours = _colours(summary, curves)
+    n_rows = len(summary["agents"]) + 1
+    drawers: list[tuple[str, str, Callable[..., None], float]] = [
+        ("win-rates", "Win rates, with 95% intervals", _win_rates, _ROW_HEIGHT * n_rows + 0.7),
+        ("lengths", "Length against the solver's", _lengths, 0),
+        ("budgets", "Search budget against wins", _budgets, 0),
+    ]
+    for number, (validation, own) in enumerate(_by_validation(curves).items(), 1):
+        name = "learning" if number == 1 else f"learning-{number}"
+        draw = functools.partial(_learning, curves=own, validation=validation)
+        drawers.append((name, f"Learning curves, validated on {validation}", draw, 0))
+
+    for name, title, draw_on, height in drawers:
         file = io.BytesIO()
         with mpl.rc_context(_STYLE):
-            figure = Figure((5.6, 3.4), layout="constrained")
+            figure = Figure((_SIZE[0], max(_SIZE[1], height)), layout="constrained")
             axes = figure.add_subplot()
             axes.grid(alpha=0.25)
-            draw_on(axes)
+            draw_on(axes, summary, colours)
             if not axes.has_data():
                 continue
             figure.savefig(file, format=kind, dpi=160)
         yield Chart(name, title, file.getvalue())
 
 
-def _label(name: str) -> str:
+def _colours(summary: Summary, curves: Curves) -> dict[str, str]:
+    """No two names share a colour, but for grey."""
+    agents = summary["agents"]
+    names = list(agents | dict(curves))
+    ranked = sorted(names, key=lambda name: -agents.get(name, {"win_rate": 0})["win_rate"])
+    best = [name for name in names if name in ranked[:_N_COLOURS]]
+    return dict.fromkeys(names, _OTHERS) | {name: f"C{i}" for i, name in enumerate(best)}
+
+
+def _by_validation(curves: Curves) -> dict[str, Curves]:
+    """Win rates on other tasks or deals do not belong on one axis."""
+    groups: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for name, curve in curves.items():
+        if curve:
+            groups[curve[-1].get("validation", _NOT_RECORDED)][name] = curve
+    return dict(groups)
+
+
+def _label(name: str, longest: int = _LONGEST_NAME) -> str:
     shown = "".join(filter(str.isprintable, name))
-    return shown if len(shown) <= _LONGEST_NAME else "..." + shown[3 - _LONGEST_NAME :]
+    return shown if len(shown) <= longest else "..." + shown[3 - longest :]
 
 
 def _win_rates(axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None:
-    rows = [*summary["agents"].items(), (SOLVER_ROW, summary["solver"])]
+    rows = list(summary["agents"].items())
+    if len(rows) > MANY_AGENTS:
+        rows.sort(key=lambda row: -row[1]["win_rate"])
+        axes.tick_params(axis="x", top=True, labeltop=True)
+    rows.append((SOLVER_ROW, summary["solver"]))
     for row, (name, result) in enumerate(rows):
-        colour = colours.get(name, "black")
-        axes.plot([100 * end for end in result["interval"]], [row, row], "|-", color=colour, ms=12)
+        colour = colours.get(name, "black").replace(_OTHERS, "0.4")
+        axes.plot([100 * end for end in result["interval"]], [row, row], "|-", color=colour, ms=8)
         axes.plot(100 * result["win_rate"], row, "o", color=colour, ms=4)
     axes.set_yticks(range(len(rows)), [_label(name) for name, _ in rows])
     axes.set(xlabel="deals won (%)", ylim=(len(rows) - 0.5, -0.5))
@@ -68,12 +104,21 @@ def _win_rates(axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None
 def _lines(
     axes: Axes, points: Mapping[str, list[tuple[float, float]]], colours: Mapping[str, str]
 ) -> None:
-    names = [name for name in points if points[name]]
-    lines = [
-        axes.plot(*zip(*points[name], strict=True), ".-", color=colours[name])[0] for name in names
-    ]
-    if lines:
-        axes.legend(lines, [_label(name) for name in names], fontsize="small")
+    legend = {}
+    n_others = 0
+    for name in filter(points.get, points):
+        is_other = colours[name] == _OTHERS
+        style: Any = {"linewidth": 0.7, "zorder": 1} if is_other else {"marker": "."}
+        (line,) = axes.plot(*zip(*points[name], strict=True), color=colours[name], **style)
+        if is_other:
+            n_others, other_line = n_others + 1, line
+        else:
+            legend[line] = _label(name)
+    if n_others:
+        legend[other_line] = f"{n_others} more"
+    if legend:
+        outside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(legend) > 5 else {}
+        axes.legend(list(legend), list(legend.values()), fontsize="x-small", **outside)
 
 
 def _lengths(axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None:
@@ -103,22 +148,33 @@ def _budgets(axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None:
     axes.xaxis.set_minor_formatter("")
 
 
-def _learning(axes: Axes, summary: Summary, curves: Curves, colours: Mapping[str, str]) -> None:
+def _learning(
+    axes: Axes, summary: Summary, colours: Mapping[str, str], curves: Curves, validation: str
+) -> None:
     """A method's seeds become their mean, in a band from the worst to the best."""
-    points = {
-        name: [(point["steps"] / 1e6, 100 * point["win_rate"]) for point in curve]
-        for name, curve in curves.items()
-    }
-    colours, bands = dict(colours), False
+    points: dict[str, list[tuple[float, float]]] = {}
+    remarks = {}
+    for name, curve in curves.items():
+        every = [(point["steps"] / 1e6, 100 * point["win_rate"]) for point in curve]
+        kinds = [point.get("validation", _NOT_RECORDED) for point in curve]
+        points[name] = [xy for xy, kind in zip(every, kinds, strict=True) if kind == validation]
+        if others := [xy for xy, kind in zip(every, kinds, strict=True) if kind != validation]:
+            axes.plot(*zip(*others, strict=True), "x", color=colours[name], markersize=4)
+            remarks["stages"] = "a cross is an earlier stage, validated otherwise"
+    colours = dict(colours)
     for name, method in summary["methods"].items():
         if all(points.get(agent) for agent in method["agents"]):
             seeds = [np.array(points.pop(agent)).T for agent in method["agents"]]
             steps = min((own for own, _ in seeds), key=max)
             rates = np.array([np.interp(steps, *seed) for seed in seeds])
             points[name] = list(zip(steps, rates.mean(axis=0), strict=True))
-            colours[name], bands = colours[method["agents"][0]], True
+            colours[name] = next(
+                (c for a in method["agents"] if (c := colours[a]) != _OTHERS), _OTHERS
+            )
+            remarks["seeds"] = "a band is the range of the seeds"
             band = rates.min(axis=0), rates.max(axis=0)
             axes.fill_between(steps, *band, color=colours[name], alpha=0.25, linewidth=0)
     _lines(axes, points, colours)
-    remark = "; a band is the range of the seeds" * bands
-    axes.set(xlabel=f"training steps (millions){remark}", ylabel="validation deals won (%)")
+    xlabel = "\n".join(["training steps (millions)", *remarks.values()])
+    axes.set(xlabel=xlabel, ylabel="validation deals won (%)")
+    axes.set_title(textwrap.fill(_label(validation, 120), 70), fontsize="small")

@@ -4,17 +4,11 @@ import csv
 import io
 from html import escape
 
+from fcgym.evaluation.report.latex import as_latex_text
 from fcgym.evaluation.report.tables import Figure, Table
 
-_LATEX = str.maketrans(
-    {char: "\\" + char for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*-!?"}  # these would act after \\, or form ligatures
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
 
-
-def _printable(cell: str) -> str:
+def printable(cell: str) -> str:
     return cell if cell.isprintable() else repr(cell)
 
 
@@ -27,7 +21,7 @@ def as_text(table: Table) -> str:
     for column in range(len(table.header)):
         shown.add_column(justify="right" if column else "left")
     for row in (table.header, *table.rows):
-        shown.add_row(*(Text(_printable(cell)) for cell in row))
+        shown.add_row(*(Text(printable(cell)) for cell in row))
     file = io.StringIO()
     Console(file=file, width=10**6, color_system=None, force_jupyter=False).print(shown)
     return f"{table.title}\n{file.getvalue().rstrip()}"
@@ -51,14 +45,12 @@ def as_csv(table: Table) -> str:
     def values(cell: str) -> tuple[object, ...]:
         if isinstance(cell, Figure):
             return cell.numbers
-        name = _printable(cell)
+        name = printable(cell)
         return ("'" + name if name.lstrip()[:1] in ("=", "+", "-", "@") else name,)
 
-    header = [
-        name + end
-        for name, cell in zip(table.header, table.rows[0], strict=True)
-        for end in ((", low", ", high") if len(values(cell)) == 2 else ("",))
-    ]
+    header = []
+    for name, cell in zip(table.header, table.rows[0], strict=True):
+        header += [f"{name}, low", f"{name}, high"] if len(values(cell)) == 2 else [name]
     file = io.StringIO()
     rows = ([value for cell in row for value in values(cell)] for row in (header, *table.rows))
     csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
@@ -84,4 +76,4 @@ def as_latex(table: Table) -> str:
 def _as_latex(cell: str) -> str:
     if isinstance(cell, Figure):
         return cell.replace("%", r"\%").replace("-", "$-$")
-    return _printable(cell).translate(_LATEX)
+    return as_latex_text(printable(cell))

@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from fcgym.env.tasks import ENV_ID
-from fcgym.evaluation.rules import Rules
+from fcgym.evaluation.grades import TOKENS
+from fcgym.evaluation.terms import Terms
+from fcgym.game.constants import N_RANKS
 
 SOLVER_ROW = "exact solver"
-_SHOWN_BUDGETS = ("100", "1000", "10000", "100000")
+MANY_AGENTS = 8
+"""With more, tables and charts no longer set each agent against each other."""
+_MOST_BUDGETS = 10
 Summary = Mapping[str, Any]
 Curves = Mapping[str, Sequence[Mapping[str, Any]]]
 
@@ -45,6 +49,8 @@ def _points(share: float) -> Figure:
 
 
 def _interval(result: Summary, show: Callable[[float], Figure] = percent) -> Figure:
+    if result["interval"] is None:
+        return Figure("-", None, None)
     low, high = map(show, result["interval"])
     return Figure(f"{low} to {high}", *low.numbers, *high.numbers)
 
@@ -53,21 +59,24 @@ def _number(value: float | None) -> Figure:
     return Figure("-" if value is None else f"{value:,.1f}", value)
 
 
-def _count(count: int) -> Figure:
-    return Figure(f"{count:,}", count)
+def _count(count: int | None) -> Figure:
+    return Figure("-" if count is None else f"{count:,}", count)
 
 
 def heading(summary: Summary) -> str:
-    deals, rules = summary["settings"]["deals"], Rules.stored_in(summary["settings"])
+    deals = summary["settings"]["deals"]
+    terms = Terms.stored_in(summary["settings"])
+    rules = terms.rules
     shown = deals if len(deals) <= 40 else deals[:37] + "..."
-    parts = [
-        f"Deals {shown} ({summary['solver']['games']:,})",
-        f"{rules.free_cells} cell{'s' * (rules.free_cells != 1)}",
-        f"{rules.ranks} ranks" * (rules.ranks != Rules.ranks),
-        f"take-back {'on' if rules.take_back else 'off'}",
-        "no supermoves" * (not rules.supermoves),
-    ]
-    return f"{rules.env_id}: " * (rules.env_id != ENV_ID) + ", ".join(filter(None, parts))
+    parts = [f"Deals {shown} ({summary['solver']['games']:,})"]
+    parts.append("1 cell" if rules.free_cells == 1 else f"{rules.free_cells} cells")
+    if rules.ranks != N_RANKS:
+        parts.append(f"{rules.ranks} ranks")
+    parts.append("take-back on" if rules.take_back else "take-back off")
+    if not rules.supermoves:
+        parts.append("no supermoves")
+    task = "" if terms.env_id == ENV_ID else f"{terms.env_id}: "
+    return task + ", ".join(parts)
 
 
 def _wins(summary: Summary) -> Table:
@@ -90,7 +99,7 @@ def _wins(summary: Summary) -> Table:
         "masks repeats",
         "searches",
     ]
-    if "observation" in Rules.stored_in(summary["settings"]).task.options:
+    if "observation" in Terms.stored_in(summary["settings"]).task.options:
         header.append("observation")  # the task is about that, so say who kept to it
         for cells, agent in zip(rows, [*agents.values(), {"observation": "-"}], strict=True):
             cells.append(agent["observation"])
@@ -133,12 +142,72 @@ def _by_key(summary: Summary, title: str, key: str, show: Callable[[Any], Figure
 
 
 def _budgets(summary: Summary) -> Table:
+    """The budgets at which some agent gains, the powers of ten, and the run's own budget."""
     n_deals = summary["solver"]["games"]
     title = "Win rate within so many expansions"
     table = _by_key(summary, title, "wins_within_nodes", lambda wins: percent(wins / n_deals))
-    shown = [i for i, name in enumerate(table.header) if not i or name in _SHOWN_BUDGETS]
+    wins = [
+        [*a["wins_within_nodes"].values()]
+        for a in summary["agents"].values()
+        if "wins_within_nodes" in a
+    ]
+    if not wins:
+        return table
+    by_budget = list(zip(*wins, strict=True))
+    changes = [
+        i for i, won in enumerate(by_budget) if any(won) and (i == 0 or won != by_budget[i - 1])
+    ]
+    powers = [
+        i for i, name in enumerate(table.header[1:]) if name.rstrip("0") == "1" and int(name) >= 100
+    ]
+    shown = [0, *(i + 1 for i in sorted({*changes[:_MOST_BUDGETS], *powers, len(by_budget) - 1}))]
     header, *rows = ([row[i] for i in shown] for row in (table.header, *table.rows))
-    return table._replace(header=header, rows=rows if len(shown) > 1 else [])
+    return table._replace(header=header, rows=rows)
+
+
+def _graded(summary: Summary) -> Table:
+    kinds = {"cards_home": _number, "decisions_until_fatal": _number, "legal_replies": percent}
+    agents = summary["agents"]
+    present = [kind for kind in kinds if any(kind in agent for agent in agents.values())]
+    header = ["agent"]
+    rows = [[name] for name in agents]
+    for kind in present:
+        name = kind.replace("_", " ")
+        header += [name, f"{name}, 95% interval"]
+        for row, agent in zip(rows, agents.values(), strict=True):
+            score = agent.get(kind, {"mean": None, "interval": None})
+            row += [kinds[kind](score["mean"]), _interval(score, kinds[kind])]
+    return Table("graded", "Graded scores", header, rows if present else [])
+
+
+def _tokens(summary: Summary) -> Table:
+    rows = [
+        [name, _count(agent["legal_replies"]["replies"]), *(_count(agent[kind]) for kind in TOKENS)]
+        for name, agent in summary["agents"].items()
+        if "legal_replies" in agent
+    ]
+    header = ["agent", "replies", "prompt tokens", "completion tokens"]
+    return Table("tokens", "Replies and tokens", header, rows)
+
+
+def _origins(summary: Summary) -> Table:
+    rows = []
+    for name, agent in summary["agents"].items():
+        about = agent.get("about", {})
+        if "training_steps" in about:
+            names = (agent["observation"], about.get("plays_by"), about.get("checksum", "-")[:12])
+            numbers = (_count(about["training_steps"]), _count(about.get("seed")))
+            rows.append([name, *map(str, names), *numbers, about["fcgym"]])
+    header = ["agent", "observation", "plays by", "checksum", "training steps", "seed", "fcgym"]
+    return Table("origins", "The learned agents", header, rows)
+
+
+def _shown_pairs(pairs: Sequence[Summary], results: Summary) -> tuple[Sequence[Summary], str]:
+    """Of many, only each against the best. summary.json has them all."""
+    if len(results) <= MANY_AGENTS:
+        return pairs, ""
+    best = max(results, key=lambda name: results[name]["win_rate"])
+    return [pair for pair in pairs if best in (pair["first"], pair["second"])], ", against the best"
 
 
 def _comparisons(summary: Summary) -> Iterator[Table]:
@@ -147,18 +216,18 @@ def _comparisons(summary: Summary) -> Iterator[Table]:
         return [names, _points(pair["difference"]), _interval(pair, _points)]
 
     counts = ["only first won", "only second won"]
+    pairs, remark = _shown_pairs(summary["pairs"], summary["agents"])
     yield Table(
         "pairs",
-        "Paired differences in win rate",
+        f"Paired differences in win rate{remark}",
         ["agents", "points", "95% interval", *counts],
         [
             [*difference(pair), *(_count(pair[name.replace(" ", "_")]) for name in counts)]
-            for pair in summary["pairs"]
+            for pair in pairs
         ],
     )
     methods = summary["methods"]
-    # Release 0.1 stored a bootstrap's interval, which is too narrow for few seeds.
-    is_old = any("interval_kind" not in method for method in methods.values())
+    is_old = any(method["interval_kind"] == "bootstrap" for method in methods.values())
     yield Table(
         "methods",
         "Means over seeds",
@@ -173,9 +242,11 @@ def _comparisons(summary: Summary) -> Iterator[Table]:
             for name, method in methods.items()
         ],
     )
-    pairs = [*map(difference, summary.get("method_pairs", ()))]
+    pairs, remark = _shown_pairs(summary["method_pairs"], methods)
     header = ["methods", "points", "95% interval"]
-    yield Table("method-pairs", "Differences between methods", header, pairs)
+    yield Table(
+        "method-pairs", f"Differences between methods{remark}", header, [*map(difference, pairs)]
+    )
 
 
 def tables(summary: Summary) -> list[Table]:
@@ -184,6 +255,8 @@ def tables(summary: Summary) -> list[Table]:
 
     found = [
         _wins(summary),
+        _graded(summary),
+        _tokens(summary),
         _effort(summary),
         _against_optimum(summary),
         _by_key(summary, "How the lost games ended", "losses", _count),
@@ -194,10 +267,13 @@ def tables(summary: Summary) -> list[Table]:
         ),
         _by_key(summary, "Win rate with so many cells", "with_cells", share),
         *_comparisons(summary),
+        _origins(summary),
     ]
     return [table for table in found if table.rows]
 
 
 def _transposed(table: Table) -> Table:
+    if len(table.rows) > MANY_AGENTS:
+        return table
     header, *rows = map(list, zip(table.header, *table.rows, strict=True))
     return table._replace(header=["", *header[1:]], rows=rows)

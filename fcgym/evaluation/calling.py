@@ -17,23 +17,25 @@ class NonsenseError(Exception):
         self.row = row
 
 
-def asked(name: str, deals: Array, ask: Callable[[slice], _Answer]) -> _Answer:
+def call_agent(name: str, deals: Array, call: Callable[[slice], _Answer]) -> _Answer:
     """Ask about all the games. If that fails, ask about each alone to find the deal at fault."""
     try:
-        return ask(slice(None))
+        return call(slice(None))
     except _FAULTS as error:
         row = error.row if isinstance(error, NonsenseError) else None
         if row is None:
-            row = next((i for i in range(len(deals)) if _fails(ask, slice(i, i + 1))), 0)
+            row = _first_to_fail(call, len(deals))
         if isinstance(error, NonsenseError):
             raise AgentError(name, int(deals[row]), str(error)) from None
-        problem, trace = f"{type(error).__name__}: {error}", traceback.format_exception(error)
-        raise AgentError(name, int(deals[row]), problem, "".join(trace)) from error
+        problem = f"{type(error).__name__}: {error}"
+        trace = "".join(traceback.format_exception(error))
+        raise AgentError(name, int(deals[row]), problem, trace) from error
 
 
-def _fails(ask: Callable[[slice], object], rows: slice) -> bool:
-    try:
-        ask(rows)
-    except _FAULTS:
-        return True
-    return False
+def _first_to_fail(call: Callable[[slice], object], n_games: int) -> int:
+    for row in range(n_games if n_games > 1 else 0):
+        try:
+            call(slice(row, row + 1))
+        except _FAULTS:
+            return row
+    return 0

@@ -1,0 +1,46 @@
+"""What `evaluate` and `compare` share: their flags for reports and exports, and their output."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fcgym.evaluation.results import EXPORTS, Evaluation, checked_exports
+from fcgym.extras import require
+from fcgym.jobs.storage import refuse_overwriting
+
+REPORT = "report.html"
+
+Out = Annotated[Path | None, typer.Option(help="A folder for summary.json and games.jsonl.")]
+Report = Annotated[
+    bool, typer.Option("--report", help=f"Write {REPORT}, in the --out folder or here.")
+]
+Export = Annotated[
+    str | None,
+    typer.Option(help=f"Write tables and charts to --out, as any of {','.join(EXPORTS)}."),
+]
+
+
+class Reporting:
+    """It refuses at once what it could not write at the end."""
+
+    def __init__(self, out: Path | None, report: bool, export: str | None) -> None:
+        self._out = out
+        self._page = (out or Path()) / REPORT if report else None
+        self._formats = checked_exports(export) if export else []
+        if self._formats and out is None:
+            raise ValueError("--export needs --out, a folder")
+        if self._page:
+            require("viz", "--report")
+            if out is None:
+                refuse_overwriting(self._page)
+
+    def show(self, result: Evaluation) -> None:
+        print(result)
+        if self._page:
+            result.write_report(self._page)
+            print(f"Wrote {self._page}", file=sys.stderr)
+        if self._out and self._formats:
+            written = result.export(self._out / "export", self._formats)
+            print(f"Wrote {len(written)} files to {self._out / 'export'}", file=sys.stderr)

@@ -1,0 +1,121 @@
+"""Figures that could mislead."""
+
+import csv
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from fcgym.evaluation import evaluate
+from fcgym.render import picture
+from fcgym_agents import load_agent
+from fcgym_agents.training import train
+from tests.samples import tiny
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The axes of each chart that is saved."""
+    axes, save = [], Figure.savefig
+
+    def watched(figure, *args, **kwargs):
+        axes.append(figure.axes[0])
+        save(figure, *args, **kwargs)
+
+    monkeypatch.setattr(Figure, "savefig", watched)
+    return axes
+
+
+def test_runs_that_were_validated_on_other_deals_get_charts_of_their_own(cli, drawn):
+    for name, deals in (("a", "32001-32003"), ("b", "32004-32006")):
+        train(tiny(steps=1, **{"validation.deals": deals}), name)
+    cli(
+        "evaluate",
+        "--agent=a",
+        "--agent=b",
+        "--deals=1-2",
+        "--no-explain",
+        "--out=r",
+        "--export=png",
+    )
+    learning = [axes for axes in drawn if "training steps" in axes.get_xlabel()]
+    assert [len(axes.lines) for axes in learning] == [1, 1]
+    assert [axes.get_title()[-11:] for axes in learning] == ["32001-32003", "32004-32006"]
+
+
+def test_the_table_of_budgets_has_the_runs_own_and_those_between():
+    evaluate({"a": load_agent("solver")}, "1-50", max_nodes=300, explain=False).export(
+        "paper", "csv"
+    )
+    with Path("paper/wins-within-nodes.csv").open() as file:
+        assert next(csv.reader(file)) == ["agent", "50", "100", "200", "300"]
+
+
+def test_the_reports_boards_have_one_move_each_and_nothing_drawn_across_a_card(monkeypatch):
+    scenes, png = [], picture.png
+    monkeypatch.setattr(picture, "png", lambda scene: scenes.append(scene) or png(scene))
+    evaluate({"a": load_agent("heuristic")}, "32001-32020").write_report("report.html")
+    assert scenes
+    for scene in scenes:
+        plain = picture.Scene(scene.board, scene.last_move, labels=True)
+        marked = (picture.pixels(scene) != picture.pixels(plain)).any(axis=2)
+        solid = np.lib.stride_tricks.sliding_window_view(marked, (9, 9)).all(axis=(2, 3))
+        colours = {tuple(pixel) for pixel in picture.pixels(scene)[marked]}
+        assert not solid.any()  # an arrow's head would be
+        assert (picture.MISTAKE in colours) != (picture.HINT in colours)
+
+
+class Noisy:
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def act(self, observations, masks):
+        return (self.rng.random(masks.shape) * masks).argmax(axis=1)
+
+
+def test_a_hundred_agents_stay_readable(drawn):
+    result = evaluate({f"agent {i}": Noisy(i) for i in range(100)}, "1-8", ranks=7, explain=False)
+    result.export("paper", ["csv", "png"])
+    assert len(result.summary["pairs"]) == 4950
+    assert len(Path("paper/pairs.csv").read_text().splitlines()) == 100
+    rates, lengths = drawn
+    boxes = [label.get_window_extent() for label in rates.get_yticklabels()]
+    assert not any(one.overlaps(other) for one, other in itertools.pairwise(boxes))
+    colours = [line.get_color() for line in lengths.get_legend().get_lines()]
+    assert len(colours) == len(set(colours)) == 11
+
+
+NAMES = ["λ=0.6", "ΩΑ ε≤1", "Ångström ß", "名前 🙂"]
+
+
+def latex_of_names():
+    evaluate({name: Noisy(0) for name in NAMES}, 1, ranks=5, explain=False).export("paper", "tex")
+    return Path("paper/wins.tex").read_text("utf-8")
+
+
+def test_latex_is_plain_ascii():
+    text = latex_of_names()
+    assert text.isascii()
+    for name in (
+        r"$\lambda$=0.6",
+        r"$\Omega$A $\epsilon$$\leq$1",
+        r"\r{A}ngstr\"{o}m \ss{}",
+        "U+540D",
+    ):
+        assert name in text
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_pdflatex_sets_any_name():
+    rules = r"\let\toprule\hline \let\midrule\hline \let\bottomrule\hline"
+    page = rf"\documentclass{{article}}{rules}\begin{{document}}{latex_of_names()}\end{{document}}"
+    Path("page.tex").write_text(page)
+    subprocess.run(["pdflatex", "-halt-on-error", "page.tex"], check=True, capture_output=True)
+
+
+def test_a_name_on_the_command_line_may_hold_an_equals_sign(cli):
+    assert "λ=0.6  " in cli("evaluate", "--agent", "λ=0.6=heuristic", "--deals", 1)[1]
