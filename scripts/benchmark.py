@@ -244,7 +244,7 @@ def shortest_wins() -> None:
 
 def training_profile() -> None:
     from fcgym_agents.training import load_config
-    from fcgym_agents.training.run import make_trainer
+    from fcgym_agents.training.making import make_trainer, set_up
 
     trainer, in_network = make_trainer(load_config()), []
 
@@ -257,7 +257,7 @@ def training_profile() -> None:
 
         return call
 
-    trainer.reseed(0)
+    set_up(trainer)
     trainer.iterate(0)
     for name in ("predict", "forward", "descend"):
         setattr(trainer, name, clocked(getattr(trainer, name)))

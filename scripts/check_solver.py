@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from fcgym.game.board import deal_positions
+from fcgym.game.rules import Rules
 from fcgym.kernels.search import SOLVABLE, UNKNOWN
 from fcgym.solver.batch import solve_positions
 
@@ -26,7 +27,7 @@ def main() -> None:
     print("cells   deals  solvable  unknown  disagreements")
     for cells, n_deals in DEALS_BY_CELLS.items():
         deals, fewest = listed[:n_deals].T
-        verdicts = solve_positions(deal_positions(deals, cells), take_back=False).verdicts
+        verdicts = solve_positions(deal_positions(deals, cells), Rules(take_back=False)).verdicts
         solvable, unknown = verdicts == SOLVABLE, verdicts == UNKNOWN
         wrong = deals[~unknown & (solvable != (fewest <= cells))].tolist()
         counts = f"{cells:5}{len(deals):8,}{solvable.sum():10,}{unknown.sum():9,}{len(wrong):15,}"

@@ -20,6 +20,7 @@ import torch
 
 from fcgym.game.board import deal_positions
 from fcgym.game.deals import SPLITS
+from fcgym.game.rules import Rules
 from fcgym.kernels import scoring
 from fcgym.kernels.jit import Array, copy_record, lowest
 from fcgym.kernels.position import POSITION
@@ -27,6 +28,8 @@ from fcgym.kernels.rules import LEGAL, N_KINDS, act, autoplay, find_legal, is_wo
 from fcgym.solver.batch import Beam, best_first
 from fcgym.solver.weights import WEIGHTS_FOLDER
 
+RULES = Rules(take_back=False)
+SWITCHES = RULES.switches
 MAX_NODES = 320
 MAX_ENTRIES = 4096
 MAX_LENGTH = 80
@@ -55,11 +58,11 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
 
     copy_record(positions[0], root[0])
     autoplay(positions[0])
-    scoring.study_root(positions[0], scorer[0])
+    scoring.prepare_scorer(positions[0], scorer[0])
     copy_record(positions[1], positions[0])
     seen = {positions[0].hash}
     for action in solution:  # a detour that joins the solution is no mistake
-        act(positions[1], action, True)
+        act(positions[1], action, SWITCHES)
         seen.add(positions[1].hash)
 
     queue = [(1 << 40, 0)]
@@ -67,13 +70,13 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
     card, source, on_path = -1, -1, True
     while True:
         position = positions[node]
-        n_features = scoring.score_position(position, scorer[0], None)
+        n_features = scoring.list_features(position, scorer[0])
         node_features[node, :n_features] = scorer[0].features[:n_features]
         base = weights[node_features[node]].sum() + depth_cost * node_depth[node]
-        find_legal(position, False, True, legal[0])
+        find_legal(position, SWITCHES, legal[0])
         for kind in range(N_KINDS):
             cards = legal[0].cards[kind]
-            scoring.study_movers(position, scorer[0], cards)
+            scoring.describe_movers(position, scorer[0], cards)
             while cards:
                 mover = lowest(cards)
                 cards &= cards - 1
@@ -81,7 +84,7 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
                 score = base + scoring.score_move(features, weights)
                 is_right = on_path and N_KINDS * mover + kind == solution[step]
                 copy_record(positions[node + 1], position)
-                act(positions[node + 1], N_KINDS * mover + kind, True)
+                act(positions[node + 1], N_KINDS * mover + kind, SWITCHES)
                 if positions[node + 1].hash in seen and not is_right:
                     continue
                 entry_features[n_entries] = features
@@ -107,7 +110,7 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
         node_depth[node] = node_depth[entry_node[entry]] + 1
         card = entry_action[entry] // N_KINDS
         source = positions[node].pile[card]
-        act(positions[node], entry_action[entry], True)
+        act(positions[node], entry_action[entry], SWITCHES)
         seen.add(positions[node].hash)
         if is_won(positions[node]):
             break
@@ -183,7 +186,7 @@ def training_roots(rng: np.random.Generator, n: int) -> Array:
 def solutions(roots: Array, weights: Array, width: int) -> list[tuple[Array, Array]]:
     def solve_part(part: Array) -> list[tuple[Array, Array]]:
         beam = Beam(width, quantised(weights))
-        found = [(root, beam.actions(root, False, MAX_LENGTH)) for root in part[:, None]]
+        found = [(root, beam.actions(root, RULES, MAX_LENGTH)) for root in part[:, None]]
         return [(root, actions) for root, actions in found if actions is not None]
 
     with ThreadPoolExecutor() as pool:
@@ -218,7 +221,7 @@ def main() -> None:
     fast, check = short.copy(), training_roots(rng, n_deals // 4)
     for rate in (0.05, 0.02, 0.01):
         improve(fast, games, depth_cost=0.3, detours=6, rate=rate)
-        nodes = best_first(check, False, 20_000, quantised(fast)).nodes
+        nodes = best_first(check, RULES, 20_000, quantised(fast)).nodes
         print(f"fast: median {np.median(nodes):.0f} nodes, mean {nodes.mean():.0f}")
     np.save(WEIGHTS_FOLDER / "fast.npy", quantised(fast))
 

@@ -1,4 +1,3 @@
-import dataclasses
 import re
 import shlex
 import sys
@@ -88,7 +87,7 @@ def test_the_envs_reference_tables_match_the_code():
         name: YAML(typ="safe").load(default)
         for name, default, _ in table("environment.md", "option")
     }
-    assert options == dataclasses.asdict(Options())
+    assert options == Options().as_keywords()
     env = gym.make("FreeCell-v0")
     assert [row[0] for row in table("environment.md", "key")] == list(env.reset()[1])
     for name, shape, dtype, _ in table("environment.md", "observation"):

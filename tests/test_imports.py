@@ -13,14 +13,15 @@ MAY_IMPORT = {
     "solver": "kernels game",
     "render": "game",
     "env": "kernels game solver render",
+    "llm": "game solver env",
     "jobs": "game",
     "datasets": "game solver env jobs",
-    "evaluation": "game solver render env jobs",
+    "evaluation": "game solver render env llm jobs",
     "play": "game solver render",
     "jax": "game solver env",
-    "cli": "game solver render env jobs datasets evaluation play fcgym_agents",
+    "cli": "game solver render env llm jobs datasets evaluation play fcgym_agents",
 }
-PUBLIC = ["fcgym", "fcgym.env", "fcgym.evaluation", "fcgym.jobs", "fcgym.render"]
+PUBLIC = ["fcgym", "fcgym.env", "fcgym.evaluation", "fcgym.jobs", "fcgym.llm", "fcgym.render"]
 OPTIONAL = [
     "torch",
     "stable_baselines3",
@@ -32,6 +33,7 @@ OPTIONAL = [
     "ruamel",
     "pandas",
     "jax",
+    "openai",
 ]
 
 

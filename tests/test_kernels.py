@@ -6,7 +6,7 @@ import runpy
 import numba
 import numpy as np
 
-from fcgym import Card, kernels
+from fcgym import Card, Rules, kernels
 from fcgym.kernels import cards
 from fcgym.solver.batch import best_first
 from tests import oracle
@@ -41,7 +41,9 @@ def test_tuning_the_solver_from_a_first_guess_shortens_its_searches():
     check = tune["training_roots"](rng, 100)
 
     def effort():
-        return np.median(best_first(check, False, 2000, tune["quantised"](weights)).nodes)
+        return np.median(
+            best_first(check, Rules(take_back=False), 2000, tune["quantised"](weights)).nodes
+        )
 
     before = effort()
     games = tune["solutions"](tune["training_roots"](rng, 200), weights, 64)

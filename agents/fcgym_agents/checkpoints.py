@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
-from fcgym_agents.networks.settings import upgraded
 
 BEST = "best.safetensors"
 RUN = "run.json"
 _NETWORK = "network."
+_STAMP = ("format", "format_version", "fcgym")
 
 
 def checksum(tensors: Mapping[str, Tensor]) -> str:
@@ -26,7 +26,17 @@ def checksum(tensors: Mapping[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
+def _layout(tensors: Mapping[str, Tensor]) -> str:
+    """A checksum of the types and shapes, which `checksum` leaves out."""
+    layout = [
+        f"{name} {tensors[name].dtype} {list(tensors[name].shape)}" for name in sorted(tensors)
+    ]
+    return hashlib.sha256("\n".join(layout).encode()).hexdigest()
+
+
 def _as_bytes(tensor: Tensor) -> bytes:
+    if not tensor.numel():
+        return b""
     return tensor.detach().cpu().flatten().view(torch.uint8).numpy().tobytes()
 
 
@@ -39,9 +49,16 @@ def network_tensors(network: nn.Module) -> dict[str, Tensor]:
     return {_NETWORK + name: tensor for name, tensor in network.state_dict().items()}
 
 
+def only_network(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in tensors.items() if name.startswith(_NETWORK)}
+
+
 def save(path: Path, tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> None:
     plain = {name: tensor.detach().cpu().clone().contiguous() for name, tensor in tensors.items()}
-    description = dump_stamped("weights", dict(about) | {"sha256": checksum(plain)})
+    own = {key: value for key, value in about.items() if key not in _STAMP}
+    description = dump_stamped(
+        "weights", own | {"sha256": checksum(plain), "layout": _layout(plain)}
+    )
     write_atomically(path, safetensors.torch.save(plain, {"fcgym": description}))
 
 
@@ -54,26 +71,27 @@ def load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with safetensors.safe_open(file, "pt") as opened:
             description = (opened.metadata() or {}).get("fcgym", "{}")
             tensors = {name: opened.get_tensor(name).clone() for name in opened.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
+    except (safetensors.SafetensorError, UnicodeError) as error:
         raise StorageError(f"{file} is damaged: {error}") from None
     about = parse_stamped(description, "weights", file, "sha256", "env_id", "config", "curve")
-    if about["sha256"] != checksum(tensors):
+    if about["sha256"] != checksum(tensors) or about["layout"] not in (None, _layout(tensors)):
         raise StorageError(f"{file} is damaged: its checksum does not match")
     if about["env_id"] not in TASKS:
         raise StorageError(f"{file} was made for {about['env_id']}, which is not known")
-    if not are_numbers(tensors):
+    if not are_numbers(only_network(tensors)):
         raise StorageError(f"the weights in {file} are NaN: their training diverged")
-    about["config"]["network"] = upgraded(about["config"]["network"])
     return tensors, about
 
 
 def run_folder(path: Path) -> Path | None:
     """The folder that weights came in, unless they are a file on its own."""
-    return path if path.is_dir() else path.parent if (path.parent / RUN).exists() else None
+    if path.is_dir():
+        return path
+    return path.parent if (path.parent / RUN).exists() else None
 
 
 def fill(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
-    own = {k.removeprefix(_NETWORK): v for k, v in tensors.items() if k.startswith(_NETWORK)}
+    own = {name.removeprefix(_NETWORK): tensor for name, tensor in only_network(tensors).items()}
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     if shapes != {name: tensor.shape for name, tensor in own.items()}:
         raise StorageError(f"the weights in {path} are for a network of another shape")

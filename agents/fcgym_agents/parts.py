@@ -6,13 +6,14 @@ standard library, and nothing is called unless it is of the expected kind.
 
 import contextlib
 import functools
+import hashlib
 import importlib
 import importlib.machinery
 import inspect
 import operator
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,7 +54,7 @@ def _name_of(value: object) -> str:
 
 
 @contextlib.contextmanager
-def blamed(what: str) -> Iterator[None]:
+def naming_faults(what: str) -> Iterator[None]:
     """Turn whatever a user's code raises into a ValueError that says whose it is."""
     try:
         yield
@@ -61,7 +62,7 @@ def blamed(what: str) -> Iterator[None]:
         raise ValueError(f"{what}: {type(error).__name__}: {error}") from error
 
 
-def imported(name: str, run: Path | None = None) -> Any:
+def import_named(name: str, run: Path | None = None) -> Any:
     """The current folder is searched too."""
     module, _, attribute = name.partition(":")
     here = Path.cwd()
@@ -110,8 +111,8 @@ def _part(key: str, name: str, run: Path | None, kind: str, fits: Callable[[Any]
     elif not NAME.fullmatch(name) or _is_standard(name) or re.search(r"(^|[.:])__", name):
         found = None
     else:
-        with blamed(f"{key}: cannot load {name}"):
-            found = imported(name, run)
+        with naming_faults(f"{key}: cannot load {name}"):
+            found = import_named(name, run)
         inner = found.func if isinstance(found, functools.partial) else found
         found = None if _is_standard(getattr(inner, "__module__", None) or "builtins") else found
     if not fits(found):
@@ -123,13 +124,24 @@ def _is_standard(name: str) -> bool:
     return re.split("[.:]", name)[0] in sys.stdlib_module_names
 
 
-def network_class(name: str, run: Path | None = None) -> Any:
-    from torch import nn
-
+def subclass(key: str, name: str, base: type, base_name: str, run: Path | None = None) -> Any:
     def fits(found: Any) -> bool:
-        return isinstance(found, type) and issubclass(found, nn.Module)
+        return isinstance(found, type) and issubclass(found, base)
 
-    return _part("network.kind", name, run, "a subclass of torch.nn.Module", fits)
+    return _part(key, name, run, f"a subclass of {base_name}", fits)
+
+
+def source_checksums(names: Iterable[str], run: Path | None = None) -> dict[str, str]:
+    """For the module of each of these parts, if it is a file. What it imports is not covered."""
+    checksums = {}
+    for name in names:
+        with contextlib.suppress(ValueError, TypeError, OSError):
+            found = _part("", name, run, "", lambda found: found is not None)
+            module = name.partition(":")[0]
+            source = sys.modules.get(module) or inspect.getmodule(found)
+            data = Path(inspect.getfile(source or found)).read_bytes()
+            checksums[module] = hashlib.sha256(b"\n".join(data.splitlines())).hexdigest()
+    return checksums
 
 
 def observation(name: str, run: Path | None = None) -> Any:

@@ -49,7 +49,7 @@ def mine(monkeypatch):
 @pytest.mark.parametrize("algorithm", ["ppo", "maskable_ppo", "dagger"])
 def test_a_run_with_own_parts_resumes_and_is_an_agent(cli, algorithm):
     def stop(steps, curve):
-        if curve:
+        if len(curve) > 1:
             raise KeyboardInterrupt
 
     config = tiny(algorithm=algorithm, **PARTS)

@@ -11,9 +11,9 @@ from stable_baselines3.common.logger import Logger
 from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym_agents.networks.protocol import run
 from fcgym_agents.sb3_policy import CardPolicy
-from fcgym_agents.training import curriculum, load_config
+from fcgym_agents.training import load_config
+from fcgym_agents.training.making import make_trainer, set_up
 from fcgym_agents.training.ppo import generalised_advantages, losses
-from fcgym_agents.training.run import make_trainer
 
 ENVS, STEPS, LIMIT = 8, 40, 14
 
@@ -21,11 +21,14 @@ ENVS, STEPS, LIMIT = 8, 40, 14
 @pytest.fixture
 def both(monkeypatch):
     """Our trainer collects a rollout, and SB3 then collects the same moves for itself."""
-    monkeypatch.setattr(curriculum, "MAX_STEPS", LIMIT)
     ppo = {"envs": ENVS, "rollout_steps": STEPS, "rewind_lost": 0, "gamma": 0.9, "gae_lambda": 0.8}
-    trainer = make_trainer(load_config(env={"ranks": 6, "free_cells": 1}, ppo=ppo))
+    trainer = make_trainer(
+        load_config(env={"ranks": 6, "free_cells": 1, "max_episode_steps": LIMIT}, ppo=ppo)
+    )
     trainer.network.value_reads_moves = False
-    trainer.reseed(5)
+    set_up(trainer)
+    trainer.games.reseed(5)
+    trainer.games.restart(slice(None))
     advantages = generalised_advantages(trainer.rollout, trainer.collect(), 0.9, 0.8)
 
     envs = FreeCellVecEnv(ENVS, **trainer.curriculum.options)
@@ -39,7 +42,7 @@ def both(monkeypatch):
         gae_lambda=0.8,
         policy_kwargs={"network": copy.deepcopy(trainer.network)},
     )
-    envs.seed(5), envs.reset()  # the curriculum, too, plays the second deal that it draws
+    envs.seed(5)
     monkeypatch.setattr(model, "train", lambda: None)
     actions = iter(torch.as_tensor(trainer.rollout.actions))
     monkeypatch.setattr("fcgym_agents.networks.protocol.Output.sample", lambda _: next(actions))

@@ -76,3 +76,21 @@ def test_card_policy_trains_under_vec_normalize_and_says_what_that_costs():
     model = MaskablePPO(CardPolicy, VecNormalize(FreeCellVecEnv(4, max_episode_steps=9)), **BRIEF)
     with pytest.warns(UserWarning, match="norm_obs=False"):
         assert model.learn(128).num_timesteps == 128
+
+
+@pytest.mark.parametrize(
+    ("zipped", "statistics"),
+    [("model", "model"), ("model", "vecnormalize"), ("rl_64_steps", "rl_vecnormalize_64_steps")],
+)
+def test_a_model_that_was_loaded_and_saved_again_keeps_its_normalisation(zipped, statistics):
+    envs = VecNormalize(FreeCellVecEnv(4))
+    model = MaskablePPO("MlpPolicy", envs, **BRIEF).learn(128)
+    model.save("first.zip")
+    MaskablePPO.load("first.zip", envs).save(f"{zipped}.zip")
+    envs.save(f"{statistics}.pkl")
+    games = GameBatch.from_deals(range(1, 30))
+    seen, masks = games.observe(), games.masks()
+    right = model.predict(envs.normalize_obs(seen), action_masks=masks, deterministic=True)[0]
+    with pytest.warns(UserWarning, match=f"normalised by {statistics}.pkl"):
+        agent = load_agent(f"{zipped}.zip")
+    assert agent.act(seen, masks).tolist() == right.tolist()

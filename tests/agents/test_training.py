@@ -23,6 +23,9 @@ METHODS = {
     "mlp": {"network": {"kind": "mlp"}, "optimiser": {"kind": "adam"}},
     "imitation": {"algorithm": "imitation"},
     "dagger": {"algorithm": "dagger"},
+    "mix": {"curriculum": {"ranks": [5, 9], "follow_win_rates": True}},
+    "tree_search": {"algorithm": "tree_search", "algorithm_args": {"games": 8, "expansions": 40}},
+    "distillation": {"algorithm": "distillation", "algorithm_args": {"games": 16}},
 }
 
 
@@ -34,14 +37,14 @@ def state(folder):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_resumed_run_equals_an_unbroken_one_and_a_seed_decides_it(method):
     def stop_in_the_second_interval(steps, curve):
-        if curve and steps > curve[-1]["steps"]:
+        if len(curve) > 1 and steps > curve[-1]["steps"]:
             raise KeyboardInterrupt
 
     config = tiny(**METHODS[method])
     train(config, "whole")
     with pytest.raises(KeyboardInterrupt):
         train(config, "cut", progress=stop_in_the_second_interval)
-    assert len(state("cut")[1]) == 1
+    assert len(state("cut")[1]) == 2
     train(config, "cut", resume=True)
     assert state("cut") == state("whole")
     train(tiny(**METHODS[method], seed=1), "other")
@@ -76,7 +79,7 @@ def test_each_trainer_learns_from_training_deals_alone(algorithm, monkeypatch):
 def restarts(steps=300, **changes):
     """Play at random. Yield each finished game and the one that follows it, and the stage."""
     curriculum, rng = Curriculum(tiny(**changes)), np.random.default_rng(0)
-    games = curriculum.new_games(24, 0)
+    games = curriculum.new_games(24)
     for step in range(1, steps + 1):
         curriculum.before_step(games)
         games.step(random_actions(rng, games.masks()))
@@ -85,7 +88,7 @@ def restarts(steps=300, **changes):
         curriculum.restart(games, rows)
         for i, row in enumerate(rows):
             yield finished.take([i]), games.take([row]), curriculum.stage
-        curriculum.end_round(step)
+        curriculum.advance(step)
 
 
 def test_the_curriculum_varies_the_cells_and_retries_or_rewinds_lost_games():
@@ -115,7 +118,7 @@ def test_stages_end_by_win_rate_or_by_steps():
 
 
 def test_games_start_from_a_sampler_and_from_given_boards():
-    boards = [Board.from_deal(deal, ranks=8).autoplay() for deal in (5, 6)]
+    boards = [Board.from_deal(deal, ranks=8).autoplay() for deal in (1_000_005, 1_000_006)]
     Path("boards").mkdir()
     Path("boards/one.txt").write_text(str(boards[1]))
     section = {
@@ -135,7 +138,7 @@ def test_one_trainer_starts_from_anothers_weights():
     first, second = (load_agent(name).network.state_dict() for name in ("first", "second"))
     torch.testing.assert_close(first, second)
     first, second = (load_agent(name).history.curve for name in ("first", "second"))
-    assert second[0] == first[0]
+    assert second[:1] == first[:1]
     assert second[-1]["steps"] >= first[0]["steps"] + 1500
     with pytest.raises(ValueError, match="network of another shape"):
         train(tiny(start_from="first", network={"card_width": 8}), "third")
@@ -148,7 +151,7 @@ def test_the_command_fills_a_run_folder_that_evaluate_takes(cli):
     assert load_config("run1/config.yaml") == tiny(seed=1)
     assert json.loads(Path("run1/run.json").read_text())["versions"]["torch"] in torch.__version__
     log = EventAccumulator("run1/tensorboard").Reload()
-    assert [event.step for event in log.Scalars("validation/win_rate")] == [512, 1024, 1536]
+    assert [event.step for event in log.Scalars("validation/win_rate")] == [0, 512, 1024, 1536]
     assert "earlier results" in cli("train", "tiny.yaml", "--out", "run1")[2]
     assert "seed was 1, now 5" in cli("train", "--out", "run1", "--resume", "--seed", 5)[2]
     assert cli("train", "--out", "run1", "--resume")[0] == 0
@@ -161,8 +164,11 @@ def test_the_command_fills_a_run_folder_that_evaluate_takes(cli):
     [
         (lambda data: data[:-100], "damaged"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum does not match"),
-        (lambda data: data.replace(b'version\\": 1', b'version\\": 7'), "format version 7"),
-        (lambda data: data.replace(b"FreeCell-v0", b"FreeCell-v9"), "made for FreeCell-v9"),
+        (lambda data: data.replace(b'version\\": 2', b'version\\": 7'), "format version 7"),
+        (lambda data: data.replace(b"FreeCell-v0", b"FreeCell-v9"), "checksum does not match"),
+        (lambda data: data.replace(b'gamma\\": 0.997', b'gamma\\": 0.996'), "checksum does not"),
+        (lambda data: data.replace(b"own_crc32", b"own_crc33"), "checksum does not match"),
+        (lambda data: data.replace(b'"F32"', b'"I32"', 1), "checksum does not match"),
     ],
 )
 def test_damaged_or_foreign_weights_are_refused(damage, cause):
@@ -170,6 +176,14 @@ def test_damaged_or_foreign_weights_are_refused(damage, cause):
     path = Path("run/best.safetensors")
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ValueError, match=cause):
+        load_agent("run")
+
+
+def test_weights_for_an_unknown_task_are_refused():
+    train(tiny(steps=1), "run")
+    tensors, about = checkpoints.load(Path("run"))
+    checkpoints.save(Path("run/best.safetensors"), tensors, about | {"env_id": "FreeCell-v9"})
+    with pytest.raises(ValueError, match="made for FreeCell-v9"):
         load_agent("run")
 
 

@@ -55,7 +55,7 @@ def test_a_lost_game_has_no_way_out(ask):
 def test_play_goes_on_while_the_solver_thinks_and_a_stale_answer_is_dropped(monkeypatch):
     go_on = threading.Event()
     monkeypatch.setattr(
-        "fcgym.play.controller.rescue", lambda *args: go_on.wait() and fcgym.rescue(*args)
+        "fcgym.play.controller.way_out", lambda board, _: go_on.wait() and fcgym.rescue(board)
     )
     control = controller_of(Board.from_deal(1))
     control.hint()

@@ -5,20 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from fcgym import Board, GameBatch
-from fcgym.env import CARD_FEATURE_SCALES, CARD_FEATURES
-from fcgym.evaluation import Plan
-from fcgym_agents.layout import (
-    BENEATH,
-    BENEATH_SCALE,
-    HOST_OF_ACTION,
+from fcgym.env import (
+    CARD_FEATURE_SCALES,
+    CARD_FEATURES,
     N_CARDS,
     N_KINDS,
     TO_CELL,
     TO_EMPTY_COLUMN,
     TO_HOME,
-    TO_HOST,
-    Array,
+    TO_MINOR_HOST,
 )
+from fcgym.evaluation import Plan
+from fcgym_agents.layout import BENEATH, BENEATH_SCALE, HOST_OF_ACTION, Array
 
 _SCALES = np.array(CARD_FEATURE_SCALES, np.float32)
 
@@ -60,7 +58,7 @@ def _score(observations: Array, games: Array, cards: Array, kinds: Array) -> Arr
 
     card = features(cards)
     uncovered = features((observations[games, cards, BENEATH] * BENEATH_SCALE).astype(int))
-    onto_card = kinds >= TO_HOST
+    onto_card = kinds >= TO_MINOR_HOST
     host = features(HOST_OF_ACTION[N_KINDS * cards + kinds])
     in_column = 1 - card["in_cell"] - card["at_home"]
     is_break = in_column * (1 - card["fitted"] - card["at_base"])

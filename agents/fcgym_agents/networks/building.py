@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium as gym
 from torch import nn
 
+from fcgym.env import N_ACTIONS
 from fcgym_agents import parts
-from fcgym_agents.layout import N_ACTIONS
 from fcgym_agents.networks.cards import CardNetwork
 from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.scorer import MoveScorer
@@ -37,7 +37,7 @@ def build_network(
         from sb3_contrib.ppo_mask import MlpPolicy
 
         return MlpPolicy(space, gym.spaces.Discrete(N_ACTIONS), lambda _: 0.0)
-    made_as = parts.network_class(kind, run)
-    with parts.blamed(f"network.kind: cannot make {kind}"):
+    made_as = parts.subclass("network.kind", kind, nn.Module, "torch.nn.Module", run)
+    with parts.naming_faults(f"network.kind: cannot make {kind}"):
         network: nn.Module = made_as(space, **section["args"])
     return network

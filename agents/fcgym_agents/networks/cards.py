@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fcgym import Card
-from fcgym_agents.layout import N_CARDS, N_RANKS, N_SUITS, NOTHING
+from fcgym.env import N_CARDS, N_RANKS, N_SUITS
+from fcgym_agents.layout import NOTHING
 from fcgym_agents.networks.scorer import Cards, MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig
 

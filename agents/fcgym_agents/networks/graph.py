@@ -8,7 +8,8 @@ from gymnasium import Space
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fcgym_agents.layout import AT_HOME, HOSTS, N_CARDS, N_KINDS, N_SUITS, NOTHING
+from fcgym.env import FOUNDATION, N_CARDS, N_KINDS, N_SUITS
+from fcgym_agents.layout import HOSTS, NOTHING
 from fcgym_agents.networks.scorer import ROW_MULTIPLE, Cards, MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig
 
@@ -93,7 +94,7 @@ class GraphNetwork(MoveScorer):
 
     def encode(self, observations: Tensor, beneath: Tensor, masks: Tensor) -> Cards:
         # The cards in play get a row each. The next row stands for NOTHING; the rest is padding.
-        in_play = (beneath != AT_HOME).flatten()
+        in_play = (beneath != FOUNDATION).flatten()
         if self.value_reads_moves:  # and so may depend on the masks
             in_play[masks.flatten().nonzero()[:, 0] // N_KINDS] = True  # those that may come back
         chosen = in_play.nonzero()[:, 0]

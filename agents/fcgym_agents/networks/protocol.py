@@ -6,14 +6,17 @@ distances (n,), is for imitation to teach and for search to use.
 """
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from fcgym_agents.layout import N_ACTIONS, Array
+from fcgym.env import N_ACTIONS
+from fcgym_agents.layout import Array
 
 MASKED = -1e8
+_SMALL_NETWORK = 2_000_000
 _CHUNK = 256
 """Positions in a forward pass on the CPU. More would fall out of its cache."""
 
@@ -23,6 +26,8 @@ class NotFiniteError(ValueError):
 
 
 class Output(NamedTuple):
+    """A network's output for n positions, as tensors."""
+
     log_probs: Tensor
     """(n, 260), and MASKED or less for an illegal action."""
     values: Tensor
@@ -31,16 +36,19 @@ class Output(NamedTuple):
     """(n,): the decisions left to a win, as the solver teaches it."""
 
     def log_prob(self, actions: Tensor) -> Tensor:
+        """(n,): of an int64 action (n,) in each position."""
         return self.log_probs.gather(1, actions[:, None])[:, 0]
 
     def probabilities(self) -> Tensor:
+        """(n, 260), and 0 for an illegal action."""
         return self.log_probs.softmax(dim=1)  # exp is slow on numbers as low as MASKED
 
     def entropy(self) -> Tensor:
+        """(n,), in nats."""
         return -(self.probabilities() * self.log_probs).sum(dim=1)
 
     def sample(self) -> Tensor:
-        """By the inverse of the cumulative distribution, which takes one random number a row."""
+        """int64 (n,): an action drawn for each position, with one random number each."""
         cumulative = self.probabilities().cumsum(dim=1)
         total = cumulative[:, -1:]
         point = torch.rand_like(total) * total * (1 - 1e-6)
@@ -49,7 +57,8 @@ class Output(NamedTuple):
 
 def run(network: nn.Module, observations: Array | Tensor, masks: Array | Tensor) -> Output:
     """One forward pass, with the logits masked."""
-    device, n = device_of(network), len(masks)
+    device = device_of(network)
+    n = len(masks)
     allowed = torch.as_tensor(masks, device=device)
     results = network(torch.as_tensor(observations, device=device), allowed)
     parts = results if isinstance(results, tuple | list) else (results,)
@@ -75,6 +84,27 @@ def infer(network: nn.Module, observations: Array, masks: Array) -> Output:
     if (output.log_probs[:, 0] + output.values).isfinite().all():
         return output
     raise NotFiniteError("the network's outputs are not finite")
+
+
+@contextlib.contextmanager
+def for_playing(network: nn.Module) -> Iterator[None]:
+    """In evaluation mode, and a small network on one thread.
+
+    torch's threads spin while they wait, so on a busy machine several are far slower than one.
+    """
+    was_training, n_threads = network.training, torch.get_num_threads()
+    goes_alone = n_threads > 1 and sum(p.numel() for p in network.parameters()) < _SMALL_NETWORK
+    try:
+        if was_training:
+            network.eval()
+        if goes_alone:
+            torch.set_num_threads(1)
+        yield
+    finally:
+        if was_training:
+            network.train()
+        if goes_alone:
+            torch.set_num_threads(n_threads)
 
 
 def device_of(network: nn.Module) -> torch.device:

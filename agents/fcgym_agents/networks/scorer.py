@@ -12,19 +12,8 @@ from gymnasium import Space
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fcgym.env import CARD_FEATURES
-from fcgym_agents.layout import (
-    BENEATH,
-    BENEATH_SCALE,
-    HOST_OF_ACTION,
-    N_ACTIONS,
-    N_CARDS,
-    N_KINDS,
-    N_RANKS,
-    N_SUITS,
-    NOTHING,
-    TO_HOST,
-)
+from fcgym.env import CARD_FEATURES, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_MINOR_HOST
+from fcgym_agents.layout import BENEATH, BENEATH_SCALE, HOST_OF_ACTION, NOTHING
 from fcgym_agents.networks.protocol import MASKED
 from fcgym_agents.networks.settings import NetworkConfig
 
@@ -60,7 +49,9 @@ class MoveScorer(nn.Module):
         self, space: Space[Any], config: NetworkConfig, mixing: Iterable[nn.Module]
     ) -> None:
         super().__init__()
-        self.config, n_features = config, (space.shape or (0,))[-1]
+        self.config = config
+        self.space = space
+        n_features = (space.shape or (0,))[-1]
         self.value_reads_moves = True
         """False where values are wanted without masks, as by Stable-Baselines3."""
         cards, moves, context = config.card_width, config.move_width, config.move_width // 2
@@ -68,7 +59,7 @@ class MoveScorer(nn.Module):
         self.mixing = nn.ModuleList(mixing)
         self.context = nn.Linear(cards, context)
         self.move_cards = nn.Linear(_CARDS_A_MOVE * cards, moves, bias=False)
-        self.move_kind = nn.Parameter(0.3 * torch.randn(TO_HOST + 1, moves))
+        self.move_kind = nn.Parameter(0.3 * torch.randn(TO_MINOR_HOST + 1, moves))
         self.move_context = nn.Linear(context, moves, bias=False)
         self.move_deeper = nn.Linear(moves, context)
         self.score = nn.Linear(context, 1, bias=False)
@@ -136,7 +127,7 @@ class MoveScorer(nn.Module):
         involved = torch.stack([card, host, first, second, under[second], under[host]], dim=1)
         vectors = cards.vectors.index_select(0, involved.flatten())
         biases = (self.move_context(context)[:, None] + self.move_kind).flatten(0, 1)
-        kinds = (actions % N_KINDS).clamp(max=TO_HOST)
+        kinds = (actions % N_KINDS).clamp(max=TO_MINOR_HOST)
         hidden = biases.to(vectors.dtype).index_select(0, games * len(self.move_kind) + kinds)
         weight = self.move_cards.weight.T.to(vectors.dtype)
         hidden.addmm_(vectors.view(-1, len(weight)), weight).relu_()

@@ -6,6 +6,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class NetworkConfig:
+    """The shape of one of our networks, for `CardPolicy`."""
+
     card_width: int = 32
     """Of each card's vector."""
     mixing_layers: int = 0
@@ -26,12 +28,8 @@ class NetworkConfig:
         object.__setattr__(self, "masked_features", tuple(masked))
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        vars(self).update(upgraded(stored))
-
-
-def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    """Release 0.1 let its networks see what a card lies on, even where told not to."""
-    if "masked_features" in stored or "hidden_features" not in stored:
-        return stored
-    masked = [name for name in stored["hidden_features"] if name != "card_beneath"]
-    return {k: v for k, v in stored.items() if k != "hidden_features"} | {"masked_features": masked}
+        """An SB3 zip pickles it. The first ones saw what a card lies on, even where told not to."""
+        vars(self).update(stored)
+        if "masked_features" not in stored:
+            hidden = vars(self).pop("hidden_features", ())
+            vars(self)["masked_features"] = tuple(name for name in hidden if name != "card_beneath")

@@ -1,7 +1,10 @@
 """Training: `train(load_config(path), folder)`. This package needs the `train` extra."""
 
+from fcgym_agents.networks.protocol import Output
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import load_config
+from fcgym_agents.training.curriculum import Curriculum
 from fcgym_agents.training.run import train
+from fcgym_agents.training.trainer import Trainer
 
-__all__ = ["Config", "load_config", "train"]
+__all__ = ["Config", "Curriculum", "Output", "Trainer", "load_config", "train"]

@@ -12,9 +12,10 @@ import pydantic
 from pydantic import AliasChoices, BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from fcgym import Board, Deals
-from fcgym.env import CARD_FEATURES, TASKS
+from fcgym.env import CARD_FEATURES, MAX_STEPS, OBSERVATIONS, TASKS
 from fcgym_agents import parts
-from fcgym_agents.stored import TAUGHT
+from fcgym_agents.training import held_out
+from fcgym_agents.training.registry import ALGORITHMS, our_trainer
 
 MOST_ROLLOUT_STEPS = 2**22
 _TASK_RULES = ("free_cells", "ranks", "take_back", "mask_repeats")
@@ -41,7 +42,7 @@ def _own_or(*names: str) -> Any:
             return parts.Given(value)
         if isinstance(value, str) and (value in names or parts.NAME.fullmatch(value)):
             return value
-        choices = "".join(f"{name!r}, " for name in names) + "or " * bool(names)
+        choices = f"{', '.join(map(repr, names))}, or " if names else ""
         raise ValueError(f"must be {choices}'module:attribute', not {value!r:.80}")
 
     return PlainValidator(check), PlainSerializer(lambda name: "".join(name), return_type=str)
@@ -73,7 +74,7 @@ class Section(pydantic.BaseModel):
 
 class Env(Section):
     id: str = "FreeCell-v0"
-    observation: Annotated[str, *_own_or("cards", "grid", "compact", "raw")] = "cards"
+    observation: Annotated[str, *_own_or(*OBSERVATIONS)] = "cards"
     deals: DealList = "train"
     solvable_only: bool | int = False
     free_cells: Cells = 4
@@ -82,6 +83,7 @@ class Env(Section):
     supermoves: bool = True
     mask_repeats: bool = True
     reward: Annotated[str, *_own_or("progress", "sparse")] = "progress"
+    max_episode_steps: Annotated[int, *_between(1, 10**6)] = MAX_STEPS
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -96,19 +98,14 @@ class Env(Section):
         for key in _TASK_RULES:
             if key in rules and given.get(key, rules[key]) != rules[key]:
                 raise ValueError(f"{name} has {key}={rules[key]}; a curriculum can vary the games")
-        return options | given | {"id": name}
+        own = {key: value for key, value in options.items() if key in cls.model_fields}
+        return own | given | {"id": name}
 
     @pydantic.field_validator("deals")
     @classmethod
     def _held_out_deals_stay_out(cls, deals: str) -> str:
-        refuse_held_out(Deals.parse(deals))
+        held_out.refuse_deals(Deals.parse(deals))
         return deals
-
-
-def refuse_held_out(deals: Deals) -> None:
-    for split in ("test", "validation"):
-        if deals.overlaps(split):
-            raise ValueError(f"training may not draw from the {split} split")
 
 
 class Network(Section):
@@ -180,6 +177,8 @@ class Stage(Section):
 
 class Curriculum(Section):
     free_cells: CellsInTurn = []
+    ranks: Annotated[list[Ranks], BeforeValidator(_listed)] = []
+    follow_win_rates: bool = False
     stages: list[Stage] = []
     sampler: Annotated[str, *_own_or()] | None = None
     boards: Annotated[
@@ -206,7 +205,7 @@ class Validation(Section):
     every: Steps = 250_000
     deals: DealList = "32001-34000"
     ranks: Ranks | None = None
-    agent: Literal["policy", "search"] = "policy"
+    agent: Literal["policy", "sample", "search"] = "policy"
     max_nodes: Annotated[int, *_between(1, 10**6)] = 100
 
     @pydantic.field_validator("deals")
@@ -214,13 +213,18 @@ class Validation(Section):
     def _test_deals_stay_out(cls, deals: str) -> str:
         if Deals.parse(deals).overlaps("test"):
             raise ValueError("validation may not use the test split")
+        if Deals.parse(deals) == Deals.parse("hard"):
+            raise ValueError("validation may not use the hard split")
         if len(Deals.parse(deals)) > 10**6:
             raise ValueError("validation may use at most 1,000,000 deals")
         return deals
 
 
 class Config(Section):
-    algorithm: Literal["ppo", "maskable_ppo", "imitation", "dagger", "expert_iteration"] = "ppo"
+    """A run's settings, as attributes by section. A wrong one raises a ValueError."""
+
+    algorithm: Annotated[str, *_own_or(*ALGORITHMS)] = "ppo"
+    algorithm_args: dict[str, pydantic.JsonValue] = {}
     steps: Steps = 1_000_000
     seed: Annotated[int, Field(ge=0), BeforeValidator(_whole)] = 0
     start_from: Annotated[str, BeforeValidator(_as_text(Path))] | None = None
@@ -242,13 +246,11 @@ class Config(Section):
 
     @pydantic.model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        kind, observation, taught = self.network.kind, self.env.observation, self.is_taught
+        kind, observation = self.network.kind, self.env.observation
         if kind in ("cards", "graph") and observation not in ("cards", "raw"):
             raise ValueError(f"network.kind {kind!r} needs env.observation 'cards' or 'raw'")
-        if kind == "mlp" and (taught or self.validation.agent != "policy"):
-            raise ValueError(
-                "network.kind 'mlp' needs algorithm 'ppo' and validation.agent 'policy'"
-            )
+        if kind == "mlp" and self.validation.agent == "search":
+            raise ValueError("network.kind 'mlp' needs validation.agent 'policy' or 'sample'")
         if self.network.masked_features and (
             kind not in ("cards", "graph") or observation != "cards"
         ):
@@ -257,22 +259,35 @@ class Config(Section):
             )
         if self.network.args and ":" not in kind:
             raise ValueError("network.args is for a network.kind of your own")
-        if taught and any(stage.until_win_rate is not None for stage in self.curriculum.stages):
-            raise ValueError("until_win_rate needs an algorithm that plays for rewards")
-        if self.uses_sb3 and (self.ppo.keep < 1 or self.precision != "float32"):
-            raise ValueError("MaskablePPO needs ppo.keep 1 and precision 'float32'")
+        task = TASKS[self.env.id]
+        if task.options and self.validation.ranks not in (None, task.rules.ranks):
+            raise ValueError(f"validation.ranks: {task.id} has ranks={task.rules.ranks}")
+        if self.algorithm in ALGORITHMS:
+            our_trainer(self.algorithm, kind).check(self)
         return self
+
+    def own_parts(self) -> list[str]:
+        """The names of those that are a user's."""
+        env = self.env
+        names = self.algorithm, self.network.kind, env.observation, env.reward
+        return [name for name in (*names, self.curriculum.sampler or "") if ":" in name]
 
     @property
     def is_taught(self) -> bool:
-        return self.algorithm in TAUGHT
+        """Whether one of our algorithms that learn from the solver runs it."""
+        return (
+            self.algorithm in ALGORITHMS
+            and our_trainer(self.algorithm, self.network.kind).learns_distances
+        )
 
     @property
     def uses_sb3(self) -> bool:
+        """Whether Stable-Baselines3 runs it."""
         return self.algorithm == "maskable_ppo" or self.network.kind == "mlp"
 
     @property
     def practice_cells(self) -> list[int]:
+        """Another name for `curriculum.free_cells`."""
         return self.curriculum.free_cells
 
 

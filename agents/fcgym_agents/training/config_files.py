@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import pydantic
+from bs4 import UnicodeDammit
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
-from fcgym.env import TASKS
+from fcgym.env import TASKS, Task
 from fcgym_agents import checkpoints
 from fcgym_agents.loading import weights_at
 from fcgym_agents.training.config import Config, renamed
 
 DEFAULT_RECIPE = Path(__file__).with_name("default.yaml")
+TASK_RECIPES = {"FreeCell-Raw-v0": Path(__file__).with_name("raw.yaml")}
 MAX_CONFIG_KIB = 256
 MAX_DEPTH = 20
 _MOST_ALIASES = 10
@@ -28,6 +30,9 @@ def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
 
     An override replaces one key and leaves its neighbours, be it `ppo={"epochs": 2}` or
     `**{"ppo.epochs": 2}`. A run that starts from other weights takes their network by default.
+
+    Raises:
+        ValueError: which names a key that is unknown, or whose value is wrong.
     """
     changes = _nested(overrides)
     settings = read_settings(Path(path)) if path is not None else _default_recipe(changes)
@@ -36,8 +41,12 @@ def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
 
 def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     changes = _nested(overrides)
-    task = TASKS.get(str(_section(changes, "env").get("id")).removeprefix("fcgym:"))
-    if task and task.id != _section(settings, "env").get("id"):
+    task, old_task = _task_in(changes), _task_in(settings)
+    if task and task is not old_task:
+        # How the old task draws its deals does not carry over to the new one.
+        drawing = set(old_task.options if old_task else ()) & {"deals", "solvable_only"}
+        kept = {k: v for k, v in _section(settings, "env").items() if k not in drawing}
+        settings = settings | {"env": kept}
         changes["env"] = dict(task.options) | changes["env"]
     settings = _merged(settings, changes)
     if "network" not in settings:
@@ -45,9 +54,15 @@ def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict
     return settings
 
 
+def _task_in(settings: dict[str, Any]) -> Task | None:
+    return TASKS.get(str(_section(settings, "env").get("id")).removeprefix("fcgym:"))
+
+
 def _default_recipe(changes: dict[str, Any]) -> dict[str, Any]:
     """Without the parts that do not go with these changes."""
-    recipe, kind = read_settings(DEFAULT_RECIPE), _section(changes, "network").get("kind")
+    task = _task_in(changes)
+    recipe = read_settings(TASK_RECIPES.get(task.id if task else "", DEFAULT_RECIPE))
+    kind = _section(changes, "network").get("kind")
     if kind == "mlp" or changes.get("algorithm") == "maskable_ppo":
         del recipe["ppo"], recipe["optimiser"]
     network = _network_of(changes.get("start_from")) or recipe["network"]
@@ -71,14 +86,15 @@ def read_settings(path: Path) -> dict[str, Any]:
         data = file.read(MAX_CONFIG_KIB * 1024 + 1)
     if len(data) > MAX_CONFIG_KIB * 1024:
         raise ValueError(f"{path} is over {MAX_CONFIG_KIB} KiB, which is too long for a config")
-    settings = parse_yaml(data.decode(json.detect_encoding(data), "backslashreplace"), path)
+    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
+    settings = parse_yaml(text.unicode_markup or "", path)
     if not isinstance(settings, dict | None):
         raise ValueError(f"{path} must hold keys and values, such as 'steps: 1000000'")
     return _nested(settings or {}, path)
 
 
 def parse_yaml(text: str, source: object) -> Any:
-    text = text.replace("\xa0", " ").replace(r"\xa0", " ")  # pasted from a page, in either encoding
+    text = text.replace("\xa0", " ")  # pasted from a page
     try:
         depth = aliases = 0
         for event in YAML(typ="safe", pure=True).parse(text):  # lazily, to stop in time
@@ -133,7 +149,10 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def _leaves(settings: dict[str, Any]) -> Iterator[str]:
     for name, value in settings.items():
-        yield from (f"{name}.{inner}" for inner in value) if isinstance(value, dict) else [name]
+        if isinstance(value, dict) and value:
+            yield from (f"{name}.{inner}" for inner in value)
+        else:
+            yield name
 
 
 def config_keys() -> list[str]:

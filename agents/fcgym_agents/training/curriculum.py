@@ -1,119 +1,190 @@
 """Which games a run trains on. A good agent learns most from the few that it loses."""
 
-from collections import deque
+import itertools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fcgym import Board, Deals, GameBatch, InvalidBoardError
+from fcgym.env import TASKS
 from fcgym_agents import parts
 from fcgym_agents.layout import Array
-from fcgym_agents.training.config import Config, Stage, refuse_held_out
+from fcgym_agents.training import held_out
+from fcgym_agents.training.config import Config, Stage
+from fcgym_agents.training.win_rates import Mix, StageRate
 
-MAX_STEPS = 300
-_WINDOW = 200
-"""The games over which a stage's win rate is taken."""
 _LONGEST_BOARD = 65_537
+_NO_TICKET = -1
 
 
 class Curriculum:
+    """Deals a run's games by its config, and follows how the latest batch of them goes."""
+
     def __init__(self, config: Config, run: Path | None = None) -> None:
-        self._config, env, section = config, config.env, config.curriculum
-        self.options: dict[str, Any] = env.model_dump(exclude={"id"}) | {
+        env, section = config.env, config.curriculum
+        self._config = config
+        self.options: dict[str, Any] = {
+            **TASKS[env.id].options,
+            **env.model_dump(exclude={"id"}),
             "observation": parts.observation(env.observation, run),
             "reward": parts.function("env.reward", env.reward, ("before", "after"), run),
-            "max_episode_steps": MAX_STEPS,
         }
         """Of the games, as GameBatch and the envs take them."""
+        self.stage = 0
+        """The present stage, from 0."""
+        self.steps = 0
+        """The run's steps so far."""
         self._sampler = section.sampler and parts.function(
             "curriculum.sampler", section.sampler, ("n", "rng", "steps"), run
         )
         self._boards = [board for name in section.boards for board in _read(name, env.free_cells)]
+        with parts.naming_faults("curriculum.boards"):
+            held_out.refuse_boards(self._boards)
         # When the last stage ends, the env's own games follow.
         self._stages = [*section.stages, Stage()]
-        self.stage = self.steps = 0
-        self._rng = np.random.default_rng(0)
-        self._recent: deque[bool] = deque(maxlen=_WINDOW)
+        self._replays = bool(config.ppo.retry_lost or config.ppo.rewind_lost)
+        self._rng = np.random.default_rng(config.seed)
+        self._stage_rate = StageRate()
+        self._mix = Mix()
         self._finished: list[tuple[bool, int]] = []
+        self._tickets = np.empty(0, np.int64)
+        """Each game's for the stage's win rate, if it is a first attempt."""
+        self._starts: GameBatch | None = None
+        self._earlier: GameBatch | None = None
 
-    def new_games(self, size: int, seed: int) -> GameBatch:
-        games = GameBatch(size, seed=seed, **self.options)
-        self.begin(games, seed)
+    def reseed(self, seed: int) -> None:
+        """For the run, before `setup`."""
+        self._rng = np.random.default_rng(seed)
+
+    def new_games(self, size: int) -> GameBatch:
+        """So many games of the present stage, under the config's `env`."""
+        games = GameBatch(size, seed=int(self._rng.integers(2**62)), **self.options)
+        self.deal(games, np.arange(size))
         return games
 
-    def begin(self, games: GameBatch, seed: int) -> None:
-        """From here on, all depends only on the seed, `stage` and `steps`."""
-        self._rng = np.random.default_rng(seed)
-        self._recent.clear()
-        self._starts, self._earlier = games.take(slice(None)), games.take(slice(None))
-        self._counts = np.zeros(len(games), np.bool_)
-        """Whether each game is a first attempt at one of the present stage."""
-        self.deal(games, np.arange(len(games)))
-
     def deal(self, games: GameBatch, rows: Array) -> None:
-        """Start new games of the present stage."""
-        config, stage, rng = self._config, self._stages[self.stage], self._rng
-        cells = stage.free_cells or config.curriculum.free_cells or [config.env.free_cells]
+        """Start new games of the present stage in these rows, whether or not they have ended."""
+        self._follow(games)
+        self._stage_rate.abandon(self._tickets[rows])
         from_boards = np.zeros(len(rows), np.bool_)
         if self._boards:
-            from_boards = rng.random(len(rows)) < config.curriculum.board_share
-            picks = rng.integers(len(self._boards), size=from_boards.sum())
+            from_boards = self._rng.random(len(rows)) < self._config.curriculum.board_share
+            picks = self._rng.integers(len(self._boards), size=from_boards.sum())
             games.restart(rows[from_boards], boards=[self._boards[pick] for pick in picks])
         dealt = rows[~from_boards]
-        how: dict[str, Any] = {
-            "free_cells": np.take(cells, dealt % len(cells)),
-            "ranks": stage.ranks or config.env.ranks,
-        }
+        free_cells, ranks = self._sizes(dealt).T
         if self._sampler and len(dealt):
-            with parts.blamed(f"curriculum.sampler {config.curriculum.sampler}"):
-                starts = list(self._sampler(len(dealt), rng, self.steps))
-                if isinstance(starts[0], Board):
-                    games.restart(dealt, boards=starts)
-                else:
-                    refuse_held_out(Deals.parse(starts))
-                    games.restart(dealt, deals=starts, **how)
+            with parts.naming_faults(f"curriculum.sampler {self._config.curriculum.sampler}"):
+                self._deal_sampled(games, dealt, free_cells, ranks)
         else:
-            games.restart(dealt, **how)
-        self._counts[rows] = True
-        if config.ppo.retry_lost or config.ppo.rewind_lost:
-            for kept in (self._starts, self._earlier):
-                kept.put(rows, games.take(rows))
+            games.restart(dealt, free_cells=free_cells, ranks=ranks)
+        self._tickets[rows] = self._stage_rate.begin(len(rows))
+        if self._starts is not None and self._earlier is not None:
+            self._starts.put(rows, games.take(rows))
+            self._earlier.put(rows, games.take(rows))
+
+    def _follow(self, games: GameBatch) -> None:
+        if len(games) != len(self._tickets):
+            self._stage_rate.abandon(self._tickets)
+            self._tickets = np.full(len(games), _NO_TICKET)
+            if self._replays:
+                self._starts = games.take(slice(None))
+                self._earlier = games.take(slice(None))
+
+    def _sizes(self, rows: Array) -> Array:
+        """(n, 2): each game's cells and ranks."""
+        env, section, stage = self._config.env, self._config.curriculum, self._stages[self.stage]
+        cells = stage.free_cells or section.free_cells or [env.free_cells]
+        ranks = [stage.ranks] if stage.ranks else section.ranks or [env.ranks]
+        kinds = list(itertools.product(cells, ranks))
+        if section.follow_win_rates:
+            return self._mix.draw(kinds, len(rows), self._rng)
+        return np.take(kinds, rows % len(kinds), axis=0)
+
+    def _deal_sampled(self, games: GameBatch, rows: Array, free_cells: Array, ranks: Array) -> None:
+        sampler: Any = self._sampler
+        starts = list(sampler(len(rows), self._rng, self.steps))
+        if isinstance(starts[0], Board):
+            held_out.refuse_boards(starts)
+            games.restart(rows, boards=starts)
+        else:
+            held_out.refuse_deals(Deals.parse(starts))
+            games.restart(rows, deals=starts, free_cells=free_cells, ranks=ranks)
 
     def before_step(self, games: GameBatch) -> None:
-        """Now and then keep a game's position, which is then `rewind_steps` old on average."""
-        if self._config.ppo.rewind_lost:
+        """For `ppo.rewind_lost`: now and then keep a game's position, to come back to."""
+        if self._earlier is not None and self._config.ppo.rewind_lost:
             chosen = self._rng.random(len(games)) * self._config.ppo.rewind_steps < 1
             self._earlier.put(chosen, games.take(chosen))
 
-    def restart(self, games: GameBatch, rows: Array) -> None:
-        """Follow these finished games with new ones, or with another attempt at a lost one."""
-        ppo, won, steps = self._config.ppo, games.won[rows], games.steps[rows]
-        counted = self._counts[rows]
-        self._recent.extend(won[counted].tolist())
-        self._finished += zip(won[counted].tolist(), steps[counted].tolist(), strict=True)
-        self._counts[rows] = False
+    def restart(self, games: GameBatch, rows: ArrayLike) -> None:
+        """Count these ended games, and follow them with new ones or with another attempt.
 
-        luck = np.where(won, 1, self._rng.random(len(rows)))
-        rewound, again = luck < ppo.rewind_lost, luck < ppo.rewind_lost + ppo.retry_lost
-        if len(retried := rows[again & ~rewound]):
+        `rows` are indices, or a bool for each game.
+        """
+        self._follow(games)
+        ended = np.arange(len(games))[np.asarray(rows)] if np.size(rows) else np.arange(0)
+        self._count(games, ended[self._tickets[ended] != _NO_TICKET])
+        self._tickets[ended] = _NO_TICKET
+
+        ppo = self._config.ppo
+        luck = np.where(games.won[ended], 1, self._rng.random(len(ended)))
+        again = luck < ppo.rewind_lost + ppo.retry_lost
+        if again.any() and self._starts is not None and self._earlier is not None:
+            retried = ended[again & (luck >= ppo.rewind_lost)]
             self._earlier.put(retried, self._starts.take(retried))
-        if again.any():
-            games.put(rows[again], self._earlier.take(rows[again]))
-        self.deal(games, rows[~again])
+            games.put(ended[again], self._earlier.take(ended[again]))
+        self.deal(games, ended[~again])
 
-    def end_round(self, steps: int) -> dict[str, float]:
-        """Go on to the next stage if it is time, and return the round's metrics."""
-        self.steps, metrics = steps, {}
+    def _count(self, games: GameBatch, rows: Array) -> None:
+        won = games.won[rows]
+        self._stage_rate.finish(self._tickets[rows], won)
+        self._mix.finish(games.free_cells[rows], games.ranks[rows], won)
+        self._finished += zip(won.tolist(), games.steps[rows].tolist(), strict=True)
+
+    def metrics(self) -> dict[str, float]:
+        """For the run: those of the games that have ended since it last asked."""
+        metrics: dict[str, float] = {}
         if self._finished:
             win_rate, length = np.mean(self._finished, axis=0).tolist()
             metrics = {"train/win_rate": win_rate, "train/episode_length": length}
             self._finished.clear()
-        recent = sum(self._recent) / _WINDOW if len(self._recent) == _WINDOW else -1
-        while self._stages[self.stage].is_over(steps, recent):
-            self.stage, recent, self._counts[:] = self.stage + 1, -1, False
-            self._recent.clear()
-        return metrics | ({"train/stage": self.stage + 1} if self._stages[1:] else {})
+        if self._stages[1:]:
+            metrics["train/stage"] = self.stage + 1
+        return metrics
+
+    def advance(self, steps: int, at_least: int = 0) -> None:
+        """For the run, after each round: go on to the next stage if it is time."""
+        self.steps = steps
+        while self.stage < at_least or self._stages[self.stage].is_over(
+            steps, self._stage_rate.rate
+        ):
+            self.stage += 1
+            self._stage_rate.clear()
+
+    def state_dict(self) -> dict[str, Any]:
+        """For the run's checkpoints."""
+        return {
+            "stage": self.stage,
+            "rng": self._rng.bit_generator.state,
+            "stage_rate": self._stage_rate.state_dict(),
+            "mix": self._mix.rates,
+            "tickets": self._tickets,
+            "starts": self._starts,
+            "earlier": self._earlier,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """For a run that resumes."""
+        self.stage = state["stage"]
+        self._rng.bit_generator.state = state["rng"]
+        self._stage_rate.load_state_dict(state["stage_rate"])
+        self._mix.rates = state["mix"]
+        self._tickets = state["tickets"]
+        self._starts = state["starts"]
+        self._earlier = state["earlier"]
 
 
 def _read(source: str, free_cells: int) -> list[Board]:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fcgym import GameBatch
-from fcgym_agents.layout import N_ACTIONS, Array
+from fcgym.env import N_ACTIONS
+from fcgym_agents.layout import Array
 from fcgym_agents.training.dataset import (
     NO_ACTION,
     Dataset,
@@ -23,23 +24,26 @@ _STEPS_FOLLOWED = 6
 
 
 class DAggerTrainer(ImitationTrainer):
-    def gather(self) -> Dataset:
-        half, width = len(self.games) // 2, self.config.teacher.beam_width
-        visited = for_the_solver(self._visits(self.games.take(slice(half))))
+    def gather(self, games: GameBatch) -> Dataset:
+        half = len(games) // 2
+        width = self.config.teacher.beam_width
+        visited = for_the_solver(self._visits(games.take(slice(half))))
         verdicts = visited.solve(_VERDICT_NODES)
         hopeless = visited.take(verdicts.unsolvable)
         openings = demonstrations(visited.take(verdicts.solvable), width, _STEPS_FOLLOWED)
+        no_actions = np.full(len(hopeless), NO_ACTION)
         return joined(
             [
-                labelled(hopeless, *np.full((len(hopeless), 2), (NO_ACTION, LOST_DISTANCE)).T),
+                labelled(hopeless, no_actions, np.full(len(hopeless), LOST_DISTANCE)),
                 openings._replace(fatal=_fatal_moves(openings.games)),
-                demonstrations(for_the_solver(self.games.take(slice(half, None))), width),
+                demonstrations(for_the_solver(games.take(slice(half, None))), width),
             ]
         )
 
     def _visits(self, games: GameBatch) -> GameBatch:
         """Let the network play, and pick a position of each game and one near each loss's end."""
-        visited, owners = [games.take([])], [np.empty(0, np.int64)]
+        visited = [games.take([])]
+        owners = [np.empty(0, np.int64)]
 
         def choose(playing: GameBatch, rows: Array) -> Array:
             visited.append(playing.take(slice(None)))

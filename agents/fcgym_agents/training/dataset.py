@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fcgym import GameBatch
-from fcgym_agents.layout import N_ACTIONS, Array
+from fcgym.env import N_ACTIONS
+from fcgym_agents.layout import Array
 
 NO_ACTION = -1
 

@@ -11,4 +11,4 @@ ppo:
   final_entropy_weight: 0.01
   keep: 0.25
   rewind_lost: 0.5
-validation: {every: 250000}
+validation: {every: 750000}

@@ -1,34 +1,42 @@
 """A run folder: its description, its checkpoint and its best weights."""
 
+import contextlib
 import importlib.metadata
 import platform
+import warnings
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from fcgym.jobs import StorageError, check_same, dump_stamped, parse_stamped, write_atomically
-from fcgym_agents import checkpoints
+from fcgym.jobs import (
+    StorageError,
+    check_same,
+    dump_stamped,
+    lock_folder,
+    parse_stamped,
+    write_atomically,
+)
+from fcgym_agents import checkpoints, parts
 from fcgym_agents.checkpoints import BEST, RUN
-from fcgym_agents.history import Curve, as_earlier, best_point
-from fcgym_agents.networks.settings import upgraded
+from fcgym_agents.history import best_point
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import as_yaml, checked, read_settings
-from fcgym_agents.training.trainer import Trainer
+from fcgym_agents.training.snapshot import Snapshot
 
 CONFIG = "config.yaml"
 CHECKPOINT = "checkpoint.safetensors"
-_OPTIMISER = "optimiser."
 _LIBRARIES = ("gymnasium", "numba", "numpy", "torch", "stable-baselines3", "sb3-contrib")
 _MAY_CHANGE = {"threads", "device"}
 
 
+def _read_run(folder: Path) -> dict[str, Any]:
+    return parse_stamped((folder / RUN).read_bytes(), "run", folder / RUN, "config")
+
+
 def stored_settings(folder: Path) -> dict[str, Any]:
-    stored = parse_stamped((folder / RUN).read_bytes(), "run", folder / RUN, "config")["config"]
-    return checked(stored | {"network": upgraded(stored["network"])}, folder / RUN).model_dump()
+    return checked(_read_run(folder)["config"], folder / RUN).model_dump()
 
 
-def check_resumable(folder: Path, config: Config) -> None:
+def _check_resumable(folder: Path, config: Config) -> None:
     def fixed(settings: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in settings.items() if key not in _MAY_CHANGE}
 
@@ -37,78 +45,100 @@ def check_resumable(folder: Path, config: Config) -> None:
     if (folder / CONFIG).exists():
         edited = checked(read_settings(folder / CONFIG), folder / CONFIG).model_dump()
         masked = edited["network"]["masked_features"]
-        if "card_beneath" not in stored["network"]["masked_features"]:  # see `upgraded`
+        if "card_beneath" not in stored["network"]["masked_features"]:  # its migration drops that
             masked[:] = [name for name in masked if name != "card_beneath"]
         try:
             check_same(folder, stored, edited)
         except StorageError as error:
             raise StorageError(f"{CONFIG} has been edited: {error}. Undo that, or {anew}") from None
     check_same(folder, fixed(stored), fixed(config.model_dump()))
-    has_best = (folder / BEST).exists()
-    if not (folder / CHECKPOINT).exists() and has_best and checkpoints.load(folder)[1]["curve"]:
-        raise StorageError(f"{folder} cannot be resumed, as it has no {CHECKPOINT}; {anew}")
+    if not (folder / CHECKPOINT).exists() and (folder / BEST).exists():
+        curve = checkpoints.load(folder)[1]["curve"]
+        if curve and curve[-1]["steps"]:
+            raise StorageError(f"{folder} cannot be resumed, as it has no {CHECKPOINT}; {anew}")
 
 
 class RunFolder:
-    """A folder that this process holds."""
+    """It is made by the first `save`. From `open` or then on, `held` has its lock."""
 
-    def __init__(self, path: Path, config: Config, trainer: Trainer) -> None:
-        self._path, self._config, self._trainer = path, config, trainer
-        self.curve: Curve = []
-        self._earlier: dict[str, Any] | None = None
-        self._best: tuple[dict[str, torch.Tensor], dict[str, Any] | None] = {}, None
-        """The weights, and their point of the curve."""
+    def __init__(
+        self, path: Path, config: Config, resume: bool, held: contextlib.ExitStack
+    ) -> None:
+        self.path = path
+        self.resumes = resume
+        self._config = config
+        self._held = held
+        self._is_locked = False
+        self._best: Snapshot | None = None
 
-    def describe(self) -> None:
+    def open(self) -> Snapshot | None:
+        """Refuse a folder that this run may not write. Return its checkpoint, if it has one."""
+        if not self.path.exists():
+            return None
+        self._lock()
+        if not (self.path / RUN).exists():
+            return None
+        _check_resumable(self.path, self._config)
+        self._warn_of_edits()
+        if not (self.path / CHECKPOINT).exists():
+            return None
+        checkpoint = Snapshot(*checkpoints.load(self.path / CHECKPOINT))
+        if (self.path / BEST).exists():
+            self._best = Snapshot(*checkpoints.load(self.path))
+        elif checkpoint.about["curve"]:
+            self._save_best(checkpoint)
+        return checkpoint
+
+    def _lock(self) -> None:
+        if not self._is_locked:
+            self._held.enter_context(lock_folder(self.path, RUN, self.resumes))
+            self._is_locked = True
+
+    def _warn_of_edits(self) -> None:
+        stored = _read_run(self.path)["sources"]
+        now = parts.source_checksums(self._config.own_parts(), self.path)
+        for module in stored:
+            if now.get(module, stored[module]) != stored[module]:
+                warnings.warn(
+                    f"the module {module} has been edited since {self.path} began, "
+                    "so the run goes on with other code than it started with",
+                    stacklevel=1,
+                )
+
+    def save(self, snapshot: Snapshot) -> None:
+        """The checkpoint goes last. A run that is killed before then writes both files again."""
+        self._lock()
+        self._describe()
+        self._save_best(snapshot)
+        steps = snapshot.about["curve"][-1]["steps"]
+        self._write(CHECKPOINT, snapshot.tensors, snapshot.about | {"steps": steps})
+
+    def _save_best(self, snapshot: Snapshot) -> None:
+        """With the whole curve so far, even where the weights are from earlier."""
+        point = snapshot.about["curve"][-1]
+        best = self._best and best_point(self._best.about)
+        if self._best is None or not best or point["win_rate"] >= best["win_rate"]:
+            weights = checkpoints.only_network(snapshot.tensors)
+            self._best = Snapshot(weights, snapshot.about | {"steps": point["steps"]})
+            best = point
+        about = snapshot.about | {"steps": best["steps"], "state": None}
+        self._write(BEST, self._best.tensors, about)
+
+    def _write(self, name: str, tensors: dict[str, Any], about: dict[str, Any]) -> None:
+        own = {"env_id": self._config.env.id, "config": self._config.model_dump()}
+        checkpoints.save(self.path / name, tensors, about | own)
+
+    def _describe(self) -> None:
         """Write what is missing of the two descriptions. Neither is ever overwritten."""
         config = self._config
-        if not (self._path / RUN).exists():
+        if not (self.path / RUN).exists():
             versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-            versions["python"] = platform.python_version()
-            content = {"env_id": config.env.id, "config": config.model_dump(), "versions": versions}
-            write_atomically(self._path / RUN, dump_stamped("run", content, sealed=True).encode())
-        if not (self._path / CONFIG).exists():
-            write_atomically(self._path / CONFIG, as_yaml(config))
-
-    def start_from(self, weights: Path) -> None:
-        tensors, about = checkpoints.load(weights)
-        checkpoints.fill(self._trainer.network, tensors, weights)
-        self._earlier = as_earlier(about)
-
-    def save(self) -> None:
-        """The checkpoint goes last: a run killed in between repeats its last interval and both."""
-        trainer, point = self._trainer, self.curve[-1] if self.curve else None
-        tensors = checkpoints.network_tensors(trainer.network)
-        best = self._best[1]
-        if point is None or best is None or point["win_rate"] >= best["win_rate"]:
-            self._best = {name: tensor.clone() for name, tensor in tensors.items()}, point
-        about: dict[str, Any] = {
-            "env_id": self._config.env.id,
-            "config": self._config.model_dump(),
-            "curve": self.curve,
-            "earlier": self._earlier,
-        }
-        best_tensors, best = self._best
-        checkpoints.save(self._path / BEST, best_tensors, about | {"steps": best and best["steps"]})
-        for index, state in trainer.optimiser.state_dict()["state"].items():
-            tensors |= {f"{_OPTIMISER}{index}.{name}": value for name, value in state.items()}
-        about |= {"steps": point and point["steps"], "stage": trainer.curriculum.stage}
-        checkpoints.save(self._path / CHECKPOINT, tensors, about)
-
-    def restore(self) -> None:
-        trainer, path = self._trainer, self._path / CHECKPOINT
-        tensors, about = checkpoints.load(path)
-        checkpoints.fill(trainer.network, tensors, path)
-        states: dict[int, dict[str, torch.Tensor]] = {}
-        for key in [key for key in tensors if key.startswith(_OPTIMISER)]:
-            _, index, name = key.split(".")
-            states.setdefault(int(index), {})[name] = tensors.pop(key)
-        trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": states})
-        trainer.curriculum.stage = about.get("stage", 0)
-        self.curve, self._earlier = about["curve"], about.get("earlier")
-        if (self._path / BEST).exists():
-            best_tensors, about = checkpoints.load(self._path)
-            self._best = best_tensors, best_point(about)
-        else:
-            self._best = tensors, self.curve[-1] if self.curve else None
-            self.save()
+            content = {
+                "env_id": config.env.id,
+                "config": config.model_dump(),
+                "versions": versions | {"python": platform.python_version()},
+                "sources": parts.source_checksums(config.own_parts()),
+            }
+            write_atomically(self.path / RUN, dump_stamped("run", content).encode())
+        if not (self.path / CONFIG).exists():
+            write_atomically(self.path / CONFIG, as_yaml(config))

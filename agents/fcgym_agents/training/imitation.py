@@ -4,21 +4,27 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from fcgym import GameBatch
 from fcgym_agents.layout import Array
+from fcgym_agents.training.config import Config
 from fcgym_agents.training.dataset import NO_ACTION, Dataset, demonstrations, for_the_solver
-from fcgym_agents.training.trainer import Trainer, means
+from fcgym_agents.training.trainer import Trainer, means, refuse_win_rates
 
 _DISTANCE_WEIGHT = 0.1
 
 
 class ImitationTrainer(Trainer):
-    def reseed(self, seed: int) -> None:
-        self.rng = np.random.default_rng([seed, 1])
-        self.games = self.curriculum.new_games(self.config.teacher.games, seed)
+    """Its settings are the config's `teacher`."""
+
+    learns_distances = True
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        super().check(config)
+        refuse_win_rates(config)
 
     def iterate(self, done: float) -> tuple[int, dict[str, float]]:
-        learning_rate, dataset = self.set_learning_rate(done), self.gather()
-        self.curriculum.deal(self.games, np.arange(len(self.games)))
+        dataset = self.gather(self.curriculum.new_games(self.config.teacher.games))
         if not len(dataset.games):
             raise ValueError(
                 "the teacher found nothing to teach: these deals are lost, or won as dealt"
@@ -27,10 +33,10 @@ class ImitationTrainer(Trainer):
         dataset = dataset._replace(games=dataset.games.with_options(take_back=True))
         rows = np.arange(len(dataset.games))
         logged = [self._learn(dataset, batch) for batch in self.minibatches(rows)]
-        return len(rows), means(logged) | {"train/learning_rate": learning_rate}
+        return len(rows), means(logged)
 
-    def gather(self) -> Dataset:
-        return demonstrations(for_the_solver(self.games), self.config.teacher.beam_width)
+    def gather(self, games: GameBatch) -> Dataset:
+        return demonstrations(for_the_solver(games), self.config.teacher.beam_width)
 
     def _learn(self, dataset: Dataset, rows: Array) -> dict[str, float]:
         games = dataset.games.take(rows)

@@ -6,6 +6,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from torch import nn
 
+from fcgym import GameBatch
 from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym_agents.layout import Array
 from fcgym_agents.networks.protocol import NotFiniteError, device_of
@@ -21,11 +22,14 @@ _OUR_NAMES = {"train/policy_gradient_loss": "train/policy_loss"}
 class _CurriculumEnv(FreeCellVecEnv):
     def __init__(self, size: int, curriculum: Curriculum) -> None:
         super().__init__(size, **curriculum.options)
-        self._curriculum, self.curriculum_seed = curriculum, 0
+        self._curriculum = curriculum
+        super().reset()
+
+    def take_over(self, games: GameBatch) -> None:
+        self.batch.load_state_dict(games.state_dict())
 
     def reset(self) -> Array:
-        super().reset()
-        self._curriculum.begin(self.batch, self.curriculum_seed)
+        """The games go on as they are: the curriculum deals them."""
         return self.batch.observe()
 
     def step_async(self, actions: Array) -> None:
@@ -37,10 +41,19 @@ class _CurriculumEnv(FreeCellVecEnv):
 
 
 class MaskablePPOTrainer(Trainer):
+    """Its settings are the config's `ppo`."""
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        if config.ppo.keep < 1 or config.precision != "float32":
+            raise ValueError("MaskablePPO needs ppo.keep 1 and precision 'float32'")
+
     def __init__(self, config: Config, network: nn.Module, curriculum: Curriculum) -> None:
         super().__init__(config, network, curriculum)
-        ppo, is_stock = config.ppo, config.network.kind == "mlp"
-        self._env, self._rate = _CurriculumEnv(ppo.envs, curriculum), config.optimiser.learning_rate
+        ppo = config.ppo
+        is_stock = config.network.kind == "mlp"
+        self._env = _CurriculumEnv(ppo.envs, curriculum)
+        self._rate = config.optimiser.learning_rate
         policy: dict[str, Any] = {
             "optimizer_class": OPTIMISERS[config.optimiser.kind],
             "optimizer_kwargs": {"weight_decay": config.optimiser.weight_decay},
@@ -63,14 +76,18 @@ class MaskablePPOTrainer(Trainer):
         self.network = self._model.policy if is_stock else network
         self.optimiser = self._model.policy.optimizer
 
-    def reseed(self, seed: int) -> None:
-        self._env.curriculum_seed = seed
-        self._model.set_env(self._env, force_reset=True)
-        self._model.set_random_seed(seed)
+    def setup(self) -> None:
+        self._env.take_over(self.curriculum.new_games(self.config.ppo.envs))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"games": self._env.batch}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._env.take_over(state["games"])
 
     def iterate(self, done: float) -> tuple[int, dict[str, float]]:
         model, ppo = self._model, self.config.ppo
-        self._rate = self.set_learning_rate(done)
+        self._rate = self.optimiser.param_groups[0]["lr"]
         model.ent_coef = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, done)
         steps = ppo.envs * ppo.rollout_steps
         try:

@@ -4,14 +4,15 @@ A round plays `rollout_steps` in each of `envs` games, works out how much better
 turned out than expected, and makes the better ones likelier.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fcgym import GameBatch
-from fcgym_agents.layout import N_ACTIONS, Array
+from fcgym.env import N_ACTIONS
+from fcgym_agents.layout import Array
 from fcgym_agents.networks.protocol import Output
 from fcgym_agents.training.trainer import Trainer, means, scheduled
 
@@ -32,10 +33,11 @@ class Rollout(NamedTuple):
 
 
 class PPOTrainer(Trainer):
-    def reseed(self, seed: int) -> None:
+    """Its settings are the config's `ppo`."""
+
+    def setup(self) -> None:
         ppo = self.config.ppo
-        self.rng = np.random.default_rng([seed, 1])
-        self.games = self.curriculum.new_games(ppo.envs, seed)
+        self.games = self.curriculum.new_games(ppo.envs)
         space, shape = self.games.observation_space, (ppo.rollout_steps, ppo.envs)
         self.rollout = Rollout(
             observations=np.empty((*shape, *(space.shape or ())), space.dtype),
@@ -56,7 +58,6 @@ class PPOTrainer(Trainer):
 
         # Most moves of a good player change nothing. Learn from those that surprised it most.
         kept = np.argsort(-np.abs(advantages))[: max(round(ppo.keep * len(advantages)), 2)]
-        learning_rate = self.set_learning_rate(done)
         entropy_weight = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, done)
         logged = []
         for _ in range(ppo.epochs):
@@ -69,7 +70,6 @@ class PPOTrainer(Trainer):
                 logged.append({name: term.item() for name, term in terms.items()})
         return len(advantages), means(logged) | {
             "train/explained_variance": float(1 - advantages.var() / max(returns.var(), 1e-12)),
-            "train/learning_rate": learning_rate,
         }
 
     def collect(self) -> Array:
@@ -86,16 +86,22 @@ class PPOTrainer(Trainer):
             self.curriculum.before_step(games)
             rollout.rewards[t] = games.step(rollout.actions[t])
             rollout.ends[t] = games.over | games.truncated
-            # The time limit is no part of the game, so a cut-off episode keeps its prospects.
+            # The time limit is no part of the game, so a cut-off episode bootstraps from the value.
             if (cut_off := games.truncated & ~games.over).any():
-                prospects = self.values_of(games.take(cut_off))
-                rollout.rewards[t, cut_off] += self.config.ppo.gamma * prospects
+                values = self.values_of(games.take(cut_off))
+                rollout.rewards[t, cut_off] += self.config.ppo.gamma * values
             if rollout.ends[t].any():
                 self.curriculum.restart(games, np.flatnonzero(rollout.ends[t]))
         return self.values_of(games)
 
     def values_of(self, games: GameBatch) -> Array:
         return self.predict(games.observe(), games.masks()).values.cpu().numpy()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"games": self.games}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.games = state["games"]
 
 
 def generalised_advantages(

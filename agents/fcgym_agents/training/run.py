@@ -1,39 +1,30 @@
 """The loop that all algorithms share: learn, validate, checkpoint."""
 
-import ctypes
-import sys
+import contextlib
+import numbers
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
-from fcgym.evaluation import AgentError, play_games
-from fcgym.jobs import claimed
 from fcgym_agents import checkpoints, parts
-from fcgym_agents.history import Curve
+from fcgym_agents.history import Curve, as_earlier
 from fcgym_agents.loading import weights_at
-from fcgym_agents.networks.building import build_network
-from fcgym_agents.networks.protocol import NotFiniteError, device_named, infer
-from fcgym_agents.stored import agent_of
+from fcgym_agents.networks.growing import start_like
+from fcgym_agents.networks.protocol import NotFiniteError
 from fcgym_agents.training.config import Config
-from fcgym_agents.training.curriculum import Curriculum
-from fcgym_agents.training.dagger import DAggerTrainer
-from fcgym_agents.training.folder import CHECKPOINT, RunFolder, check_resumable
-from fcgym_agents.training.imitation import ImitationTrainer
-from fcgym_agents.training.ppo import PPOTrainer
-from fcgym_agents.training.trainer import Trainer
+from fcgym_agents.training.folder import CHECKPOINT, RunFolder
+from fcgym_agents.training.making import make_trainer, set_up
+from fcgym_agents.training.snapshot import Snapshot, restore, take_snapshot
+from fcgym_agents.training.team import SharedGradients, Team
+from fcgym_agents.training.trainer import scheduled
+from fcgym_agents.training.validation import validate
 
 Callback = Callable[[dict[str, float], int], object]
-_TRAINERS = {
-    "ppo": PPOTrainer,
-    "imitation": ImitationTrainer,
-    "dagger": DAggerTrainer,
-    "expert_iteration": DAggerTrainer,
-}
+Progress = Callable[[int, Curve], None]
 
 
 def train(
@@ -41,134 +32,176 @@ def train(
     out: Path | str,
     *,
     resume: bool = False,
-    progress: Callable[[int, Curve], None] | None = None,
+    progress: Progress | None = None,
     callback: Callback | None = None,
 ) -> Curve:
-    """Train into a run folder, and return the validation curve.
+    """Train into a run folder, and return the validation curve, which begins at step 0.
 
     After each round, `progress` gets the steps so far and the curve so far. `callback` gets all
-    that TensorBoard gets: a dict of metrics, and the step.
+    that TensorBoard gets: a dict of metrics, and the step. Under torchrun, every process calls
+    this, and only the first calls those two.
+
+    Raises:
+        ValueError: for a wrong part or folder, before anything is written; or if it diverges.
     """
     parts.refuse_while_importing()
     out = Path(out)
-    if resume and (out / checkpoints.RUN).exists():
-        check_resumable(out, config)
-    trainer = make_trainer(config, out if resume else None)
-    folder = RunFolder(out, config, trainer)
-    if config.start_from and not (out / CHECKPOINT).exists():
-        folder.start_from(weights_at(config.start_from))
+    with contextlib.ExitStack() as held:
+        run = _Run(config, RunFolder(out, config, resume, held), Team.join(), held)
+        if run.team.leads:
+            run.listeners = progress, callback
+        try:
+            run.train()
+        except NotFiniteError as error:
+            if not run.curve:
+                raise
+            raise NotFiniteError(
+                f"training diverged after step {run.curve[-1]['steps']:,}: {error}. {out} keeps "
+                "the weights up to that step. Try a lower optimiser.learning_rate"
+            ) from None
+        except OSError as error:
+            if (out / checkpoints.RUN).exists():
+                error.filename = error.filename or str(out)
+                error.add_note(f"the run so far is in {out}, and --resume goes on from there")
+            raise
+    return run.curve
 
-    with claimed(out, checkpoints.RUN, resume):
-        folder.describe()
-        if (out / CHECKPOINT).exists():
-            folder.restore()
+
+class _Run:
+    def __init__(
+        self, config: Config, folder: RunFolder, team: Team, held: contextlib.ExitStack
+    ) -> None:
+        self.team = team
+        self.curve: Curve = []
+        self.listeners: tuple[Progress | None, Callback | None] = None, None
+        self._config = config
+        self._folder = folder
+        self._held = held
+        self._steps = 0
+        self._earlier: dict[str, Any] | None = None
+        self._writer: SummaryWriter | None = None
+
+        checkpoint = team.by_leader(folder.open)
+        self._trainer = make_trainer(config, folder.path if folder.resumes else None, team)
+        if checkpoint is None:
+            self._start()
         else:
-            folder.save()
-        steps = folder.curve[-1]["steps"] if folder.curve else 0
-        with SummaryWriter(str(out / "tensorboard"), purge_step=steps + 1) as writer:
+            self._resume(checkpoint)
+        self._gradients = SharedGradients(self._trainer.optimiser) if team.size > 1 else None
+        self._started = time.perf_counter() - (self.curve[-1]["seconds"] if self.curve else 0)
 
-            def log(metrics: dict[str, float], step: int) -> None:
-                for name, value in metrics.items():
-                    writer.add_scalar(name, value, step)
-                if callback:
-                    callback(dict(metrics), step)
-                if progress:
-                    progress(step, folder.curve)
+    def _start(self) -> None:
+        self._earlier = self.team.by_leader(self._load_start)
+        self.team.share_weights(self._trainer.network)
+        set_up(self._trainer, self.team.rank)
 
-            try:
-                while steps < config.steps:
-                    steps = _interval(trainer, folder, steps, log)
-            except NotFiniteError as error:
-                raise NotFiniteError(
-                    f"training diverged after step {steps:,}: {error}. {out} keeps the weights "
-                    "up to that step. Try a lower optimiser.learning_rate"
-                ) from None
-    return folder.curve
+    def _load_start(self) -> dict[str, Any] | None:
+        if not self._config.start_from:
+            return None
+        path = weights_at(self._config.start_from)
+        tensors, about = checkpoints.load(path)
+        start_like(self._trainer.network, tensors, about["config"]["network"], path)
+        return as_earlier(about)
+
+    def _resume(self, checkpoint: Snapshot) -> None:
+        trainer, about = self._trainer, checkpoint.about
+        self.curve = about["curve"]
+        self._earlier = about["earlier"]
+        self._steps = self.curve[-1]["steps"] if self.curve else 0
+        trainer.curriculum.stage = about["stage"]
+        trainer.curriculum.steps = self._steps
+        set_up(trainer, self.team.rank, self._steps)
+        restore(trainer, checkpoint, self.team.rank, self._folder.path / CHECKPOINT)
+
+    def train(self) -> None:
+        config = self._config
+        if not self.curve:
+            self._first_round()
+        while self.curve[-1]["steps"] < config.steps:
+            every = config.validation.every
+            end = min((self.curve[-1]["steps"] // every + 1) * every, config.steps)
+            while self._steps < end:
+                self._log(self._round(), self._steps)
+            self._save(self._validated())
+
+    def _first_round(self) -> None:
+        """Step 0 is written only once a round has shown that the algorithm works."""
+        start = self._validated()
+        try:
+            metrics = self._round()
+        except NotFiniteError:
+            self._save(start)
+            raise
+        take_snapshot(self._trainer, self.team)  # a state may have grown in that round
+        self._save(start)
+        self._log(metrics, self._steps)
+
+    def _round(self) -> dict[str, float]:
+        trainer, rates = self._trainer, self._config.optimiser
+        started = time.perf_counter()
+        done = self._steps / self._config.steps
+        rate = scheduled(rates.learning_rate, rates.final_learning_rate, done)
+        for group in trainer.optimiser.param_groups:
+            group["lr"] = rate
+        taken, metrics = _checked_result(self._config.algorithm, trainer.iterate(done))
+        if self._gradients:
+            self._gradients.end_round()
+            self.team.share_weights(trainer.network, only_buffers=True)
+
+        counts, everyones, stages = zip(
+            *self.team.gather(
+                (taken, metrics | trainer.curriculum.metrics(), trainer.curriculum.stage)
+            ),
+            strict=True,
+        )
+        self._steps += sum(counts)
+        trainer.curriculum.advance(self._steps, at_least=max(stages))
+        names = dict.fromkeys(name for each in everyones for name in each)
+        means = {name: float(np.mean([m[name] for m in everyones if name in m])) for name in names}
+        speed = sum(counts) / (time.perf_counter() - started)
+        return {"train/learning_rate": rate, **means, "train/steps_per_second": speed}
+
+    def _validated(self) -> Snapshot:
+        """Add a point to the curve, and take the snapshot that goes with it."""
+        scores = validate(self._trainer, self.team)
+        seconds = round(time.perf_counter() - self._started, 1)
+        self.curve.append({"steps": self._steps, "seconds": seconds, **scores})
+        tensors, about = take_snapshot(self._trainer, self.team)
+        return Snapshot(tensors, about | {"curve": list(self.curve), "earlier": self._earlier})
+
+    def _save(self, snapshot: Snapshot) -> None:
+        self.team.by_leader(lambda: self._folder.save(snapshot))
+        point = snapshot.about["curve"][-1]
+        scores = {f"validation/{name}": point[name] for name in ("win_rate", "mean_length")}
+        self._log(scores, point["steps"])
+
+    def _log(self, metrics: dict[str, float], step: int) -> None:
+        if not self.team.leads:
+            return
+        if self._writer is None:
+            purge_step = self.curve[-1]["steps"] + 1 if step else 0
+            writer = SummaryWriter(str(self._folder.path / "tensorboard"), purge_step=purge_step)
+            self._writer = self._held.enter_context(writer)
+        for name, value in metrics.items():
+            self._writer.add_scalar(name, value, step)
+        progress, callback = self.listeners
+        if callback:
+            callback(dict(metrics), step)
+        if progress:
+            progress(step, self.curve)
 
 
-def make_trainer(config: Config, run: Path | None = None) -> Trainer:
-    """Make the parts and try each once, so that a wrong one is named before anything is written."""
-    if config.threads:
-        torch.set_num_threads(config.threads)
-    _keep_freed_memory()
-    curriculum = Curriculum(config, run)
-    games = curriculum.new_games(3, config.seed)
-    _seed_torch(config.seed, 0)
-    section = dict(config.network)  # unlike model_dump, this keeps a class that was given
-    network = build_network(section, games.observation_space, run).to(device_named(config.device))
-    with parts.blamed(f"env.observation {config.env.observation}"):
-        observations = games.observe()
-    with parts.blamed(f"env.reward {config.env.reward}"):
-        masks = games.masks()
-        games.step(masks.argmax(axis=1))
-    if config.network.kind != "mlp":
-        with parts.blamed(f"network.kind {config.network.kind}"):
-            infer(network.eval(), observations, masks)
-    if config.uses_sb3:
-        from fcgym_agents.training.maskable_ppo import MaskablePPOTrainer
-
-        return MaskablePPOTrainer(config, network, curriculum)
-    return _TRAINERS[config.algorithm](config, network, curriculum)
-
-
-def _interval(trainer: Trainer, folder: RunFolder, steps: int, log: Callback) -> int:
-    """Train up to the next validation, and checkpoint. Return the steps so far."""
-    config, curve, started = trainer.config, folder.curve, time.perf_counter()
-    # Each interval is seeded afresh, so a resumed run is the same as an unbroken one.
-    trainer.curriculum.steps = steps
-    trainer.reseed(_seed_torch(config.seed, 1 + steps))
-    end = min((steps // config.validation.every + 1) * config.validation.every, config.steps)
-    while steps < end:
-        round_started = time.perf_counter()
-        taken, metrics = trainer.iterate(steps / config.steps)
-        steps += taken
-        metrics["train/steps_per_second"] = taken / (time.perf_counter() - round_started)
-        log(metrics | trainer.curriculum.end_round(steps), steps)
-    scores = _validate(config, trainer.network, trainer.curriculum.options["observation"])
-    seconds = time.perf_counter() - started + (curve[-1]["seconds"] if curve else 0)
-    curve.append({"steps": steps, "seconds": round(seconds, 1), **scores})
-    folder.save()
-    log({f"validation/{name}": value for name, value in scores.items()}, steps)
-    return steps
-
-
-def _seed_torch(seed: int, interval: int) -> int:
-    """Derived seeds are far apart, so runs with adjacent seeds share no env's stream."""
-    derived = int(np.random.SeedSequence([seed, interval]).generate_state(1)[0])
-    torch.manual_seed(derived)
-    return derived
-
-
-def _validate(config: Config, network: nn.Module, observation: object) -> dict[str, float]:
-    if not checkpoints.are_numbers(network.state_dict()):
-        raise NotFiniteError("the weights are NaN")
-    env, validation = config.env, config.validation
-    agent = agent_of(config.model_dump(), network.eval(), observation, validation.agent == "search")
-    agent.take_back = env.take_back
-    games = play_games(
-        agent,  # type: ignore[arg-type]
-        validation.deals,
-        env=env.id,
-        free_cells=env.free_cells,
-        ranks=validation.ranks,
-        supermoves=env.supermoves,
-        max_nodes=validation.max_nodes,
-    )
-    try:
-        won, lengths = np.array([(game.won, game.length) for game in games]).reshape(-1, 2).T
-    except AgentError as error:
-        raise error.__cause__ or error from None
-    if not len(won):
-        raise ValueError(f"validation.deals: none of {validation.deals} counts in {env.id}")
-    return {
-        "win_rate": won.mean().item(),
-        "mean_length": (won @ lengths / max(won.sum(), 1)).item(),
-    }
-
-
-def _keep_freed_memory() -> None:
-    """glibc would hand each large tensor back to the system, to be paged in again at each step."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(mmap_threshold, 1 << 25)
+def _checked_result(algorithm: str, result: Any) -> tuple[int, dict[str, float]]:
+    wanted = f"algorithm {algorithm}: iterate must return its steps and a dict of metrics"
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise ValueError(f"{wanted}, not {result!r:.80}")
+    steps, metrics = result
+    if not isinstance(steps, numbers.Integral) or int(steps) < 1:
+        raise ValueError(f"{wanted}, and the steps are a whole number from 1, not {steps!r:.80}")
+    if not isinstance(metrics, Mapping):
+        raise ValueError(f"{wanted}, not a {type(metrics).__name__}")
+    numeric = {}
+    for name, value in metrics.items():
+        with parts.naming_faults(f"{wanted}, and {name!r} is no number"):
+            numeric[str(name)] = float(value.item() if hasattr(value, "item") else value)
+    return int(steps), numeric

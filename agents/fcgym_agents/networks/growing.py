@@ -1,0 +1,53 @@
+"""A larger graph network that begins by playing as a smaller one does."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fcgym_agents import checkpoints
+from fcgym_agents.networks.building import shape_of
+from fcgym_agents.networks.graph import GraphNetwork
+
+_NEW_LAYER_SCALE = 0.01
+"""Not zero, or a new layer's ReLU would pass no gradient."""
+
+
+def start_like(
+    network: nn.Module, tensors: Mapping[str, Tensor], section: Mapping[str, Any], path: Path
+) -> None:
+    """Take stored weights, whose config has this `network` section."""
+    if isinstance(network, GraphNetwork) and section["kind"] == "graph":
+        old, new = shape_of(section), network.config
+        is_larger = old.card_width <= new.card_width and old.mixing_layers <= new.mixing_layers
+        if is_larger and (old.message_width, old.move_width) == (new.message_width, new.move_width):
+            small = GraphNetwork(network.space, old)
+            checkpoints.fill(small, tensors, path)
+            _grow(small, network)
+            return
+    checkpoints.fill(network, tensors, path)
+
+
+@torch.no_grad()
+def _grow(small: GraphNetwork, large: GraphNetwork) -> None:
+    """Copy the small network into the large one, whose other weights stay random."""
+    for layer in large.mixing[len(small.mixing) :]:
+        for name, weights in layer.named_parameters():
+            if not name.startswith("message"):
+                weights.mul_(_NEW_LAYER_SCALE)
+
+    targets = dict(large.named_parameters())
+    for name, old in small.named_parameters():
+        new = targets[name]
+        if name == "move_cards.weight":  # it reads several cards' vectors side by side
+            old = old.unflatten(1, (-1, small.config.card_width))
+            new = new.unflatten(1, (-1, large.config.card_width))
+        _copy_into_corner(old, new)
+
+
+def _copy_into_corner(old: Tensor, new: Tensor) -> None:
+    """The old outputs ignore the new inputs at first."""
+    new[: len(old)] = 0
+    new[tuple(slice(size) for size in old.shape)] = old

@@ -1,0 +1,48 @@
+"""Distillation: play your own games, and learn what another network would do in them."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from fcgym import GameBatch
+from fcgym_agents.loading import weights_at
+from fcgym_agents.networks.protocol import device_of, in_precision, infer
+from fcgym_agents.stored import stored_network
+from fcgym_agents.training.trainer import Trainer, means
+
+MAX_GRADIENT_NORM = 1.0
+_STEPS_A_ROUND = 16
+
+
+class DistillationTrainer(Trainer):
+    def setup(self, teacher: str = "policy", games: int = 512) -> None:
+        """The teacher sees the games in its own observation."""
+        network, self.teacher_observation, _ = stored_network(weights_at(teacher))
+        self.teacher = network.to(device_of(self.network)).eval()
+        self.games = self.curriculum.new_games(games)
+
+    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+        logged = [self.learn_and_play(self.games) for _ in range(_STEPS_A_ROUND)]
+        return _STEPS_A_ROUND * len(self.games), means(logged)
+
+    def learn_and_play(self, games: GameBatch) -> dict[str, float]:
+        """One forward pass serves both."""
+        masks = games.masks()
+        with in_precision(self.teacher, self.config.precision):
+            taught = infer(self.teacher, games.observe(self.teacher_observation), masks)
+        output = self.forward(games.observe(), masks)
+        move_loss = (taught.probabilities() * (taught.log_probs - output.log_probs)).sum(1).mean()
+        value_loss = (output.values - taught.values).square().mean()
+        self.descend(move_loss + value_loss, MAX_GRADIENT_NORM)
+
+        with torch.no_grad():
+            games.step(output.sample().cpu().numpy())
+        self.curriculum.restart(games, np.flatnonzero(games.over | games.truncated))
+        return {"move_loss": move_loss.item(), "value_loss": value_loss.item()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"games": self.games}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.games = state["games"]

@@ -1,0 +1,81 @@
+"""What a curriculum knows of how well its games go."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from fcgym_agents.layout import Array
+
+WINDOW = 200
+"""The games over which a stage's win rate is taken."""
+_MEMORY = 100
+"""About how many games of a kind its win rate follows."""
+_LEAST_WEIGHT = 0.01
+"""Keeps some games of every kind, or a rate of 0 could never rise."""
+
+
+class StageRate:
+    """Games count in the order in which they began: the first to finish are the short ones."""
+
+    def __init__(self) -> None:
+        self._recent: deque[bool] = deque(maxlen=WINDOW)
+        self._waiting: dict[int, bool | None] = {}
+        """By ticket, the games from the oldest one that is still under way."""
+        self._next_ticket = 0
+
+    def begin(self, n_games: int) -> Array:
+        """A ticket for each of so many new games."""
+        tickets = np.arange(self._next_ticket, self._next_ticket + n_games)
+        self._next_ticket += n_games
+        self._waiting.update(dict.fromkeys(tickets.tolist()))
+        return tickets
+
+    def finish(self, tickets: Array, won: Array) -> None:
+        for ticket, is_won in zip(tickets.tolist(), won.tolist(), strict=True):
+            if ticket in self._waiting:
+                self._waiting[ticket] = is_won
+        for ticket, outcome in list(self._waiting.items()):
+            if outcome is None:
+                break
+            self._recent.append(outcome)
+            del self._waiting[ticket]
+
+    def abandon(self, tickets: Array) -> None:
+        for ticket in tickets.tolist():
+            if self._waiting.get(ticket, True) is None:
+                del self._waiting[ticket]
+
+    def clear(self) -> None:
+        self._recent.clear()
+        self._waiting.clear()
+
+    @property
+    def rate(self) -> float:
+        """-1 until there are enough games."""
+        return sum(self._recent) / WINDOW if len(self._recent) == WINDOW else -1
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"recent": list(self._recent), "waiting": self._waiting, "next": self._next_ticket}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._recent = deque(state["recent"], maxlen=WINDOW)
+        self._waiting = state["waiting"]
+        self._next_ticket = state["next"]
+
+
+class Mix:
+    """Prefers the kinds of game that are won about half the time. A kind is (cells, ranks)."""
+
+    def __init__(self) -> None:
+        self.rates: dict[tuple[int, int], float] = {}
+
+    def draw(self, kinds: list[tuple[int, int]], n_games: int, rng: np.random.Generator) -> Array:
+        rates = np.array([self.rates.setdefault(kind, 0.5) for kind in kinds])
+        weights = rates * (1 - rates) + _LEAST_WEIGHT
+        return np.array(kinds)[rng.choice(len(kinds), n_games, p=weights / weights.sum())]
+
+    def finish(self, free_cells: Array, ranks: Array, won: Array) -> None:
+        for *kind, is_won in zip(free_cells.tolist(), ranks.tolist(), won.tolist(), strict=True):
+            if (key := (kind[0], kind[1])) in self.rates:
+                self.rates[key] += (is_won - self.rates[key]) / _MEMORY
