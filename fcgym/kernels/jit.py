@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import caching, cgutils, compiler_lock, event, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -128,6 +129,7 @@ if TYPE_CHECKING:
     def dot(one: tuple[int, ...], other: tuple[int, ...]) -> int: ...
     def scratch(layout: np.dtype[Any]) -> Record: ...
     def copy_record(target: Record, source: Record) -> None: ...
+    def prefetch(array: Array, index: int) -> None: ...
 
 else:
 
@@ -181,3 +183,17 @@ else:
             cgutils.raw_memcpy(builder, args[0], args[1], size, 1)
 
         return (types.void(target, source), emit) if target == source else None
+
+    @intrinsic
+    def prefetch(_context, array, index):
+        """Have the processor start to load an item. An index out of range does no harm."""
+
+        def emit(context, builder, signature, args):
+            data = context.make_array(array)(context, builder, args[0]).data
+            address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+            flags = [cgutils.int32_t(flag) for flag in (0, 0, 1)]  # to read once, as data
+            kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(function, [address, *flags])
+
+        return types.void(array, types.int64), emit

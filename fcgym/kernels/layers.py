@@ -8,19 +8,29 @@ from typing import NamedTuple
 import numpy as np
 
 from fcgym.kernels.bound import BOUND, MOST_HEIGHTS, is_within, least_detours, prepare_bound
-from fcgym.kernels.cards import N_CARDS, holds
+from fcgym.kernels.cards import DECK, N_CARDS, holds
 from fcgym.kernels.frontier import MOST_MOVES
-from fcgym.kernels.jit import Array, Record, copy_record, count, inlined, kernel, lowest, scratch
+from fcgym.kernels.jit import (
+    Array,
+    Record,
+    copy_record,
+    count,
+    inlined,
+    kernel,
+    lowest,
+    prefetch,
+    scratch,
+)
 from fcgym.kernels.position import POSITION
 from fcgym.kernels.rules import (
     AUTOPLAY,
     LEGAL,
     N_KINDS,
     SUPERMOVES,
+    TO_EMPTY_COLUMN,
     TO_HOME,
     act,
     find_legal,
-    is_won,
     target_of,
 )
 from fcgym.kernels.scoring import SCORER, prepare_scorer, score_position
@@ -28,6 +38,8 @@ from fcgym.kernels.seen import (
     KEY,
     NONE,
     admit,
+    cards_home,
+    first_slot,
     new_table,
     path_to,
     read_key,
@@ -38,6 +50,7 @@ from fcgym.kernels.seen import (
 
 FINISHED, PAUSED, OUT_OF_ROOM = range(3)
 _N_SCORES = 4096
+_EXPANDED = -1
 _MOVE_WEIGHT = 256
 """What a move of the bound counts in the beam, beside the learned score. Set on training deals."""
 
@@ -116,11 +129,10 @@ def _open_layer(state: Record, nodes: Array) -> None:
 
 
 @inlined
-def _expand(layers: Layers, root: Record, parent: int) -> None:
+def _list_children(layers: Layers, position: Record, parent: int) -> int:
+    """Write those that pass the quick bound after the last node. Return where they end."""
     state, bound, nodes = layers.state[0], layers.bound[0], layers.nodes
-    position, child, legal = scratch(POSITION), scratch(POSITION), scratch(LEGAL)
-    read_key(layers.keys[parent], root, position)
-    prepare_bound(position, root, bound)
+    child, legal, end = scratch(POSITION), scratch(LEGAL), int(state.n_nodes)
     find_legal(position, state.switches & ~SUPERMOVES | AUTOPLAY, legal)
     for kind in range(N_KINDS):
         cards = legal.cards[kind]
@@ -129,27 +141,63 @@ def _expand(layers: Layers, root: Record, parent: int) -> None:
             cards &= cards - 1
             target = target_of(position, card, kind)
             cost = nodes[parent].cost + (kind != TO_HOME) + holds(position.home, card)
-            at_least = cost + least_detours(bound, layers.detours, card, target)
-            if at_least > state.longest:
+            if cost + least_detours(bound, layers.detours, card, target) > state.longest:
                 continue
             copy_record(child, position)
             act(child, N_KINDS * card + kind, AUTOPLAY)
-            key, node = layers.keys[state.n_nodes], nodes[state.n_nodes]
-            write_key(child, key)
-            slot = slot_of(key, layers.keys, layers.table, state.table_size)
-            if layers.table[slot] != NONE and nodes[layers.table[slot]].cost <= cost:
-                continue
-            allowed = state.longest - cost
-            if kind != TO_HOME and not is_within(bound, layers.detours, card, target, allowed):
-                continue
-            node.parent, node.action, node.cost, node.score = parent, N_KINDS * card + kind, cost, 0
-            if state.width:
-                score = score_position(child, state.scorer, layers.weights) - state.origin
-                score += _MOVE_WEIGHT * at_least
-                node.score = min(max((score >> 4) + _N_SCORES // 4, 0), _N_SCORES - 1)
-            if is_won(child):
-                state.best_win, state.longest = state.n_nodes, cost - 1
-            admit(state, layers.keys, layers.table, slot)
+            write_key(child, layers.keys[end])
+            prefetch(layers.table, first_slot(layers.keys[end], state.table_size))
+            nodes[end].action, nodes[end].cost = N_KINDS * card + kind, cost
+            end += 1
+    return end
+
+
+@inlined
+def _beam_score(layers: Layers, position: Record, action: int, at_least: int) -> int:
+    state, child = layers.state[0], scratch(POSITION)
+    copy_record(child, position)
+    act(child, action, AUTOPLAY)
+    score = score_position(child, state.scorer, layers.weights) - state.origin
+    score += _MOVE_WEIGHT * at_least
+    return int(min(max((score >> 4) + _N_SCORES // 4, 0), _N_SCORES - 1))
+
+
+@inlined
+def _expand(layers: Layers, root: Record, parent: int) -> None:
+    """Much of its time goes to waiting for memory, so it asks for all the children's at once."""
+    state, bound, nodes = layers.state[0], layers.bound[0], layers.nodes
+    keys, table, position = layers.keys, layers.table, scratch(POSITION)
+    read_key(keys[parent], root, position)
+    prepare_bound(position, root, bound)
+    first, end = state.n_nodes, _list_children(layers, position, parent)
+    for child in range(first, end):
+        other = table[first_slot(keys[child], state.table_size)]
+        prefetch(keys, other)
+        prefetch(nodes, other)
+
+    hopeless = 0  # the cards whose move is over the limit even if it blocks nothing
+    for child in range(first, end):
+        action, cost = nodes[child].action, nodes[child].cost
+        card, kind = action // N_KINDS, action % N_KINDS
+        slot = slot_of(keys[child], keys, table, state.table_size)
+        if holds(hopeless, card) or (table[slot] != NONE and nodes[table[slot]].cost <= cost):
+            continue
+        target = target_of(position, card, kind)
+        at_least = cost + least_detours(bound, layers.detours, card, target)
+        if at_least > state.longest:  # an earlier child has won
+            continue
+        allowed = state.longest - cost
+        if kind != TO_HOME and not is_within(bound, layers.detours, card, target, allowed):
+            if kind <= TO_EMPTY_COLUMN:
+                hopeless |= position.in_cells if holds(position.in_cells, card) else 1 << card
+            continue
+        key, node = keys[state.n_nodes], nodes[state.n_nodes]
+        copy_record(key, keys[child])
+        node.parent, node.action, node.cost = parent, action, cost
+        node.score = _beam_score(layers, position, action, at_least) if state.width else 0
+        if cards_home(key) == DECK:
+            state.best_win, state.longest = state.n_nodes, cost - 1
+        admit(state, keys, table, slot)
 
 
 @kernel
@@ -167,9 +215,18 @@ def search_layers(layers: Layers, roots: Array, budget: int) -> int:
         state.next_node += 1
         is_tie = nodes[node].score == state.worst_score
         state.ties_left -= is_tie
-        if nodes[node].score < state.worst_score or (is_tie and state.ties_left >= 0):
+        is_kept = nodes[node].score < state.worst_score or (is_tie and state.ties_left >= 0)
+        if is_kept and nodes[node].score != _EXPANDED:
+            nodes[node].score = _EXPANDED
             _expand(layers, roots[0], node)
     return PAUSED
+
+
+@kernel
+def take_up_dropped(layers: Layers) -> None:
+    """Turn a finished beam into a full search, which goes on with the nodes that it dropped."""
+    state = layers.state[0]
+    state.width = state.next_node = state.layer_end = state.has_dropped = 0
 
 
 @kernel

@@ -7,7 +7,7 @@ hosts lies where it lay at the search's root. That is six states a card, in thre
 import numpy as np
 
 from fcgym.kernels.cards import DECK, N_CARDS, holds, minor_host, twin
-from fcgym.kernels.jit import Array, Record, inlined, lowest, scratch, subroutine
+from fcgym.kernels.jit import Array, Record, inlined, lowest, prefetch, scratch, subroutine
 from fcgym.kernels.position import (
     CELL_PILES,
     COLUMN_PILES,
@@ -20,6 +20,7 @@ from fcgym.kernels.position import (
 
 NONE = -1
 _FIRST_TABLE_SIZE = 1024
+_AHEAD = 16
 
 KEY = np.dtype([("minor", "i8"), ("major", "i8"), ("floor", "i8")])
 """A card in a cell is in `minor` and `major`, and one at home in `minor` and `floor`."""
@@ -40,10 +41,22 @@ def write_key(position: Record, key: Record) -> None:
     key.floor = position.bases | position.home
 
 
+@inlined
+def are_equal(one: Record, other: Record) -> bool:
+    return bool(
+        (one.minor ^ other.minor) | (one.major ^ other.major) | (one.floor ^ other.floor) == 0
+    )
+
+
+@inlined
+def cards_home(key: Record) -> int:
+    return int(key.minor & key.floor)
+
+
 @subroutine
 def read_key(key: Record, root: Record, position: Record) -> None:
     """Build a key's position. A column that has the base of one of the root's takes its place."""
-    in_cells, home = key.minor & key.major, key.minor & key.floor
+    in_cells, home = key.minor & key.major, cards_home(key)
     bases, covers = key.floor & ~home, scratch(_COVERS).card
     for card in range(N_CARDS):
         covers[card] = TABLE
@@ -71,7 +84,7 @@ def read_key(key: Record, root: Record, position: Record) -> None:
 
 
 @inlined
-def _first_slot(key: Record, size: int) -> int:
+def first_slot(key: Record, size: int) -> int:
     mixed = key.minor * 0x2545F4914F6CDD1D + key.major * 0x5851F42D4C957F2D
     mixed = (mixed ^ mixed >> 29 ^ key.floor) * 0x14057B7EF767814F
     return int((mixed ^ mixed >> 32) * 0x2545F4914F6CDD1D >> 32 & size - 1)
@@ -80,10 +93,9 @@ def _first_slot(key: Record, size: int) -> int:
 @inlined
 def slot_of(key: Record, keys: Array, table: Array, size: int) -> int:
     """The slot that holds a key's node, or else the empty one where it belongs."""
-    slot = _first_slot(key, size)
+    slot = first_slot(key, size)
     while table[np.uint32(slot)] != NONE:
-        other = keys[np.uint32(table[np.uint32(slot)])]
-        if (other.minor ^ key.minor) | (other.major ^ key.major) | (other.floor ^ key.floor) == 0:
+        if are_equal(keys[np.uint32(table[np.uint32(slot)])], key):
             break
         slot = (slot + 1) & (size - 1)
     return slot
@@ -95,7 +107,8 @@ def _fill_table(keys: Array, n_nodes: int, table: Array, size: int) -> None:
     for slot in range(size):
         table[slot] = NONE
     for node in range(n_nodes - 1, -1, -1):
-        slot = _first_slot(keys[node], size)
+        prefetch(table, first_slot(keys[max(node - _AHEAD, 0)], size))
+        slot = first_slot(keys[node], size)
         while table[slot] != NONE:
             slot = (slot + 1) & (size - 1)
         table[slot] = node

@@ -53,13 +53,19 @@ class _Search:
         state, longest = self._layers.state[0], min(longest, _LONGEST)
         state["longest"], state["width"], state["max_nodes"] = longest, width, max_nodes
         layers.start_layers(self._layers, self._root, self._first_lower)
+        self._n_counted = 0
+        return self._finish()
+
+    def _finish(self) -> bool:
+        state = self._layers.state[0]
         end = layers.PAUSED
         while end == layers.PAUSED:
             check_cancel(self._cancel)
             end = layers.search_layers(self._layers, self._root, _NODES_BETWEEN_PAUSES)
-        self.nodes += int(state["n_nodes"])
+        self.nodes += int(state["n_nodes"]) - self._n_counted
+        self._n_counted = int(state["n_nodes"])
         if state["best_win"] != NONE:
-            actions = np.empty(longest, np.int16)
+            actions = np.empty(_LONGEST, np.int16)
             self.actions = actions[: layers.best_actions(self._layers, actions)]
             self.upper = int(state["longest"]) + 1
         if end == layers.FINISHED and not state["has_dropped"]:
@@ -76,7 +82,10 @@ class _Search:
         while self.lower < self.upper and self.upper != before:
             width, before = width * _WIDENING, self.upper
             self._run(self.upper - 1, width, self._max_nodes)
-        if self.lower < self.upper and not self._run(self.upper - 1, 0, self._max_nodes):
+        if self.lower == self.upper:
+            return
+        layers.take_up_dropped(self._layers)
+        if not self._finish():
             # It was too large. Smaller ones raise the lower bound, and may yet meet a win.
             while self.lower < min(self.upper, _LONGEST):
                 if not self._run(self.lower, 0, self._max_nodes):
