@@ -7,4 +7,4 @@ precision: bfloat16
 env: {id: FreeCell-Raw-v0, max_episode_steps: 100}
 network: {kind: graph, card_width: 64, mixing_layers: 6, move_width: 128}
 optimiser: {learning_rate: 4.0e-3, weight_decay: 0.03}
-validation: {every: 500000, deals: 32001-32500, agent: sample}
+validation: {every: 300000, deals: 32001-32300, agent: sample}

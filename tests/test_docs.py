@@ -1,6 +1,10 @@
+import importlib
+import inspect
 import re
 import shlex
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,7 +17,7 @@ from fcgym.cli.main import app
 from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
-from fcgym_agents import load_agent
+from fcgym_agents import checkpoints, load_agent
 from fcgym_agents.training import train
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import config_keys
@@ -49,6 +53,47 @@ def test_the_guide_trains_a_network_written_outside_the_package(cli):
     assert load_agent("runs/mine").history.curve[-1]["win_rate"] > 0.6
     exec(*blocks(GUIDE, "python"), {"__name__": "example"})
     sys.modules.pop("mine")
+
+
+def test_the_guides_algorithm_learns_and_resumes_to_the_same_weights_after_a_kill(cli):
+    page = ROOT / "docs" / "own-algorithm.md"
+    for name, language in (("mine.py", "py"), ("mine.yaml", "yaml")):
+        Path(name).write_text(*blocks(page, language))
+    for line in blocks(page, "sh")[0].splitlines():
+        assert cli(*shlex.split(line)[1:])[0] == 0, line
+    curve = load_agent("runs/mine").history.curve
+    assert curve[-1]["win_rate"] > max(curve[0]["win_rate"] + 0.2, 0.6)
+
+    cut = Path("cut/checkpoint.safetensors")
+    command = [sys.executable, "-m", "fcgym", "train", "mine.yaml", "--out", "cut"]
+    with subprocess.Popen(command) as run:
+        while run.poll() is None and not (cut.exists() and checkpoints.load(cut)[1]["steps"]):
+            time.sleep(0.02)
+        run.kill()
+    assert 0 < checkpoints.load(cut)[1]["steps"] < curve[-1]["steps"]
+    assert cli("train", "--out", "cut", "--resume")[0] == 0
+    sys.modules.pop("mine")
+    resumed, whole = (
+        checkpoints.only_network(checkpoints.load(Path(folder, cut.name))[0])
+        for folder in ("cut", "runs/mine")
+    )
+    assert checkpoints.checksum(resumed) == checkpoints.checksum(whole)
+
+
+def test_every_public_function_class_and_method_has_a_docstring():
+    bare = []
+    for path in re.findall(r"(?m)^::: ([a-z_.]+)$", (ROOT / "docs/reference.md").read_text()):
+        module = importlib.import_module(path)
+        for name in module.__all__:
+            found = getattr(module, name)
+            members = {name: found}
+            if inspect.isclass(found):
+                members |= {f"{name}.{k}": v for k, v in vars(found).items() if k[0] != "_"}
+            for each, member in members.items():
+                member = getattr(member, "fget", getattr(member, "__func__", member))
+                if (inspect.isfunction(member) or inspect.isclass(member)) and not member.__doc__:
+                    bare.append(f"{path}.{each}")
+    assert bare == []
 
 
 def test_the_readmes_commands_run(cli):
@@ -110,7 +155,7 @@ def test_the_config_table_matches_the_code():
 def test_every_row_of_the_config_table_has_a_meaning_and_every_metric_a_row():
     assert all(meaning for _, _, meaning in table("training.md", "key"))
     logged = set()
-    for algorithm in ("ppo", "maskable_ppo", "dagger"):
+    for algorithm in ("ppo", "maskable_ppo", "dagger", "tree_search"):
         config = tiny(algorithm=algorithm, curriculum={"stages": [{"ranks": 5}]})
         train(config, algorithm, callback=lambda metrics, _: logged.update(metrics))
     assert logged == {name for name, _ in table("training.md", "metric")}

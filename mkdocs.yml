@@ -1,0 +1,48 @@
+site_name: fcgym
+strict: true
+hooks: [scripts/site_hooks.py]
+theme: {name: readthedocs, highlightjs: false}
+validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., agents]
+          options:
+            show_root_heading: true
+            show_source: false
+            show_signature_annotations: true
+            show_if_no_docstring: true
+            show_bases: false
+            merge_init_into_class: true
+            filters: ["!^_"]
+nav:
+  - Start: index.md
+  - The game:
+      - rules.md
+      - formats.md
+      - solver.md
+      - playing.md
+      - glossary.md
+  - The environment:
+      - environment.md
+      - tasks.md
+      - batches.md
+      - jax.md
+      - libraries.md
+  - Training:
+      - training.md
+      - network.md
+      - own-network.md
+      - own-algorithm.md
+      - datasets.md
+  - Results:
+      - the-benchmark.md
+      - evaluation.md
+      - language-models.md
+      - long-jobs.md
+  - For contributors:
+      - benchmarks.md
+      - architecture.md
+  - reference.md
