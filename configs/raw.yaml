@@ -1,10 +1,10 @@
 # The shipped `raw`. It reads only the raw observation, and learns from a policy that reads `cards`.
 algorithm: distillation
 algorithm_args: {teacher: runs/policy-2, games: 256}
-steps: 1500000
+steps: 500000
 threads: 1
 precision: bfloat16
 env: {id: FreeCell-Raw-v0, max_episode_steps: 100}
 network: {kind: graph, card_width: 64, mixing_layers: 6, move_width: 128}
 optimiser: {learning_rate: 4.0e-3, weight_decay: 0.03}
-validation: {every: 300000, deals: 32001-32300, agent: sample}
+validation: {every: 500000, deals: 32001-32500, agent: sample}

@@ -10,7 +10,8 @@ from fcgym.env import TASKS
 from fcgym_agents.layout import Array
 
 Curve: TypeAlias = list[dict[str, Any]]
-"""A point for each validation: steps, seconds, win_rate and mean_length."""
+"""A point for each validation: steps, seconds, win_rate, mean_length, and `validation`, which says
+on what it was taken."""
 
 
 class History(NamedTuple):

@@ -241,7 +241,7 @@ class FreeCell:
         """As bits, and why the game is over if it is."""
         allowed = legal = rules.legal_actions(position, self._rules)
         if history is not None:
-            allowed &= ~repeats.repeats(position, history, legal, self._rules)
+            allowed &= ~repeats.repeats(position, history)
         reason = jnp.where(legal.max() > 0, _ONLY_REPEATS, _DEAD_END)
         reason = jnp.where(allowed.max() > 0, _PLAYING, reason)
         reason = jnp.where(position.home.sum() == N_CARDS, _WON, reason)

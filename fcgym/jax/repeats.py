@@ -7,15 +7,13 @@ action changes one state, so the difference of two hashes gives away the action 
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fcgym.game.constants import N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_HOME
-from fcgym.game.rules import Rules
+from fcgym.game.constants import N_CARDS, N_KINDS
 from fcgym.jax.fusion import in_memory, row_sums
-from fcgym.jax.rules import CARDS, SUITS, SUPPORTS, Position, played, safe_ranks, spread
+from fcgym.jax.rules import CARDS, SUPPORTS, Position, spread
 
 # The first word of a key is, from its lowest bit: 1 in four bits, the card in ten, then noise.
 _CHANGE_BITS, _CARD_BITS = 4, 10
@@ -29,8 +27,6 @@ class History(NamedTuple):
     hashes: Array
     """int32 (2, more than the steps), of which the first `length` count."""
     length: Array
-    most_home: Array
-    """int32 (4,): the highest that each foundation has been."""
 
 
 def _keys(cards: Array) -> tuple[Array, Array]:
@@ -62,7 +58,7 @@ def _hash_of(position: Position) -> Array:
 def new_history(position: Position, max_steps: int) -> History:
     room = (max_steps // _ROOM_MULTIPLE + 1) * _ROOM_MULTIPLE
     hashes = jnp.tile(_hash_of(position)[:, None], room)
-    return History(hashes, jnp.ones_like(position.home[0]), position.home)
+    return History(hashes, jnp.ones_like(position.home[0]))
 
 
 def extended(history: History, position: Position, has_moved: Array) -> History:
@@ -70,23 +66,18 @@ def extended(history: History, position: Position, has_moved: Array) -> History:
     return History(
         jnp.where(is_next, _hash_of(position)[:, None], history.hashes),
         history.length + has_moved,
-        jnp.maximum(history.most_home, position.home),
     )
-
-
-def repeats(position: Position, history: History, legal: Array, rules: Rules) -> Array:
-    """As `legal_actions`: which of those lead to a position of the history."""
-    found = _one_move_away(position, history)
-    if rules.take_back and rules.autoplay:
-        found |= _reached_by_autoplay(position, history, legal, rules)
-    return found
 
 
 def _signed(word: Array, first_bit: int, n_bits: int) -> Array:
     return word << (32 - first_bit - n_bits) >> (32 - n_bits)
 
 
-def _one_move_away(position: Position, history: History) -> Array:
+def repeats(position: Position, history: History) -> Array:
+    """As `legal_actions`: the actions that lead to a position of the history.
+
+    None that sets off autoplay does, since a card that is safe at home stays safe, and so stays.
+    """
     first, second = history.hashes - _hash_of(position)[:, None]
     change = _signed(first, 0, _CHANGE_BITS)
     product = _signed(first - change, _CHANGE_BITS, _CARD_BITS).astype(jnp.float32)
@@ -107,32 +98,3 @@ def _one_move_away(position: Position, history: History) -> Array:
     # A shift by less than 0 or more than 31 gives 0.
     found = in_memory(row_sums(lambda some: np.int32(1) << some - 32 * _WORDS[:, None], bits))
     return spread(found, CARDS // _CARDS_A_WORD) >> card_shifts & _ALL_KINDS
-
-
-def _reached_by_autoplay(position: Position, history: History, legal: Array, rules: Rules) -> Array:
-    """Actions whose automatic moves send home again what was taken back.
-
-    They are rare, so each is played out in turn.
-    """
-    home = position.home
-    taken_back = history.most_home - home
-    awaited = N_SUITS * jnp.minimum(home, N_RANKS - 1) + SUITS
-    leads_others = jnp.where((taken_back > 0) & (taken_back.sum() > 1), awaited, -1)
-    goes_by_itself = jnp.where((taken_back > 0) & (home < safe_ranks(home)), awaited, -1)
-    suspects = jnp.zeros_like(legal)
-    for suit in range(N_SUITS):
-        suspects |= jnp.where(leads_others[suit] == CARDS, np.int32(1 << TO_HOME), 0)
-        suspects |= jnp.where(position.under == goes_by_itself[suit], np.int32(_ALL_KINDS), 0)
-
-    def play_one(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        suspects, found = carry
-        kinds = 31 - jax.lax.clz(suspects)
-        action = jnp.where(suspects > 0, N_KINDS * CARDS + kinds, 0).max()
-        bit = jnp.where(action // N_KINDS == CARDS, 1 << action % N_KINDS, 0).astype(jnp.int32)
-        after = _hash_of(played(position, action, rules))
-        is_seen = ((history.hashes[0] == after[0]) & (history.hashes[1] == after[1])).any()
-        return suspects & ~bit, found | bit * is_seen
-
-    first = suspects & legal, legal * 0
-    found: Array = jax.lax.while_loop(lambda carry: carry[0].max() > 0, play_one, first)[1]
-    return found

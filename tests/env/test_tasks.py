@@ -20,6 +20,7 @@ CELL_TASKS = {"FreeCell-3Cells-v0": 3, "FreeCell-2Cells-v0": 2, "FreeCell-1Cell-
 @pytest.mark.parametrize("name", NEW_TASKS)
 def test_a_task_passes_both_checkers_and_is_the_same_in_make_vec(name):
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", ".*Cells?-v0 is out of date")
         check_env(gym.make(name).unwrapped, skip_render_check=True)
         warnings.filterwarnings("ignore", "Your observation .* has an unconventional shape")
         env_checker.check_env(gym.make(name))

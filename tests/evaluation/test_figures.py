@@ -83,6 +83,7 @@ def test_a_hundred_agents_stay_readable(drawn):
     assert len(result.summary["pairs"]) == 4950
     assert len(Path("paper/pairs.csv").read_text().splitlines()) == 100
     rates, lengths = drawn
+    rates.figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in rates.get_yticklabels()]
     assert not any(one.overlaps(other) for one, other in itertools.pairwise(boxes))
     colours = [line.get_color() for line in lengths.get_legend().get_lines()]

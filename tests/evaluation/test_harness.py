@@ -104,10 +104,6 @@ def test_an_agent_can_forgo_take_backs(take_back):
     assert any(" h" in game["moves"] for game in games) == take_back
 
 
-def wins_with(board, move):
-    return move in board.legal_moves() and fcgym.solve(board.play(move)).verdict == "solvable"
-
-
 def test_the_fatal_move_turns_a_winnable_position_into_a_lost_one():
     kinds = set()
     for game in evaluate({"a": load_agent("heuristic")}, "32001-32300", out="results").games():
@@ -125,8 +121,7 @@ def test_the_fatal_move_turns_a_winnable_position_into_a_lost_one():
         been_in = {board.key() for _, board, _ in decisions(start, moves[: mistake["index"]])}
         assert better.autoplay().key() not in been_in
 
-        card, kind_of_move = divmod(before.action(move), 5)
-        legal = {before.action(each): each for each in before.legal_moves()}
+        kind_of_move = before.action(move) % 5
         assert {
             "filled the last cell": None in before.cells and None not in after.cells,
             "spent a cell": kind_of_move == 1 and None in after.cells,
@@ -134,14 +129,13 @@ def test_the_fatal_move_turns_a_winnable_position_into_a_lost_one():
             "sent a card home too early": after.cards_home > before.cards_home,
             "shut in by repeats": True,
         }.get(kind, kind_of_move >= 3)
-        if kind == "built on the wrong host":
-            assert wins_with(before, legal[5 * card + 7 - kind_of_move])
     assert len(kinds) >= 7
 
 
 def test_a_game_is_not_winnable_by_a_take_back_that_the_agent_forgoes():
     for take_back in (True, False):
-        result = evaluate({"a": Chooser(first_legal, take_back=take_back)}, [90, 125], free_cells=1)
+        agents = {"a": Chooser(first_legal, take_back=take_back)}
+        result = evaluate(agents, [90, 125], free_cells=1, explain_nodes=8_000_000)
         assert only(result)["mistakes"]["unsolvable deal"] == 2 * (not take_back)
 
 

@@ -48,7 +48,8 @@ def board_on(page):
 def test_one_steps_to_the_fatal_move_and_on_to_a_win(cli, visit):
     task = ["--env", "FreeCell-2Cells-v1", "--deals", "32001-32030"]
     cli("evaluate", "--agent", "policy", *task, "--out", "results")
-    game = next(g for g in Evaluation.load("results").games() if g.get("decisions_until_fatal"))
+    games = Evaluation.load("results").games()
+    game = next(g for g in games if g.get("mistake", {}).get("index", 0) > 3)
     assert cli("watch", "--games", "results", "--deal", game["deal"], "--out", "game.html")[0] == 0
     start, moves = Board.from_deal(game["deal"], 2), fcgym.parse_moves(game["moves"])
     before = moves[: game["mistake"]["index"]]

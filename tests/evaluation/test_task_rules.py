@@ -103,6 +103,7 @@ def test_the_choice_of_host_is_never_fatal():
     games = GameBatch.from_deals(range(32001, 36001), free_cells=2, take_back=False)
     onto_hosts = games.masks().reshape(len(games), 52, 5)[:, :, [TO_MINOR_HOST, TO_MAJOR_HOST]]
     rows, cards = np.nonzero(onto_hosts.all(axis=2))
+    rows, cards = rows[cards >= 20], cards[cards >= 20]  # a lower one may go home by itself
     assert len(rows) > 50
     direct, roundabout = games.take(rows), games.take(rows)
     direct.step(5 * cards + TO_MAJOR_HOST)

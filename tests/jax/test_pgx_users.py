@@ -20,12 +20,12 @@ KEYS = jax.random.split(jax.random.key(0), 16)
 
 
 def test_auto_reset_keeps_the_win_and_offers_the_last_observation():
-    env = FreeCell(observation="compact", ranks=5, max_episode_steps=5)
+    env = FreeCell(observation="compact", ranks=4, free_cells=1, max_episode_steps=3)
     plain, counting = (jax.jit(jax.vmap(f)) for f in (env.step, auto_reset(env.step, env.init)))
     state, n_won, n_cut = jax.jit(jax.vmap(env.init))(KEYS), 0, 0
-    for _ in range(30):
+    for key in jax.random.split(KEYS[0], 30):
         actions = state.legal_action_mask.argmax(axis=1)
-        before, state = state, counting(state, actions, jax.random.split(jax.random.key(n_won), 16))
+        before, state = state, counting(state, actions, jax.random.split(key, 16))
         np.testing.assert_equal(np.asarray(state.won), np.asarray(state.rewards[:, 0] >= 1))
         n_won, n_cut = n_won + int(state.won.sum()), n_cut + int(state.truncated.sum())
     assert min(n_won, n_cut) > 5
@@ -134,9 +134,9 @@ def test_a_v1_task_draws_from_its_pool_with_no_solver(monkeypatch):
     assert len(set(drawn)) > 295
 
 
-def test_repeats_by_way_of_take_backs_and_autoplay_are_masked_as_in_the_kernels():
+def test_repeats_by_way_of_take_backs_are_masked_as_in_the_kernels():
     """Small games, in which cards keep coming back from home."""
-    rules, rng = {"ranks": 7, "free_cells": 1, "mask_repeats": True}, np.random.default_rng(0)
+    rules, rng = {"ranks": 9, "free_cells": 3, "mask_repeats": True}, np.random.default_rng(0)
     games, env = (
         GameBatch.from_deals(range(1, 1501), **rules),
         FreeCell(observation="compact", **rules),
@@ -145,7 +145,7 @@ def test_repeats_by_way_of_take_backs_and_autoplay_are_masked_as_in_the_kernels(
         jax.jit(jax.vmap(env.from_deal))(np.int32(games.deals)),
         jax.jit(jax.vmap(env.step)),
     )
-    n_barred = 0
+    n_taken_back = 0
     for _ in range(80):
         at_home = np.repeat(games.observe("compact")[:, :, 0] == 12, 5, axis=1)
         actions = random_actions(
@@ -155,8 +155,6 @@ def test_repeats_by_way_of_take_backs_and_autoplay_are_masked_as_in_the_kernels(
         state = step(state, np.int32(actions))
         live = ~games.over
         np.testing.assert_equal(np.asarray(state.legal_action_mask)[live], games.masks()[live])
-        parents, actions, children, _ = games.with_options(mask_repeats=False).children()
-        sets_off_autoplay = children.cards_home > games.cards_home[parents] + (actions % 5 == 0)
-        n_barred += (sets_off_autoplay & ~games.masks()[parents, actions] & live[parents]).sum()
-    assert n_barred > 10
+        n_taken_back += at_home[np.arange(len(games)), actions][live].sum()
+    assert n_taken_back > 500
     assert (np.asarray(state.end_reason) == EndReason.ONLY_REPEATS).any()

@@ -65,7 +65,7 @@ def test_a_job_keeps_its_limit_on_resuming_though_the_default_has_changed(cli):
 
 
 def without_times(path):
-    return json.loads(path.read_text(), object_hook=lambda d: d | {"seconds": 0})
+    return json.loads(path.read_text(), object_hook=lambda d: d | {"seconds": 0, "own_crc32": 0})
 
 
 def test_solutions_do_not_depend_on_the_number_of_workers(cli):

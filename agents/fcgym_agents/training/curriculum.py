@@ -45,7 +45,7 @@ class Curriculum:
         # When the last stage ends, the env's own games follow.
         self._stages = [*section.stages, Stage()]
         self._replays = bool(config.ppo.retry_lost or config.ppo.rewind_lost)
-        self._rng = np.random.default_rng(config.seed)
+        self.reseed(config.seed)
         self._stage_rate = StageRate()
         self._mix = Mix()
         self._finished: list[tuple[bool, int]] = []
@@ -57,10 +57,12 @@ class Curriculum:
     def reseed(self, seed: int) -> None:
         """For the run, before `setup`."""
         self._rng = np.random.default_rng(seed)
+        self._next_seed = seed
 
     def new_games(self, size: int) -> GameBatch:
         """So many games of the present stage, under the config's `env`."""
-        games = GameBatch(size, seed=int(self._rng.integers(2**62)), **self.options)
+        games = GameBatch(size, seed=self._next_seed, **self.options)
+        self._next_seed += size
         self.deal(games, np.arange(size))
         return games
 
@@ -169,6 +171,7 @@ class Curriculum:
         return {
             "stage": self.stage,
             "rng": self._rng.bit_generator.state,
+            "next_seed": self._next_seed,
             "stage_rate": self._stage_rate.state_dict(),
             "mix": self._mix.rates,
             "tickets": self._tickets,
@@ -180,6 +183,7 @@ class Curriculum:
         """For a run that resumes."""
         self.stage = state["stage"]
         self._rng.bit_generator.state = state["rng"]
+        self._next_seed = state["next_seed"]
         self._stage_rate.load_state_dict(state["stage_rate"])
         self._mix.rates = state["mix"]
         self._tickets = state["tickets"]

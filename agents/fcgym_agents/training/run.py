@@ -11,7 +11,7 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from fcgym_agents import checkpoints, parts
-from fcgym_agents.history import Curve, as_earlier
+from fcgym_agents.history import Curve, as_earlier, describe_validation
 from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.growing import start_like
 from fcgym_agents.networks.protocol import NotFiniteError
@@ -64,7 +64,8 @@ def train(
                 error.filename = error.filename or str(out)
                 error.add_note(f"the run so far is in {out}, and --resume goes on from there")
             raise
-    return run.curve
+    validation = describe_validation(config.model_dump())
+    return [point | {"validation": validation} for point in run.curve]
 
 
 class _Run:
