@@ -125,7 +125,7 @@ def spans_of(deals: Deals) -> tuple[Array, Array]:
 
 
 def deals_between(starts: Array, stops: Array) -> Deals:
-    """From ranges as arrays, which may overlap."""
+    """From ranges as arrays, which may overlap. It overwrites the arrays."""
     if not len(starts):
         raise ValueError("the list of deals is empty")
     deals = Deals(())
@@ -133,13 +133,13 @@ def deals_between(starts: Array, stops: Array) -> Deals:
     return deals
 
 
-def deals_among(spans: Iterator[tuple[int, int]]) -> Deals:
-    """From millions of starts and stops, most of which may be repeats."""
+def deals_among(batches: Iterable[tuple[Array, Array]]) -> Deals:
+    """From millions of ranges, most of which may be repeats."""
     starts, stops = array.array("q"), array.array("q")
-    while some := dict.fromkeys(itertools.islice(spans, _RANGES_AT_ONCE)):
-        ends = np.fromiter(itertools.chain.from_iterable(some), np.int64)
-        for kept, new in zip((starts, stops), joined(ends[::2], ends[1::2]), strict=True):
-            kept.frombytes(new.tobytes())
+    for batch in batches:
+        new_starts, new_stops = joined(*without_repeats(*batch))
+        starts.frombytes(new_starts.tobytes())
+        stops.frombytes(new_stops.tobytes())
     return deals_between(np.asarray(starts), np.asarray(stops))
 
 

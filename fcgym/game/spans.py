@@ -1,8 +1,27 @@
-"""Millions of ranges of numbers, as an array of starts and one of stops."""
+"""Millions of ranges of numbers, as an array of starts and one of stops.
+
+To save memory, these functions overwrite the arrays that they get.
+"""
+
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from fcgym.arrays import Array
+
+_BATCH = 65_536
+
+
+def numbers_in(text: str) -> tuple[Array, Array]:
+    """A range for each number of a text that has nothing but numbers and spaces."""
+    numbers = np.fromstring(text, np.int64, sep=" ")
+    return numbers, numbers + 1
+
+
+def in_batches(spans: Iterator[tuple[int, int]]) -> Iterator[tuple[Array, Array]]:
+    while len(ends := np.fromiter(itertools.chain(*itertools.islice(spans, _BATCH)), np.int64)):
+        yield ends[::2], ends[1::2]
 
 
 def without_repeats(starts: Array, stops: Array) -> tuple[Array, Array]:
@@ -10,30 +29,31 @@ def without_repeats(starts: Array, stops: Array) -> tuple[Array, Array]:
     if (starts[1:] >= stops[:-1]).all():
         return starts, stops
     is_first = _is_first_of_its_kind(starts, stops)
-    starts, stops = starts[is_first], stops[is_first]
-    if (np.sort(starts)[1:] >= np.sort(stops)[:-1]).all():
+    starts, stops = _only(starts, is_first), _only(stops, is_first)
+    if (stops - starts).max() == 1 or (np.sort(starts)[1:] >= np.sort(stops)[:-1]).all():
         return starts, stops
     return _cut_apart(starts, stops)
 
 
 def joined(starts: Array, stops: Array) -> tuple[Array, Array]:
     """With each range that goes on where the last one stops made part of it."""
-    if not len(starts):
-        return starts, stops
     is_gap = starts[1:] != stops[:-1]
-    return starts[np.append(True, is_gap)], stops[np.append(is_gap, True)]
+    return _only(starts, np.append(True, is_gap)), _only(stops, np.append(is_gap, True))
+
+
+def _only(numbers: Array, is_kept: Array) -> Array:
+    kept = numbers[: np.count_nonzero(is_kept)]
+    kept[:] = numbers[is_kept]
+    return kept
 
 
 def _is_first_of_its_kind(starts: Array, stops: Array) -> Array:
     """False for most ranges that stood before, which in a list of single numbers is all."""
     order = np.argsort(starts, kind="stable")
-    is_same = np.ones(len(order) - 1, np.bool_)
-    for ends in (starts, stops):
-        in_order = ends[order]
-        is_same &= in_order[1:] == in_order[:-1]
-        del in_order  # before the next one is made
     is_first = np.ones(len(order), np.bool_)
-    is_first[order[1:]] = ~is_same
+    for first in range(0, len(order), _BATCH):
+        rows = order[first : first + _BATCH + 1]
+        is_first[rows[1:]] = (np.diff(starts[rows]) != 0) | (np.diff(stops[rows]) != 0)
     return is_first
 
 

@@ -12,7 +12,7 @@ from fcgym.game.board import Board
 from fcgym.game.deals import SPLITS
 from fcgym.game.move import format_moves
 from fcgym.game.rules import Rules
-from fcgym.llm.brink import Brink, brinks
+from fcgym.llm.brink import PROOF_NODES, Brink, brinks
 from fcgym.llm.prompts import board_text, moves_line, rules_text
 from fcgym.llm.scoring import KINDS
 
@@ -21,7 +21,7 @@ MOST_PUZZLES = {"train": 1_000_000, "test": 10_000}
 DEALS = {"train": SPLITS["train"], "test": range(500_001, SPLITS["train"].start)}
 """The test deals lie between the split `hard` and the training deals."""
 
-_DEALS_AT_ONCE = 64
+_DEALS_AT_ONCE = 128
 _BEAM_WIDTH = 128
 _REQUESTS = {
     "plan": "Win this game. End your reply with all the moves in one box, in order and with "
@@ -36,17 +36,23 @@ class Level(NamedTuple):
     ranks: int
     free_cells: int
     least_proof: int = 1
-    """The positions that it takes to show that the trap loses."""
+    """The positions that it takes to show that a trap loses."""
+    most_proof: int = PROOF_NODES
 
 
 PLAN_LEVELS = (
     Level(4, 0), Level(5, 0), Level(6, 0), Level(7, 0), Level(8, 0),
-    Level(9, 1), Level(10, 1), Level(11, 2), Level(12, 2), Level(13, 2),
+    Level(9, 0), Level(10, 0), Level(11, 0), Level(12, 1), Level(13, 1),
 )  # fmt: skip
-BRINK_LEVELS = (
-    Level(7, 0, 1), Level(8, 0, 2), Level(9, 0, 3), Level(9, 1, 5), Level(10, 1, 8),
-    Level(11, 1, 12), Level(11, 2, 20), Level(12, 2, 30), Level(13, 2, 50), Level(13, 3, 100),
+MOVE_LEVELS = (
+    Level(9, 1, 1, 2), Level(9, 1, 2, 6), Level(9, 1, 3), Level(9, 0, 3, 10), Level(9, 0, 5, 20),
+    Level(9, 0, 8, 50), Level(9, 0, 15), Level(9, 0, 25), Level(10, 0, 30), Level(10, 0, 40),
 )  # fmt: skip
+VERDICT_LEVELS = (
+    Level(7, 0, 1), Level(8, 0, 2), Level(9, 1, 3), Level(9, 0, 5), Level(10, 1, 8),
+    Level(11, 2, 12), Level(11, 1, 20), Level(12, 2, 30), Level(13, 3, 50), Level(13, 2, 100),
+)  # fmt: skip
+LEVELS = {"plan": PLAN_LEVELS, "move": MOVE_LEVELS, "verdict": VERDICT_LEVELS}
 
 
 class _Found(NamedTuple):
@@ -83,9 +89,9 @@ def each_puzzle(
     level = whole_number("level", level, 1, N_LEVELS)
     count = whole_number("count", count, 0, MOST_PUZZLES[split])
     entropy = [whole_number("seed", seed, 0), KINDS.index(kind), level, list(DEALS).index(split)]
-    size = (PLAN_LEVELS if kind == "plan" else BRINK_LEVELS)[level - 1]
+    size = LEVELS[kind][level - 1]
     rules = Rules(size.free_cells, size.ranks, autoplay=False, take_back=False)
-    maker = _Maker(rules, size.least_proof, DEALS[split], np.random.default_rng(entropy))
+    maker = _Maker(rules, size, DEALS[split], np.random.default_rng(entropy))
     found = {"plan": maker.plans, "move": maker.moves, "verdict": maker.verdicts}[kind]()
     return (
         _line(f"{kind}-{level}-{split}-{seed}-{number}", kind, level, rules, each)
@@ -115,11 +121,9 @@ def _line(name: str, kind: str, level: int, rules: Rules, found: _Found) -> dict
 class _Maker:
     """It plays with autoplay, which never changes a verdict, so no card is ready to go home."""
 
-    def __init__(
-        self, rules: Rules, least_proof: int, deals: range, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, rules: Rules, level: Level, deals: range, rng: np.random.Generator) -> None:
         self._rules = rules
-        self._least_proof = least_proof
+        self._level = level
         self._deals = deals
         self._rng = rng
         self._used_deals: set[int] = set()
@@ -133,10 +137,11 @@ class _Maker:
                     yield _Found(deal, board, format_moves(win.moves))
 
     def moves(self) -> Iterator[_Found]:
-        for deal, brink in self._brinks():
-            is_hard = np.median(brink.proofs[~brink.wins]) >= self._least_proof
+        for deal, brink in self._brinks(most_winning=0.5):
+            proof = np.median(brink.proofs[~brink.wins])
+            fits = self._level.least_proof <= proof <= self._level.most_proof
             board = brink.game.board(0)
-            if is_hard and 2 * brink.wins.sum() <= len(brink.wins) and self._claim(deal, board):
+            if fits and self._claim(deal, board):
                 winning = [board.move(action) for action in brink.actions[brink.wins].tolist()]
                 answer = winning[self._rng.integers(len(winning))]
                 yield _Found(deal, board, str(answer), format_moves(winning))
@@ -144,7 +149,7 @@ class _Maker:
     def verdicts(self) -> Iterator[_Found]:
         """Each two puzzles are a yes and a no, in either order."""
         wanted: list[bool] = []
-        for deal, brink in self._brinks():
+        for deal, brink in self._brinks(most_winning=1):
             wanted = wanted or self._rng.permutation([True, False]).tolist()
             if pairs := self._look_alikes(brink):
                 winnable, lost = pairs[self._rng.integers(len(pairs))]
@@ -158,12 +163,12 @@ class _Maker:
         boards, goes_on = brink.children.boards, ~brink.children.over
         room = [(b.cells.count(None), b.columns.count(()), b.cards_home) for b in boards]
         won = np.flatnonzero(brink.wins & goes_on)
-        lost = np.flatnonzero(~brink.wins & goes_on & (brink.proofs >= self._least_proof))
+        lost = np.flatnonzero(~brink.wins & goes_on & (brink.proofs >= self._level.least_proof))
         return [(boards[i], boards[j]) for i in won for j in lost if room[i] == room[j]]
 
-    def _brinks(self) -> Iterator[tuple[int, Brink]]:
+    def _brinks(self, most_winning: float) -> Iterator[tuple[int, Brink]]:
         for games in self._batches(self._rules.replace(autoplay=True)):
-            for brink in brinks(games, self._rng):
+            for brink in brinks(games, self._rng, most_winning):
                 deal = int(brink.game.deals[0])
                 if deal not in self._used_deals:
                     yield deal, brink

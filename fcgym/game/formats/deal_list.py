@@ -10,23 +10,29 @@ from fcgym.errors import quoted
 from fcgym.game.constants import MAX_DEAL
 from fcgym.game.deals import Deals, deals_among
 from fcgym.game.formats.text import clean_lines, text_of, words_of
+from fcgym.game.spans import in_batches, numbers_in
 
 MAX_DEAL_LIST_KIB = 64 * 1024
 _BLOCK = re.compile(r".{1,1000000}[^\r\n]*[\r\n]*", re.DOTALL)
 _NUMBERING = re.compile(r"(?m)^ *+(?:[0-9]++[.)][ \t]+(?=[0-9])|[-*][ \t]+)")
 _COMMENT = re.compile("#(?![A-Z/0]{3,5}[!?]|N/A)|//")  # but not a spreadsheet's #REF!
 _DEALS = re.compile(r"([0-9]{1,10})(?:\.(?!000$)0+|[:.]|-([0-9]{1,10}))?")
+_BARE_NUMBERS = r"(?:(?:[1-7][0-9]{9}|[1-9][0-9]{0,8})(?:[\r\n]++|\Z))++\Z"
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
 _DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
 _ADVICE = "write one deal a line, or put a header such as deal,notes above the columns"
 _SAMPLE, _WIDEST, _END = 1000, 10_000, "#\x1a"  # clean lines never hold that character
 
 
-def parse_deal_list(given: str | bytes) -> Deals:
-    text = text_of(given, "list of deals", MAX_DEAL_LIST_KIB, ValueError)
+def parse_deal_list(text: str | bytes) -> Deals:
+    text = text_of(text, "list of deals", MAX_DEAL_LIST_KIB, ValueError)
     lines = (line for line in enumerate(_lines(text), 1) if line[1] and not _is_blank(line[1]))
     sample = {n: _bare(line[:_WIDEST]) for n, line in itertools.islice(lines, _SAMPLE)}
-    return deals_among(_spans(text, *_find_table(sample)))
+    first, mark, column = _find_table(sample)
+    # Most long lists are bare numbers beneath their titles, which NumPy reads far faster.
+    if titles := re.match(rf"(?:[^\r\n]*+\r?\n){{{first - 1}}}+(?={_BARE_NUMBERS})", text):
+        return deals_among(numbers_in(block[0]) for block in _BLOCK.finditer(text, titles.end()))
+    return deals_among(in_batches(_spans(text, first, mark, column)))
 
 
 def _lines(text: str, mark: str = "") -> Iterator[str]:
@@ -101,7 +107,7 @@ def _spans(text: str, first: int, mark: str, column: int) -> Iterator[tuple[int,
     lines = itertools.chain(itertools.islice(_lines(text, mark), first - 1, None), [_END])
     rows = csv.reader(lines, delimiter=mark, skipinitialspace=True)
     # A list can only have very many lines if they are short, and so repeat.
-    span_of = functools.lru_cache(100_000)(functools.partial(_span, column))
+    span_of = functools.lru_cache(20_000)(functools.partial(_span, column))
     try:
         yield from filter(None, itertools.starmap(span_of, filter(None, rows)))
     except (ValueError, csv.Error) as error:

@@ -13,10 +13,8 @@ from fcgym.game.formats.text import WORD, words_of
 
 _SPACING = "the spacing leaves the columns in doubt; number them, or give --layout rows"
 _USUAL_PITCHES, _WIDE_PITCHES = range(3, 6), range(6, 17)
-_Places = list[list[int]]
-"""For each row, the column of each of its words."""
-_Laid = dict[int, dict[int, Card]]
-"""The cards by line and column."""
+_Places = list[list[int]]  # for each row, the column of each of its words
+_Laid = dict[int, dict[int, Card]]  # the cards by line and column
 
 
 class DoubtError(InvalidBoardError):
@@ -26,8 +24,7 @@ class DoubtError(InvalidBoardError):
 class Rows(NamedTuple):
     position: Array
     columns: list[list[Card]]
-    has_gaps: bool
-    """Between the cards of a row, which no column has."""
+    has_gaps: bool  # between the cards of a row, which no column has
     is_indented: bool
 
 

@@ -27,14 +27,11 @@ class Sheet:
     cells: list[Card | None]
     shared_word: str
     foundations: list[int] = field(default_factory=lambda: [0] * 4)
-    headings: dict[int, int] = field(default_factory=dict)
-    """The line of HOME and that of FIRST_CELL."""
-    cards: dict[int, list[Card | None]] = field(default_factory=dict)
-    """None is a mark for a gap."""
+    headings: dict[int, int] = field(default_factory=dict)  # the lines of HOME and FIRST_CELL
+    cards: dict[int, list[Card | None]] = field(default_factory=dict)  # None marks a gap
     labels: dict[int, int | None] = field(default_factory=dict)
     """The lines that have a label, each with the number in it."""
-    numbers: int | None = None
-    """The line that numbers the columns."""
+    numbers: int | None = None  # the line that numbers the columns
     is_picture: bool = False
     blanks: list[int] = field(default_factory=list)
     titles: list[int] = field(default_factory=list)
