@@ -93,7 +93,7 @@ def test_every_public_function_class_and_method_has_a_docstring():
                 member = getattr(member, "fget", getattr(member, "__func__", member))
                 if (inspect.isfunction(member) or inspect.isclass(member)) and not member.__doc__:
                     bare.append(f"{path}.{each}")
-    assert bare == []
+    assert not bare, " ".join(bare)
 
 
 def test_the_readmes_commands_run(cli):

@@ -205,6 +205,7 @@ class FreeCellEnv(gym.Env[Array, Any]):
         return self._viewer.show(self.board, self._last_move)
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._viewer.close()
 
     def _describe(self) -> tuple[Array, dict[str, Any]]:

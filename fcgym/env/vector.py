@@ -71,6 +71,7 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
 
     @property
     def observation_space(self) -> gym.Space[Array]:
+        """Of all envs together. It is made on first use, since it is large."""
         # Built on demand: a Box's bounds take more memory than the games and their observations.
         if self._observation_space is None:
             self._observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -139,6 +140,7 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         return tuple(self._viewer.show(board) for board in self.boards)
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Stop the threads."""
         if hasattr(self, "_episodes"):  # old Gymnasium closes even an env that failed to build
             with self._episodes.lock:
                 self._episodes.threads.close()

@@ -75,6 +75,7 @@ class Board:
 
     @property
     def cells(self) -> tuple[Card | None, ...]:
+        """Each cell's card, or None."""
         return cast(tuple[Card | None, ...], self._piles.cells)
 
     @property
@@ -89,10 +90,12 @@ class Board:
 
     @property
     def cards_home(self) -> int:
+        """How many cards are on the foundations, 0 to 52."""
         return int(self._field("home").bit_count())
 
     @property
     def is_won(self) -> bool:
+        """Whether all cards are on the foundations."""
         return bool(self._field("home") == DECK)
 
     def pile_of(self, card: int) -> int:

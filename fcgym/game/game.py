@@ -35,6 +35,7 @@ class Game:
 
     @property
     def board(self) -> Board:
+        """The present position."""
         return self._turns[-1].board
 
     @property
@@ -49,6 +50,7 @@ class Game:
 
     @property
     def is_won(self) -> bool:
+        """Whether all cards are on the foundations."""
         return self.board.is_won
 
     @property
@@ -62,6 +64,7 @@ class Game:
         self._settle()
 
     def legal_moves(self) -> list[Move]:
+        """Each distinct move that `play` accepts, once."""
         moves = legal_moves(self.board, self.rules.replace(autoplay=False))
         return [move for move in moves if not self._bounces(move)]
 

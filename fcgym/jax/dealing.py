@@ -24,7 +24,7 @@ def microsoft_order(low: Array, high: Array) -> Array:
         return (jnp.where(pick == CARDS, deck[left - 1], deck), seed), deck[pick]
 
     seed = low.astype(jnp.uint32) | high.astype(jnp.uint32) << 31
-    deck: Array = CARDS + 0 * low  # under shard_map, a scan may not start from a constant
+    deck = jnp.asarray(CARDS) + 0 * low  # under shard_map, a scan may not start from a constant
     order: Array
     _, order = jax.lax.scan(deal_one, (deck, seed), jnp.asarray(N_CARDS - CARDS))
     return order

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -25,7 +26,7 @@ def _solver() -> Timer:
     return run
 
 
-_CASES = {
+_CASES: dict[str, Callable[[], Timer]] = {
     "gym.make": partial(single, ENV_ID),
     "make_vec, cards": partial(vector, ENV_ID, steps=100),
     "make_vec, compact": partial(vector, ENV_ID, observation="compact"),

@@ -1,6 +1,5 @@
 """Training: where its time goes, and what a second rank adds."""
 
-import statistics
 import sys
 import tempfile
 import time
@@ -58,4 +57,4 @@ def _steps_a_second(n_ranks: int) -> float:
         flags = ["--set=validation.deals=32001-32010", f"--out={folder}/run"]
         timed(launch + flags, OMP_NUM_THREADS="1")
         log = EventAccumulator(f"{folder}/run/tensorboard").Reload()
-        return statistics.median(event.value for event in log.Scalars("train/steps_per_second"))
+        return float(np.median([event.value for event in log.Scalars("train/steps_per_second")]))

@@ -64,8 +64,7 @@ def _column_lines(sheet: Sheet, pads: bool) -> list[int]:
 
 def _by_label(sheet: Sheet) -> list[int]:
     """A column that is not listed is empty."""
-    first = 0 if 0 in sheet.labels.values() else 1
-    lines = dict.fromkeys(range(first, first + N_COLUMNS), 0)
+    lines = dict.fromkeys(range(8) if 0 in sheet.labels.values() else range(1, 9), 0)
     for number in sheet.cards:
         label = sheet.labels.get(number)
         if label is None or lines.get(label, number):

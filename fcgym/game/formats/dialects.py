@@ -34,7 +34,8 @@ class Attempt(NamedTuple):
 
 def attempt(dialect: str, start: Board, written: list[Move], rules: Rules) -> Attempt:
     """Depth first over the counts that are not written. A wrong one soon makes a move illegal."""
-    stack, furthest, seen = [Attempt(start)], Attempt(start, n_read=-1), set()
+    stack, furthest = [Attempt(start)], Attempt(start, n_read=-1)
+    seen: set[tuple[int, Board]] = set()
     while stack and len(seen) <= _TRIES_A_MOVE * (len(written) + 1):
         tried = stack.pop()
         if tried.end.is_won and (tried.n_read == len(written) or dialect == CATALOGUE):

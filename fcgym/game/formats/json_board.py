@@ -56,8 +56,8 @@ def _foundations(written: list[Any], in_play: list[Card]) -> list[int]:
         suits = ([card.rank for card in in_play if card.suit == suit] for suit in range(N_SUITS))
         implied = [min(suit, default=N_RANKS + 1) - 1 for suit in suits]
         return implied if sorted(filter(None, implied)) == ranks else [0] * N_SUITS
-    cards = [_card(name) for name in written if name]
-    return [max((c.rank for c in cards if c.suit == suit), default=0) for suit in range(N_SUITS)]
+    tops = {card.suit: card.rank for card in sorted(_card(name) for name in written if name)}
+    return [tops.get(suit, 0) for suit in range(N_SUITS)]
 
 
 def _card(name: Any) -> Card:
