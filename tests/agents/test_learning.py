@@ -30,18 +30,20 @@ def test_how_often_a_run_validates_changes_nothing_that_it_learns(algorithm):
     assert final_weights("every300") == final_weights("every1500")
 
 
-def test_a_stage_does_not_end_on_the_short_games_that_finish_first():
-    """Nine ranks and one cell: the wins come soon, and many of the losses take long."""
+@pytest.mark.parametrize(("wanted", "last_stage"), [(0.85, 1), (0.3, 2)])
+def test_a_stage_does_not_end_on_the_short_games_that_finish_first(wanted, last_stage):
+    """Half of the games are won at once, and the other half are lost a little later."""
     stages = []
+    boards = [Board.from_deal(1_000_001, ranks=3), Board.from_deal(1_000_002)]
     config = tiny(
-        steps=1024 * 24,
-        env={"free_cells": 4, "mask_repeats": False},
-        ppo={"envs": 1024, "rollout_steps": 8, "rewind_lost": 0},
+        steps=512 * 100,
+        ppo={"envs": 512, "rollout_steps": 2, "rewind_lost": 0},
         optimiser={"learning_rate": 0},
-        curriculum={"stages": [{"ranks": 8, "until_win_rate": 0.95}]},
+        curriculum={"boards": boards, "stages": [{"until_win_rate": wanted}]},
+        validation={"every": 10**6},
     )
     train(config, "run", callback=lambda metrics, _: stages.append(metrics.get("train/stage", 1)))
-    assert set(stages) == {1}
+    assert max(stages) == last_stage
 
 
 def test_a_mix_draws_most_of_the_ranks_that_are_won_half_the_time():

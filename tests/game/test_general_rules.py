@@ -3,10 +3,11 @@
 import itertools
 import json
 
+import numpy as np
 import pytest
 
 import fcgym
-from fcgym import Board, InvalidBoardError
+from fcgym import Board, GameBatch, InvalidBoardError
 from fcgym.game.formats.deal_list import parse_deal_list
 from tests.samples import reference_data
 
@@ -57,6 +58,7 @@ FORMS = {
     "colon rows": lambda b: headed(b, rows(b, label=": ")),
     "numbered rows": lambda b: headed(b, rows(b, label="Row {}: ")),
     "JSON with ranks": lambda b: as_json(b, b.foundations[::-1]),
+    "JSON with ranks as text": lambda b: as_json(b, [*map(str, b.foundations)]),
     "JSON with suits": lambda b: as_json(b, dict(zip("cdhs", b.foundations, strict=True))),
 }
 
@@ -89,10 +91,20 @@ def test_an_unlabelled_top_row_is_never_taken_for_cards():
         ):
             tops = [4 * r - 4 + suit if r else None for suit, r in enumerate(board.foundations)]
             names = ["--" if c is None else str(fcgym.Card(c)) for c in (*board.cells, *tops)]
-            with pytest.raises(InvalidBoardError) as refusal:
-                Board.parse(f"{'  '.join(names)}\n{rows(board)}")
-            n_doubts += "could be the cells and foundations" in str(refusal.value)
-    assert n_doubts
+            try:
+                assert Board.parse(f"{'  '.join(names)}\n{rows(board)}") == board
+            except InvalidBoardError as refusal:
+                n_doubts += "could be the cells and foundations" in str(refusal)
+    assert n_doubts > 500
+
+
+def test_a_first_column_that_ends_in_aces_is_no_top_row():
+    deals = GameBatch.from_deals(range(1, 32001), autoplay=False)
+    piles, places = deals.observe("compact")[:, :4].T
+    (rows_with_aces,) = np.nonzero(((piles == 0) & (places >= 4)).sum(axis=0) == 3)
+    assert len(rows_with_aces)
+    for board in deals.take(rows_with_aces).boards:
+        assert Board.parse(columns(board)) == board
 
 
 def test_the_shared_inputs_give_their_results(cli):
@@ -126,9 +138,12 @@ def test_a_header_gives_a_game_its_cells():
         "status,number,note\nwon,617,easy\nlost,1941,",
         '617 # the "hard one\n1941 # a 5" screen',
         "1.\xa0617\r2.\xa01941",
+        "6.17E+02\n1.9410E+03",
+        "617\n1941,a note",
+        "Some deals\r\n617\r\n\r\n1941\r\n617",
         b"617\x96617\n1941\xa0",
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_the_deals_are_the_one_column_of_numbers(text):
     assert list(parse_deal_list(text)) == [617, 1941]
@@ -143,9 +158,10 @@ def test_the_deals_are_the_one_column_of_numbers(text):
             "the quote before .never closed.* is never closed",
         ),
         ("S\t617\nS\tlater\nS\t1941", "line 2: 'later' is not a deal"),
+        ("617\n1.23457E+09", "line 2: '1.23457E.09' is not a deal"),
         ("5\n" * 600_000 + "oops", "line 600001: 'oops'"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_doubt_is_named(text, cause):
     with pytest.raises(ValueError, match=cause):
@@ -158,3 +174,4 @@ def test_an_escape_that_was_typed_is_no_space():
     with pytest.raises(fcgym.InvalidMoveError):
         fcgym.parse_moves(r"1a\xa02b")
     assert parse_yaml(r"start_from: runs\xa0", "config") == {"start_from": r"runs\xa0"}
+    assert parse_yaml("```yaml\nsteps:\xa05\n```", "config") == {"steps": 5}

@@ -3,6 +3,7 @@
 import difflib
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -94,7 +95,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def parse_yaml(text: str, source: object) -> Any:
-    text = text.replace("\xa0", " ")  # pasted from a page
+    text = re.sub("(?m)^```", "#", text.replace("\xa0", " "))  # pasted from a page
     try:
         depth = aliases = 0
         for event in YAML(typ="safe", pure=True).parse(text):  # lazily, to stop in time

@@ -68,9 +68,9 @@ def _rows_or_columns(sheet: Sheet, as_columns: Array | None) -> Array:
         lengths = tuple(len(line) for line in sheet.cards.values())
         looks_like_rows = sheet.numbers or lengths[:2] == (N_COLUMNS,) * 2 or len(lengths) > 9
         # Gaps that fail to line up are no reason to take a game under way for columns.
-        could_be_rows = lengths == tuple(sorted(lengths, reverse=True)) and lengths != DEALT
+        could_be_rows = lengths == tuple(sorted(lengths, reverse=True))
         is_in_doubt = isinstance(error, DoubtError) or (could_be_rows and spread_lines(sheet))
-        if is_in_doubt or (as_columns is None and looks_like_rows):
+        if (is_in_doubt and lengths != DEALT) or (as_columns is None and looks_like_rows):
             raise
         return read_columns(sheet)
     if rows.has_gaps or sheet.numbers or (as_columns is not None and as_columns == rows.position):
@@ -87,8 +87,8 @@ def _rows_or_columns(sheet: Sheet, as_columns: Array | None) -> Array:
         return read_columns(sheet)  # which says what is wrong
     else:  # they could still be columns, with the empty ones left out
         lines = [[card for card in line if card is not None] for line in sheet.cards.values()]
-        longest = max(map(_unfitted, lines))
-        if len(lines) > N_COLUMNS or longest > DEALT[0] or for_rows >= _evidence(lines):
+        is_no_board = len(lines) > N_COLUMNS or max(map(_unfitted, lines)) > DEALT[0]
+        if is_no_board or for_rows >= _evidence(lines):
             return rows.position
     raise InvalidBoardError(
         "these lines could be rows or columns; "

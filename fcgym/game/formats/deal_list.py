@@ -18,6 +18,7 @@ _NUMBERING = re.compile(r"(?m)^ *+(?:[0-9]++[.)][ \t]+(?=[0-9])|[-*][ \t]+)")
 _COMMENT = re.compile("#(?![A-Z/0]{3,5}[!?]|N/A)|//")  # but not a spreadsheet's #REF!
 _DEALS = re.compile(r"([0-9]{1,10})(?:\.(?!000$)0+|[:.]|-([0-9]{1,10}))?")
 _BARE_NUMBERS = r"(?:(?:[1-7][0-9]{9}|[1-9][0-9]{0,8})(?:[\r\n]++|\Z))++\Z"
+_POWER = re.compile(r"[1-9]\.([0-9]+)[Ee]\+?(0?[0-9])")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
 _DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
 _ADVICE = "write one deal a line, or put a header such as deal,notes above the columns"
@@ -125,6 +126,8 @@ def _span(column: int, *row: str) -> tuple[int, int] | None:
         word = _bare(word)
         is_grouped = _GROUPED.fullmatch(word) and "." not in word
         word = re.sub("[^0-9]", "", word) if is_grouped else "".join(words_of(word)[:1])
+        if (power := _POWER.fullmatch(word)) and len(power[1]) >= int(power[2]):  # not rounded
+            word = f"{float(word):.11g}"
         found = _DEALS.fullmatch(word)
     if not found or not 1 <= (deal := int(found[1])) <= (last := int(found[2] or deal)) <= MAX_DEAL:
         raise ValueError(f"{quoted(word)} is not a deal from 1 to {MAX_DEAL}")

@@ -32,12 +32,10 @@ def spoken_moves(lines: list[str], first: int) -> list[Move]:
 
 
 def _in_words(line: str) -> Move:
-    found = IN_WORDS.fullmatch(line)
-    if found is None:
+    if not (found := IN_WORDS.fullmatch(line)):
         raise InvalidMoveError(f"{quoted(line, 60)} is not a move that fc-solve writes")
-    count, *places = found.groups()
-    source, target = _pile(*places[:2]), _pile(*places[2:]) if places[2] else HOME
-    return Move(source, target, int(count) if count.isdigit() else 1)
+    target = _pile(found[4], found[5]) if found[4] else HOME
+    return Move(_pile(found[2], found[3]), target, int(found[1]) if found[1].isdigit() else 1)
 
 
 def _pile(kind: str, number: str) -> int:

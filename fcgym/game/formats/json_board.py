@@ -51,12 +51,12 @@ def _leaves(value: Any) -> list[Any]:
 
 def _foundations(written: list[Any], in_play: list[Card]) -> list[int]:
     """They are cards, or else ranks in an order of suits that only the other cards can tell."""
-    ranks = sorted(value for value in written if type(value) is int and value)
+    ranks = sorted(int(value) for value in written if re.fullmatch("[1-9]|1[0-3]", str(value)))
     if ranks:
         suits = ([card.rank for card in in_play if card.suit == suit] for suit in range(N_SUITS))
         implied = [min(suit, default=N_RANKS + 1) - 1 for suit in suits]
         return implied if sorted(filter(None, implied)) == ranks else [0] * N_SUITS
-    tops = {card.suit: card.rank for card in sorted(_card(name) for name in written if name)}
+    tops = {c.suit: c.rank for c in sorted(_card(name) for name in written if name and name != "0")}
     return [tops.get(suit, 0) for suit in range(N_SUITS)]
 
 

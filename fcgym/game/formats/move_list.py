@@ -26,11 +26,8 @@ def moves_in(lines: list[str], first: int = 1) -> list[Move]:
         return spoken
     if any(line.startswith("====") for line in lines) and any("H-" in line for line in lines):
         raise InvalidMoveError("this output of fc-solve has boards but no moves: add -m or -sam")
-    rows = [
-        (number, words)
-        for number, line in enumerate(lines, first)
-        if not REMARK.match(line) and (words := words_of(line.partition("#")[0]))
-    ]
+    bare = ("" if REMARK.match(line) else line.partition("#")[0] for line in lines)
+    rows = [(number, words) for number, words in enumerate(map(words_of, bare), first) if words]
     # "12" is a move too, so bare numbers count as numbering only where they run 1, 2, 3, ...
     numbered = all(words[0] == str(i) and words[1:] for i, (_, words) in enumerate(rows, 1))
     moves = []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
 from fcgym.game.card import Card
-from fcgym.game.constants import N_COLUMNS
+from fcgym.game.constants import N_COLUMNS, N_SUITS
 from fcgym.game.formats.sheet import Sheet
 from fcgym.game.formats.text import WORD, words_of
 
@@ -36,13 +36,13 @@ def read_rows(sheet: Sheet, guesses: bool = False) -> Rows:
     lines = [sheet.lines[number] for number in sheet.cards]
     grids = _by_delimiter(lines) or _by_position(sheet, lines, guesses) or _from_the_left(sheet)
     readings = [_laid(sheet, places) for places in grids]
+    _refuse_top_row(sheet, readings[0][min(sheet.cards)])
     whole = [laid for laid in readings if not _first_gap(laid)]
     if not whole:
         raise InvalidBoardError(_first_gap(readings[0]))
     if whole[0] != whole[-1] and not guesses:
         raise DoubtError(_SPACING)
-    rows, numbers = list(whole[0].values()), list(sheet.cards)
-    _refuse_top_row(sheet, rows[0])
+    numbers, rows = zip(*whole[0].items(), strict=True)
     columns = [[row[column] for row in rows if column in row] for column in range(N_COLUMNS)]
     position = sheet.packed(columns, lambda _, height: numbers[height])
     has_gaps = any(max(row) - min(row) >= len(row) for row in rows if row)
@@ -65,8 +65,11 @@ def _first_gap(laid: _Laid) -> str | None:
 
 def _refuse_top_row(sheet: Sheet, top: dict[int, Card]) -> None:
     """On screen, the cells and the foundations stand side by side above the columns."""
-    halves = [{top[c].rank for c in top if c // 4 == half} for half in (0, 1)]
-    if {1} in halves and not sheet.headings and not _is_deal(sheet):
+    cards = {card for row in sheet.cards.values() for card in row if card is not None}
+    lowest = {card for card in cards if card - N_SUITS not in cards}
+    halves = [{top[c] for c in top if c // 4 == half} for half in (0, 1)]
+    could_be_home = any(half and half <= lowest for half in halves)
+    if could_be_home and not sheet.headings and not _is_deal(sheet):
         raise DoubtError(
             f"line {min(sheet.cards)} could be the cells and foundations, or the first row: "
             "put those on lines of their own, after Freecells: and Foundations:"

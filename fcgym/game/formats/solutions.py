@@ -55,8 +55,7 @@ def read_games(
     lines = lines_of(text)
     entries, deal = _entries(lines), None
     if start is None and not entries:
-        printed = fc_solve.first_board(lines)
-        if printed is None:
+        if not (printed := fc_solve.first_board(lines)):
             raise InvalidMoveError("the text names no deal, as in #617: give the deal or the board")
         start = Board.parse(printed, free_cells)
     elif start is not None and not isinstance(start, Board):
