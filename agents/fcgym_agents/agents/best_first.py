@@ -127,9 +127,10 @@ def _expand(
 ) -> None:
     """Queue every legal move of these nodes."""
     games = forest.games.take([number for _, number in fresh])
-    output = evaluate(games)
-    log_probs = output.log_probs.cpu().numpy()
-    rows, actions = np.nonzero(games.masks())
+    # The network also sees the repeats. Where it would rather repeat, all else counts as regret.
+    output = evaluate(games.with_options(mask_repeats=False) if games.rules.mask_repeats else games)
+    log_probs, masks = output.log_probs.cpu().numpy(), games.masks()
+    rows, actions = np.nonzero(masks)
     nodes = [forest.nodes[number] for _, number in fresh]
     depths, regrets, rewards = np.array([(n.depth, n.regret, n.rewards) for n in nodes])[rows].T
     surprises = -log_probs[rows, actions]
@@ -142,7 +143,8 @@ def _expand(
     else:
         returns = rewards + output.values.cpu().numpy()[rows]
         is_playing: Array = np.array([tree.is_playing for tree, _ in fresh])[rows]
-        is_own_move = is_playing & (actions == log_probs.argmax(axis=1)[rows])
+        own_moves = np.where(masks, log_probs, -math.inf).argmax(axis=1)
+        is_own_move = is_playing & (actions == own_moves[rows])
         bold = careful = np.where(is_own_move, -math.inf, regrets - _VALUE_WEIGHT * returns)
 
     columns = (column.tolist() for column in (rows, actions, bold, careful, regrets))
