@@ -26,6 +26,15 @@ def test_the_agents_win_with_no_solver_and_report_their_forward_passes(name, lea
     assert name == "heuristic" or sum(rows) == sum(game.nodes for game in games)
 
 
+def test_raw_reads_only_the_raw_observation_and_makes_one_forward_pass_a_move():
+    agent, shapes = load_agent("raw"), []
+    agent.network.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
+    games = list(play_games(agent, DEALS[:100], env="FreeCell-Raw-v0"))
+    assert np.mean([game.won for game in games]) >= 0.92
+    assert {shape[1:] for shape in shapes} == {(52, 37)}
+    assert sum(shape[0] for shape in shapes) == sum(game.length for game in games)
+
+
 def test_a_smaller_budget_only_cuts_the_search_short():
     agent, boards = load_agent("search"), [Board.from_deal(deal, 3) for deal in DEALS[:30]]
     small, large = (agent.plan(boards, True, budget) for budget in (60, 1000))

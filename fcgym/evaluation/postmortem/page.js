@@ -167,7 +167,7 @@ byId("line").disabled = !game.line.length;
 if (game.fatal !== null) {
   const { move, kind, better } = game.mistake;
   byId("mistake").textContent =
-    `The fatal move is decision ${game.fatal + 1}, ${move} (${kind}). Better is ${better}.`;
+    `Decision ${game.fatal + 1} is fatal: the move ${move} (${kind}). The move ${better} wins.`;
 } else if (game.mistake.kind) {
   byId("mistake").textContent = `No fatal move is named: ${game.mistake.kind}.`;
 }
