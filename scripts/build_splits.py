@@ -3,7 +3,7 @@
     python scripts/build_splits.py [NAME ...]
 
 All four take about 45 CPU minutes. A file is written only if it is missing: a split never changes.
-With --sample, it also searches a sample of what a pool left out far more deeply.
+For a pool, it also says how many of its task's test deals, all winnable, the same searches miss.
 """
 
 import argparse
@@ -14,12 +14,12 @@ import numpy as np
 
 from fcgym import GameBatch
 from fcgym.arrays import Array
+from fcgym.env import TASKS
 from fcgym.game.deals import LISTED_SPLITS, POOLS, SPLITS_FOLDER
 
 CANDIDATES = {3: 204_000, 2: 256_000, 1: 1_060_000}
 """For each number of cells, how many of the first training deals its pool is taken from."""
 SEARCHES: list[dict[str, Any]] = [{"max_nodes": 20_000}, {"beam_width": 128}, {"beam_width": 1024}]
-DEEP_SEARCHES: list[dict[str, Any]] = [{"beam_width": 16_384}, {"max_nodes": 2_000_000}]
 HARD_SEARCHES: list[dict[str, Any]] = [*SEARCHES, {"max_nodes": 30_000_000}]
 N_HARD = 2000
 BATCH = 4000
@@ -39,15 +39,18 @@ def settle(deals: Array, cells: int, searches: list[dict[str, Any]]) -> tuple[Ar
     return won, lost
 
 
-def pool(cells: int, sample: int) -> Array:
+def print_share_missed(cells: int) -> None:
+    (task,) = (task for task in TASKS.values() if task.options.get("deals") == POOLS[cells])
+    won, _ = settle(np.fromiter(task.deals("test"), np.int64), cells, SEARCHES)
+    print(f"  it misses {(~won).sum():,} of {len(won):,} winnable test deals: {1 - won.mean():.2%}")
+
+
+def pool(cells: int) -> Array:
     deals = LISTED_SPLITS[POOLS[cells]] + np.arange(CANDIDATES[cells])
     won, lost = settle(deals, cells, SEARCHES)
     unknown = deals[~won & ~lost]
     print(f"{POOLS[cells]}: {won.sum():,} won, {lost.sum():,} lost, {len(unknown):,} unknown")
-    if sample:
-        chosen = np.random.default_rng(0).permutation(unknown)[:sample]
-        deep_won, deep_lost = settle(chosen, cells, DEEP_SEARCHES)
-        print(f"  of {len(chosen)} unknown, {deep_won.sum()} are won and {deep_lost.sum()} lost")
+    print_share_missed(cells)
     return won
 
 
@@ -69,13 +72,12 @@ def hard() -> Array:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(LISTED_SPLITS)}")
-    parser.add_argument("--sample", type=int, default=0)
     arguments = parser.parse_args()
     cells_of = {name: cells for cells, name in POOLS.items()}
     for name in arguments.names or LISTED_SPLITS:
         if name not in LISTED_SPLITS:
             parser.error(f"unknown split {name!r}")
-        bits = np.packbits(hard() if name == "hard" else pool(cells_of[name], arguments.sample))
+        bits = np.packbits(hard() if name == "hard" else pool(cells_of[name]))
         path = SPLITS_FOLDER / f"{name}.npy"
         if not path.exists():
             np.save(path, bits)
