@@ -43,7 +43,7 @@ def test_every_label_is_what_the_solver_proves(kind, level):
 def test_a_seed_fixes_the_puzzles_in_every_release():
     made = [p for kind in KINDS for p in puzzles(kind, level=5, count=4, seed=0, split="test")]
     facts = json.dumps([[puzzle["board"], puzzle["answer"]] for puzzle in made])
-    assert hashlib.sha256(facts.encode()).hexdigest()[:12] == "DIGEST"
+    assert hashlib.sha256(facts.encode()).hexdigest()[:12] == "a8aeb6ed537c"
     assert puzzles("move", 5, 2, 0, "test") == made[4:6] != puzzles("move", 5, 2, 1, "test")
 
 
