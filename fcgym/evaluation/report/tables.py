@@ -7,6 +7,7 @@ from fcgym.env.tasks import ENV_ID
 from fcgym.evaluation.grades import TOKENS
 from fcgym.evaluation.terms import Terms
 from fcgym.game.constants import N_RANKS
+from fcgym.game.deals import Deals
 
 SOLVER_ROW = "exact solver"
 MANY_AGENTS = 8
@@ -68,6 +69,8 @@ def heading(summary: Summary) -> str:
     terms = Terms.stored_in(summary["settings"])
     rules = terms.rules
     shown = deals if len(deals) <= 40 else deals[:37] + "..."
+    if deals == str(Deals.parse("hard")):
+        shown = "of the split hard"
     parts = [f"Deals {shown} ({summary['solver']['games']:,})"]
     parts.append("1 cell" if rules.free_cells == 1 else f"{rules.free_cells} cells")
     if rules.ranks != N_RANKS:
