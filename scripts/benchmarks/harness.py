@@ -25,8 +25,9 @@ def explaining() -> None:
     evaluate = fcgym_command("evaluate", "--agent", "heuristic", "--deals", "32001-32400")
     plain = statistics.median(timed([*evaluate, "--no-explain"]).cpu for _ in range(3))
     with tempfile.TemporaryDirectory() as folder:
-        explained = timed([*evaluate, "--out", f"{folder}/results"]).cpu
-        games = map(json.loads, Path(folder, "results/games.jsonl").read_text().splitlines())
+        runs = (timed([*evaluate, "--out", f"{folder}/{run}"]) for run in range(3))
+        explained = statistics.median(run.cpu for run in runs)
+        games = map(json.loads, Path(folder, "0/games.jsonl").read_text().splitlines())
     kinds = [game["mistake"]["kind"] for game in games if not game["won"]]
     print("\nfcgym evaluate, heuristic on 400 deals, CPU time")
     print(f"  {'--no-explain':34}{plain:6.2f} s")

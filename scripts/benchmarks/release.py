@@ -1,7 +1,7 @@
 """This fcgym beside another checkout of it, to see that a change has cost no speed."""
 
 import multiprocessing
-import os
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -9,9 +9,10 @@ from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
 from benchmarks.env import ENV_ID, single, vector
-from benchmarks.solver import solve
-from benchmarks.timing import Timer, compare, timed
+from benchmarks.timing import Timer, compare
 
 
 def _solver() -> Timer:
@@ -51,18 +52,37 @@ def _run_in(process: ProcessPoolExecutor, case: str) -> float:
     return process.submit(_run_case, case).result()
 
 
+def _location() -> Path:
+    import fcgym
+
+    return Path(fcgym.__file__).parent
+
+
+def _seconds_to_prove(deal: int) -> float:
+    import fcgym
+
+    started = time.process_time()
+    fcgym.solve(fcgym.Board.from_deal(deal), take_back=False, optimal=True)
+    return time.process_time() - started
+
+
 def against(checkout: Path) -> None:
     spawn, path = multiprocessing.get_context("spawn"), str(checkout.resolve())
     with ProcessPoolExecutor(1, spawn) as theirs, ProcessPoolExecutor(1, spawn) as ours:
-        with mock.patch.dict(os.environ, PYTHONPATH=path):
-            theirs.submit(int).result()  # the process starts with its first task
+        # A process starts with its first task, and takes over this one's sys.path.
+        with mock.patch.object(sys, "path", [path, *sys.path]):
+            peer = theirs.submit(_location).result()
+        if peer == ours.submit(_location).result():
+            sys.exit(f"the peer is this very fcgym, in {peer}")
+        print(f"The peer is in {peer}")
         for case in _CASES:
             timers = {checkout.name: partial(_run_in, theirs, case)}
-            compare(case, timers | {"this one": partial(_run_in, ours, case)}, rounds=31)
-
-    seconds = []
-    for environment in ({"PYTHONPATH": path}, {}):
-        timed(solve("2", "--optimal"), **environment)  # compiles the kernels
-        seconds.append(timed(solve("1-30", "--optimal"), **environment).cpu)
-    print(f"\n--optimal, deals 1-30: {seconds[0]:.1f} s there and {seconds[1]:.1f} s here")
-    print(f"  {seconds[0] / seconds[1]:.2f} times as fast")
+            compare(case, timers | {"this one": partial(_run_in, ours, case)}, rounds=21)
+        # Deal by deal in turn, since the machine's speed drifts. The first compiles the kernels.
+        seconds = [
+            [process.submit(_seconds_to_prove, deal).result() for process in (theirs, ours)]
+            for deal in (2, *range(1, 31))
+        ]
+    there, here = np.sum(seconds[1:], axis=0)
+    print(f"\n--optimal, deals 1-30: {there:.1f} CPU s there and {here:.1f} here")
+    print(f"  {there / here:.2f} times as fast")
