@@ -80,13 +80,9 @@ def test_hedging_does_not_pay():
 
 
 def test_any_empty_cell_is_as_good_as_the_first():
-    for puzzle in puzzles("move", 10, 60):
-        board = board_of(puzzle)
-        to_a = [move for move in puzzle["winning_moves"].split() if move[1] == "a"]
-        if to_a and board.cells[1] is None:
-            assert score(puzzle, to_a[0][0] + "b") == 1
-            return
-    pytest.fail("no such puzzle")
+    (puzzle,) = puzzles("move", 1, 1)
+    puzzle |= {"board": str(Board.from_deal(1)), "free_cells": 4, "winning_moves": "1a"}
+    assert [score(puzzle, move) for move in ("1a", "1b", "1d", "2a")] == [1, 1, 1, 0]
 
 
 def test_reward_takes_what_trl_gives_it():
