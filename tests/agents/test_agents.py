@@ -44,6 +44,21 @@ def test_a_smaller_budget_only_cuts_the_search_short():
     assert [small[i] for i in within] == [large[i] for i in within]
 
 
+def test_the_policy_helps_search_only_with_the_deals_that_it_does_not_win_at_once():
+    agent, alone = load_agent("search"), load_agent(f"search:{SHIPPED / 'search.safetensors'}")
+    rows = []
+    agent.network.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    games = list(play_games(agent, DEALS[:16], env="FreeCell-2Cells-v1", max_nodes=250))
+    first = list(play_games(alone, DEALS[:16], env="FreeCell-2Cells-v1", max_nodes=100))
+
+    assert sum(rows) == sum(game.nodes for game in games)
+    assert max(game.nodes for game in games) <= 250
+    for game, early in zip(games, first, strict=True):
+        assert not early.won or (game.moves, game.nodes) == (early.moves, early.nodes)
+    assert sum(game.won for game in games) > sum(game.won for game in first) > 0
+    assert agent.about["adviser"] == load_agent("policy").about["checksum"]
+
+
 def test_search_with_a_network_that_learned_no_distance_builds_on_its_policy():
     policy, search = (load_agent(f"{how}{FIXTURES / 'run'}") for how in ("", "search:"))
     alone = np.mean([game.won for game in play_games(policy, DEALS[:60])])

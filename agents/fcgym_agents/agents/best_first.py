@@ -10,23 +10,8 @@ import numpy as np
 
 from fcgym import GameBatch
 from fcgym.env import MAX_STEPS
-from fcgym_agents.layout import Array
+from fcgym_agents.agents.priorities import BOLD_EXPANSIONS, Moves, Order
 from fcgym_agents.networks.protocol import Output
-
-
-class _Weights(NamedTuple):
-    depth: float
-    surprise: float
-
-
-# Bold weights win most deals at once. Careful ones, chosen on the hardest validation deals, do not
-# dig as long in a lost position.
-_BOLD, _CAREFUL = _Weights(0.4, 1.0), _Weights(0.8, 3.0)
-_BOLD_EXPANSIONS = 100
-_VALUE_WEIGHT = 10.0
-"""What a unit of expected return counts against a nat of regret. Chosen on validation deals."""
-_WIDEN_EVERY = 100
-"""A search takes one more position into each forward pass after this many expansions."""
 
 
 class Node(NamedTuple):
@@ -34,7 +19,6 @@ class Node(NamedTuple):
     action: int = 0
     depth: int = 0
     regret: float = 0.0
-    """The log-probability that its path has lost against the network's first choices."""
     rewards: float = 0.0
     """The sum along its path."""
 
@@ -57,24 +41,24 @@ class _Waiting(NamedTuple):
 
 
 class Tree:
-    def __init__(self, root: bytes, plays_first: bool) -> None:
+    def __init__(self, root: bytes) -> None:
         self.seen = {root}
         self.queue: list[_Waiting] = []
         self.expanded = 0
         self.win: Node | None = None
-        self.is_playing = plays_first
+        self.is_playing = True
         """Whether it is still following the network's own game."""
         self.own_game = Node()
         """The end of that game."""
 
-    def next_moves(self) -> list[_Waiting]:
+    def next_moves(self, widen_every: int) -> list[_Waiting]:
         self.is_playing &= self.queue[0].priority == -math.inf
-        width = 1 if self.is_playing else 1 + self.expanded // _WIDEN_EVERY
+        width = 1 if self.is_playing else 1 + self.expanded // widen_every
         return [heapq.heappop(self.queue) for _ in range(min(width, len(self.queue)))]
 
     def count_expansion(self) -> None:
         self.expanded += 1
-        if self.expanded == _BOLD_EXPANSIONS:
+        if self.expanded == BOLD_EXPANSIONS:
             self.queue = sorted(m._replace(priority=m.careful_priority) for m in self.queue)
 
 
@@ -98,23 +82,26 @@ _Fresh = list[tuple[Tree, int]]
 
 
 def best_first(
-    roots: GameBatch, evaluate: Callable[[GameBatch], Output], max_nodes: int, by_distance: bool
+    roots: GameBatch,
+    evaluate: Callable[[GameBatch], Output],
+    max_nodes: int,
+    order: Order,
+    widen_every: int = 100,
 ) -> list[Tree]:
     """A tree for each game, of at most `max_nodes` expansions.
 
-    With `by_distance`, a move's priority is its position's distance, plus weights on its depth and
-    on how unlikely it is. Otherwise the network's own game comes first, and then the moves that
-    depart least from its choices and whose positions promise the highest return.
+    After each `widen_every` expansions, a tree takes one more position into each forward pass.
+    That is faster, but wastes some expansions.
     """
     forest = _Forest(roots)
-    trees = [Tree(key, plays_first=not by_distance) for key in roots.keys()]  # noqa: SIM118
+    trees = [Tree(key) for key in roots.keys()]  # noqa: SIM118
     fresh = [(trees[i], i) for i in np.flatnonzero(~roots.won).tolist()]
     searching = [tree for tree, _ in fresh]
     while searching:
         if fresh:
-            _expand(forest, fresh, evaluate, by_distance)
+            _expand(forest, fresh, evaluate, order)
         searching = [tree for tree in searching if tree.queue]
-        fresh = _advance(forest, searching)
+        fresh = _advance(forest, searching, widen_every)
         # A round is made whole or not at all, so a smaller budget only cuts a search short.
         wanted = Counter(tree for tree, _ in fresh)
         searching = [t for t in searching if not t.win and t.expanded + wanted[t] <= max_nodes]
@@ -123,7 +110,7 @@ def best_first(
 
 
 def _expand(
-    forest: _Forest, fresh: _Fresh, evaluate: Callable[[GameBatch], Output], by_distance: bool
+    forest: _Forest, fresh: _Fresh, evaluate: Callable[[GameBatch], Output], order: Order
 ) -> None:
     """Queue every legal move of these nodes."""
     games = forest.games.take([number for _, number in fresh])
@@ -133,33 +120,32 @@ def _expand(
     rows, actions = np.nonzero(masks)
     nodes = [forest.nodes[number] for _, number in fresh]
     depths, regrets, rewards = np.array([(n.depth, n.regret, n.rewards) for n in nodes])[rows].T
-    surprises = -log_probs[rows, actions]
-    regrets += surprises + log_probs.max(axis=1)[rows]
+    is_playing = np.array([tree.is_playing for tree, _ in fresh])
+    own_actions = np.where(masks, log_probs, -math.inf).argmax(axis=1)
+    moves = Moves(
+        surprise=-log_probs[rows, actions],
+        least_surprise=-log_probs.max(axis=1)[rows],
+        is_own=is_playing[rows] & (actions == own_actions[rows]),
+        distance=output.distances.cpu().numpy()[rows],
+        value=output.values.cpu().numpy()[rows],
+        depth=depths,
+        rewards=rewards,
+        regret=regrets,
+    )
 
-    if by_distance:
-        distances = output.distances.cpu().numpy()[rows]
-        bold = distances + _BOLD.depth * depths + _BOLD.surprise * surprises
-        careful = distances + _CAREFUL.depth * depths + _CAREFUL.surprise * surprises
-    else:
-        returns = rewards + output.values.cpu().numpy()[rows]
-        is_playing: Array = np.array([tree.is_playing for tree, _ in fresh])[rows]
-        own_moves = np.where(masks, log_probs, -math.inf).argmax(axis=1)
-        is_own_move = is_playing & (actions == own_moves[rows])
-        bold = careful = np.where(is_own_move, -math.inf, regrets - _VALUE_WEIGHT * returns)
-
-    columns = (column.tolist() for column in (rows, actions, bold, careful, regrets))
+    columns = (column.tolist() for column in (rows, actions, *order(moves)))
     for row, action, early, late, regret in zip(*columns, strict=True):
         tree, number = fresh[row]
         if nodes[row].depth < MAX_STEPS:
-            priority = early if tree.expanded < _BOLD_EXPANSIONS else late
+            priority = early if tree.expanded < BOLD_EXPANSIONS else late
             heapq.heappush(tree.queue, _Waiting(priority, number, action, late, regret))
     for tree, _ in fresh:
         tree.count_expansion()
 
 
-def _advance(forest: _Forest, trees: list[Tree]) -> _Fresh:
+def _advance(forest: _Forest, trees: list[Tree], widen_every: int) -> _Fresh:
     """Make each tree's best queued moves, and return the new positions that need expanding."""
-    moves = [(tree, move) for tree in trees for move in tree.next_moves()]
+    moves = [(tree, move) for tree in trees for move in tree.next_moves(widen_every)]
     children = forest.games.take([move.parent for _, move in moves])
     rewards = children.step(np.array([move.action for _, move in moves], np.int64)).tolist()
     keys, won = children.keys(), children.won.tolist()

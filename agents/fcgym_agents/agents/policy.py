@@ -38,8 +38,11 @@ class Learned(Trained):
         with for_playing(self.network):
             return infer(self.network, observations, masks)
 
+    def _evaluate(self, games: GameBatch) -> Output:
+        return self.outputs(games.observe(self.observation), games.masks())
+
     def opinion(self, game: GameBatch) -> tuple[Array, str]:
-        output = self.outputs(game.observe(self.observation), game.masks())
+        output = self._evaluate(game)
         if self.taught:
             estimate = f"The network expects a win to take {output.distances.item():.1f} decisions."
         else:

@@ -13,6 +13,7 @@ from torch.nn import functional
 from fcgym import GameBatch
 from fcgym.env import N_ACTIONS
 from fcgym_agents.agents.best_first import best_first
+from fcgym_agents.agents.priorities import by_value
 from fcgym_agents.layout import Array
 from fcgym_agents.networks.protocol import Output
 from fcgym_agents.training.config import Config
@@ -50,7 +51,7 @@ class TreeSearchTrainer(Trainer):
 
     def iterate(self, done: float) -> tuple[int, dict[str, float]]:
         starts = self.curriculum.new_games(self.n_games).with_options(max_episode_steps=None)
-        trees = best_first(starts, self.evaluate, self.expansions, by_distance=False)
+        trees = best_first(starts, self.evaluate, self.expansions, by_value)
 
         # The values learn from the network's own games, and from the wins that the search adds.
         rescued = [i for i, tree in enumerate(trees) if tree.win and tree.win is not tree.own_game]
