@@ -54,7 +54,7 @@ def _named_agent(name: str) -> Any:
     if path in _SHIPPED_NAMES or Path(path).exists():
         agent = _learned(path, "search" if name == "search" else plays_by)
         if name in ("search", "search:search"):
-            agent._take_advice(_learned("policy", None))
+            agent.take_advice(_learned("policy", None))
         agent.about = {**agent.about, "source": name}
         return agent
     if not parts.NAME.fullmatch(name) or plays_by == "search":

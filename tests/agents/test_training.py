@@ -261,5 +261,6 @@ def test_a_run_trains_and_validates_on_a_task_or_with_fewer_ranks(cli, task, ran
     )
     agent = load_agent("run")
     games = play_games(agent, "32001-32020", env=name, ranks=ranks)
-    assert np.mean([game.won for game in games]) == agent.history.curve[-1]["win_rate"]
+    best = max(point["win_rate"] for point in agent.history.curve)  # which may be step 0's
+    assert np.mean([game.won for game in games]) == best
     assert agent.observation == ("raw" if task == "Raw" else "cards")

@@ -38,11 +38,11 @@ class Learned(Trained):
         with for_playing(self.network):
             return infer(self.network, observations, masks)
 
-    def _evaluate(self, games: GameBatch) -> Output:
+    def outputs_for(self, games: GameBatch) -> Output:
         return self.outputs(games.observe(self.observation), games.masks())
 
     def opinion(self, game: GameBatch) -> tuple[Array, str]:
-        output = self._evaluate(game)
+        output = self.outputs_for(game)
         if self.taught:
             estimate = f"The network expects a win to take {output.distances.item():.1f} decisions."
         else:

@@ -20,7 +20,7 @@ class SearchAgent(Learned):
     _adviser: Learned | None = None
     """A network with values, for the deals that this one's distances do not win at once."""
 
-    def _take_advice(self, adviser: Learned) -> None:
+    def take_advice(self, adviser: Learned) -> None:
         self._adviser = adviser
         self.about = {**self.about, "adviser": adviser.about["checksum"]}
         self.version += f" with {adviser.version}"
@@ -34,7 +34,7 @@ class SearchAgent(Learned):
             trees = self._search_twice(roots, max_nodes, self._adviser)
         else:
             order = by_distance if self.taught else by_value
-            trees = best_first(roots, self._evaluate, max_nodes, order)
+            trees = best_first(roots, self.outputs_for, max_nodes, order)
         return [
             Plan(spell_out(board, tree.win.actions() if tree.win else []), tree.expanded)
             for board, tree in zip(boards, trees, strict=True)
@@ -44,12 +44,12 @@ class SearchAgent(Learned):
         """Alone, and then again with the adviser. The first search's expansions count too."""
 
         def evaluate_with_both(games: GameBatch) -> Output:
-            own = self._evaluate(games)
-            advice = adviser._evaluate(games.with_options(take_back=False))
+            own = self.outputs_for(games)
+            advice = adviser.outputs_for(games.with_options(take_back=False))
             log_probs = (own.log_probs + advice.log_probs.clamp(min=_WORST_ADVICE)) / 2
             return Output(log_probs, advice.values, own.distances)
 
-        trees = best_first(roots, self._evaluate, min(max_nodes, BOLD_EXPANSIONS), by_distance)
+        trees = best_first(roots, self.outputs_for, min(max_nodes, BOLD_EXPANSIONS), by_distance)
         hard = [i for i, t in enumerate(trees) if not t.win and t.expanded == BOLD_EXPANSIONS]
         if hard and max_nodes > BOLD_EXPANSIONS:
             budget = max_nodes - BOLD_EXPANSIONS
