@@ -51,11 +51,32 @@ def test_numbers_may_be_written_as_people_do():
     assert loaded("validation: {deals: 32001}").validation.deals == "32001"
 
 
+def test_a_number_in_quotes_is_that_number_where_a_number_belongs():
+    quoted = """
+        steps: "2e6"
+        seed: "9007199254740993"
+        env: {id: FreeCell-Mini-v0, ranks: "10", solvable_only: "500"}
+        ppo: {gamma: "0.9", keep: "0.5", retry_lost: "0.1", value_weight: "4"}
+        curriculum: {free_cells: ["4", "3"]}
+    """
+    assert loaded(quoted) == loaded(quoted.replace('"', ""))
+    assert loaded(quoted).seed == 2**53 + 1
+    assert loaded('start_from: "007"').start_from == "007"
+
+
+def test_tabs_may_indent():
+    text = "curriculum:\n\tstages:\n\t\t- ranks: 5\n\t\t\tuntil_steps: 9\n\t\t- ranks: 6"
+    assert loaded(text) == loaded("curriculum.stages: [{ranks: 5, until_steps: 9}, {ranks: 6}]")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("ppo: {gama: 1}", r"unknown key 'ppo.gama' \(did you mean 'ppo.gamma'\?\)"),
         ("steps: many", "steps: must be a valid integer, not 'many'"),
+        ('steps: "1.5"', "steps: must be a valid integer"),
+        ('ppo: {gamma: "nan"}', "ppo.gamma: must be"),
+        ("ppo:\n    envs: 8\n\tgamma: 1", r"line 3: found character '\\t'"),
         ("env: {take_back: 1}", "env.take_back: must be a valid boolean"),
         ("network: {hidden_features: [colour]}", "'colour' is not a feature"),
         ("seed: 1\nseed: 2", 'line 2: found duplicate key "seed"'),

@@ -5,6 +5,7 @@ A key's default never changes, so that a config means the same in every release.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,8 +22,18 @@ MOST_ROLLOUT_STEPS = 2**22
 _TASK_RULES = ("free_cells", "ranks", "take_back", "mask_repeats")
 
 
+def _unquoted(value: Any) -> Any:
+    """A number in quotes, as templates write it, is text to YAML."""
+    if isinstance(value, str):
+        for number_type in (int, float):
+            with suppress(ValueError):
+                return number_type(value)
+    return value
+
+
 def _whole(value: Any) -> Any:
     """`2e6` is a float to YAML."""
+    value = _unquoted(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -59,9 +70,9 @@ def _deals_as_text(deals: Any) -> Any:
 Steps = Annotated[int, *_between(1, 10**15)]
 Games = Annotated[int, *_between(1, 2**16)]
 Width = Annotated[int, *_between(1, 1024)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Chance = Annotated[float, Field(ge=0, lt=1)]
-Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_unquoted)]
+Chance = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_unquoted)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_unquoted)]
 Cells = Annotated[int, *_between(0, 4)]
 CellsInTurn = Annotated[list[Cells], BeforeValidator(_listed)]
 Ranks = Annotated[int, *_between(1, 13)]
@@ -76,7 +87,7 @@ class Env(Section):
     id: str = "FreeCell-v0"
     observation: Annotated[str, *_own_or(*OBSERVATIONS)] = "cards"
     deals: DealList = "train"
-    solvable_only: bool | int = False
+    solvable_only: Annotated[bool | int, BeforeValidator(_unquoted)] = False
     free_cells: Cells = 4
     ranks: Ranks = 13
     take_back: bool = False
@@ -96,7 +107,7 @@ class Env(Section):
         options = dict(TASKS[name].options)
         rules = {"free_cells": 4, "ranks": 13} | options if options else {}
         for key in _TASK_RULES:
-            if key in rules and given.get(key, rules[key]) != rules[key]:
+            if key in rules and _unquoted(given.get(key, rules[key])) != rules[key]:
                 raise ValueError(f"{name} has {key}={rules[key]}; a curriculum can vary the games")
         own = {key: value for key, value in options.items() if key in cls.model_fields}
         return own | given | {"id": name}
@@ -150,7 +161,7 @@ class PPO(Section):
     value_weight: Weight = 0.5
     entropy_weight: Weight = 0.01
     final_entropy_weight: Weight = 0.0
-    keep: Annotated[float, Field(gt=0, le=1)] = 1.0
+    keep: Annotated[float, Field(gt=0, le=1), BeforeValidator(_unquoted)] = 1.0
     retry_lost: Chance = 0.0
     rewind_lost: Chance = 0.0
     rewind_steps: Annotated[int, *_between(1, 1000)] = 12

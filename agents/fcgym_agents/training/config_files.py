@@ -96,6 +96,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 def parse_yaml(text: str, source: object) -> Any:
     text = re.sub("(?m)^```", "#", text.replace("\xa0", " "))  # pasted from a page
+    text = _indented_with_spaces(text)
     try:
         depth = aliases = 0
         for event in YAML(typ="safe", pure=True).parse(text):  # lazily, to stop in time
@@ -109,6 +110,13 @@ def parse_yaml(text: str, source: object) -> Any:
         if isinstance(error, MarkedYAMLError) and error.problem_mark:
             cause = f"line {error.problem_mark.line + 1}: {error.problem}"
         raise ValueError(f"{source} is not valid YAML: {cause}") from None
+
+
+def _indented_with_spaces(text: str) -> str:
+    """YAML refuses tabs. Among lines that begin with spaces their depth is in doubt: they stay."""
+    if re.search(r"(?m)^ +[^\s#]", text):
+        return text
+    return re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(2), text)
 
 
 def as_yaml(config: Config) -> bytes:
