@@ -43,6 +43,7 @@ nav:
       - language-models.md
       - long-jobs.md
   - For contributors:
-      - benchmarks.md
+      - speed.md
       - architecture.md
   - reference.md
+  - Changelog: changelog.md

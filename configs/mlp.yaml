@@ -1,4 +1,4 @@
-# SB3's stock MlpPolicy, on the same games and steps as ppo.yaml.
+# Stable-Baselines3's stock MlpPolicy, which MaskablePPO trains.
+steps: 1000000
 network: {kind: mlp}
-optimiser: {kind: adam, learning_rate: 1.0e-3}
-ppo: {epochs: 2}
+validation: {every: 250000}

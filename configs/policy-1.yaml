@@ -1,17 +1,12 @@
 # The shipped `policy`, stage 1. bfloat16 saves a third of the time where the CPU has it.
 steps: 8000000
-threads: 1
 precision: bfloat16
-network: {kind: graph, card_width: 64, mixing_layers: 4, move_width: 128}
-optimiser: {learning_rate: 4.0e-3, final_learning_rate: 1.5e-3, weight_decay: 0.03}
+network: {card_width: 64, mixing_layers: 4, move_width: 128}
+optimiser: {learning_rate: 4.0e-3, final_learning_rate: 1.5e-3, batch_size: 512}
 ppo:
   envs: 512
-  rollout_steps: 16
-  gae_lambda: 0.6
-  value_weight: 4
   entropy_weight: 0.04
   final_entropy_weight: 0.03
-  keep: 0.25
   rewind_lost: 0.6
   rewind_steps: 10
 curriculum: {free_cells: [4, 3, 3, 2]}

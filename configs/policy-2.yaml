@@ -2,19 +2,14 @@
 start_from: runs/policy-1
 steps: 6000000
 seed: 1
-threads: 1
 precision: bfloat16
-network: {kind: graph, card_width: 64, mixing_layers: 4, move_width: 128}
-optimiser: {learning_rate: 1.5e-3, weight_decay: 0.03, batch_size: 1024}
+network: {card_width: 64, mixing_layers: 4, move_width: 128}
+optimiser: {learning_rate: 1.5e-3, batch_size: 1024}
 ppo:
   envs: 512
-  rollout_steps: 16
   gamma: 0.994
-  gae_lambda: 0.6
-  value_weight: 4
   entropy_weight: 0.03
   final_entropy_weight: 0.01
-  keep: 0.25
   rewind_lost: 0.6
   rewind_steps: 10
 curriculum: {free_cells: [4, 3, 3, 3, 2, 2, 2, 1]}

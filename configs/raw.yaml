@@ -2,9 +2,9 @@
 algorithm: distillation
 algorithm_args: {teacher: runs/policy-2, games: 256}
 steps: 500000
-threads: 1
 precision: bfloat16
 env: {id: FreeCell-Raw-v0, max_episode_steps: 100}
-network: {kind: graph, card_width: 64, mixing_layers: 6, move_width: 128}
-optimiser: {learning_rate: 4.0e-3, weight_decay: 0.03}
+network: {card_width: 64, mixing_layers: 6, move_width: 128}
+optimiser: {learning_rate: 4.0e-3, batch_size: 512}
+curriculum: {ranks: [], follow_win_rates: false}
 validation: {every: 500000, deals: 32001-32500, agent: sample}

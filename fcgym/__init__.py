@@ -14,6 +14,7 @@ from fcgym.game.replay import replay, single_card_moves, spell_out
 from fcgym.game.rules import Rules
 from fcgym.solver.hints import Rescue, hint, rescue
 from fcgym.solver.solve import Solution, Solutions, move_verdicts, solve
+from fcgym.usage import Usage
 from fcgym.version import __version__
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Rules",
     "Solution",
     "Solutions",
+    "Usage",
     "WrittenGame",
     "__version__",
     "format_moves",

@@ -3,7 +3,7 @@
     python scripts/benchmark.py [PART ...]
     python scripts/benchmark.py --against CHECKOUT
 
-Run it on an idle Linux machine. docs/benchmarks.md gives the method and the figures.
+Run it on an idle Linux machine. docs/speed.md gives the method and the figures.
 """
 
 import argparse
@@ -25,6 +25,8 @@ PARTS = {
     "solver": solver.solver_speed,
     "shortest": solver.shortest_wins,
     "explain": harness.explaining,
+    "post-mortem": harness.post_mortem,
+    "network": harness.network_speed,
     "busy": harness.busy_machine,
     "puzzles": harness.puzzle_speed,
     "lists": harness.deal_lists,

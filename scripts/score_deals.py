@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from fcgym import GameBatch
-from fcgym.env.tasks import DRAW_NODES, SCORED_DEALS
+from fcgym.env.tasks import SCORED_DEALS, SCORING_NODES
 
 SEARCHES: list[dict[str, Any]] = [
-    {"max_nodes": DRAW_NODES},
+    {"max_nodes": SCORING_NODES},
     *({"beam_width": width} for width in (256, 4096, 65_536)),
     {"max_nodes": 3_000_000},
 ]

@@ -1,17 +1,24 @@
-"""Makes the README the first page of the manual's site. MkDocs calls these."""
+"""Adds the README and the changelog to the manual's site, and fills in the reference."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from mkdocs.structure.files import File, Files
 
+_TABLE_OF_NAMES = re.compile(r"(?m)^## `([\w.]+)`\n\n(?:\|.*\n)+")
+
 
 def on_files(files: Files, config: Any) -> Files:
-    readme = Path(config.config_file_path).with_name("README.md").read_text(encoding="utf-8")
-    text = readme.replace("](docs/", "](").replace("[MIT licence](LICENSE)", "MIT licence")
-    files.append(File.generated(config, "index.md", content=text))
+    for source, page in (("README.md", "index.md"), ("CHANGELOG.md", "changelog.md")):
+        text = Path(config.config_file_path).with_name(source).read_text(encoding="utf-8")
+        text = text.replace("](docs/", "](").replace("](CHANGELOG.md", "](changelog.md")
+        text = text.replace("[MIT licence](LICENSE)", "MIT licence")
+        files.append(File.generated(config, page, content=text))
     return files
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
+def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+    if page.file.name == "reference":
+        return _TABLE_OF_NAMES.sub(r"::: \1\n", markdown)
     return markdown.replace("](../README.md", "](index.md")

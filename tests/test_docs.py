@@ -16,14 +16,15 @@ from ruamel.yaml import YAML
 from fcgym.cli.main import app
 from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
+from fcgym.evaluation.benchmark.baselines import SHIPPED
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
 from fcgym_agents import checkpoints, load_agent
-from fcgym_agents.training import train
+from fcgym_agents.training import load_config, train
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import config_keys
-from tests.samples import ROOT, tiny
+from tests.samples import FIXTURES, ROOT, tiny
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -42,7 +43,9 @@ WITH_CODE = [page for page in PAGES if blocks(page, "python") and page != GUIDE]
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_python_examples_run(page):
-    exec("\n".join(blocks(page, "python")), {"__name__": "example"})
+    """With less training and fewer deals."""
+    code = re.sub(r"\.learn\([\d_]+\)", ".learn(2048)", "\n".join(blocks(page, "python")))
+    exec(re.sub("32001-3[34]000", "32001-32010", code), {"__name__": "example"})
 
 
 def test_the_guide_trains_a_network_written_outside_the_package(cli):
@@ -55,15 +58,28 @@ def test_the_guide_trains_a_network_written_outside_the_package(cli):
     sys.modules.pop("mine")
 
 
-def test_the_guides_algorithm_learns_and_resumes_to_the_same_weights_after_a_kill(cli):
-    page = ROOT / "docs" / "own-algorithm.md"
+ALGORITHMS = ROOT / "docs" / "own-algorithm.md"
+
+
+def learn_as_in_the_guide(cli, number):
     for name, language in (("mine.py", "py"), ("mine.yaml", "yaml")):
-        Path(name).write_text(*blocks(page, language))
-    for line in blocks(page, "sh")[0].splitlines():
+        Path(name).write_text(blocks(ALGORITHMS, language)[number])
+    for line in blocks(ALGORITHMS, "sh")[0].splitlines():
         assert cli(*shlex.split(line)[1:])[0] == 0, line
+    sys.modules.pop("mine")
     curve = load_agent("runs/mine").history.curve
     assert curve[-1]["win_rate"] > max(curve[0]["win_rate"] + 0.2, 0.6)
+    return curve
 
+
+def test_the_guides_verdict_head_learns(cli):
+    learn_as_in_the_guide(cli, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [1, 2], ids=["REINFORCE", "DQN"])
+def test_the_guides_algorithm_learns_and_resumes_to_the_same_weights_after_a_kill(cli, number):
+    curve = learn_as_in_the_guide(cli, number)
     cut = Path("cut/checkpoint.safetensors")
     command = [sys.executable, "-m", "fcgym", "train", "mine.yaml", "--out", "cut"]
     with subprocess.Popen(command) as run:
@@ -80,9 +96,36 @@ def test_the_guides_algorithm_learns_and_resumes_to_the_same_weights_after_a_kil
     assert checkpoints.checksum(resumed) == checkpoints.checksum(whole)
 
 
+def reference():
+    """The names that it lists, by what they are in."""
+    sections = (ROOT / "docs/reference.md").read_text().split("\n## `")[1:]
+    return {text.partition("`")[0]: re.findall(r"(?m)^\| `(\w+)", text) for text in sections}
+
+
+def test_the_reference_lists_every_public_name():
+    for path, names in reference().items():
+        assert sorted(names) == sorted(importlib.import_module(path).__all__), path
+
+
+def test_the_tables_of_baselines_are_the_shipped_results():
+    command = [sys.executable, ROOT / "scripts/ship_baseline.py"]
+    printed = subprocess.check_output(command, text=True)
+    assert printed.count("\n") > 4
+    for page in ("README.md", "docs/the-benchmark.md"):
+        assert f"\n\n{printed}\n" in (ROOT / page).read_text()
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 1_000_000
+
+
+def test_the_changelogs_config_is_the_default_of_release_0_2():
+    Path("old.yaml").write_text(*blocks(ROOT / "CHANGELOG.md", "yaml"))
+    ours = load_config("old.yaml")
+    stored = load_config(FIXTURES / "run/config.yaml", ppo={"envs": 256, "rollout_steps": 32})
+    assert (ours.ppo, ours.network.kind) == (stored.ppo, stored.network.kind)
+
+
 def test_every_public_function_class_and_method_has_a_docstring():
     bare = []
-    for path in re.findall(r"(?m)^::: ([a-z_.]+)$", (ROOT / "docs/reference.md").read_text()):
+    for path in reference():
         module = importlib.import_module(path)
         for name in module.__all__:
             found = getattr(module, name)
@@ -91,7 +134,9 @@ def test_every_public_function_class_and_method_has_a_docstring():
                 members |= {f"{name}.{k}": v for k, v in vars(found).items() if k[0] != "_"}
             for each, member in members.items():
                 member = getattr(member, "fget", getattr(member, "__func__", member))
-                if (inspect.isfunction(member) or inspect.isclass(member)) and not member.__doc__:
+                if inspect.isclass(member) and not member.__doc__:
+                    bare.append(f"{path}.{each}")
+                if inspect.isfunction(member) and not inspect.getdoc(member):  # or its base's
                     bare.append(f"{path}.{each}")
     assert not bare, " ".join(bare)
 
@@ -99,7 +144,7 @@ def test_every_public_function_class_and_method_has_a_docstring():
 def test_the_readmes_commands_run(cli):
     lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("fcgym ")]
-    quick = [command for command in commands if command[0] not in ("train", "play")]
+    quick = [command for command in commands if command[0] not in ("train", "play", "benchmark")]
     assert len(quick) >= 4
     for command in quick:
         assert cli(*command)[0] == 0, command
@@ -114,7 +159,7 @@ def test_flags_configs_and_links_exist(page):
         flags = {flag for p in commands[name].params for flag in (*p.opts, *p.secondary_opts)}
         assert set(re.findall(r"--[a-z-]+", rest)) <= flags
     for path in re.findall(r"\b(?:configs|scripts)/[\w/.-]*\w", text):
-        assert (ROOT / path).exists()
+        assert (ROOT / path).exists() or page.name == "CHANGELOG.md"  # which names what has gone
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists()

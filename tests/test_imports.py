@@ -11,17 +11,18 @@ MAY_IMPORT = {
     "kernels": "",
     "game": "kernels",
     "solver": "kernels game",
-    "render": "game",
+    "render": "kernels game",
     "env": "kernels game solver render",
-    "llm": "game solver env",
+    "llm": "kernels game solver env",
     "jobs": "game",
-    "datasets": "game solver env jobs",
-    "evaluation": "game solver render env llm jobs",
-    "play": "game solver render",
-    "jax": "game solver env",
-    "cli": "game solver render env llm jobs datasets evaluation play fcgym_agents",
+    "datasets": "kernels game solver env llm jobs",
+    "evaluation": "kernels game solver render env llm jobs datasets",
+    "play": "kernels game solver render",
+    "jax": "kernels game solver env",
+    "cli": "kernels game solver render env llm jobs datasets evaluation play fcgym_agents",
 }
 PUBLIC = ["fcgym", "fcgym.env", "fcgym.evaluation", "fcgym.jobs", "fcgym.llm", "fcgym.render"]
+NOT_OURS = ["_replace", "_execution_engine"]  # a namedtuple's, and autograd's
 OPTIONAL = [
     "torch",
     "stable_baselines3",
@@ -49,8 +50,11 @@ SOURCES = {
 
 
 def names_imported(tree):
-    """At any depth, so also inside functions and under TYPE_CHECKING."""
+    """At any depth, so also inside functions and under TYPE_CHECKING; and by name, in a string."""
     for node in ast.walk(tree):
+        named = str(node.value).partition(":")[0] if isinstance(node, ast.Constant) else ""
+        if "." in named and named in SOURCES:
+            yield named
         if isinstance(node, ast.Import | ast.ImportFrom):
             assert not getattr(node, "level", 0)
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
@@ -62,12 +66,17 @@ def layer(name):
     return name.removeprefix("fcgym.").partition(".")[0]
 
 
-def test_imports_run_one_way_and_only_three_packages_use_the_kernels():
+def test_imports_run_one_way():
     assert {path.parent.name for path in ROOT.glob("fcgym/*/__init__.py")} == set(MAY_IMPORT)
     for module, tree in SOURCES.items():
         if (own := layer(module)) in MAY_IMPORT:
             layers = set(map(layer, names_imported(tree))) & {*MAY_IMPORT, "fcgym_agents"}
             assert layers <= {own, *MAY_IMPORT[own].split()}, module
+
+
+def test_an_import_by_name_is_seen():
+    tree = ast.parse('importlib.import_module("fcgym.llm.scoring")')
+    assert list(names_imported(tree)) == ["fcgym.llm.scoring"]
 
 
 def test_no_files_import_each_other():
@@ -80,14 +89,15 @@ def test_no_files_import_each_other():
 
 def test_the_agents_use_only_what_any_user_can():
     public = {f"{m}.{name}" for m in PUBLIC for name in importlib.import_module(m).__all__}
-    public.add("fcgym.env.sb3.FreeCellVecEnv")
+    public |= {"fcgym.env.sb3.FreeCellVecEnv", "fcgym.kernels.network"}  # that kernel is theirs
     for module, tree in SOURCES.items():
-        if layer(module) == "fcgym_agents":
+        # The benchmark is the harness's, and stands here only because it trains.
+        if layer(module) == "fcgym_agents" and module != "fcgym_agents.benchmarking":
             assert {n for n in names_imported(tree) if layer(n) != "fcgym_agents"} <= public, module
             for node in ast.walk(tree):
                 if isinstance(node, ast.Attribute) and node.attr[0] == "_" != node.attr[1]:
                     owner = ast.unparse(node.value)
-                    assert owner in ("self", "super()") or node.attr == "_replace", module
+                    assert owner in ("self", "super()") or node.attr in NOT_OURS, module
 
 
 def test_one_file_uses_numbas_private_modules():
@@ -112,7 +122,9 @@ for command in sys.argv[1:]:
 """
     works = ["solve --deals 1-3", "evaluate --agent heuristic --deals 1-3"]
     works.append("watch --agent solver --deal 1 --text")
-    needs = {"train": "train", "evaluate --agent policy": "train", "watch --deal 1": "viz"}
+    works.append("evaluate --agent policy --agent search --agent raw --deals 1-2")
+    works.append("watch --agent policy --deal 1 --out game.html")
+    needs = {"train": "train", "watch --deal 1": "viz"}
     needs["solve --deals 1-3 --ray auto"] = "ray"
     command = [sys.executable, "-c", program, *works, *needs]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -77,21 +78,26 @@ def test_a_run_under_the_old_names_resumes(cli):
 
 
 def test_a_stored_config_keeps_its_meaning():
-    """The file spells out every default of its release."""
-    stored, defaults = load_config(FIXTURES / "run/config.yaml"), Config()
+    """Though the defaults have changed, and it lacks the keys of later releases."""
+    stored = load_config(FIXTURES / "run/config.yaml")
     assert (stored.env, stored.teacher, stored.curriculum) == (
-        defaults.env,
-        defaults.teacher,
-        defaults.curriculum,
+        Config().env,
+        Config().teacher,
+        Config().curriculum,
     )
-    assert stored.network == defaults.network.model_copy(
-        update={"card_width": 16, "move_width": 32}
+    assert (stored.network.kind, stored.network.mixing_layers, stored.network.card_width) == (
+        "cards",
+        0,
+        16,
     )
-    assert stored.ppo == defaults.ppo.model_copy(update={"envs": 64, "rollout_steps": 16})
+    assert (stored.ppo.keep, stored.ppo.rewind_lost, stored.ppo.gae_lambda) == (1, 0, 0.9)
 
 
-def test_a_stored_bootstrap_interval_is_not_called_95_percent():
-    assert "bootstrap interval (too narrow)" in str(Evaluation.load(FIXTURES / "their-games"))
+def test_a_stored_bootstrap_interval_is_worked_out_anew():
+    (stored,) = json.loads((FIXTURES / "their-games/summary.json").read_text())["methods"].values()
+    (method,) = Evaluation.load(FIXTURES / "their-games").summary["methods"].values()
+    assert method["win_rate"] == stored["win_rate"]
+    assert method["interval"][1] > stored["interval"][1]
 
 
 def test_stored_results_resume():
@@ -139,7 +145,7 @@ def test_the_later_releases_runs_resume_and_can_be_started_from(cli, name):
         ("minari", "demonstrations --deals 1000001-1000002 --observation compact"),
         (
             "task-evaluation",
-            "evaluate --agent heuristic --agent solver --env FreeCell-2Cells-v0 "
+            "evaluate --agent heuristic --agent solver --env FreeCell-2Cells-v1 "
             "--deals 32001-32006",
         ),
     ],
@@ -163,6 +169,60 @@ def test_the_later_releases_minari_folder_replays():
         seen = [env.reset(options={"deal": deal})[0], *(env.step(a)[0] for a in episode.actions)]
         assert (episode.observations == seen).all()
     assert deal == 1_000_002
+
+
+THIRD = FIXTURES / "e05b396"
+
+
+@pytest.mark.parametrize("name", ["own-trainer", "v0-task", "distillation"])
+def test_the_third_releases_unfinished_runs_resume(cli, name):
+    shutil.copytree(THIRD, ".", dirs_exist_ok=True)
+    before = load_agent(name)
+    assert cli("train", "--out", name, "--resume")[0] == 0
+    sys.modules.pop("reinforce", None)
+    after = load_agent(name)
+    assert (before.record.training.finished, after.record.training.finished) == (False, True)
+    assert after.history.curve[: len(before.history.curve)] == before.history.curve
+    assert after.history.config["env"]["solvable_only"] == (20_000 if name == "v0-task" else False)
+
+
+@pytest.mark.parametrize("name", ["evaluation", "text"])
+def test_the_third_releases_results_open_whole(cli, name):
+    stored = json.loads((THIRD / name / "summary.json").read_text())["agents"]
+    result = Evaluation.load(THIRD / name)
+    for agent, figures in result.summary["agents"].items():
+        assert figures["wins"] == stored[agent]["wins"]
+        assert figures["about"] == stored[agent]["about"]
+    lines = map(json.loads, (THIRD / name / "games.jsonl").read_text().splitlines())
+    for game, line in zip(result.games(), lines, strict=True):
+        assert all(game[key] == line[key] for key in line if key != "transcript")
+        assert len(game.get("transcript", ())) == len(line.get("transcript", ()))
+    assert cli("compare", THIRD / name, "--out", "again", "--report", "--details")[0] == 0
+
+
+def test_the_third_releases_zips_and_runs_play_the_games_that_they_played(monkeypatch):
+    monkeypatch.chdir(THIRD)
+    for game in Evaluation.load("evaluation").games():
+        if game["agent"] != "random":
+            (again,) = play_games(load_agent(game["agent"]), game["deal"], env="FreeCell-2Cells-v1")
+            assert fcgym.format_moves(again.moves) == game["moves"]
+
+
+def test_the_third_releases_unfinished_results_resume_under_their_own_rules():
+    class First:
+        observation = "compact"
+
+        def act(self, observations, masks):
+            return masks.argmax(axis=1)
+
+    shutil.copytree(THIRD, ".", dirs_exist_ok=True)
+    done = Path("evaluation-killed/games.jsonl").read_bytes()
+    sources = {"zip": "unmarked.zip", "run": "seed-0", "random": "random"}
+    agents = {name: load_agent(source) for name, source in sources.items()} | {"first": First()}
+    result = evaluate(agents, "32001-32004", ranks=9, out="evaluation-killed", resume=True)
+    assert Path("evaluation-killed/games.jsonl").read_bytes().startswith(done)
+    assert not result.summary["agents"]["zip"]["mask_repeats"]
+    assert Evaluation.load("evaluation-killed").summary["solver"]["games"] == 4
 
 
 def test_the_citation_has_this_version():

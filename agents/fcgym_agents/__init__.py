@@ -1,6 +1,7 @@
-"""Agents, networks and trainers for fcgym. Only the learned agents need torch."""
+"""Agents, networks and trainers for fcgym. Training needs torch, and our trained agents do not."""
 
+from fcgym_agents.benchmarking import benchmark
 from fcgym_agents.history import History
 from fcgym_agents.loading import load_agent
 
-__all__ = ["History", "load_agent"]
+__all__ = ["History", "benchmark", "load_agent"]

@@ -1,97 +1,161 @@
-"""Weights on disk: safetensors, with a JSON description and a checksum. Nothing is unpickled."""
+"""Weights on disk: safetensors, with a JSON description and a checksum. Nothing is unpickled.
 
+A tensor here is torch's or NumPy's, and torch is imported only for the first kind.
+"""
+
+import contextlib
+import contextvars
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import safetensors
-import safetensors.torch
-import torch
-from torch import Tensor, nn
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
 
+if TYPE_CHECKING:
+    from torch import nn
+
 BEST = "best.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
 RUN = "run.json"
 _NETWORK = "network."
 _STAMP = ("format", "format_version", "fcgym")
+Tensors = Mapping[str, Any]
+
+_teachers: contextvars.ContextVar[set[str] | None] = contextvars.ContextVar(
+    "teachers", default=None
+)
 
 
-def checksum(tensors: Mapping[str, Tensor]) -> str:
+@contextlib.contextmanager
+def noting_teachers(teachers: set[str]) -> Iterator[None]:
+    """Add to the set each agent or file of weights that is loaded in this block."""
+    token = _teachers.set(teachers)
+    try:
+        yield
+    finally:
+        _teachers.reset(token)
+
+
+def note_teacher(fingerprint: str) -> None:
+    if (teachers := _teachers.get()) is not None:
+        teachers.add(fingerprint)
+
+
+def checksum(tensors: Tensors) -> str:
     digest = hashlib.sha256()
     for name in sorted(tensors):
-        digest.update(name.encode() + _as_bytes(tensors[name]))
+        digest.update(name.encode())
+        digest.update(_as_bytes(tensors[name]))
     return digest.hexdigest()
 
 
-def _layout(tensors: Mapping[str, Tensor]) -> str:
+def _layout(tensors: Tensors) -> str:
     """A checksum of the types and shapes, which `checksum` leaves out."""
     layout = [
-        f"{name} {tensors[name].dtype} {list(tensors[name].shape)}" for name in sorted(tensors)
+        f"{name} torch.{str(tensors[name].dtype).removeprefix('torch.')} "
+        f"{list(tensors[name].shape)}"
+        for name in sorted(tensors)
     ]
     return hashlib.sha256("\n".join(layout).encode()).hexdigest()
 
 
-def _as_bytes(tensor: Tensor) -> bytes:
+def _as_bytes(tensor: Any) -> Any:
+    """With no copy, where that can be."""
+    if isinstance(tensor, np.ndarray):
+        return tensor.ravel().view(np.uint8)
+    import torch
+
     if not tensor.numel():
         return b""
-    return tensor.detach().cpu().flatten().view(torch.uint8).numpy().tobytes()
+    return tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
 
 
-def are_numbers(tensors: Mapping[str, Tensor]) -> bool:
-    """A buffer may hold infinities on purpose, as a mask does."""
-    return not any(tensor.isnan().any() for tensor in tensors.values())
+def are_numbers(tensors: Tensors) -> bool:
+    """A buffer may hold infinities on purpose, as a mask does. Only NaN differs from itself."""
+    return not any((tensor != tensor).any() for tensor in tensors.values())
 
 
-def network_tensors(network: nn.Module) -> dict[str, Tensor]:
+def network_tensors(network: "nn.Module") -> dict[str, Any]:
     return {_NETWORK + name: tensor for name, tensor in network.state_dict().items()}
 
 
-def only_network(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def only_network(tensors: Tensors) -> dict[str, Any]:
     return {name: tensor for name, tensor in tensors.items() if name.startswith(_NETWORK)}
 
 
-def save(path: Path, tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> None:
-    plain = {name: tensor.detach().cpu().clone().contiguous() for name, tensor in tensors.items()}
+def as_state_dict(tensors: Tensors) -> dict[str, Any]:
+    return {name.removeprefix(_NETWORK): tensor for name, tensor in only_network(tensors).items()}
+
+
+def save(path: Path, tensors: Tensors, about: Mapping[str, Any]) -> None:
+    """They are torch's, and share no memory with each other."""
+    import safetensors.torch
+
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     own = {key: value for key, value in about.items() if key not in _STAMP}
-    description = dump_stamped(
-        "weights", own | {"sha256": checksum(plain), "layout": _layout(plain)}
-    )
-    write_atomically(path, safetensors.torch.save(plain, {"fcgym": description}))
+    sums = {"sha256": checksum(plain), "layout": _layout(plain)}
+
+    def write(file: Path) -> None:
+        try:
+            safetensors.torch.save_file(plain, file, {"fcgym": dump_stamped("weights", own | sums)})
+        except safetensors.SafetensorError as error:
+            raise OSError(f"{path}: {error}") from None
+
+    write_atomically(path, write)
 
 
-def load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and the description in a file, or in a run folder's best weights."""
+def _file(path: Path) -> Path:
     file = path / BEST if path.is_dir() else path
     if not file.is_file():
         raise StorageError(f"there are no weights at {file}")
+    return file
+
+
+@contextlib.contextmanager
+def _opened(file: Path, framework: str) -> Iterator[Any]:
     try:
-        with safetensors.safe_open(file, "pt") as opened:
-            description = (opened.metadata() or {}).get("fcgym", "{}")
-            tensors = {name: opened.get_tensor(name).clone() for name in opened.keys()}  # noqa: SIM118
+        with safetensors.safe_open(file, framework) as opened:
+            yield opened
     except (safetensors.SafetensorError, UnicodeError) as error:
         raise StorageError(f"{file} is damaged: {error}") from None
-    about = parse_stamped(description, "weights", file, "sha256", "env_id", "config", "curve")
-    if about["sha256"] != checksum(tensors) or about["layout"] not in (None, _layout(tensors)):
-        raise StorageError(f"{file} is damaged: its checksum does not match")
+
+
+def description(path: Path) -> dict[str, Any]:
+    """Of a file, or of a run folder's best weights. The tensors are not read."""
+    file = _file(path)
+    with _opened(file, "np") as opened:
+        text = (opened.metadata() or {}).get("fcgym", "{}")
+    about = parse_stamped(text, "weights", file, "sha256", "env_id", "config", "curve")
     if about["env_id"] not in TASKS:
         raise StorageError(f"{file} was made for {about['env_id']}, which is not known")
+    return about
+
+
+def load(path: Path, framework: str = "pt") -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tensors and the description. With "np", the tensors are NumPy's."""
+    file = _file(path)
+    with _opened(file, framework) as opened:
+        tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
+        if framework == "pt":  # these are views of the file, which Windows then cannot replace
+            tensors = {name: tensor.clone() for name, tensor in tensors.items()}
+    about = description(file)
+    if about["sha256"] != checksum(tensors) or about["layout"] not in (None, _layout(tensors)):
+        raise StorageError(f"{file} is damaged: its checksum does not match")
     if not are_numbers(only_network(tensors)):
         raise StorageError(f"the weights in {file} are NaN: their training diverged")
+    note_teacher(about["sha256"])
     return tensors, about
 
 
-def run_folder(path: Path) -> Path | None:
-    """The folder that weights came in, unless they are a file on its own."""
-    if path.is_dir():
-        return path
-    return path.parent if (path.parent / RUN).exists() else None
+def fill(network: "nn.Module", tensors: Tensors, path: Path) -> None:
+    import torch
 
-
-def fill(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
-    own = {name.removeprefix(_NETWORK): tensor for name, tensor in only_network(tensors).items()}
+    own = {name: torch.as_tensor(tensor) for name, tensor in as_state_dict(tensors).items()}
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     if shapes != {name: tensor.shape for name, tensor in own.items()}:
         raise StorageError(f"the weights in {path} are for a network of another shape")

@@ -5,9 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from fcgym import GameBatch
 from fcgym.env import TASKS
-from fcgym_agents.layout import Array
+from fcgym.evaluation import AgentRecord, Training
 
 Curve: TypeAlias = list[dict[str, Any]]
 """A point for each validation: steps, seconds, win_rate, mean_length, and `validation`, which says
@@ -26,7 +25,7 @@ class History(NamedTuple):
 
 
 def history_of(about: dict[str, Any]) -> History:
-    earlier = about["earlier"] or {"curve": [], "is_whole": not about["config"]["start_from"]}
+    earlier = about["earlier"] or {"curve": [], "is_whole": True}
     last = earlier["curve"][-1] if earlier["curve"] else {"steps": 0, "seconds": 0}
     validation = describe_validation(about["config"])
     curve = list(earlier["curve"])
@@ -39,13 +38,13 @@ def history_of(about: dict[str, Any]) -> History:
 def describe_validation(config: Mapping[str, Any]) -> str:
     """All that must be the same for two curves to share an axis."""
     env, validation = config["env"], config["validation"]
-    task = TASKS[env.get("id", "FreeCell-v0")]
+    task = TASKS[env["id"]]
     parts = [task.name, f"deals {validation['deals']}"]
     if env["free_cells"] != task.rules.free_cells:
         parts.append(f"{env['free_cells']} cells")
-    if validation.get("ranks") not in (None, task.rules.ranks):
+    if validation["ranks"] not in (None, task.rules.ranks):
         parts.append(f"{validation['ranks']} ranks")
-    if not env.get("supermoves", True):
+    if not env["supermoves"]:
         parts.append("no supermoves")
     if validation["agent"] == "search":
         parts.append(f"search within {validation['max_nodes']} expansions")
@@ -63,34 +62,67 @@ def as_earlier(about: dict[str, Any]) -> dict[str, Any]:
     _, curve, is_whole = history_of(about)
     point = best_point(about)
     unused = len(about["curve"]) - 1 - about["curve"].index(point) if point else 0
-    return {"curve": curve[: len(curve) - unused], "is_whole": is_whole}
+    used = curve[: len(curve) - unused]
+    return {"curve": used, "is_whole": is_whole, "spent": _spent(about), "deals": _deals(about)}
 
 
-def for_results(about: dict[str, Any], plays_by: str) -> dict[str, Any]:
-    """A stored agent's `about`. Runs of one `recipe` are the seeds of a method."""
-    config, curve, is_whole = history_of(about)
-    used = as_earlier(about)["curve"]
-    recipe = json.dumps([plays_by, config | {"seed": None}], sort_keys=True)
+def _spent(about: dict[str, Any]) -> dict[str, Any]:
+    """By a run and by all that led to it. What any of them did not record is None."""
+    stages = [about["spent"], *([about["earlier"]["spent"]] if about["earlier"] else [])]
+    moves, solver = ([stage[key] for stage in stages] for key in ("moves", "solver"))
     return {
-        "checksum": about["sha256"],
-        "algorithm": config["algorithm"],
-        "training_steps": used[-1]["steps"] if used else 0,
-        "seed": config["seed"],
-        "plays_by": plays_by,
-        "recipe": hashlib.sha256(recipe.encode()).hexdigest()[:12],
-        "curve": curve,
-        "curve_is_whole": is_whole,
+        "steps": sum(stage["steps"] for stage in stages),
+        "moves": None if None in moves else sum(moves),
+        "solver": any(solver) or (None if None in solver else False),
+        "teacher": ",".join(stage["teacher"] for stage in stages if stage["teacher"]) or None,
     }
 
 
-class Trained:
-    """An agent with a network. One that was loaded from our weights knows where they came from."""
+def training_deals(config: Mapping[str, Any]) -> str:
+    """A sampler and boards may come from any deal that is not held out."""
+    has_others = config["curriculum"]["sampler"] or config["curriculum"]["boards"]
+    return f"{config['env']['deals']},train" if has_others else str(config["env"]["deals"])
 
-    history: History | None = None
-    about: Mapping[str, Any] = {}
-    version = ""
-    take_back = True
 
-    def opinion(self, game: GameBatch) -> tuple[Array, str]:
-        """For a batch of one: each action's probability (260,), and its estimate in words."""
-        raise NotImplementedError
+def _deals(about: dict[str, Any]) -> str:
+    earlier = [about["earlier"]["deals"]] if about["earlier"] else []
+    return ",".join(dict.fromkeys([training_deals(about["config"]), *earlier]))
+
+
+def record_of(about: dict[str, Any], plays_by: str) -> AgentRecord:
+    config, curve = about["config"], about["curve"]
+    env = config["env"]
+    # Those keys change how fast a run is, and not what it learns.
+    method = config | {"seed": None, "threads": None, "device": None}
+    recipe = json.dumps(
+        [plays_by, method, about["sources"], about["spent"]["teacher"]], sort_keys=True
+    )
+    training = Training(
+        algorithm=config["algorithm"],
+        env_id=env["id"],
+        free_cells=env["free_cells"],
+        ranks=env["ranks"],
+        observation=env["observation"],
+        deals=_deals(about),
+        finished=bool(curve) and curve[-1]["steps"] >= config["steps"],
+        from_weights=bool(config["start_from"]),
+        **_spent(about),
+    )
+    return AgentRecord(
+        checksum=about["sha256"],
+        recipe=hashlib.sha256(recipe.encode()).hexdigest()[:12],
+        seed=config["seed"],
+        training=training,
+    )
+
+
+def for_results(about: dict[str, Any]) -> dict[str, Any]:
+    """What a stored agent's `about` has beyond its record."""
+    _, curve, is_whole = history_of(about)
+    used = as_earlier(about)["curve"]
+    return {
+        "algorithm": about["config"]["algorithm"],
+        "training_steps": used[-1]["steps"] if used else 0,
+        "curve": curve,
+        "curve_is_whole": is_whole,
+    }

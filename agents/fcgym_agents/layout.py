@@ -1,12 +1,21 @@
-"""Tables over the env's cards and actions, for networks and heuristics."""
+"""Tables over the env's cards and actions, for networks and heuristics. It needs no torch."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fcgym import Card
-from fcgym.env import CARD_FEATURE_SCALES, CARD_FEATURES, N_CARDS, TABLE, TO_MINOR_HOST
+from fcgym.env import (
+    CARD_FEATURE_SCALES,
+    CARD_FEATURES,
+    N_CARDS,
+    N_RANKS,
+    N_SUITS,
+    TABLE,
+    TO_MINOR_HOST,
+)
 
 Array: TypeAlias = NDArray[Any]
 
@@ -19,3 +28,25 @@ HOSTS = np.array([Card(card).hosts or (NOTHING, NOTHING) for card in range(N_CAR
 """int64 (52, 2)"""
 HOST_OF_ACTION = np.pad(HOSTS, ((0, 0), (TO_MINOR_HOST, 0)), constant_values=NOTHING).ravel()
 """int64 (260,)"""
+
+
+def fixed_relatives() -> Array:
+    """int64 (52, 6): each card's hosts, guests, and neighbours in its suit."""
+    table = np.full((N_CARDS, 6), NOTHING)
+    table[:, :2] = HOSTS
+    table[N_SUITS:, 2:4] = [np.nonzero(np.equal(HOSTS, c))[0] for c in range(N_SUITS, N_CARDS)]
+    table[N_SUITS:, 4] = range(N_CARDS - N_SUITS)
+    table[:-N_SUITS, 5] = range(N_SUITS, N_CARDS)
+    return table
+
+
+def feature_weights(n_features: int, masked_features: Sequence[str]) -> tuple[Array, Array]:
+    """float32 (n_features,): 1 for those that may be read; and what gives the card beneath."""
+    readable, supports = np.ones(n_features, np.float32), np.zeros(n_features, np.float32)
+    if n_features == len(CARD_FEATURES):
+        readable[[BENEATH, *map(CARD_FEATURES.index, masked_features)]] = 0
+        supports[BENEATH] = BENEATH_SCALE
+    else:  # "raw", whose one-hot rank and suit add up to a card's number
+        ranks, suits = range(0, N_CARDS, N_SUITS), range(N_SUITS)
+        supports[N_RANKS + N_SUITS :] = [*ranks, *suits, *range(N_CARDS, N_CARDS + 3)]
+    return readable, supports

@@ -1,18 +1,22 @@
-"""From what a user types after --agent, or from a network, to an agent."""
+"""From what a user types after --agent, or from a live network or model, to an agent."""
 
 import contextlib
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fcgym.evaluation import Agent, Planner
-from fcgym_agents import parts
+from fcgym.evaluation import Agent, AgentRecord, Planner
+from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents import chat
 from fcgym_agents.agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
+from fcgym_agents.agents.learned import Learned, Model
+from fcgym_agents.agents.search import SearchAgent
+from fcgym_agents.stored import learned_agent, stored_agent
 
 SHIPPED = Path(__file__).parent / "weights"
-_SHIPPED_NAMES = ("policy", "search", "raw")
+OURS = "fcgym:"
+"""Before a shipped agent's name, it leaves no doubt that ours is meant."""
+_SHIPPED_WEIGHTS = ("policy", "search", "raw")
 _BASELINES = {"random": RandomAgent, "heuristic": HeuristicAgent, "solver": SolverAgent}
 _WAYS_TO_PLAY = ("search", "sample")
 
@@ -22,20 +26,23 @@ def load_agent(name: Any, **options: Any) -> Any:
 
     Args:
         name: a built-in agent; a run folder, weights or a Stable-Baselines3 .zip, perhaps after
-            `search:` or `sample:`; `openai:MODEL`; `module:attribute`; or a live `nn.Module`.
-        **options: for `openai:MODEL`, the fields of its requests. For an `nn.Module`:
-            `observation` ("cards"), `mask_repeats` (True), `take_back` (False), and `plays_by`
-            ("policy", "sample" or "search").
+            `search:` or `sample:`; `openai:MODEL`; `module:attribute`; or a live `nn.Module` or
+            Stable-Baselines3 model, which the agent shares.
+        **options: for `openai:MODEL`, the fields of its requests, `timeout` in seconds, and
+            `tools=True`. For an `nn.Module`: `observation` ("cards"), `mask_repeats` (True),
+            `take_back` (False), and `plays_by` ("policy", "sample" or "search"). For a
+            Stable-Baselines3 model the same, which by default are what it was trained by.
 
     Raises:
-        ValueError: if there is no such agent, or its file is damaged.
+        ValueError: if there is no such agent, its file is damaged, or a run has a built-in's name.
     """
-    torch = sys.modules.get("torch")
-    if torch and isinstance(name, torch.nn.Module):
-        from fcgym_agents.stored import live_agent
+    if _is_a(name, "stable_baselines3.common.base_class", "BaseAlgorithm"):
+        from fcgym_agents.agents.sb3 import live_agent
 
         return live_agent(name, **options)
-    name = str(name)
+    if _is_a(name, "torch.nn", "Module"):
+        return learned_agent(Model(name), **options)
+    name = as_name(name)
     if name.startswith(chat.PREFIX):
         return chat.ChatAgent(name.removeprefix(chat.PREFIX), **options)
     if options:
@@ -47,23 +54,55 @@ def load_agent(name: Any, **options: Any) -> Any:
     return agent
 
 
+def _is_a(value: object, module: str, class_name: str) -> bool:
+    """With no import: where a module is not imported, nothing is of its classes."""
+    return isinstance(value, getattr(sys.modules.get(module), class_name, ()))
+
+
+def as_name(name: object) -> str:
+    """A Path is never a built-in agent."""
+    is_taken = str(name) in (*_BASELINES, *_SHIPPED_WEIGHTS)
+    return f"./{name}" if isinstance(name, Path) and is_taken else str(name)
+
+
+def _built_in(name: str) -> str | None:
+    """The built-in agent that is meant, if any."""
+    bare = name.removeprefix(OURS)
+    if bare not in (*_BASELINES, *_SHIPPED_WEIGHTS):
+        return None
+    if name == bare and any(Path(name, f).exists() for f in (checkpoints.RUN, checkpoints.BEST)):
+        raise ValueError(
+            f"{name!r} is both a run in this folder and an agent of fcgym's: "
+            f"write ./{name} for the run, or {OURS}{name} for ours"
+        )
+    return bare
+
+
+def weights_at(name: str) -> Path:
+    built_in = _built_in(name)
+    return SHIPPED / f"{built_in}.safetensors" if built_in in _SHIPPED_WEIGHTS else Path(name)
+
+
 def _named_agent(name: str) -> Any:
-    if name in _BASELINES:
-        return _BASELINES[name]()
     plays_by, path = _split(name)
-    if path in _SHIPPED_NAMES or Path(path).exists():
-        agent = _learned(path, "search" if name == "search" else plays_by)
-        if name in ("search", "search:search"):
-            agent.take_advice(_learned("policy", None))
-        agent.about = {**agent.about, "source": name}
+    built_in = _built_in(path)
+    if built_in in _BASELINES and plays_by is None:
+        checkpoints.note_teacher(built_in)
+        return _BASELINES[built_in]()
+    if built_in == "search" and plays_by != "sample":
+        agent = _learned(path, "search", name)
+        assert isinstance(agent, SearchAgent)
+        agent.take_advice(_learned(f"{OURS}policy", None, "policy"))
         return agent
-    if not parts.NAME.fullmatch(name) or plays_by == "search":
+    if built_in in _SHIPPED_WEIGHTS or Path(path).exists():
+        return _learned(path, plays_by, name)
+    if not plugins.NAME.fullmatch(name) or plays_by == "search":
         raise ValueError(
             f"unknown agent {name!r}: it is not random, heuristic, policy, search, raw or solver, "
             "an existing run folder or file, openai:MODEL, or module:attribute"
         )
-    with parts.naming_faults(f"cannot load the agent {name}"):
-        found = parts.import_named(name)
+    with plugins.naming_faults(f"cannot load the agent {name}"):
+        found = plugins.import_named(name)
         # It may be a class or a function that makes an agent.
         return found() if callable(found) and not _is_agent(found) else found
 
@@ -73,22 +112,16 @@ def _split(name: str) -> tuple[str | None, str]:
     return (prefix, path) if colon and prefix in _WAYS_TO_PLAY else (None, name)
 
 
-def weights_at(name: str) -> Path:
-    """The shipped agents go by their names, but a user's run called `raw` goes first."""
-    is_shipped = name in _SHIPPED_NAMES and not (name == "raw" and Path(name, "run.json").exists())
-    return SHIPPED / f"{name}.safetensors" if is_shipped else Path(name)
-
-
-def network_at_hand(result: Mapping[str, Any]) -> Any:
-    """The agent of a summary's entry, if these very weights are here. No zip is ever opened."""
-    about = result.get("about", {})
-    _, path = _split(str(about.get("source", "")))
-    if path and not path.endswith(".zip"):
-        with contextlib.suppress(ValueError, ImportError, OSError):
-            from fcgym_agents import checkpoints
-
-            if checkpoints.load(weights_at(path))[1]["sha256"] == about.get("checksum"):
-                return load_agent(about["source"])
+def network_at_hand(record: AgentRecord) -> Learned | None:
+    """The agent of someone's results, if these very weights are here and import nothing."""
+    _, name = _split(record.source or "")
+    bare = name.removeprefix(OURS)
+    path = SHIPPED / f"{bare}.safetensors" if record.is_shipped else Path(name)
+    with contextlib.suppress(ValueError, ImportError, OSError):
+        about = checkpoints.description(path)
+        parts = about["config"]["network"]["kind"], about["config"]["env"]["observation"]
+        if about["sha256"] == record.checksum and not any(":" in part for part in parts):
+            return stored_agent(path, None, name, record.is_shipped)
     return None
 
 
@@ -96,14 +129,13 @@ def _is_agent(found: object) -> bool:
     return isinstance(found, Agent | Planner) and not isinstance(found, type)
 
 
-def _learned(name: str, plays_by: str | None) -> Any:
+def _learned(name: str, plays_by: str | None, source: str) -> Learned:
     try:
         if name.endswith(".zip") and plays_by != "search":
-            from fcgym_agents.agents.sb3 import zipped_policy
+            from fcgym_agents.agents.sb3 import zipped_agent
 
-            return zipped_policy(Path(name), samples=plays_by == "sample")
-        from fcgym_agents.stored import stored_agent
+            return zipped_agent(Path(name), plays_by or "policy", source)
+        return stored_agent(weights_at(name), plays_by, source, _built_in(name) is not None)
     except ModuleNotFoundError as error:
         error.add_note(f'the agent {name!r} needs: pip install ".[train]", in a clone of fcgym')
         raise
-    return stored_agent(weights_at(name), plays_by)

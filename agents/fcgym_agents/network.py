@@ -1,5 +1,6 @@
-"""The path under which Stable-Baselines3's zips name the card network's settings."""
+"""Our network and its shape, for training loops of your own and for Stable-Baselines3."""
 
+from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.settings import NetworkConfig
 
-__all__ = ["NetworkConfig"]
+__all__ = ["GraphNetwork", "NetworkConfig"]

@@ -15,6 +15,8 @@ from fcgym_agents.networks.protocol import Output, run
 from fcgym_agents.networks.scorer import MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig
 
+__all__ = ["CardPolicy"]
+
 
 class CardPolicy(MaskableActorCriticPolicy):
     """For `MaskablePPO(CardPolicy, env)` on the "cards" or "raw" observation.

@@ -1,6 +1,5 @@
 """fcgym compare"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,11 +9,15 @@ from fcgym.cli import reporting
 
 
 def compare(
-    folders: Annotated[list[Path], typer.Argument(help="Folders that fcgym evaluate wrote.")],
+    folders: Annotated[
+        list[str],
+        typer.Argument(help="Folders of results. NAME=FOLDER declares one a seed of that method."),
+    ],
     out: reporting.Out = None,
+    details: reporting.Details = False,
     report: reporting.Report = False,
     export: reporting.Export = None,
 ) -> None:
     """Check folders of results by replaying their games, and compare all their agents."""
-    output = reporting.Reporting(out, report, export)
+    output = reporting.Reporting(out, report, export, details)
     output.show(evaluation.compare(folders, out=out))

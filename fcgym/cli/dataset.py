@@ -9,22 +9,27 @@ import typer
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
 from fcgym.datasets.arrays import DEFAULT_LABEL_NODES, Label, LabelShard
+from fcgym.datasets.chats import Chats, ChatShard
 from fcgym.env.observations import OBSERVATIONS
 from fcgym.env.tasks import ENV_ID
 from fcgym.errors import one_of
+from fcgym.evaluation.agent import Planner
 from fcgym.evaluation.runner import actions_of
-from fcgym.evaluation.terms import Terms
-from fcgym.jobs.loop import Running, run_job
+from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.solver.batch import checked_max_nodes
 
 
 def dataset(
     deals: Annotated[str, typer.Option(help=options.DEALS_HELP)],
-    out: Annotated[Path, typer.Option(help="A folder for the .npz files.")],
+    out: Annotated[Path, typer.Option(help="A folder for the files.")],
     agent: Annotated[
         str | None, typer.Option(help=f"Label this agent's games: {options.AGENT_HELP}")
     ] = None,
     env: options.Env = ENV_ID,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Write the games as conversations, in chats.jsonl.")
+    ] = False,
     observation: Annotated[
         str | None, typer.Option(help="cards, grid, compact or raw. By default the task's.")
     ] = None,
@@ -40,21 +45,26 @@ def dataset(
     ray: options.Ray = None,
     traceback: options.Traceback = False,
 ) -> None:
-    """Write positions as NumPy arrays, with the solver's move and its verdict on every action."""
+    """Write positions as NumPy arrays with the solver's labels, or games as conversations."""
+    options.check_resumable(out, resume)
+    if chat and observation:
+        raise ValueError("--observation goes without --chat")
     listed = options.read_deals(deals)
-    terms = Terms.of(env, free_cells=free_cells, take_back=take_back, ranks=ranks)
-    kind = observation or terms.task.options.get("observation", "cards")
+    settings = EvaluationSettings.of(env, free_cells=free_cells, take_back=take_back, ranks=ranks)
+    kind = observation or settings.task.options.get("observation", "cards")
     one_of("--observation", kind, OBSERVATIONS)
-    rules, play, about = terms.rules, None, None
+    rules, play, about = settings.rules, None, None
     if agent is not None:
         from fcgym_agents import load_agent
 
         player = load_agent(agent)
-        rules = terms.rules_of(player, agent)
-        play = functools.partial(actions_of, player, agent, terms)
-        about = {"name": agent, "version": terms.traits(player, agent).version}
-    work = LabelShard(terms.env_id, rules, kind, checked_max_nodes(max_nodes), short, play)
+        settings = settings.with_agents({agent: player})
+        if not chat:  # a conversation has the prompts of the task, whatever its player forgoes
+            rules = settings.rules_of(agent, isinstance(player, Planner))
+        play = functools.partial(actions_of, player, agent, settings)
+        about = {"name": agent, "version": settings.agents[agent].version}
+    work = LabelShard(settings.env_id, rules, kind, checked_max_nodes(max_nodes), short, play)
+    job = Chats(ChatShard(work), listed, about) if chat else Label(work, listed, about, out)
     with showing_progress("deals", len(listed)) as progress:
-        how = Running(out, resume, workers, ray, progress)
-        summary = run_job(Label(work, listed, about, out), listed, how)
+        summary = run_job(job, listed, JobOptions(out, resume, workers, ray, progress))
     print(f"{summary['positions']:,} positions from {summary['games']:,} games are in {out}")

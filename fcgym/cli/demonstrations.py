@@ -13,7 +13,7 @@ from fcgym.errors import one_of
 from fcgym.extras import require
 from fcgym.game.rules import Rules
 from fcgym.jobs.journal import stored_setting
-from fcgym.jobs.loop import Running, run_job
+from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.solver.batch import DEFAULT_MAX_NODES
 from fcgym.solver.solve import Effort
 
@@ -35,6 +35,7 @@ def demonstrations(
 ) -> None:
     """Export the solver's games, or written ones, as a Minari dataset with masks."""
     options.exactly_one({"--deals": deals, "--moves": moves})
+    options.check_resumable(out, resume)
     one_of("--observation", observation, OBSERVATIONS)
     require("minari", "fcgym demonstrations")
     from fcgym.datasets.demonstrations import (
@@ -56,5 +57,5 @@ def demonstrations(
     effort = Effort(stored_setting(out, resume, "max_nodes", DEFAULT_MAX_NODES), short)
     job = Demonstrations(listed, rules, effort, observation, out)
     with showing_progress("deals", len(listed)) as progress:
-        summary = run_job(job, listed, Running(out, resume, workers, ray, progress))
+        summary = run_job(job, listed, JobOptions(out, resume, workers, ray, progress))
     print(f"{summary['solvable']:,} episodes from {len(listed):,} deals are in {out / DATASET}")

@@ -1,8 +1,9 @@
 """fcgym evaluate"""
 
+import dataclasses
 import json
+import os
 from collections import defaultdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,20 +12,32 @@ from fcgym import evaluation
 from fcgym.cli import options, reporting
 from fcgym.cli.progress import Reporter, showing_progress
 from fcgym.env.tasks import ENV_ID
-from fcgym.evaluation.mistakes import DEFAULT_EXPLAIN_NODES
-from fcgym.evaluation.pairs import seeds_of_one_method
-from fcgym.evaluation.terms import DEFAULT_AGENT_NODES
+from fcgym.env.text.prompts import DEFAULT_RETRIES, LONGEST_TEMPLATE
+from fcgym.errors import naming_place
+from fcgym.evaluation.comparing import split_name
+from fcgym.evaluation.harness import asking_options
+from fcgym.evaluation.puzzles.harness import MAX_PUZZLES_KIB, evaluate_puzzles, parse_puzzles
+from fcgym.evaluation.report.showing import Shown
+from fcgym.evaluation.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES
 from fcgym.game.formats.text import text_of
-from fcgym.llm.game import DEFAULT_RETRIES
-from fcgym.llm.prompts import LONGEST_TEMPLATE
+from fcgym.jobs.loop import JobOptions
 
 _NAMING = "Repeat it for several. NAME=AGENT names one, and those with one name are seeds."
+_ONLY_FOR_GAMES = (
+    "deals", "env", "free_cells", "take_back", "ranks", "supermoves", "max_nodes", "retries",
+    "prompt", "legal_moves", "history", "tools", "short", "optimal", "explain_nodes", "difficulty",
+)  # fmt: skip
 
 
 def evaluate(
+    context: typer.Context,
     agent: Annotated[list[str], typer.Option(help=f"{options.AGENT_HELP} {_NAMING}")],
     deals: Annotated[str, typer.Option(help=options.DEALS_HELP)] = "32001-34000",
     env: options.Env = ENV_ID,
+    puzzles: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Give text agents these puzzles, not games.")
+    ] = None,
+    samples: Annotated[int, typer.Option(help="How many replies each puzzle gets.")] = 1,
     out: reporting.Out = None,
     free_cells: options.TaskCells = None,
     take_back: options.TaskTakeBack = None,
@@ -45,6 +58,12 @@ def evaluate(
     concurrency: Annotated[int, typer.Option(help="How many games ask a text agent at once.")] = 1,
     temperature: Annotated[float | None, typer.Option(help="For openai: agents.")] = None,
     max_tokens: Annotated[int | None, options.counted("In a reply of an openai: agent.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(help="The seconds that such a reply may take.  [default: 600]")
+    ] = None,
+    tools: Annotated[
+        bool, typer.Option("--tools", help="Offer openai: agents the move as a tool call.")
+    ] = False,
     request: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=JSON", help="Another field of their requests, as in top_p=0.9."),
@@ -63,6 +82,7 @@ def evaluate(
     difficulty: Annotated[
         bool, typer.Option("--difficulty", help="Add win rates by cells needed and cells given.")
     ] = False,
+    details: reporting.Details = False,
     report: reporting.Report = False,
     export: reporting.Export = None,
     resume: options.Resume = False,
@@ -70,26 +90,21 @@ def evaluate(
     ray: options.Ray = None,
     traceback: options.Traceback = False,
 ) -> None:
-    """Compare agents with the exact solver, on the same deals."""
-    from fcgym_agents import load_agent
-    from fcgym_agents.agents.chat import PREFIX
-
-    listed = options.read_deals(deals)
-    output = reporting.Reporting(out, report, export)
+    """Compare agents with the exact solver on the same deals, or language models on puzzles."""
+    options.check_resumable(out, resume)
+    output = reporting.Reporting(out, report, export, details)
     sources, seeds = _named(agent)
-    fields = _request_fields(temperature, max_tokens, request or [])
-    if fields and not any(source.startswith(PREFIX) for source in sources.values()):
-        raise ValueError(f"--temperature, --max-tokens and --request are for an {PREFIX} agent")
-    agents = {
-        name: load_agent(source, **fields if source.startswith(PREFIX) else {})
-        for name, source in sources.items()
-    }
-    unnamed = {
-        name: getattr(agents[name], "about", None) for name in agents if name == sources[name]
-    }
-    seeds |= seeds_of_one_method(
-        {n: about for n, about in unnamed.items() if isinstance(about, dict)}
-    )
+    given = {"temperature": temperature, "max_tokens": max_tokens, "timeout": timeout}
+    fields = _request_fields(given | {"tools": tools or None}, request or [])
+    if puzzles is not None:
+        _refuse_flags_for_games(context)
+        job = JobOptions(out, resume, workers, ray)
+        output.show(_on_puzzles(_loaded(sources, fields), puzzles, samples, job, concurrency))
+        return
+    if samples != 1:
+        raise ValueError("--samples goes with --puzzles")
+    listed = options.read_deals(deals)
+    agents = _loaded(sources, fields)
     with showing_progress("deals", len(listed)) as reporter:
         progress = _Progress(reporter)
         result = evaluation.evaluate(
@@ -122,6 +137,37 @@ def evaluate(
     output.show(result)
 
 
+def _loaded(sources: dict[str, str], fields: dict[str, Any]) -> dict[str, Any]:
+    from fcgym_agents import load_agent
+    from fcgym_agents.agents.chat import PREFIX
+
+    if fields and not any(source.startswith(PREFIX) for source in sources.values()):
+        flags = "--temperature, --max-tokens, --timeout, --tools and --request"
+        raise ValueError(f"{flags} are for an {PREFIX} agent")
+    return {
+        name: load_agent(source, **fields if source.startswith(PREFIX) else {})
+        for name, source in sources.items()
+    }
+
+
+def _refuse_flags_for_games(context: typer.Context) -> None:
+    for flag in context.command.params:
+        if flag.name in _ONLY_FOR_GAMES and context.params[flag.name] != flag.default:
+            raise ValueError(f"{flag.opts[0]} is for games, and goes without --puzzles")
+
+
+def _on_puzzles(
+    agents: dict[str, Any], name: str, samples: int, job: JobOptions, concurrency: int
+) -> Shown:
+    with naming_place(options.input_name(name), ValueError):
+        puzzles = parse_puzzles(options.read_input(name, MAX_PUZZLES_KIB))
+    with showing_progress("puzzles", len(puzzles)) as reporter:
+        progress = _Progress(reporter)
+        job = dataclasses.replace(job, progress=progress.on_deals)
+        asking = asking_options(job, concurrency, progress.on_reply)
+        return evaluate_puzzles(agents, puzzles, samples, job, asking)
+
+
 class _Progress:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
@@ -143,20 +189,17 @@ def _read_prompt(name: str) -> str:
     return "\n".join(text.splitlines())
 
 
-def _request_fields(
-    temperature: float | None, max_tokens: int | None, others: list[str]
-) -> dict[str, Any]:
-    given = {"temperature": temperature, "max_tokens": max_tokens}
+def _request_fields(given: dict[str, Any], others: list[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     for flag in others:
         key, equals, value = flag.partition("=")
         if not key or not equals:
-            raise ValueError(f"--request takes KEY=JSON, as in top_p=0.9, not {flag!r}")
+            raise ValueError("--request takes KEY=JSON, as in top_p=0.9")
         try:
             fields[key] = json.loads(value)
         except ValueError:
             if value.startswith(("{", "[")):
-                raise ValueError(f"--request {key}: {value!r} is not valid JSON") from None
+                raise ValueError(f"--request {key}: its value is not valid JSON") from None
             fields[key] = value  # a word needs no quotes
     return fields
 
@@ -167,8 +210,8 @@ def _named(flags: list[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
     for flag in flags:
         if flags.count(flag) > 1:
             raise ValueError(f"the agent {flag!r} is given twice")
-        name, source = _split(flag)
-        groups[name].append(source)
+        name, source = split_name(flag, _is_path)
+        groups[name or source].append(source)
     sources: dict[str, str] = {}
     seeds = {}
     for name, members in groups.items():
@@ -180,13 +223,5 @@ def _named(flags: list[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
     return sources, seeds
 
 
-def _split(flag: str) -> tuple[str, str]:
-    """A name and a path may both hold an =, as in λ=0.6=runs/lambda=0.6."""
-    cuts = [(flag[:i], flag[i + 1 :]) for i in range(1, len(flag) - 1) if flag[i] == "="]
-    if _is_path(flag) or not cuts:
-        return flag, flag
-    return next((cut for cut in cuts if _is_path(cut[1])), cuts[-1])
-
-
 def _is_path(source: str) -> bool:
-    return Path(source.removeprefix("search:").removeprefix("sample:")).exists()
+    return os.path.exists(source.removeprefix("search:").removeprefix("sample:"))  # noqa: PTH110

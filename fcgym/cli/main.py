@@ -13,6 +13,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from fcgym.cli import (
+    benchmark,
     compare,
     dataset,
     deal,
@@ -46,6 +47,7 @@ for _command in (
     train.train,
     evaluate.evaluate,
     compare.compare,
+    benchmark.benchmark,
     puzzles.puzzles,
     demonstrations.demonstrations,
     dataset.dataset,
@@ -87,6 +89,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         elif isinstance(error, AgentError) and error.traceback:
             error.add_note("--traceback shows where")
         _fail(error)
+    except SystemExit as stop:
+        for note in getattr(stop.__context__ or stop, "__notes__", ()):
+            print(f"fcgym: stopped; {note}", file=sys.stderr)
+        raise
 
 
 def _show_warning(message: Warning | str, *_where: Any, **_how: Any) -> None:

@@ -69,6 +69,10 @@ TakeBack = Annotated[bool, typer.Option(help="Whether a card may come back from 
 AgentNodes = Annotated[int, counted("A searching agent's expansions on a deal.")]
 Workers = Annotated[int, typer.Option(min=1, help="How many cores to use.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Finish the job in the --out folder.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replaces one key, as in ppo.epochs=2."),
+]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Ray cluster at this address.")
 ]
@@ -122,6 +126,29 @@ def read_written_games(
         )
     except (InvalidMoveError, InvalidBoardError) as error:
         raise InvalidMoveError(f"{input_name(name)}: {error}") from None
+
+
+def check_resumable(out: Path | None, resume: bool) -> None:
+    """A mistyped folder must not begin the work anew."""
+    if resume and out is None:
+        raise ValueError("--resume needs --out, the folder of the job")
+    if resume and out is not None and not out.exists():
+        raise ValueError(
+            f"there is nothing to resume in {out}: check its name, or leave out --resume"
+        )
+
+
+def overrides_in(changes: list[str] | None) -> dict[str, Any]:
+    """From each --set."""
+    overrides = {}
+    for change in changes or ():
+        from fcgym_agents.training.config_files import parse_yaml
+
+        key, equals, value = change.partition("=")
+        if not equals or not key.strip():
+            raise ValueError(f"--set takes KEY=VALUE, as in ppo.epochs=2, not {change!r}")
+        overrides[key.strip()] = parse_yaml(value, f"--set {key}")
+    return overrides
 
 
 def exactly_one(choices: dict[str, object]) -> None:

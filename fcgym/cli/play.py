@@ -11,8 +11,8 @@ from fcgym.cli import options
 from fcgym.errors import NoDisplayError
 from fcgym.extras import MissingExtraError, require
 from fcgym.game.board import Board
-from fcgym.game.constants import MAX_DEAL
 from fcgym.game.game import Game
+from fcgym.kernels.dealing import MAX_DEAL
 from fcgym.play.controller import Controller
 from fcgym.play.terminal import play_in_terminal
 from fcgym.solver.solvable import daily_deal, first_solved

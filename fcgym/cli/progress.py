@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
-from fcgym.game.compiling import on_compile
+from fcgym.kernels.jit import on_compile
 
 _SECONDS_BETWEEN_LINES = 10
 

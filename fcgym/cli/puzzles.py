@@ -1,8 +1,8 @@
 """fcgym puzzles"""
 
 import json
+import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -10,30 +10,40 @@ import typer
 
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.jobs.storage import refuse_overwriting, write_atomically
-from fcgym.llm.making import each_puzzle
+from fcgym.datasets.puzzles import PuzzleOrder, each_puzzle, unfinished_folder, write_puzzles
+from fcgym.jobs.loop import JobOptions
 
 
 def puzzles(
     kind: Annotated[str, typer.Option(help="plan, move or verdict.")],
-    level: Annotated[int, typer.Option(help="1 to 10.")] = 1,
-    count: Annotated[int, options.counted("How many.")] = 100,
+    level: Annotated[str, typer.Option(help="1 to 10, or several, as in 1-3,5.")] = "1",
+    count: Annotated[int, options.counted("How many of each level.")] = 100,
     seed: Annotated[int, typer.Option(help="The same seed gives the same puzzles.")] = 0,
     split: Annotated[str, typer.Option(help="train or test; they share no deal.")] = "train",
     out: Annotated[Path | None, typer.Option(help="A .jsonl file. By default stdout.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish the --out file.")] = False,
+    workers: options.Workers = 1,
 ) -> None:
     """Make puzzles for language models, a line of JSON each."""
-    made = each_puzzle(kind, level, count, seed, split)
+    order = PuzzleOrder(kind, _levels_in(level), count, seed, split)
+    if out is None or not out.exists():
+        options.check_resumable(out and unfinished_folder(out), resume)
     if out is None:
+        made = each_puzzle(order, JobOptions(workers=workers))
         sys.stdout.writelines(json.dumps(puzzle) + "\n" for puzzle in made)
         return
-    refuse_overwriting(out)
-    with showing_progress("puzzles", count) as progress:
+    total = count * len(order.levels)
+    with showing_progress("puzzles", total) as progress:
+        write_puzzles(order, out, JobOptions(None, resume, workers, None, progress))
+    print(f"Wrote {total:,} puzzles to {out}", file=sys.stderr)
 
-        def lines() -> Iterator[bytes]:
-            for number, puzzle in enumerate(made, 1):
-                yield json.dumps(puzzle).encode() + b"\n"
-                progress(number)
 
-        write_atomically(out, lines())
-    print(f"Wrote {count:,} puzzles to {out}", file=sys.stderr)
+def _levels_in(text: str) -> list[int]:
+    levels: list[int] = []
+    for part in text.split(","):
+        found = re.fullmatch(r"\s*([0-9]{1,3})(?:-([0-9]{1,3}))?\s*", part)
+        span = range(int(found[1]), int(found[2] or found[1]) + 1) if found else ()
+        if not span:
+            raise ValueError(f"--level takes a number or a range, as in 3 or 1-10, not {text!r}")
+        levels += span
+    return list(dict.fromkeys(levels))

@@ -1,4 +1,4 @@
-"""What `evaluate` and `compare` share: their flags for reports and exports, and their output."""
+"""What the commands with results share: their flags for reports and exports, and their output."""
 
 import sys
 from pathlib import Path
@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from fcgym.evaluation.results import EXPORTS, Evaluation, checked_exports
+from fcgym.evaluation.report.showing import EXPORTS, Shown, checked_exports
 from fcgym.extras import require
 from fcgym.jobs.storage import refuse_overwriting
 
 REPORT = "report.html"
 
 Out = Annotated[Path | None, typer.Option(help="A folder for summary.json and games.jsonl.")]
+Details = Annotated[bool, typer.Option("--details", help="Print all the tables.")]
 Report = Annotated[
     bool, typer.Option("--report", help=f"Write {REPORT}, in the --out folder or here.")
 ]
@@ -25,7 +26,8 @@ Export = Annotated[
 class Reporting:
     """It refuses at once what it could not write at the end."""
 
-    def __init__(self, out: Path | None, report: bool, export: str | None) -> None:
+    def __init__(self, out: Path | None, report: bool, export: str | None, details: bool) -> None:
+        self._details = details
         self._out = out
         self._page = (out or Path()) / REPORT if report else None
         self._formats = checked_exports(export) if export else []
@@ -36,8 +38,10 @@ class Reporting:
             if out is None:
                 refuse_overwriting(self._page)
 
-    def show(self, result: Evaluation) -> None:
+    def show(self, result: Shown) -> None:
         print(result)
+        if self._details:
+            print(f"\n{result.details()}")
         if self._page:
             result.write_report(self._page)
             print(f"Wrote {self._page}", file=sys.stderr)

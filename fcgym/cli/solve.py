@@ -15,7 +15,7 @@ from fcgym.datasets.sweep import Sweep, solution_record
 from fcgym.game.board import positions_of
 from fcgym.game.rules import Rules
 from fcgym.jobs.journal import stored_setting
-from fcgym.jobs.loop import Running, run_job
+from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.solver.batch import DEFAULT_MAX_NODES
 from fcgym.solver.solve import Effort, Solutions, outcomes_of
 
@@ -45,6 +45,7 @@ def solve(
 ) -> None:
     """Find a win or prove that there is none, for a board or for many deals."""
     options.exactly_one({"a board file": file, "--deals": deals})
+    options.check_resumable(out, resume)
     rules = Rules(free_cells, take_back=take_back)
     if max_nodes is None:
         max_nodes = stored_setting(out, resume, "max_nodes", DEFAULT_MAX_NODES)
@@ -69,7 +70,7 @@ def solve(
         raise ValueError("without --short, --single-cards is for one board or deal, and no --out")
     with showing_progress("deals", len(listed)) as progress:
         job = Sweep(listed, rules, effort, bool(out or as_json), _print_lines if as_json else None)
-        summary = run_job(job, listed, Running(out, resume, workers, ray, progress))
+        summary = run_job(job, listed, JobOptions(out, resume, workers, ray, progress))
     print(describe(summary), file=sys.stderr if as_json else sys.stdout)
 
 

@@ -1,7 +1,10 @@
 """fcgym train"""
 
+import ctypes
 import datetime
-import functools
+import secrets
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,10 +29,7 @@ def train(
         ),
     ] = None,
     env: Annotated[str | None, typer.Option(metavar="ID", help="Train on this task.")] = None,
-    changes: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Replaces one key, as in ppo.epochs=2."),
-    ] = None,
+    changes: options.Changes = None,
     callback: Annotated[
         str | None,
         typer.Option(metavar="MODULE:FUNCTION", help="Gets each dict of metrics, and the step."),
@@ -37,49 +37,69 @@ def train(
     resume: options.Resume = False,
     traceback: options.Traceback = False,
 ) -> None:
-    """Train an agent. With no config, that is PPO with the graph network."""
-    if resume and out is None:
-        raise ValueError("--resume needs --out, the folder of the run")
+    """Train an agent. What a config does not say comes from the task's tuned recipe."""
     require("train", "fcgym train")
-    from fcgym_agents import checkpoints, parts, training
+    from fcgym_agents import checkpoints, training
     from fcgym_agents.history import Curve, best_point
     from fcgym_agents.training import config_files, folder
-    from fcgym_agents.training.team import Team
+    from fcgym_agents.training.distributed import ProcessGroup
 
     flags = {"steps": steps, "seed": seed, "start_from": start_from, "env.id": env}
     overrides: dict[str, Any] = {key: value for key, value in flags.items() if value is not None}
-    for change in changes or ():
-        key, equals, value = change.partition("=")
-        if not equals or not key.strip():
-            raise ValueError(f"--set takes KEY=VALUE, as in ppo.epochs=2, not {change!r}")
-        overrides[key.strip()] = config_files.parse_yaml(value, f"--set {key}")
-    out = out or Path("runs", f"{datetime.datetime.now():%Y%m%d-%H%M%S}")
+    overrides |= options.overrides_in(changes)
+    group = ProcessGroup.join()
+    group.elect(folder.steps_in(out) if out else 0)
+    group.by_leader(lambda: options.check_resumable(out, resume))
+    run = out or group.by_leader(_new_folder)
 
-    def read_config(out: Path) -> training.Config:
-        if resume and config is None and (out / checkpoints.RUN).exists():
-            stored = config_files.with_changes(folder.stored_settings(out), overrides)
+    def read_config() -> training.Config:
+        if resume and config is None and (run / checkpoints.RUN).exists():
+            stored = config_files.with_changes(folder.stored_settings(run), overrides)
             return config_files.checked(stored, "config")
         return training.load_config(config, **overrides)
 
-    team = Team.join()
-    settings = team.by_leader(functools.partial(read_config, out))
-    if callback is not None:
-        with parts.naming_faults(f"--callback: cannot load {callback}"):
-            log = parts.import_named(callback)
-
+    settings = group.by_leader(read_config)
+    keep_freed_memory()
     with showing_progress("steps", settings.steps) as progress:
 
         def show(done: int, curve: Curve) -> None:
             progress(done, f"validation {curve[-1]['win_rate']:.1%}" if curve else "")
 
-        curve = training.train(
-            settings, out, resume=resume, progress=show, callback=log if callback else None
-        )
-    if not team.leads:
+        log = _callback_named(callback) if callback else None
+        curve = training.train(settings, run, resume=resume, progress=show, callback=log)
+    if not group.leads:
         return
-    best = best_point(checkpoints.load(out)[1]) or curve[-1]
+    best = best_point(checkpoints.description(run)) or curve[-1]
     print(
-        f"{out}: {curve[-1]['steps']:,} steps in {curve[-1]['seconds']:.0f} s; the best weights, "
+        f"{run}: {curve[-1]['steps']:,} steps in {curve[-1]['seconds']:.0f} s; the best weights, "
         f"from step {best['steps']:,}, win {best['win_rate']:.2%} "
         f"of the validation deals {settings.validation.deals}"
     )
+
+
+def _new_folder() -> Path:
+    return Path("runs", f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
+
+
+def _callback_named(name: str) -> Callable[[dict[str, float], int], None]:
+    from fcgym_agents import plugins
+
+    with plugins.naming_faults(f"--callback: cannot load {name}"):
+        callback = plugins.import_named(name)
+
+    def log(metrics: dict[str, float], step: int) -> None:
+        with plugins.naming_faults(f"--callback {name}"):
+            callback(metrics, step)
+
+    return log
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each large tensor back to the system, to be paged in again at each step.
+
+    It holds for the whole process, so only a command may ask for it.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_threshold, 1 << 25)

@@ -1,27 +1,30 @@
 """fcgym watch"""
 
 import json
+import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import numpy as np
 import typer
 
 from fcgym.cli import options
-from fcgym.env.batch import GameBatch
+from fcgym.cli.progress import showing_progress
+from fcgym.cli.reporting import REPORT
 from fcgym.env.tasks import ENV_ID
 from fcgym.errors import NoDisplayError
-from fcgym.evaluation import runner
-from fcgym.evaluation.checking import GAMES, rules_of_game
-from fcgym.evaluation.mistakes import DEFAULT_EXPLAIN_NODES
-from fcgym.evaluation.postmortem.analysis import Opinion, Subject, analyse
-from fcgym.evaluation.postmortem.page import game_page
-from fcgym.evaluation.results import read_summary
-from fcgym.evaluation.terms import DEFAULT_AGENT_NODES, Terms
+from fcgym.evaluation import migrations, runner
+from fcgym.evaluation.agent import Planner
+from fcgym.evaluation.checking import read_summary
+from fcgym.evaluation.games import GAMES
+from fcgym.evaluation.positions import PlayedGame
+from fcgym.evaluation.postmortem.analysis import Subject, analyse, subject_of, with_opinions
+from fcgym.evaluation.postmortem.page import games_page
+from fcgym.evaluation.records import AgentRecord
+from fcgym.evaluation.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES, EvaluationSettings
 from fcgym.extras import require
-from fcgym.game.board import Board
 from fcgym.game.deals import checked_deal
 from fcgym.game.formats.move_list import parse_moves
 from fcgym.game.move import pack_all, unpack
@@ -77,25 +80,26 @@ def watch(
         if text or not (is_page or out.suffix.lower() == ".gif"):
             raise ValueError(f"--out {out} must end in .gif or .html, and goes without --text")
         refuse_overwriting(out)
-    terms = Terms.of(
+    settings = EvaluationSettings.of(
         env, free_cells=free_cells, take_back=take_back, ranks=ranks, max_nodes=max_nodes
     )
 
     player = None
     if moves is not None:
-        subject = _written_game(moves, deal, dialect, terms)
+        subject = _written_game(moves, deal, dialect, settings)
     elif games is not None:
         path = games / GAMES if games.is_dir() else games
-        subject = _stored_game(path, checked_deal(deal), agent, terms)
-        player = _network_at_hand(path.parent, subject.record["agent"]) if is_page else None
+        subject, record = _stored_game(path, checked_deal(deal), agent, settings)
+        player = _network_at_hand(record) if is_page else None
     else:
         player = _load_agent(agent or "policy")
-        subject = _new_game(player, agent or "policy", checked_deal(deal), terms)
+        subject = _new_game(player, agent or "policy", checked_deal(deal), settings)
 
     if out and is_page:
-        opinion = _opinion_of(_load_agent(network) if network else player, required=bool(network))
-        page = game_page(analyse(subject, checked_max_nodes(explain_nodes), opinion))
-        write_atomically(out, page)
+        subject = _with_view_of(_load_agent(network) if network else player, subject, bool(network))
+        with showing_progress("percent", 100) as progress:
+            analysis = analyse(subject, checked_max_nodes(explain_nodes), progress)
+        write_atomically(out, games_page({deal or 0: analysis}, _report_of(games, out)))
         print(f"Wrote {out}", file=sys.stderr)
     elif text:
         watch_in_terminal(_frames(subject), speed)
@@ -109,59 +113,83 @@ def _load_agent(name: str) -> Any:
     return load_agent(name)
 
 
-def _written_game(name: str, deal: int | None, dialect: str | None, terms: Terms) -> Subject:
-    game = options.read_written_games(name, deal, dialect, terms.rules)[0]
+def _written_game(
+    name: str, deal: int | None, dialect: str | None, settings: EvaluationSettings
+) -> Subject:
+    game = options.read_written_games(name, deal, dialect, settings.rules)[0]
     title = options.input_name(name)
     if game.deal:
         title = f"Deal {game.deal}, {title}"
-    rules = terms.rules.replace(free_cells=game.start.free_cells, mask_repeats=False)
-    return Subject(title, game.start, pack_all(game.moves), rules, {"loss": game.problem})
+    rules = settings.rules.replace(free_cells=game.start.free_cells, mask_repeats=False)
+    return Subject(title, PlayedGame(game.start, pack_all(game.moves)), rules, game.problem)
 
 
-def _new_game(agent: Any, name: str, deal: int, terms: Terms) -> Subject:
-    deals = np.array([deal])
-    (game,), _ = runner.play(agent, name, deals, terms)
-    record = {"loss": game.loss, **game.details}
-    rules = terms.rules_of(agent, name)
-    return Subject(f"Deal {deal}, {name}", terms.starts(deals)[0], game.packed_moves, rules, record)
+def _new_game(agent: Any, name: str, deal: int, settings: EvaluationSettings) -> Subject:
+    settings = settings.with_agents({name: agent})
+    (game,), _ = runner.play(agent, name, np.array([deal]), settings)
+    return Subject(
+        f"Deal {deal}, {name}",
+        PlayedGame(settings.start(deal), game.packed_moves),
+        settings.rules_of(name, isinstance(agent, Planner)),
+        "; ".join(filter(None, (game.loss, game.details.get("illegal_move")))),
+        transcript=game.details.get("transcript"),
+    )
 
 
-def _stored_game(path: Path, deal: int, agent: str | None, terms: Terms) -> Subject:
+def _stored_game(
+    path: Path, deal: int, agent: str | None, settings: EvaluationSettings
+) -> tuple[Subject, AgentRecord]:
     """A file of games with no job beside it is taken to be under the flags' rules."""
-    record = _find_record(path, deal, agent)
-    rules = terms.rules
-    if (path.parent / JOB).exists() and path.name == GAMES:
-        settings = read_job(path.parent)["settings"]
-        rules = rules_of_game(record, settings, Terms.stored_in(settings))
-    start = Board.from_deal(deal, rules.free_cells, ranks=rules.ranks)
-    moves = parse_moves(record["moves"])
-    replay(start, moves)  # which names an illegal move
-    return Subject(f"Deal {deal}, {record['agent']}", start, pack_all(moves), rules, record)
+    line = _find_record(path, deal, agent)
+    name, folder = line["agent"], path.parent
+    if not (folder / JOB).exists() or path.name != GAMES:
+        moves = parse_moves(line["moves"])
+        replay(settings.start(deal), moves)  # which names an illegal move
+        game = PlayedGame(settings.start(deal), pack_all(moves))
+        turns = line.get("transcript")
+        subject = Subject(
+            f"Deal {deal}, {name}", game, settings.rules, line.get("loss"), None, turns
+        )
+        return subject, AgentRecord()
+    if (folder / SUMMARY).exists():
+        settings = EvaluationSettings.of_summary(read_summary(folder))
+    else:
+        settings = EvaluationSettings.from_stored(read_job(folder)["settings"])
+    replay(settings.start(deal), line["moves"])
+    return subject_of(migrations.read_game(line, settings), settings), settings.agents[name]
 
 
-def _network_at_hand(folder: Path, name: str) -> Any:
-    if not (folder / SUMMARY).exists():
+def _report_of(games: Path | None, page: Path) -> str | None:
+    """The way from a page to the report of its game's results, if they have one."""
+    if games is None:
         return None
+    report = (games if games.is_dir() else games.parent) / REPORT
+    if not report.exists() or report.resolve().anchor != page.resolve().anchor:
+        return None
+    return quote(Path(os.path.relpath(report, page.parent)).as_posix())
+
+
+def _network_at_hand(record: AgentRecord) -> Any:
     from fcgym_agents.loading import network_at_hand
 
-    return network_at_hand(read_summary(folder)["agents"].get(name, {}))
+    return network_at_hand(record) if record.checksum else None
 
 
-def _opinion_of(agent: Any, required: bool) -> Callable[[GameBatch], Opinion] | None:
-    from fcgym_agents.history import Trained
+def _with_view_of(agent: Any, subject: Subject, required: bool) -> Subject:
+    from fcgym_agents.agents.learned import Learned
 
-    if isinstance(agent, Trained):
-        return lambda game: Opinion(*agent.opinion(game))
+    if isinstance(agent, Learned):
+        estimate = agent.record.estimate or ""
+        return with_opinions(subject, estimate, lambda g: agent.opinion(agent.outputs_for(g)))
     if required:
         raise ValueError("--network takes a learned agent")
-    return None
+    return subject
 
 
 def _frames(subject: Subject) -> list[Frame]:
-    moves = [*map(unpack, subject.moves.tolist())]
-    loss = subject.record.get("loss") or "no reason given"
-    ending = "won" if replay(subject.start, moves).is_won else f"lost ({loss})"
-    return frames_of(subject.start, moves, subject.title, ending)
+    game = subject.game
+    ending = "won" if game.end.is_won else f"lost ({subject.cause or 'no reason given'})"
+    return frames_of(game.start, [*map(unpack, game.moves.tolist())], subject.title, ending)
 
 
 def _show(frames: list[Frame], speed: float, out: Path | None) -> None:

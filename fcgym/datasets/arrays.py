@@ -14,12 +14,12 @@ import numpy as np
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.env.tasks import TASKS, is_scored
-from fcgym.game.constants import N_ACTIONS
 from fcgym.game.deals import Deals
 from fcgym.game.rules import Rules
 from fcgym.jobs.journal import Journal
 from fcgym.jobs.loop import Job, ShardResult
 from fcgym.jobs.storage import StorageError, write_atomically
+from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.weights import SOLVER_VERSION
 
 MASKED, SOLVABLE, UNSOLVABLE, UNKNOWN = range(4)
@@ -38,15 +38,34 @@ class LabelShard:
     play: Callable[[Array], Sequence[Sequence[int]]] | None = None
     """An agent's actions in each of some deals. Without it, the games are the solver's."""
 
-    def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
+    def scripted_games(self, deals: Array) -> tuple[GameBatch, Sequence[Sequence[int]]]:
+        """The deals that count, and the actions that are played in each."""
         scored = deals[is_scored(TASKS[self.env_id], deals)]
         options: dict[str, Any] = self.rules.as_options() | {"observation": self.observation}
         games = GameBatch.from_deals(scored, illegal_action="terminate", **options)
-        scripts: Sequence[Sequence[int]]
         if self.play is None:
-            scripts = [win.actions for win in games.solve(self.max_nodes, short=self.short)]
-        else:
-            scripts = self.play(scored) if len(scored) else []
+            return games, [win.actions for win in games.solve(self.max_nodes, short=self.short)]
+        return games, self.play(scored) if len(scored) else []
+
+    def settings(self, command: str, deals: Deals, agent: dict[str, Any] | None) -> dict[str, Any]:
+        rules = self.rules.as_options()
+        del rules["autoplay"]
+        if agent is None:
+            del rules["supermoves"]  # only an agent's games store it
+        return {
+            "command": command,
+            "deals": str(deals),
+            "solver_version": SOLVER_VERSION,
+            "env_id": self.env_id,
+            "observation": self.observation,
+            **rules,
+            "agent": agent,
+            "max_nodes": self.max_nodes,
+            "short": self.short,
+        }
+
+    def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
+        games, scripts = self.scripted_games(deals)
         positions, played, left = _positions_along(games, scripts)
         arrays = {
             "deals": positions.deals,
@@ -71,7 +90,7 @@ class LabelShard:
         data = file.getvalue()
         totals = {"games": sum(len(script) > 0 for script in scripts), "positions": len(positions)}
         line = json.dumps({"file": name, **totals, "crc32": zlib.crc32(data)}) + "\n"
-        return ShardResult(len(deals), line.encode(), totals, (name, data))
+        return ShardResult(len(deals), [line.encode()], totals, (name, data))
 
     def _verdicts(self, positions: GameBatch) -> Array:
         verdicts = np.full((len(positions), N_ACTIONS), MASKED, np.int8)
@@ -124,21 +143,7 @@ class Label(Job):
         self.work = work
         self._deals = deals
         self._out = out
-        rules = work.rules.as_options()
-        del rules["autoplay"]
-        if agent is None:
-            del rules["supermoves"]  # only an agent's games store it
-        self.settings = {
-            "command": "dataset",
-            "deals": str(deals),
-            "solver_version": SOLVER_VERSION,
-            "env_id": work.env_id,
-            "observation": work.observation,
-            **rules,
-            "agent": agent,
-            "max_nodes": work.max_nodes,
-            "short": work.short,
-        }
+        self.settings = work.settings("dataset", deals, agent)
 
     def recall(self, journal: Journal) -> None:
         for shard, deals in zip(journal.records(), self._deals.shards(_SHARD), strict=False):

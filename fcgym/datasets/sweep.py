@@ -59,7 +59,7 @@ class _SolveShard:
         if self.with_lines:
             records = (solution_record(deal, outcomes, i) for i, deal in enumerate(deals.tolist()))
             lines = "".join(json.dumps(record) + "\n" for record in records)
-        return ShardResult(len(deals), lines.encode(), _totals(outcomes), named)
+        return ShardResult(len(deals), [lines.encode()], _totals(outcomes), named)
 
 
 def _totals(outcomes: Outcomes) -> dict[str, int]:
@@ -121,7 +121,7 @@ class Sweep(Job):
         for deal, verdict in result.content:
             self._name(deal, verdict)
         if self._on_lines:
-            self._on_lines(result.lines)
+            self._on_lines(b"".join(result.lines))
 
     def _name(self, deal: int, verdict: str) -> None:
         if verdict in self._named and len(self._named[verdict]) < _DEALS_NAMED:

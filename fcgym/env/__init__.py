@@ -1,8 +1,5 @@
 """GameBatch, and over it the single env, the vector env, adapters, wrappers and the tasks."""
 
-import importlib as _importlib
-from typing import Any as _Any
-
 from fcgym.env.observations import CARD_FEATURE_SCALES, CARD_FEATURES, OBSERVATIONS, decode, observe
 from fcgym.env.options import MAX_STEPS, EndReason
 from fcgym.env.planning import Children, children
@@ -10,16 +7,12 @@ from fcgym.env.single import FreeCellEnv, SavedGame
 from fcgym.env.symmetry import SUIT_SWAPS, swap_actions, swap_masks, swap_observations
 from fcgym.env.tasks import TASKS, Task
 from fcgym.env.vector import FreeCellVectorEnv
-from fcgym.env.wrappers import mask_in_observation
-from fcgym.game.constants import (
-    CELL,
-    FOUNDATION,
+from fcgym.env.wrappers import TextWrapper, mask_in_observation
+from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.position import CELL, FOUNDATION, TABLE
+from fcgym.kernels.rules import (
     N_ACTIONS,
-    N_CARDS,
     N_KINDS,
-    N_RANKS,
-    N_SUITS,
-    TABLE,
     TO_CELL,
     TO_EMPTY_COLUMN,
     TO_HOME,
@@ -62,10 +55,3 @@ __all__ = [
     "swap_masks",
     "swap_observations",
 ]
-
-
-def __getattr__(name: str) -> _Any:
-    """`TextWrapper` is `fcgym.llm`'s, which is built on this package."""
-    if name == "TextWrapper":
-        return _importlib.import_module("fcgym.llm").TextWrapper
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from fcgym.arrays import Array
 from fcgym.env import legality, snapshots
-from fcgym.env.observations import Observation, check_observation, observation_space
+from fcgym.env.observations import Observation, check_observation, encoding_named, observation_space
 from fcgym.env.options import MAX_STEPS, Options
-from fcgym.env.state import State
+from fcgym.env.state import InParts, State
 from fcgym.errors import whole_number, whole_numbers
 from fcgym.game.board import Board, board_at, positions_of
 from fcgym.game.deals import Deals
@@ -25,6 +25,7 @@ from fcgym.kernels.position import HOME, MAX_CELLS
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.batch import DEFAULT_MAX_NODES, beam_positions, solve_positions
 from fcgym.solver.solve import Solutions
+from fcgym.usage import count_moves, counters
 
 Rows: TypeAlias = ArrayLike | range | slice
 """Indices, a slice, or a bool for each game."""
@@ -238,7 +239,11 @@ class GameBatch:
         kind = self._state.options.observation if observation is None else observation
         check_observation(kind)
         with self._state.lock:
-            return self._state.observe(kind)
+            if not callable(kind):
+                return encoding_named(kind).of(self._state.positions)
+            shape = (len(self), *(kind.space.shape or ()))
+            observed = kind(GameBatch._of(self._state))
+            return _checked("observation", kind, observed, shape, kind.space.dtype)
 
     def step(self, actions: ArrayLike, piles: ArrayLike | None = None) -> Array:
         """Make an action (n,) in each game, in place, and return float64 rewards (n,).
@@ -254,8 +259,26 @@ class GameBatch:
             legality.load_actions(state, actions)
             if piles is not None:
                 state.episodes["pile"] = whole_numbers("a pile", piles, 0, HOME, len(state))
-            state.step()
+            self._step()
             return state.episodes["reward"].copy()
+
+    def _step(self, in_parts: InParts | None = None) -> None:
+        """Make the actions that are loaded. Every env's step comes through here."""
+        state = self._state
+        if counters():
+            count_moves(int(np.count_nonzero(state.episodes["end_reason"] == episodes.PLAYING)))
+        reward = state.options.reward
+        if isinstance(reward, str):
+            state.step(in_parts)
+            return
+        before = state.take_all()
+        state.step(in_parts)
+        try:
+            given = reward(GameBatch._of(before.take_all()), GameBatch._of(state))
+            state.episodes["reward"] = _checked("reward", reward, given, (len(self),), np.float64)
+        except BaseException:
+            state.roll_back(before)
+            raise
 
     def play_out(
         self, choose: Callable[["GameBatch", Array], ArrayLike], max_steps: int = MAX_STEPS
@@ -325,7 +348,7 @@ class GameBatch:
         max_steps = _checked_limit(changes.pop("max_episode_steps", old.max_steps))
         options = Options.from_keywords(old.options.as_keywords() | changes)
         pool = None if "deals" in changes else old.pool
-        state = State(len(self), options, max_steps, old.as_batch, pool)
+        state = State(len(self), options, max_steps, pool)
         state.positions = old.positions
         state.reset(np.arange(len(self)), np.full(len(self), episodes.KEEP_POSITION))
         for name in ("deal", "state", "ranks", "next_cells", "next_ranks"):
@@ -450,9 +473,25 @@ class Branches(NamedTuple):
     """float64 (m,): what each action earned."""
 
 
+def games_at(
+    positions: Array, rules: Rules, history: Array, deals: Array, steps: Array
+) -> GameBatch:
+    """Games under way. `history` has the hashes of each one's earlier positions, and then zeros."""
+    state = new_state(len(positions), None, rules.as_options())
+    state.positions[:] = positions
+    state.reset(np.arange(len(state)), np.full(len(state), episodes.KEEP_POSITION))
+    state.episodes["deal"] = deals
+    state.episodes["steps"] = steps
+    if rules.mask_repeats:
+        state.seen = np.pad(history, ((0, 0), (0, 2)))
+        state.episodes["n_seen"] = np.count_nonzero(history, axis=1) + 1  # and the position itself
+        episodes.resume_many(*state.arrays)
+    return GameBatch._of(state)
+
+
 def new_state(size: int, max_steps: int | None, keywords: dict[str, Any]) -> State:
     options = Options.from_keywords({"illegal_action": "raise"} | keywords)
-    return State(size, options, _checked_limit(max_steps), GameBatch._of)
+    return State(size, options, _checked_limit(max_steps))
 
 
 def _checked_limit(max_steps: int | None) -> int | None:
@@ -480,3 +519,17 @@ def _check_joinable(first: State, other: State) -> None:
 def _are_alike(one: object, other: object) -> bool:
     """A copy of a batch has copies of its callable objects, which count as the same."""
     return one == other or bool(cloudpickle.dumps(one) == cloudpickle.dumps(other))
+
+
+def _checked(what: str, function: object, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """What a user's reward or observation returned, as an array of our own."""
+    array = np.asarray(result)
+    name = getattr(function, "__name__", type(function).__name__)
+    if array.shape != shape or array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"the {what} {name} must return numbers of shape {shape}, "
+            f"not {array.dtype} of shape {array.shape}"
+        )
+    if not np.isfinite(array).all():
+        raise ValueError(f"the {what} {name} returned a number that is not finite")
+    return array.astype(dtype)

@@ -1,4 +1,4 @@
-"""A batch of games as Gymnasium sees it: resets with options, and time steps."""
+"""The GameBatch of an env: it adds resets with options, and time steps."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -11,11 +11,12 @@ from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch, new_state
 from fcgym.env.legality import action_masks, load_actions
 from fcgym.env.observations import encoding_named
+from fcgym.env.options import Options
 from fcgym.env.state import State
 from fcgym.env.threads import Threads
 from fcgym.errors import whole_number
 from fcgym.game.board import Board, positions_of
-from fcgym.game.deals import checked_deal
+from fcgym.game.deals import checked_deal, deals_between
 from fcgym.game.rules import checked_cells, checked_ranks
 from fcgym.kernels import episodes
 from fcgym.kernels.rules import N_ACTIONS
@@ -71,8 +72,8 @@ class Start(NamedTuple):
     ranks: int
 
 
-class Episodes:
-    """Holds an env's batch, which has no games until the first `reset`."""
+class EnvBatch(GameBatch):
+    """It has no games until the first `reset`."""
 
     def __init__(
         self,
@@ -83,43 +84,48 @@ class Episodes:
         n_threads: int = 1,
         copy: bool = True,
     ) -> None:
-        self.state = new_state(size, max_steps, {"illegal_action": "ignore"} | options)
-        self.state.episodes["resets_itself"] = resets_itself
-        self.options = self.state.options
+        self._state = new_state(size, max_steps, {"illegal_action": "ignore"} | options)
+        self._state.episodes["resets_itself"] = resets_itself
+        self.env_options: Options = self._state.options
         self.started = False
         self.threads = Threads(size, whole_number("num_threads", n_threads, 1, 1024))
-        self._batch: GameBatch = self.state.as_batch(self.state)
-        self.observation_space = self._batch.observation_space
+        self._space = self.observation_space
 
-        kind = self.options.observation
-        self.encoding = None if callable(kind) else encoding_named(kind)
-        self._redraws = resets_itself and bool(self.options.solvable_only)
-        self._own_reward_restarts = resets_itself and callable(self.options.reward)
+        kind = self.env_options.observation
+        has_own_reward = callable(self.env_options.reward)
+        self._encoding = None if callable(kind) else encoding_named(kind)
+        self._redraws = resets_itself and bool(self.env_options.solvable_only)
+        self._own_reward_restarts = resets_itself and has_own_reward
         # With nothing to do in between, a thread describes the games that it has just stepped.
-        is_plain = self.encoding is not None and not callable(self.options.reward)
-        self._in_one_pass = is_plain and not self._redraws
+        self._in_one_pass = not (callable(kind) or has_own_reward or self._redraws)
         self._kept = None if copy else self._new_time_step(size)
-
-    def __len__(self) -> int:
-        return len(self.state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        with self.lock:
-            return vars(self) | {"state": self.state.take_all(), "_batch": None}
-
-    def __setstate__(self, values: dict[str, Any]) -> None:
-        vars(self).update(values)
-        self._batch = self.state.as_batch(self.state)
 
     @property
     def lock(self) -> Any:
-        return self.state.lock
+        return self._state.lock
 
-    @property
-    def batch(self) -> GameBatch:
-        """The games themselves."""
+    def shared(self) -> GameBatch:
+        """The games themselves, as a plain batch."""
         self.check_started()
-        return self._batch
+        return GameBatch._of(self._state)
+
+    def new_action_space(self) -> gym.spaces.Discrete[Any]:
+        """It carries the rules, so a Stable-Baselines3 model, which keeps it, knows them later."""
+        options = self.env_options
+        space: Any = gym.spaces.Discrete(N_ACTIONS)
+        space.fcgym_options = {
+            **options.rules.as_options(),
+            "observation": options.observation if isinstance(options.observation, str) else None,
+            "reward": options.reward if isinstance(options.reward, str) else None,
+            "deals": options.deals if isinstance(options.deals, str) else self._listed_deals(),
+            "solvable_only": bool(options.solvable_only),
+        }
+        return space  # type: ignore[no-any-return]
+
+    def _listed_deals(self) -> str:
+        """From the pool, as an iterator of deals has been used up."""
+        starts, sizes = self._state.pool[:-1, 0], np.diff(self._state.pool[:, 1])
+        return str(deals_between(starts.copy(), starts + sizes))
 
     def check_started(self) -> None:
         if not self.started:
@@ -131,7 +137,7 @@ class Episodes:
                 known = ", ".join(_RESET_OPTIONS)
                 raise ValueError(f"unknown reset option {name!r}; the options are {known}")
         deal, board, n_cells, ranks = map(options.get, _RESET_OPTIONS)
-        rules = self.options.rules
+        rules = self.env_options.rules
         if board is not None and (deal is not None or ranks is not None):
             raise ValueError("reset takes a deal or a board, not both, and no ranks with a board")
         n_cells = rules.free_cells if n_cells is None else checked_cells(n_cells)
@@ -150,7 +156,7 @@ class Episodes:
         self, rows: Array, seeds: Sequence[int | None] = (), starts: Sequence[Start] = ()
     ) -> None:
         """`seeds` and `starts` have an entry for each of the rows, or none."""
-        state = self.state
+        state = self._state
         with state.lock:
             if len(rows) < len(state):
                 self.check_started()
@@ -164,7 +170,7 @@ class Episodes:
             self.started = True
 
     def _reset_to(self, rows: Array, starts: Sequence[Start]) -> None:
-        state = self.state
+        state = self._state
         requests = np.array([start.deal for start in starts])
         for i, start in enumerate(starts):
             if start.board is not None:
@@ -180,17 +186,17 @@ class Episodes:
 
     def advance(self, actions: Any) -> TimeStep:
         """Step, and describe the games."""
-        state = self.state
+        state = self._state
         with state.lock:
             self.check_started()
             load_actions(state, actions)
             time_step = self._blank()
             if self._in_one_pass:
-                state.step(functools.partial(self._step_and_describe, time_step))
+                self._step(functools.partial(self._step_and_describe, time_step))
                 return time_step
 
             restarted = np.flatnonzero(state.episodes["terminated"] | state.episodes["truncated"])
-            state.step()
+            self._step()
             if self._own_reward_restarts:
                 state.episodes["reward"][restarted] = 0
             if self._redraws:
@@ -200,7 +206,7 @@ class Episodes:
     def _step_and_describe(self, time_step: TimeStep, step: Callable[[slice], None]) -> None:
         def work(part: slice) -> None:
             step(part)
-            self._describe(self.state, time_step, part)
+            self._describe(self._state, time_step, part)
 
         self.threads.run(work)
 
@@ -208,38 +214,33 @@ class Episodes:
         """The games as they stand."""
         with self.lock:
             self.check_started()
-            return self._describe(self.state, self._blank(), _WHOLE)
+            return self._describe(self._state, self._blank(), _WHOLE)
 
     def describe_restarted(self, time_step: TimeStep, rows: Array) -> TimeStep:
         """Put these games' new starts in a time step. Its rewards and two end flags stay."""
-        first = self._describe(self.state.take(rows), self._new_time_step(len(rows)), _WHOLE)
+        first = self._describe(self._state.take(rows), self._new_time_step(len(rows)), _WHOLE)
         time_step.observations[rows] = first.observations
         time_step.masks[rows] = first.masks
-        time_step.flags[episodes.IS_SUCCESS :, rows] = first.flags[episodes.IS_SUCCESS :]
+        time_step.flags[episodes.IS_SUCCESS, rows] = first.flags[episodes.IS_SUCCESS]
+        time_step.flags[episodes.ILLEGAL, rows] = first.flags[episodes.ILLEGAL]
         time_step.numbers[:, rows] = first.numbers
         return first
 
     def action_masks(self) -> Array:
         with self.lock:
             self.check_started()
-            return action_masks(self.state)
+            return action_masks(self._state)
 
     def copy_for_planning(self) -> GameBatch:
-        copied = self.save()
-        copied.episodes["resets_itself"] = False
-        games: GameBatch = copied.as_batch(copied)
-        return games
+        copied = self.shared().take(slice(None))
+        copied._state.episodes["resets_itself"] = False
+        return copied
 
-    def save(self) -> State:
-        with self.lock:
-            self.check_started()
-            return self.state.take_all()
-
-    def restore(self, saved: State) -> None:
+    def restore(self, saved: GameBatch) -> None:
         """Bring back the games, and their random streams too."""
         with self.lock:
-            self.state.put(np.arange(len(saved)), saved)
-            self.state.episodes["state"] = saved.episodes["state"]
+            self._state.put(np.arange(len(saved)), saved._state)
+            self._state.episodes["state"] = saved._state.episodes["state"]
             self.started = True
 
     def _describe(self, state: State, time_step: TimeStep, part: slice) -> TimeStep:
@@ -249,20 +250,20 @@ class Episodes:
         episodes.report_many(
             positions, state.episodes[part], first, rewards[part], masks[part], flags, numbers
         )
-        if self.encoding is None:
-            observations[:] = state.observe(self.options.observation)
+        if self._encoding is None:
+            observations[:] = GameBatch._of(state).observe()
         else:
-            self.encoding.write(positions, observations[part])
+            self._encoding.write(positions, observations[part])
         return time_step
 
     def _blank(self) -> TimeStep:
         if self._kept is None:
-            return self._new_time_step(len(self.state))
+            return self._new_time_step(len(self._state))
         # Views, so that nothing that a caller does to their shapes reaches a kernel.
         return TimeStep(*(array[...] for array in self._kept))
 
     def _new_time_step(self, size: int) -> TimeStep:
-        space = self.observation_space
+        space = self._space
         return TimeStep(
             np.empty((size, *(space.shape or ())), space.dtype),
             np.empty(size),

@@ -81,27 +81,18 @@ class Options:
 NAMES = tuple(Options().as_keywords())
 
 
-class _Fixed:
-    def __init__(self, owner: type, name: str) -> None:
-        self._owner, self._name = owner, name
+def _fixed(name: str) -> property:
+    def read(env: Any) -> Any:
+        """An option, which is fixed when the env is made."""
+        return env._settings[name]
 
-    def __get__(self, env: Any, _owner: Any = None) -> Any:
-        if env is None:
-            return self
-        if self._name in vars(env):
-            return vars(env)[self._name]
-        return env._settings[self._name]
-
-    def __set__(self, env: Any, value: Any) -> None:
-        if type(env) is not self._owner:  # a user's subclass may have its own use for the name
-            vars(env)[self._name] = value
-            return
+    def refuse(_env: object, _value: object) -> None:
         advice = "make another"
-        if self._name in ("ranks", "free_cells"):
+        if name in ("ranks", "free_cells"):
             advice = "pass it to reset in `options`, or make another"
-        raise AttributeError(
-            f"cannot set {self._name!r}, which is fixed when an env is made: {advice}"
-        )
+        raise AttributeError(f"cannot set {name!r}, which is fixed when an env is made: {advice}")
+
+    return property(read, refuse)
 
 
 def fixed_options(*others: str) -> Callable[[_Class], _Class]:
@@ -109,7 +100,7 @@ def fixed_options(*others: str) -> Callable[[_Class], _Class]:
 
     def decorate(cls: _Class) -> _Class:
         for name in (*NAMES, *others):
-            setattr(cls, name, _Fixed(cls, name))
+            setattr(cls, name, _fixed(name))
         return cls
 
     return decorate

@@ -9,12 +9,13 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
-from fcgym.env.episodes import Episodes
+from fcgym.env.episodes import EnvBatch
 from fcgym.env.options import MAX_STEPS, fixed_options
 from fcgym.env.vector import RENDER_MODES, FreeCellVectorEnv
 from fcgym.errors import one_of, whole_number
-from fcgym.game.constants import N_ACTIONS
 from fcgym.render.viewer import Viewer
+
+__all__ = ["FreeCellVecEnv"]
 
 
 @fixed_options("max_episode_steps", "num_threads", "copy")
@@ -37,12 +38,12 @@ class FreeCellVecEnv(VecEnv):
     ) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         size = whole_number("num_envs", num_envs, 1)
-        self._episodes = Episodes(size, options, max_episode_steps, n_threads=num_threads)
+        self._games = EnvBatch(size, options, max_episode_steps, n_threads=num_threads)
         own = {"max_episode_steps": max_episode_steps, "num_threads": num_threads, "copy": True}
-        self._settings = self._episodes.options.as_keywords() | own
+        self._settings = self._games.env_options.as_keywords() | own
         spaces: dict[str, gym.Space[Any]] = {
-            "observation_space": self._episodes.observation_space,
-            "action_space": gym.spaces.Discrete(N_ACTIONS),
+            "observation_space": self._games.observation_space,
+            "action_space": self._games.new_action_space(),
         }
         self._attributes = self._settings | {
             "render_mode": render_mode,
@@ -58,20 +59,20 @@ class FreeCellVecEnv(VecEnv):
     @property
     def batch(self) -> GameBatch:
         """The games themselves, not a copy."""
-        return self._episodes.batch
+        return self._games.shared()
 
     def restart(self, rows: Array) -> None:
         """Start new games in these rows of `batch`, whose episodes have ended. Override at will."""
         self.batch.restart(rows)
 
     def reset(self) -> Array:
-        episodes = self._episodes
-        rows = np.arange(len(episodes))
+        games = self._games
+        rows = np.arange(len(games))
         seeds = [None if seed is None else whole_number("seed", seed, 0) for seed in self._seeds]
-        starts = [episodes.start_for(each) for each in self._options[: len(rows)]]
-        with episodes.lock:
-            episodes.reset(rows, seeds, starts)
-            time_step = episodes.describe()
+        starts = [games.start_for(each) for each in self._options[: len(rows)]]
+        with games.lock:
+            games.reset(rows, seeds, starts)
+            time_step = games.describe()
         self.reset_infos = [time_step.info_of(row) for row in rows.tolist()]
         self._reset_seeds()
         self._reset_options()
@@ -81,10 +82,10 @@ class FreeCellVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        episodes = self._episodes
-        infos: list[dict[str, Any]] = [{} for _ in range(len(episodes))]
-        with episodes.lock:
-            time_step = episodes.advance(self._actions)
+        games = self._games
+        infos: list[dict[str, Any]] = [{} for _ in range(len(games))]
+        with games.lock:
+            time_step = games.advance(self._actions)
             dones = time_step.terminated | time_step.truncated
             for row in np.flatnonzero(dones | time_step.info()["illegal_action"]).tolist():
                 infos[row] = time_step.info_of(row)
@@ -93,14 +94,14 @@ class FreeCellVecEnv(VecEnv):
                     infos[row]["terminal_observation"] = time_step.observations[row].copy()
                     infos[row]["TimeLimit.truncated"] = not time_step.terminated[row]
                 self.restart(rows.copy())
-                first = episodes.describe_restarted(time_step, rows)
+                first = games.describe_restarted(time_step, rows)
                 for i, row in enumerate(rows.tolist()):
                     self.reset_infos[row] = first.info_of(i)
         return time_step.observations, time_step.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> Array:
         """bool (num_envs, 260): the legal actions."""
-        return self._episodes.action_masks()
+        return self._games.action_masks()
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -113,7 +114,7 @@ class FreeCellVecEnv(VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         chosen = self._get_indices(indices)
         if attr_name == "board":
-            return [self._episodes.batch.board(i) for i in chosen]
+            return [self._games.shared().board(i) for i in chosen]
         if attr_name not in self._attributes:
             raise AttributeError(f"the games have no attribute {attr_name!r}")
         return [self._attributes[attr_name] for _ in chosen]
@@ -129,8 +130,8 @@ class FreeCellVecEnv(VecEnv):
     def get_images(self) -> Sequence[Array | None]:
         if self.render_mode is None:
             return [None] * self.num_envs
-        return [self._viewer.show(board) for board in self._episodes.batch.boards]
+        return [self._viewer.show(board) for board in self._games.shared().boards]
 
     def close(self) -> None:
-        with self._episodes.lock:
-            self._episodes.threads.close()
+        with self._games.lock:
+            self._games.threads.close()

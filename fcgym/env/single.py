@@ -1,8 +1,6 @@
 """The Gymnasium env."""
 
-import contextlib
 import operator
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
@@ -10,16 +8,15 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
-from fcgym.env.episodes import Episodes
+from fcgym.env.episodes import EnvBatch
 from fcgym.env.legality import load_actions
 from fcgym.env.options import RENDER_MODES, EndReason, Options, fixed_options
-from fcgym.env.state import State
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
-from fcgym.game.constants import N_ACTIONS
 from fcgym.game.move import Move
 from fcgym.kernels.episodes import report_one
 from fcgym.kernels.jit import for_arguments_like
+from fcgym.kernels.rules import N_ACTIONS
 from fcgym.render.viewer import Viewer
 
 if TYPE_CHECKING:
@@ -34,28 +31,40 @@ class SavedGame(NamedTuple):
     """What `FreeCellEnv.save` returns. It is for use within one program, not for storage."""
 
     options: Options
-    state: State
+    state: GameBatch
 
     @property
     def game(self) -> GameBatch:
         """A copy of the saved game, as a batch of one."""
-        game: GameBatch = self.state.as_batch(self.state.take_all())
-        return game
+        return self.state.take(slice(None))
 
 
-class _OneGame:
-    """Reads a batch of one game. At this size the calls cost more than the work in them."""
+class WrittenAction(int):
+    """An action that was given as text. To the wrappers in between, it is a plain number.
 
-    def __init__(self, episodes: Episodes) -> None:
-        self._episodes = episodes
-        self.is_bound = False
+    The card goes to the very pile that `move` names. With no `move` it is illegal, but no error.
+    """
 
-    def bind(self) -> None:
+    move: Move | None = None
+
+
+class _OneGame(EnvBatch):
+    """A batch of one game. At this size the calls cost more than the work in them."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(1, options)
+        self._raises = self.env_options.illegal_action == "raise"
+        self._is_bound = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        unbound = {"_is_bound": False, "_action": None, "_report": None, "_encode": None}
+        return super().__getstate__() | unbound
+
+    def _bind(self) -> None:
         """Choose the kernels once, for the types that they will always get."""
-        if self.is_bound:
-            return
-        state, encoding = self._episodes.state, self._episodes.encoding
-        self.action = state.episodes["action"].data  # far quicker to set than an array
+        self.check_started()
+        state, encoding = self._state, self._encoding
+        self._action = state.episodes["action"].data  # far quicker to set than an array
         mask = np.empty(N_ACTIONS, np.int8)
         self._report = for_arguments_like(report_one, state.positions, state.episodes, mask)
         self._encode = None
@@ -63,15 +72,40 @@ class _OneGame:
             blank = np.empty((1, *encoding.shape), encoding.dtype)
             self._shape, self._dtype = blank.shape, blank.dtype
             self._encode = for_arguments_like(encoding.write, state.positions, blank)
-        self.is_bound = True
+        self._is_bound = True
 
-    def describe(self) -> tuple[Array, float, dict[str, Any]]:
+    def step_one(
+        self, action: int, written: WrittenAction | None
+    ) -> tuple[Array, float, dict[str, Any]]:
+        state = self._state
+        with state.lock:
+            if not self._is_bound:
+                self._bind()
+            if not 0 <= action < N_ACTIONS:
+                whole_number("an action", action, 0, N_ACTIONS - 1)
+            if written is None:
+                if self._raises:
+                    load_actions(state, [action])
+            elif written.move:
+                state.episodes["pile"] = written.move.target
+            self._action[0] = action
+            self._step()
+            return self._describe_one()
+
+    def describe_one(self) -> tuple[Array, dict[str, Any]]:
+        with self.lock:
+            if not self._is_bound:
+                self._bind()
+            observation, _, info = self._describe_one()
+        return observation, info
+
+    def _describe_one(self) -> tuple[Array, float, dict[str, Any]]:
         """The observation, the last step's reward, and the info."""
-        state = self._episodes.state
+        state = self._state
         mask = np.empty(N_ACTIONS, np.int8)
         reward, illegal, deal, cards_home, end = self._report(state.positions, state.episodes, mask)
         if self._encode is None:
-            observations = state.observe(state.options.observation)
+            observations = self.observe()
         else:
             observations = np.empty(self._shape, self._dtype)
             self._encode(state.positions, observations)
@@ -86,9 +120,6 @@ class _OneGame:
         }
         return observations[0], reward, info
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _OneGame, (self._episodes,)
-
 
 @fixed_options()
 class FreeCellEnv(gym.Env[Array, Any]):
@@ -99,13 +130,10 @@ class FreeCellEnv(gym.Env[Array, Any]):
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         self.render_mode = render_mode
-        self._episodes = Episodes(1, options)
-        self._settings = self._episodes.options.as_keywords()
-        self.observation_space = self._episodes.observation_space
-        self.action_space = gym.spaces.Discrete(N_ACTIONS)
-        self._raises = self._episodes.options.illegal_action == "raise"
-        self._written: Move | None = None
-        self._view = _OneGame(self._episodes)
+        self._game = _OneGame(options)
+        self._settings = self._game.env_options.as_keywords()
+        self.observation_space = self._game.observation_space
+        self.action_space = self._game.new_action_space()
         self._seeded_from: Generator | None = None
         self._viewer = Viewer(render_mode, self.metadata["render_fps"])
         self._last_move: tuple[Board, Move] | None = None
@@ -113,31 +141,31 @@ class FreeCellEnv(gym.Env[Array, Any]):
     @property
     def board(self) -> Board:
         """The current position."""
-        return self._episodes.batch.board(0)
+        return self._game.shared().board(0)
 
     @property
     def games(self) -> GameBatch:
         """A copy of the game as a batch of one, with its rules and history, for planning."""
-        return self._episodes.copy_for_planning()
+        return self._game.copy_for_planning()
 
     def action_masks(self) -> Array:
         """bool (260,): the legal actions, as MaskablePPO asks for them."""
-        return np.asarray(self._episodes.action_masks()[0])
+        return np.asarray(self._game.action_masks()[0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         """Start a game. `options` may have `deal` or `board`, `free_cells` and `ranks`."""
-        starts = [self._episodes.start_for(options)] if options else []
+        starts = [self._game.start_for(options)] if options else []
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
         if seed is None and self.np_random is not self._seeded_from:
             seed = int(self.np_random.integers(2**63))  # never seeded, or given a generator
         self._seeded_from, self._last_move = self.np_random, None
-        self._episodes.reset(_THE_GAME, [seed], starts)
+        self._game.reset(_THE_GAME, [seed], starts)
         if self.render_mode == "human":
             self.render()
-        return self._describe()
+        return self._game.describe_one()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         """Make an action from 0 to 259. Anything else raises ValueError."""
@@ -145,57 +173,29 @@ class FreeCellEnv(gym.Env[Array, Any]):
             number = operator.index(action)
         except TypeError:
             raise ValueError(f"an action must be a whole number, not {action!r}") from None
+        written = action if type(action) is WrittenAction else None
         before = None if self.render_mode is None else self.board
-
-        view, state = self._view, self._episodes.state
-        with state.lock:
-            if self._raises or not view.is_bound or not 0 <= number < N_ACTIONS:
-                self._check(number)
-            view.action[0] = number
-            if self._written is not None:
-                state.episodes["pile"] = self._written.target
-            state.step()
-            observation, reward, info = view.describe()
-
+        observation, reward, info = self._game.step_one(number, written)
         if before is not None:
             if self.board != before:
-                self._last_move = before, self._written or before.move(number)
+                move = before.move(number) if written is None else written.move
+                self._last_move = None if move is None else (before, move)
             if self.render_mode == "human":
                 self.render()
         return observation, reward, info["end_reason"] is not _PLAYING, False, info
 
-    def _check(self, action: int) -> None:
-        self._episodes.check_started()
-        self._view.bind()
-        whole_number("an action", action, 0, N_ACTIONS - 1)
-        if self._raises:
-            load_actions(self._episodes.state, [action])
-
-    @contextlib.contextmanager
-    def playing_as_written(self, move: Move | None) -> Iterator[None]:
-        """For wrappers that take text. Meanwhile a card goes to the very pile that `move` names.
-
-        An illegal action never raises then. None stands for text that is no legal move.
-        """
-        raises = self._raises
-        self._written, self._raises = move, False
-        try:
-            yield
-        finally:
-            self._written, self._raises = None, raises
-
     def save(self) -> SavedGame:
         """A cheap copy of the game. Wrappers' state, such as TimeLimit's count, is not in it."""
-        return SavedGame(self._episodes.options, self._episodes.save())
+        return SavedGame(self._game.env_options, self.games)
 
     def restore(self, saved: SavedGame) -> tuple[Array, dict[str, Any]]:
         """Go back to a saved game, and return its observation and info."""
-        options = self._episodes.options
+        options = self._game.env_options
         if saved.options is not options and repr(saved.options) != repr(options):
             raise ValueError("this game was saved by an env with other options")
-        self._episodes.restore(saved.state)
+        self._game.restore(saved.state)
         self._seeded_from, self._last_move = self.np_random, None
-        return self._describe()
+        return self._game.describe_one()
 
     def render(self) -> Any:
         """The board as text or as a picture, by `render_mode`."""
@@ -207,9 +207,3 @@ class FreeCellEnv(gym.Env[Array, Any]):
     def close(self) -> None:
         """Close the window, if there is one."""
         self._viewer.close()
-
-    def _describe(self) -> tuple[Array, dict[str, Any]]:
-        with self._episodes.lock:
-            self._view.bind()
-            observation, _, info = self._view.describe()
-        return observation, info

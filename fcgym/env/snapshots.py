@@ -8,8 +8,9 @@ from fcgym.arrays import Array
 from fcgym.env.observations import board_from_spots, encoding_named
 from fcgym.env.state import State
 from fcgym.game.board import positions_of
-from fcgym.game.constants import MAX_CELLS, N_RANKS
 from fcgym.kernels import episodes
+from fcgym.kernels.cards import N_RANKS
+from fcgym.kernels.position import MAX_CELLS
 
 _FIELDS = {
     "deals": "deal",
@@ -35,7 +36,7 @@ def snapshot(state: State) -> dict[str, Array]:
 def restored(like: State, arrays: Mapping[str, Array]) -> State:
     """The games of a snapshot, under the options of another state."""
     spots, repeats = arrays["spots"], np.asarray(arrays["repeats"], np.int64)
-    state = State(len(spots), like.options, like.max_steps, like.as_batch, like.pool)
+    state = State(len(spots), like.options, like.max_steps, like.pool)
     boards = map(board_from_spots, spots, arrays["free_cells"].tolist())
     state.positions[:] = positions_of(list(boards))
     for name, field in _FIELDS.items():

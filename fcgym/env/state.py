@@ -1,4 +1,4 @@
-"""The arrays of many games, and the calls into their kernels. Every game steps through here.
+"""The arrays of a `GameBatch`, and the calls into their kernels.
 
 Kernels check no index, so the caller checks all input, and holds `lock`.
 """
@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.observations import encoding_named
 from fcgym.env.options import MAX_STEPS, Options
 from fcgym.game.deals import Deals, spans_of
 from fcgym.game.rules import Rules
@@ -29,22 +28,13 @@ _FIRST_SEEN_WIDTH = 16
 
 
 class State:
-    """`as_batch` makes the `GameBatch` that a user's reward or observation gets."""
-
     def __init__(
-        self,
-        size: int,
-        options: Options,
-        max_steps: int | None,
-        as_batch: Callable[["State"], Any],
-        pool: Array | None = None,
+        self, size: int, options: Options, max_steps: int | None, pool: Array | None = None
     ) -> None:
         self.lock = threading.RLock()
         self.options = options
         self.max_steps = max_steps
-        self.as_batch = as_batch
         self.pool = _pool(options) if pool is None else pool
-        self._own_reward = options.reward if callable(options.reward) else None
         self._step_kernel: Callable[..., int] | None = None
 
         rules = options.rules
@@ -96,8 +86,7 @@ class State:
         raise ValueError(f"solvable_only: none of {MAX_MISSES} deals in a row could be solved")
 
     def step(self, in_parts: InParts | None = None) -> None:
-        """Make each episode's `action`, and leave its `reward`. If that fails, no game moves."""
-        before = None if self._own_reward is None else self.take(np.arange(len(self)))
+        """Make each episode's `action`, and leave its `reward`."""
         if in_parts is None:
             step_many = self._step_kernel or self._bind_step_kernel()
             most_seen = step_many(self.positions, self.episodes, self.seen, self.pool)
@@ -107,8 +96,6 @@ class State:
             most_seen = max(counts)
         if most_seen:
             self._make_room(most_seen)
-        if before is not None:
-            self._apply_own_reward(before)
 
     def _bind_step_kernel(self) -> Callable[..., int]:
         self._step_kernel = for_arguments_like(episodes.step_many, *self.arrays, self.pool)
@@ -118,23 +105,12 @@ class State:
         arrays = self.positions[part], self.episodes[part], self.seen[part]
         counts.append(episodes.step_many(*arrays, self.pool))
 
-    def _apply_own_reward(self, before: Self) -> None:
-        reward: Any = self._own_reward
-        try:
-            given = reward(self.as_batch(before.take_all()), self.as_batch(self))
-            self.episodes["reward"] = _checked("reward", reward, given, (len(self),), np.float64)
-        except BaseException:
-            self.positions[:] = before.positions
-            self.episodes[:] = before.episodes
-            self.episodes["pile"] = episodes.ANY_PILE
-            self.seen = before.seen
-            raise
-
-    def observe(self, kind: Any) -> Array:
-        if not callable(kind):
-            return encoding_named(kind).of(self.positions)
-        shape = (len(self), *(kind.space.shape or ()))
-        return _checked("observation", kind, kind(self.as_batch(self)), shape, kind.space.dtype)
+    def roll_back(self, before: Self) -> None:
+        """Undo a step, from a copy that was taken before it."""
+        self.positions[:] = before.positions
+        self.episodes[:] = before.episodes
+        self.episodes["pile"] = episodes.ANY_PILE
+        self.seen = before.seen
 
     def barred_hashes(self) -> Array:
         """For each game the positions that may not come again, padded with zeros."""
@@ -209,17 +185,3 @@ def _pool(options: Options) -> Array:
     pool[:-1, 0] = starts
     pool[1:, 1] = np.cumsum(stops - starts)
     return pool
-
-
-def _checked(what: str, function: object, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
-    """What a user's reward or observation returned, as an array of our own."""
-    array = np.asarray(result)
-    name = getattr(function, "__name__", type(function).__name__)
-    if array.shape != shape or array.dtype.kind not in "biuf":
-        raise ValueError(
-            f"the {what} {name} must return numbers of shape {shape}, "
-            f"not {array.dtype} of shape {array.shape}"
-        )
-    if not np.isfinite(array).all():
-        raise ValueError(f"the {what} {name} returned a number that is not finite")
-    return array.astype(dtype)

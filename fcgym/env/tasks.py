@@ -19,8 +19,8 @@ from fcgym.game.rules import Rules
 from fcgym.solver.solvable import are_solved
 
 ENV_ID = "FreeCell-v0"
-DRAW_NODES = 20_000
-"""What the solver may spend to see if a drawn deal can be won. More makes resets too slow."""
+SCORING_NODES = 20_000
+"""What the solver may spend to see if a deal beyond the shipped lists can be won."""
 SCORED_DEALS = Path(__file__).with_name("scored-deals.npy")
 """A row of bits for each number of cells, from scripts/score_deals.py. It defines the tasks."""
 
@@ -40,27 +40,30 @@ class Task:
 
     @property
     def name(self) -> str:
-        """The id without its version. The versions of a task are the same test."""
+        """The id without its version."""
         return self.id.rpartition("-v")[0]
+
+    @property
+    def only_winnable(self) -> bool:
+        """Whether it is scored only over the deals that can be won."""
+        return "free_cells" in self.options
 
     def deals(self, split: str) -> Deals:
         """The deals of "train", "validation" or "test" that count. They never change.
 
         Raises:
-            ValueError: for another split, and for "train" in a task that solves what it draws.
+            ValueError: for another split.
         """
         one_of("split", split, ("train", "validation", "test"))
         if split != "train":
             deals = np.fromiter(Deals.parse(split), np.int64)
             return Deals.parse(deals[is_scored(self, deals)].tolist())
-        if self.options.get("solvable_only"):
-            raise ValueError(f"{self.id} has no list of training deals, but {self.name}-v1 has")
         return Deals.parse(self.options.get("deals", "train"))
 
 
 def is_scored(task: Task, deals: Array) -> Array:
     """Beyond the validation and test splits, it is for the solver to say which can be won."""
-    if "free_cells" not in task.options:
+    if not task.only_winnable:
         return np.ones(len(deals), np.bool_)
     rules = task.rules
     listed = _scored_deals()[rules.free_cells - 1]
@@ -68,7 +71,7 @@ def is_scored(task: Task, deals: Array) -> Array:
     beyond = deals > len(listed)
     if beyond.any():
         positions = deal_positions(deals[beyond], rules.free_cells)
-        scored[beyond] = are_solved(positions, rules, DRAW_NODES)
+        scored[beyond] = are_solved(positions, rules, SCORING_NODES)
     return np.asarray(scored)
 
 
@@ -77,19 +80,21 @@ def _scored_deals() -> Array:
     return np.unpackbits(np.load(SCORED_DEALS), axis=1).astype(np.bool_)
 
 
-def _with_cells(free_cells: int, **drawing: Any) -> dict[str, Any]:
-    return {"free_cells": free_cells, "take_back": False, "mask_repeats": True, **drawing}
+def _with_cells(n_cells: int) -> dict[str, Any]:
+    return {
+        "free_cells": n_cells,
+        "take_back": False,
+        "mask_repeats": True,
+        "deals": POOLS[n_cells],
+    }
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     ENV_ID: {},
     "FreeCell-Mini-v0": {"ranks": 10, "mask_repeats": True},
-    "FreeCell-3Cells-v0": _with_cells(3, solvable_only=DRAW_NODES),
-    "FreeCell-2Cells-v0": _with_cells(2, solvable_only=DRAW_NODES),
-    "FreeCell-1Cell-v0": _with_cells(1, solvable_only=DRAW_NODES),
-    "FreeCell-3Cells-v1": _with_cells(3, deals=POOLS[3]),
-    "FreeCell-2Cells-v1": _with_cells(2, deals=POOLS[2]),
-    "FreeCell-1Cell-v1": _with_cells(1, deals=POOLS[1]),
+    "FreeCell-3Cells-v1": _with_cells(3),
+    "FreeCell-2Cells-v1": _with_cells(2),
+    "FreeCell-1Cell-v1": _with_cells(1),
     "FreeCell-Raw-v0": {
         "observation": "raw",
         "reward": "sparse",

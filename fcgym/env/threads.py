@@ -50,7 +50,7 @@ class Threads:
             for helper in self._helpers:
                 helper.join()
             raise
-        for failure in filter(None, failures):
+        if failure := next(filter(None, failures), None):
             raise failure
 
     def close(self) -> None:

@@ -10,11 +10,10 @@ from gymnasium.vector.utils import batch_space
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
-from fcgym.env.episodes import Episodes, TimeStep
+from fcgym.env.episodes import EnvBatch, TimeStep
 from fcgym.env.options import MAX_STEPS, fixed_options
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
-from fcgym.game.constants import N_ACTIONS
 from fcgym.render.viewer import Viewer
 
 RENDER_MODES = ("ansi", "rgb_array")
@@ -54,17 +53,17 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         self._mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self._mode}
         resets_itself = self._mode == AutoresetMode.NEXT_STEP
-        self._episodes = Episodes(
+        self._games = EnvBatch(
             self.num_envs, options, max_episode_steps, resets_itself, num_threads, copy
         )
-        self._settings = self._episodes.options.as_keywords() | {
+        self._settings = self._games.env_options.as_keywords() | {
             "max_episode_steps": max_episode_steps,
             "autoreset_mode": self._mode,
             "num_threads": num_threads,
             "copy": copy,
         }
-        self.single_observation_space = self._episodes.observation_space
-        self.single_action_space = gym.spaces.Discrete(N_ACTIONS)
+        self.single_observation_space = self._games.observation_space
+        self.single_action_space = self._games.new_action_space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._observation_space: gym.Space[Array] | None = None
         self._viewer = Viewer(render_mode, self.metadata["render_fps"])
@@ -72,7 +71,6 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
     @property
     def observation_space(self) -> gym.Space[Array]:
         """Of all envs together. It is made on first use, since it is large."""
-        # Built on demand: a Box's bounds take more memory than the games and their observations.
         if self._observation_space is None:
             self._observation_space = batch_space(self.single_observation_space, self.num_envs)
         return self._observation_space
@@ -84,16 +82,16 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
     @property
     def boards(self) -> list[Board]:
         """Each game's current position."""
-        return self._episodes.batch.boards
+        return self._games.shared().boards
 
     @property
     def games(self) -> GameBatch:
         """A copy of the games, with their rules and histories, for planning."""
-        return self._episodes.copy_for_planning()
+        return self._games.copy_for_planning()
 
     def action_masks(self) -> Array:
         """bool (num_envs, 260): the legal actions."""
-        return self._episodes.action_masks()
+        return self._games.action_masks()
 
     def reset(
         self,
@@ -102,34 +100,34 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
         """Each option is one for all games, or a list with one for each."""
-        episodes = self._episodes
+        games = self._games
         options = dict(options or {})
         chosen = self._chosen(options.pop("reset_mask", None))
         rows, seeds = np.flatnonzero(chosen), self._seeds(seed)
         spread = {name: self._each(name, value) for name, value in options.items()}
         starts = [
-            episodes.start_for({name: each[row] for name, each in spread.items()})
+            games.start_for({name: each[row] for name, each in spread.items()})
             for row in (rows.tolist() if options else ())
         ]
         if isinstance(seed, int):
             super().reset(seed=seed)
         own_seeds = () if seed is None else [seeds[row] for row in rows.tolist()]
-        with episodes.lock:
-            episodes.reset(rows, own_seeds, starts)
-            time_step = episodes.describe()
+        with games.lock:
+            games.reset(rows, own_seeds, starts)
+            time_step = games.describe()
         return time_step.observations, _with_companions(time_step.info(), chosen)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         """Make an integer action (num_envs,) in each game. A wrong shape raises ValueError."""
-        with self._episodes.lock:
-            time_step = self._episodes.advance(actions)
+        with self._games.lock:
+            time_step = self._games.advance(actions)
             terminated, truncated = time_step.terminated, time_step.truncated
             final = {}
             if self._mode == AutoresetMode.SAME_STEP and (done := terminated | truncated).any():
                 rows = np.flatnonzero(done)
                 final = _final_info(done, time_step.take(rows))
-                self._episodes.reset(rows)
-                self._episodes.describe_restarted(time_step, rows)
+                self._games.reset(rows)
+                self._games.describe_restarted(time_step, rows)
         info = _with_companions(time_step.info(), True) | final
         return time_step.observations, time_step.rewards, terminated, truncated, info
 
@@ -141,15 +139,14 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
 
     def close_extras(self, **kwargs: Any) -> None:
         """Stop the threads."""
-        if hasattr(self, "_episodes"):  # old Gymnasium closes even an env that failed to build
-            with self._episodes.lock:
-                self._episodes.threads.close()
+        with self._games.lock:
+            self._games.threads.close()
 
     def _chosen(self, reset_mask: Any) -> Array:
         if reset_mask is None:
-            return np.ones(len(self._episodes), np.bool_)
+            return np.ones(len(self._games), np.bool_)
         chosen = np.array(reset_mask)
-        if chosen.shape != (len(self._episodes),) or chosen.dtype != np.bool_:
+        if chosen.shape != (len(self._games),) or chosen.dtype != np.bool_:
             raise ValueError(f"reset_mask must be {self.num_envs} booleans")
         return chosen
 

@@ -3,6 +3,7 @@
 from fcgym.evaluation.agent import Agent, AgentError, Plan, Planner
 from fcgym.evaluation.comparing import compare
 from fcgym.evaluation.harness import evaluate
+from fcgym.evaluation.records import AgentRecord, Training
 from fcgym.evaluation.results import Evaluation
 from fcgym.evaluation.runner import Played, play_games
 from fcgym.evaluation.statistics import wilson_interval
@@ -10,10 +11,12 @@ from fcgym.evaluation.statistics import wilson_interval
 __all__ = [
     "Agent",
     "AgentError",
+    "AgentRecord",
     "Evaluation",
     "Plan",
     "Planner",
     "Played",
+    "Training",
     "compare",
     "evaluate",
     "play_games",

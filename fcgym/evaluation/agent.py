@@ -1,17 +1,19 @@
-"""What the harness asks of an agent."""
+"""What the harness asks of an agent, and how it calls one."""
 
 import inspect
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fcgym.env.observations import Observation, check_observation
+from fcgym.arrays import Array
 from fcgym.game.board import Board
 from fcgym.game.move import Move
 
+_Answer = TypeVar("_Answer")
+_FAULTS = Exception, SystemExit
 TEXT = "text"
 
 
@@ -23,8 +25,9 @@ class Agent(Protocol):
 
     - `observation`: "cards" (the default), another of the env's, your own, or "text".
     - `mask_repeats`: True to have moves into earlier positions masked.
-    - `take_back`: False to forgo take-backs, and have them masked.
-    - `searches`: True if it looks ahead.
+    - `take_back`, `supermoves`, `autoplay`: False to play without them.
+    - `searches`: True if it looks ahead. The harness also notices that by itself.
+    - `record`: an `AgentRecord`, which says how it was made.
     - `version`: text that is stored with the results, and must match to resume them.
     - `about`: a dict of plain values that the results store, such as how it was trained.
     - `batches`: False for a text agent that takes as long for each prompt alone.
@@ -62,6 +65,9 @@ AnyAgent: TypeAlias = Agent | Planner
 class AgentError(RuntimeError):
     """An agent raised an exception or returned nonsense. It has `agent`, `deal` and `problem`."""
 
+    unit = "deal"
+    """What `deal` numbers."""
+
     def __init__(self, agent: str, deal: int, problem: str, traceback: str = "") -> None:
         super().__init__(agent, deal, problem, traceback)
         self.traceback = traceback
@@ -69,37 +75,7 @@ class AgentError(RuntimeError):
         self.agent, self.deal, self.problem = agent, deal, problem
 
     def __str__(self) -> str:
-        return f"agent {self.agent!r} failed on deal {self.deal}: {self.problem}"
-
-
-@dataclass(frozen=True)
-class Traits:
-    observation: Observation
-    mask_repeats: bool
-    take_back: bool
-    searches: bool
-    version: str
-
-    def stored(self) -> dict[str, Any]:
-        kind = self.observation
-        name = getattr(kind, "__name__", type(kind).__name__) if callable(kind) else kind
-        return vars(self) | {"observation": name}
-
-
-def traits_of(agent: object, name: str, observation: str = "cards") -> Traits:
-    """`observation` is for an agent that names none."""
-    if not isinstance(agent, Agent | Planner) or isinstance(agent, type):
-        raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
-    own: Observation = getattr(agent, "observation", observation)
-    if own != TEXT:
-        check_observation(own, f"the observation of {name!r}")
-    return Traits(
-        own,
-        bool(getattr(agent, "mask_repeats", False)),
-        bool(getattr(agent, "take_back", True)),
-        isinstance(agent, Planner) or bool(getattr(agent, "searches", False)),
-        str(getattr(agent, "version", "")),
-    )
+        return f"agent {self.agent!r} failed on {self.unit} {self.deal}: {self.problem}"
 
 
 def parameters_of(agent: Agent) -> list[str]:
@@ -107,3 +83,33 @@ def parameters_of(agent: Agent) -> list[str]:
         return list(inspect.signature(agent.act).parameters)
     except ValueError:  # a compiled function with no signature
         return ["observations", "masks"]
+
+
+class NonsenseError(Exception):
+    def __init__(self, problem: str, row: int | None = None) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def call_agent(name: str, deals: Array, call: Callable[[slice], _Answer]) -> _Answer:
+    """Ask about all the games. If that fails, ask about each alone to find the deal at fault."""
+    try:
+        return call(slice(None))
+    except _FAULTS as error:
+        row = error.row if isinstance(error, NonsenseError) else None
+        if row is None:
+            row = _first_to_fail(call, len(deals))
+        if isinstance(error, NonsenseError):
+            raise AgentError(name, int(deals[row]), str(error)) from None
+        problem = f"{type(error).__name__}: {error}"
+        trace = "".join(traceback.format_exception(error))
+        raise AgentError(name, int(deals[row]), problem, trace) from error
+
+
+def _first_to_fail(call: Callable[[slice], object], n_games: int) -> int:
+    for row in range(n_games if n_games > 1 else 0):
+        try:
+            call(slice(row, row + 1))
+        except _FAULTS:
+            return row
+    return 0

@@ -2,126 +2,126 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from fcgym.env.options import MAX_STEPS
 from fcgym.env.tasks import is_scored
-from fcgym.evaluation.grades import graded_scores
-from fcgym.evaluation.judging import LOSSES, Judged, judge
-from fcgym.evaluation.metrics import Metrics
-from fcgym.evaluation.pairs import seeds_in
-from fcgym.evaluation.terms import Terms
-from fcgym.game.board import Board
+from fcgym.evaluation import migrations
+from fcgym.evaluation.games import GAMES, GameRecord, decisions_until_fatal, reply_totals
+from fcgym.evaluation.judging import LOSSES, judge
+from fcgym.evaluation.seeds import seeds_in
+from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.summary import summarise
 from fcgym.game.deals import Deals
-from fcgym.game.move import format_packed, parse_packed
-from fcgym.game.replay import replay_packed
-from fcgym.game.rules import Rules
-from fcgym.jobs.journal import SUMMARY, read_job, read_records
+from fcgym.game.move import parse_packed
+from fcgym.jobs.formats import read_stamped
+from fcgym.jobs.journal import JOB, SUMMARY, read_job, read_records
 from fcgym.jobs.storage import StorageError
 
-GAMES = "games.jsonl"
-Game = dict[str, Any]
-_NOT_COUNTED = {"settings", "about", "notes", "fatal_examples"}
+_KEYS = ("settings", "solver", "agents", "pairs", "methods")
+_NOT_COUNTED = {"settings", "about", "record", "notes", "remarks", "fatal_examples"}
+_STAMP = ("format", "format_version", "fcgym")
 
 
-def rules_of_game(game: Mapping[str, Any], settings: Mapping[str, Any], terms: Terms) -> Rules:
-    traits = settings["agents"][game["agent"]]
-    return terms.rules_for(traits, plans=traits["searches"] and game["nodes"] is not None)
+def read_summary(folder: Path, kind: str = "evaluation") -> dict[str, Any]:
+    if (folder / JOB).exists() and not (folder / SUMMARY).exists():
+        raise StorageError(f"{folder} is not finished: run the command that made it with --resume")
+    stored = read_stamped(folder / SUMMARY, kind, *_KEYS if kind == "evaluation" else ())
+    return {key: value for key, value in stored.items() if key not in _STAMP}
 
 
-def checked_games(folder: Path, summary: Mapping[str, Any]) -> Iterator[Game]:
-    """A folder's games as today's rules judge them. The summary is checked after the last.
+def stored_games(folder: Path, settings: EvaluationSettings) -> Iterator[GameRecord]:
+    for line in read_records(folder / GAMES):
+        game = migrations.read_game(line, settings)
+        migrations.correct(game, settings)
+        yield game
+
+
+def checked_summary(folder: Path, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The summary that a folder's games give.
 
     Raises:
-        StorageError: if a game does not replay, or the summary is not what they add up to.
+        StorageError: if a game does not replay, or the stored summary is not what they add up to.
     """
-    settings, job = summary["settings"], read_job(folder)
+    n_corrected = 0
+
+    def checked_games(settings: EvaluationSettings) -> Iterator[GameRecord]:
+        nonlocal n_corrected
+        expected = ((deal, name) for deal in _scored_deals(settings) for name in settings.agents)
+        for line, key in itertools.zip_longest(read_records(folder / GAMES), expected):
+            if key is None:
+                raise ValueError("it has games of deals that its summary does not list")
+            if line is None or (line["deal"], line["agent"]) != key:
+                raise ValueError(f"it lacks a game of deal {key[0]}")
+            try:
+                game = migrations.read_game(line, settings)
+                n_corrected += migrations.correct(game, settings)
+                _check_claims(game, settings)
+            except ValueError as error:
+                whose = f"the game of {key[1]!r} on deal {key[0]}"
+                raise ValueError(f"{whose} does not replay: {error}") from None
+            yield game
+
     try:
-        terms = Terms.stored_in(settings)
-        metrics = Metrics(settings["order"], terms)
-        lines = read_records(folder / GAMES)
-        for deal in _scored(Deals.parse(settings["deals"]), terms):
-            stored = list(itertools.islice(lines, len(settings["order"])))
-            if [(g["deal"], g["agent"]) for g in stored] != [(deal, n) for n in settings["order"]]:
-                raise ValueError(f"it lacks a game of deal {deal}")
-            yield from (_replayed(game, settings, terms) for game in stored)
-            metrics.add(stored)
-        if next(lines, None) is not None:
-            raise ValueError("it has games of deals that its summary does not list")
-        counted = metrics.summary(settings, job["totals"], seeds_in(summary))
+        settings = EvaluationSettings.of_summary(stored)
+        totals, seeds = read_job(folder)["totals"], seeds_in(stored)
+        counted = summarise(settings, checked_games(settings), totals, seeds, stored["notes"])
     except StorageError:
         raise
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
         cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
         raise StorageError(f"{folder / GAMES} is damaged: {cause}") from None
-    for disagreement in _disagreements(summary, counted):
-        raise StorageError(f"{folder / SUMMARY} disagrees with its games: {disagreement}")
+    if not n_corrected:
+        check_agreement(folder, stored, counted)
+    notes = [*counted["notes"], *migrations.notes_on_releases(settings, n_corrected)]
+    return counted | {"notes": list(dict.fromkeys(notes))}
 
 
-def _scored(deals: Deals, terms: Terms) -> Iterable[int]:
-    for shard in deals.shards(500):
-        yield from shard[is_scored(terms.task, shard)].tolist()
+def _scored_deals(settings: EvaluationSettings) -> Iterator[int]:
+    for shard in Deals.parse(settings.deals).shards(500):
+        yield from shard[is_scored(settings.task, shard)].tolist()
 
 
-def _replayed(game: Game, settings: Mapping[str, Any], terms: Terms) -> Game:
-    rules = rules_of_game(game, settings, terms)
-    start = Board.from_deal(game["deal"], rules.free_cells, ranks=rules.ranks)
-    try:
-        moves = parse_packed(game["moves"])
-        judged = judge(start, moves, rules)
-        if judged.loss and _was_unbound(game, settings):
-            _check_claims(game, Judged(replay_packed(start, moves, rules)), terms)
-            return _corrected(game, judged, terms)
-        _check_claims(game, judged, terms)
-    except ValueError as error:
-        whose = f"the game of {game['agent']!r} on deal {game['deal']}"
-        raise ValueError(f"{whose} does not replay: {error}") from None
-    return game | graded_scores(game, terms)
-
-
-def _check_claims(game: Game, judged: Judged, terms: Terms) -> None:
-    if judged.loss or len(judged.game.moves) < len(game["moves"].split()):
-        raise ValueError(judged.illegal_move or f"it is illegal, or over {MAX_STEPS} decisions")
-    facts = {"won": judged.game.end.is_won, "length": len(judged.game.actions)}
-    for name, value in (facts | graded_scores(game | facts, terms)).items():
-        if game.get(name, value) != value:
-            raise ValueError(f"{name} is {game[name]}, but its moves give {value}")
-    if game["loss"] not in ((None,) if game["won"] else LOSSES):
-        raise ValueError(f"its loss is {game['loss']!r}")
-    steps = game["length"] + 1  # which is what an agent that does not search counts
-    if (game["nodes"] or 0) > max(terms.max_nodes, steps):
-        raise ValueError(f"its {game['nodes']} expansions are over the budget")
-
-
-def _was_unbound(game: Game, settings: Mapping[str, Any]) -> bool:
-    """Release 0.1 held planners to neither the repeat mask nor the time limit."""
-    return "deals_of_release_0_1" in settings and settings["agents"][game["agent"]]["searches"]
-
-
-def _corrected(game: Game, judged: Judged, terms: Terms) -> Game:
-    corrected = game | {
-        "won": False,
-        "moves": format_packed(judged.game.moves),
-        "length": len(judged.game.actions),
-        "loss": judged.loss,
-        "corrected": True,
+def _check_claims(game: GameRecord, settings: EvaluationSettings) -> None:
+    moves = parse_packed(game.moves)
+    replayed, loss, illegal_move = judge(settings.start(game.deal), moves, game.rules(settings))
+    if loss:
+        raise ValueError(illegal_move or f"it is illegal, or over {MAX_STEPS} decisions")
+    facts: dict[str, Any] = {
+        "won": replayed.end.is_won,
+        "length": len(replayed.actions),
+        "cards_home": replayed.end.cards_home,
     }
-    corrected.pop("mistake", None)
-    return corrected | graded_scores(corrected, terms)
+    if game.mistake:
+        until_fatal = decisions_until_fatal(game.replayed(settings), game.mistake)
+        facts["decisions_until_fatal"] = until_fatal
+    if game.transcript is not None:
+        facts |= reply_totals(list(game.transcript))
+    for name, value in facts.items():
+        if getattr(game, name) != value:
+            raise ValueError(f"{name} is {getattr(game, name)}, but its moves give {value}")
+    if game.loss not in ((None,) if game.won else LOSSES):
+        raise ValueError(f"its loss is {game.loss!r}")
+    # An agent that does not search counts its steps, which may be more than its decisions.
+    if (game.nodes or 0) > max(settings.max_nodes, len(moves) + 1):
+        raise ValueError(f"its {game.nodes} expansions are over the budget")
+
+
+def check_agreement(folder: Path, stored: Any, counted: Any, name: str = SUMMARY) -> None:
+    if disagreement := next(_disagreements(stored, counted), None):
+        raise StorageError(f"{folder / name} disagrees with its games: {disagreement}")
 
 
 def _disagreements(stored: Any, counted: Any, path: str = "") -> Iterator[str]:
-    """What earlier releases did not store, or worked out otherwise, is left out."""
+    """Among the figures that both have."""
     if isinstance(stored, dict) and isinstance(counted, dict):
-        skipped = _NOT_COUNTED if path != "agents." else set()
-        if stored.get("interval_kind") == "bootstrap":
-            skipped = {"interval", "interval_kind"}
+        keys_are_names = path in ("agents.", "methods.")
         for key in stored:
-            if key in counted and key not in skipped:
+            if key in counted and (keys_are_names or key not in _NOT_COUNTED):
                 yield from _disagreements(stored[key], counted[key], f"{path}{key}.")
-        if path == "agents." and list(stored) != list(counted):
+        if keys_are_names and list(stored) != list(counted):
             yield "it has other agents"
     elif isinstance(stored, list) and isinstance(counted, list):
         for index, pair in enumerate(zip(stored, counted, strict=False)):

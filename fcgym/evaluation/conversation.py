@@ -1,90 +1,127 @@
-"""Has a text agent play its games: all in step, or each at its own pace."""
+"""Asks a text agent in many conversations: all in step, or each at its own pace."""
 
+import contextlib
 import dataclasses
 import queue
+import tempfile
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.batch import GameBatch
-from fcgym.evaluation.agent import Agent, parameters_of
-from fcgym.evaluation.calling import NonsenseError, call_agent
-from fcgym.evaluation.replies import Replies
-from fcgym.evaluation.terms import Terms
-from fcgym.llm.game import Reply, TextGame
+from fcgym.env.text.game import Message, Reply
+from fcgym.evaluation.agent import Agent, NonsenseError, call_agent, parameters_of
+from fcgym.evaluation.replies import Replies, ReplyLog
+from fcgym.usage import Usage
+
+_SECONDS_BETWEEN_LOOKS = 0.2
+"""On Windows, Ctrl-C cannot stop a wait that has no timeout."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Talk:
-    """How text agents are asked. None of this changes a game."""
+class AskingOptions:
+    """How text agents are asked. None of this changes a result."""
 
-    replies: Replies = dataclasses.field(default_factory=Replies)
+    folder: Path | None = None
+    """Of the results, where replies are kept."""
     concurrency: int = 1
     on_reply: Callable[[], None] | None = None
 
+    @contextlib.contextmanager
+    def with_a_folder(self) -> Iterator["AskingOptions"]:
+        if self.folder is not None:
+            yield self
+            return
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            yield dataclasses.replace(self, folder=Path(folder))
 
-class Conversation:
+
+class Conversation(Protocol):
+    """A game or a puzzle."""
+
+    deal: int
+    variant: int
+    """With the deal and the agent, it names the log of its replies."""
+
+    def prompt(self) -> str | None:
+        """None once it has ended."""
+
+    def question(self) -> str | list[Message]:
+        """What the agent is given: the prompt, or the chat that ends with it."""
+
+    def masks(self) -> Array:
+        """bool (1, 260)"""
+
+    def take(self, reply: Reply) -> None: ...
+
+
+class Asker:
+    """Takes conversations to their ends, going on from the replies that are already there."""
+
     def __init__(
-        self, agent: Agent, name: str, deals: Array, games: GameBatch, terms: Terms, talk: Talk
+        self, agent: Agent, name: str, conversations: Sequence[Conversation], options: AskingOptions
     ) -> None:
+        assert options.folder is not None
         self._agent = agent
         self._name = name
-        self._deals = deals
-        self._talk = talk
-        self._has_history = terms.prompting.history
-        self._parameters = parameters_of(agent)
+        self._conversations = conversations
+        self._options = options
+        self._replies = Replies(options.folder)
+        parameters = parameters_of(agent)
+        self._takes_games = "games" in parameters
+        self._takes_masks = len(parameters) > 1 and parameters[1] != "games"
         self._stop = threading.Event()
-        self._games = [
-            TextGame(games.take([row]), terms.prompting, terms.retries) for row in range(len(games))
-        ]
-        cells = terms.rules.free_cells
-        self._logs = [talk.replies.log(deal, name, cells) for deal in deals.tolist()]
+        self.looked_ahead = False
 
-    def play(self) -> list[TextGame]:
-        """Each game to its end, going on from the replies that are already there."""
-        for game, log in zip(self._games, self._logs, strict=True):
-            while not game.has_ended and (reply := log.recall(len(game.turns), game.prompt())):
-                game.take_turn(reply)
-        rows = list(range(len(self._games)))
-        if self._talk.concurrency > 1 or not getattr(self._agent, "batches", True):
-            self._play_apart(rows)
+    def run(self) -> None:
+        rows = list(range(len(self._conversations)))
+        if self._options.concurrency > 1 or not getattr(self._agent, "batches", True):
+            self._run_apart(rows)
         else:
-            self._play_in_step(rows)
-        return self._games
+            self._run_in_step(rows)
 
-    def _play_in_step(self, rows: list[int]) -> None:
+    def _log(self, row: int) -> ReplyLog:
+        conversation = self._conversations[row]
+        return self._replies.log(conversation.deal, self._name, conversation.variant)
+
+    def _run_in_step(self, rows: list[int]) -> None:
+        for row in rows:
+            self._log(row).recall(self._conversations[row].prompt, self._conversations[row].take)
         while not self._stop.is_set():
-            rows = [row for row in rows if not self._games[row].has_ended]
+            rows = [row for row in rows if self._conversations[row].prompt() is not None]
             if not rows:
                 return
             self._take_turns(rows)
 
-    def _play_apart(self, rows: list[int]) -> None:
+    def _run_apart(self, rows: list[int]) -> None:
         """The threads are daemons, so that Ctrl-C need not wait for a slow server."""
         waiting = iter(rows)
-        outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+        ends: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
         def work() -> None:
             try:
                 for row in waiting:
-                    self._play_in_step([row])
-                outcomes.put(None)
+                    self._run_in_step([row])
+                ends.put(None)
             except BaseException as error:
                 self._stop.set()
-                outcomes.put(error)
+                ends.put(error)
 
-        n_threads = min(self._talk.concurrency, len(rows))
+        n_threads = min(self._options.concurrency, len(rows))
+        failures: list[BaseException | None] = []
         try:
             for _ in range(n_threads):
                 threading.Thread(target=work, daemon=True).start()
             # After a failure, the replies that are in flight are still awaited and kept.
-            failures = [outcomes.get() for _ in range(n_threads)]
+            while len(failures) < n_threads:
+                with contextlib.suppress(queue.Empty):
+                    failures.append(ends.get(timeout=_SECONDS_BETWEEN_LOOKS))
         finally:
             self._stop.set()
-        for failure in filter(None, failures):
+        if failure := next(filter(None, failures), None):
             raise failure
 
     def _take_turns(self, rows: list[int]) -> None:
@@ -94,33 +131,41 @@ class Conversation:
             arrived.update(zip(rows[part], self._ask(rows[part]), strict=True))
 
         try:
-            call_agent(self._name, self._deals[rows], ask)
+            call_agent(self._name, np.array([self._conversations[row].deal for row in rows]), ask)
         finally:  # also those that came while the deal at fault was looked for
             for row, reply in arrived.items():
-                turn = self._games[row].take_turn(reply)
-                self._logs[row].add(turn.prompt, reply)
-                if self._talk.on_reply:
-                    self._talk.on_reply()
+                conversation = self._conversations[row]
+                self._replies.check_model(self._name, reply.model)
+                self._log(row).add(conversation.prompt() or "", reply)
+                conversation.take(reply)
+                if self._options.on_reply:
+                    self._options.on_reply()
 
     def _ask(self, rows: list[int]) -> list[Reply]:
-        games = [self._games[row] for row in rows]
-        prompts: Any = [game.messages() if self._has_history else game.prompt() for game in games]
-        keywords: dict[str, Any] = {"games": np.array(rows)} if "games" in self._parameters else {}
+        asked = [self._conversations[row] for row in rows]
+        arguments: list[Any] = [[each.question() for each in asked]]
+        if self._takes_masks:
+            arguments.append(np.concatenate([each.masks() for each in asked]))
+        keywords = {"games": np.array(rows)} if self._takes_games else {}
         act: Any = self._agent.act
-        if self._parameters[1:2] in ([], ["games"]):
-            replies = act(prompts, **keywords)
-        else:
-            replies = act(
-                prompts, np.concatenate([each.game.masks() for each in games]), **keywords
-            )
+        with Usage().counting() as usage:
+            replies = act(*arguments, **keywords)
+        if usage.solver or usage.moves > len(rows):
+            self.looked_ahead = True
         if not isinstance(replies, list | tuple | np.ndarray) or len(replies) != len(rows):
             raise NonsenseError(f"act must return a list of {len(rows)} replies")
         return [_checked_reply(reply, row) for row, reply in enumerate(replies)]
 
 
-def _checked_reply(reply: object, row: int) -> Reply:
-    text, n_read, n_written, reasoning = reply if isinstance(reply, Reply) else Reply(reply)  # type: ignore[arg-type]
-    for part in (text, reasoning):
+def _checked_reply(given: Any, row: int) -> Reply:
+    reply = given if isinstance(given, Reply) else Reply(given)
+    for part in (reply.text, reply.reasoning, reply.model):
         if not isinstance(part, str | None):
             raise NonsenseError(f"a reply is text, not {type(part).__name__}", row)
-    return Reply(text and str(text), int(n_read), int(n_written), reasoning)
+    return reply._replace(
+        text=reply.text and str(reply.text),
+        prompt_tokens=int(reply.prompt_tokens),
+        completion_tokens=int(reply.completion_tokens),
+        cut_off=bool(reply.cut_off),
+        context_full=bool(reply.context_full),
+    )

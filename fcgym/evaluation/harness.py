@@ -2,32 +2,28 @@
 
 import dataclasses
 import itertools
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fcgym.env.tasks import ENV_ID
+from fcgym.env.text.prompts import DEFAULT_RETRIES
 from fcgym.errors import whole_number
-from fcgym.evaluation.agent import TEXT, AnyAgent
-from fcgym.evaluation.checking import GAMES
-from fcgym.evaluation.conversation import Talk
-from fcgym.evaluation.metrics import Metrics
-from fcgym.evaluation.mistakes import DEFAULT_EXPLAIN_NODES
-from fcgym.evaluation.pairs import Seeds
-from fcgym.evaluation.replies import Replies
+from fcgym.evaluation import migrations
+from fcgym.evaluation.agent import AnyAgent
+from fcgym.evaluation.conversation import AskingOptions
+from fcgym.evaluation.games import GAMES, GameRecord
+from fcgym.evaluation.replies import Replies, check_same_model
 from fcgym.evaluation.results import Evaluation
 from fcgym.evaluation.runner import SHARD
-from fcgym.evaluation.shard import Analyses, EvaluateShard
-from fcgym.evaluation.terms import DEFAULT_AGENT_NODES, Terms
+from fcgym.evaluation.seeds import Seeds, group_seeds
+from fcgym.evaluation.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES, EvaluationSettings
+from fcgym.evaluation.shard import EvaluateShard
+from fcgym.evaluation.summary import summarise
 from fcgym.game.deals import Deals, DealSpec
 from fcgym.jobs.journal import Journal, stored_setting
-from fcgym.jobs.loop import Job, Running, ShardResult, run_job
-from fcgym.jobs.workers import Work
-from fcgym.llm.game import DEFAULT_RETRIES
-from fcgym.solver.batch import checked_max_nodes
-from fcgym.solver.weights import SOLVER_VERSION
-from fcgym.version import __version__
+from fcgym.jobs.loop import Job, JobOptions, ShardResult, run_job
+from fcgym.jobs.spool import Spool
 
 _GAMES_A_THREAD = 20
 """In a shard of concurrent games, so that its last slow ones leave the threads idle for little."""
@@ -80,7 +76,8 @@ def evaluate(
         explain: find the fatal move of each lost game.
         explain_nodes: the positions that each search for it may take; by default 300,000.
         difficulty: also give win rates by the cells that a deal needs, and with 3 and 2 cells.
-        seeds: for each method, the names of the agents that are its seeds.
+        seeds: for each method, the names of the agents that are its seeds. A copy of another's
+            weights, or a run that is not finished, is left out.
         workers: processes on this machine; or `ray`, the address of a cluster.
         progress: called with the number of deals done.
         on_reply: called with the number of new replies, unless other processes get them.
@@ -90,11 +87,14 @@ def evaluate(
         AgentError: if an agent raises or returns nonsense. The results so far stay in `out`.
         StorageError: if `out` is in use, or holds other results.
     """
-    _check_names(agents, seeds or {})
+    check_names(agents, seeds or {})
     listed = Deals.parse(deals)
     folder = None if out is None else Path(out)
-    terms = Terms.of(
+    if explain_nodes is None:
+        explain_nodes = stored_setting(folder, resume, "explain_nodes", DEFAULT_EXPLAIN_NODES)
+    settings = EvaluationSettings.of(
         env,
+        deals=str(listed),
         free_cells=free_cells,
         take_back=take_back,
         ranks=ranks,
@@ -104,104 +104,129 @@ def evaluate(
         prompt=prompt,
         legal_moves=bool(legal_moves),
         history=bool(history),
-    )
-    if explain_nodes is None:
-        explain_nodes = stored_setting(folder, resume, "explain_nodes", DEFAULT_EXPLAIN_NODES)
-    analyses = Analyses(
-        bool(short),
-        bool(explain),
-        bool(difficulty),
-        bool(optimal),
-        checked_max_nodes(explain_nodes),
-    )
-    how = Running(folder, resume, workers, ray, progress)
-    talk = _talk(how, whole_number("concurrency", concurrency, 1, 1024), on_reply)
-
-    traits = {name: terms.traits(agent, name).stored() for name, agent in agents.items()}
-    settings = {
-        "command": "evaluate",
-        "solver_version": SOLVER_VERSION,
-        "deals": str(listed),
-        **terms.stored(),
-        **dataclasses.asdict(analyses),
-        "order": list(traits),
-        "agents": traits,
-    }
-    has_text = any(each["observation"] == TEXT for each in traits.values())
-    if has_text and talk.concurrency > 1:
-        shard_size = max(SHARD, _GAMES_A_THREAD * talk.concurrency)
-    else:
-        talk = dataclasses.replace(talk, concurrency=1)
-        shard_size = _SLOW_SHARD if has_text or analyses.optimal else SHARD
-    about = {name: _about(agent) for name, agent in agents.items()}
-    work = EvaluateShard(dict(agents), terms, analyses, talk)
-    replies = Replies(folder if has_text else None)
-    job = EvaluationJob(work, shard_size, settings, about, seeds or {}, replies=replies)
-    return Evaluation(run_job(job, listed, how), folder)
+        short=bool(short),
+        explain=bool(explain),
+        difficulty=bool(difficulty),
+        optimal=bool(optimal),
+        explain_nodes=explain_nodes,
+    ).with_agents(agents)
+    options = JobOptions(folder, resume, workers, ray, progress)
+    asking = asking_options(options, concurrency, on_reply)
+    return run_evaluation(agents, settings, options, asking, seeds or {})
 
 
-def _talk(how: Running, concurrency: int, on_reply: Callable[[int], None] | None) -> Talk:
-    is_here = how.workers == 1 and not how.ray
-    if concurrency > 1 and not is_here:
+def run_evaluation(
+    agents: Mapping[str, AnyAgent],
+    settings: EvaluationSettings,
+    options: JobOptions,
+    asking: AskingOptions,
+    seeds: Seeds,
+) -> Evaluation:
+    settings = _as_it_began(settings, stored_setting(options.out, options.resume, "agents", {}))
+    if not any(record.prompting for record in settings.agents.values()):
+        asking = dataclasses.replace(asking, concurrency=1)
+    job = _EvaluationJob(EvaluateShard(dict(agents), settings, asking), seeds, options.out)
+    summary = run_job(job, Deals.parse(settings.deals), options)
+    return Evaluation(summary, options.out, None if options.out else job.spool.whole())
+
+
+def _as_it_began(settings: EvaluationSettings, stored: Mapping[str, Any]) -> EvaluationSettings:
+    """A model that does not say its rules goes on under those of the job that is resumed."""
+    agents = dict(settings.agents)
+    for name, record in settings.agents.items():
+        if name in stored and not record.knows_its_rules:
+            agents[name] = dataclasses.replace(record, mask_repeats=stored[name]["mask_repeats"])
+    return settings.replace(agents=agents)
+
+
+def asking_options(
+    options: JobOptions, concurrency: int, on_reply: Callable[[int], None] | None
+) -> AskingOptions:
+    is_here = options.workers == 1 and not options.ray
+    if whole_number("concurrency", concurrency, 1, 1024) > 1 and not is_here:
         raise ValueError("concurrency is for one process: it goes without workers and ray")
-    replies = Replies(None if how.ray else how.out)  # a cluster's nodes cannot reach the folder
+    folder = None if options.ray else options.out  # a cluster's nodes cannot reach the folder
     if on_reply is None or not is_here:
-        return Talk(replies, concurrency)
+        return AskingOptions(folder, concurrency)
     counter = itertools.count(1)
-    return Talk(replies, concurrency, lambda: on_reply(next(counter)))
+    return AskingOptions(folder, concurrency, lambda: on_reply(next(counter)))
 
 
-def _about(agent: AnyAgent) -> dict[str, Any]:
-    try:
-        own = json.loads(json.dumps(getattr(agent, "about", None)))
-    except (TypeError, ValueError):
-        own = None  # an agent of earlier times may have its own use for the name
-    return (own if isinstance(own, dict) else {}) | {"fcgym": __version__}
+def shard_size(concurrency: int) -> int:
+    """For work that is slow."""
+    return max(SHARD, _GAMES_A_THREAD * concurrency) if concurrency > 1 else _SLOW_SHARD
 
 
-class EvaluationJob(Job):
-    kind = "evaluation"
-    lines_file = GAMES
+class JobWithReplies(Job):
+    """A job that may ask text agents. With no folder, it keeps its lines in a spool."""
+
     runs_in_kernels = False
 
-    def __init__(
-        self,
-        work: Work[ShardResult],
-        shard_size: int,
-        settings: dict[str, Any],
-        about: Mapping[str, Any],
-        seeds: Seeds,
-        notes: Sequence[str] = (),
-        replies: Replies | None = None,
-    ) -> None:
-        self.work = work
-        self.shard_size = shard_size
-        self.settings = settings
-        self._about = about
-        self._seeds = seeds
-        self._notes = list(notes)
-        self._replies = replies or Replies()
-        self._metrics = Metrics(settings["order"], Terms.stored_in(settings))
-
-    def recall(self, journal: Journal) -> None:
-        self._metrics.add(journal.records())
+    def __init__(self, folder: Path | None) -> None:
+        self.spool = Spool()
+        self._folder = folder
+        self._models: dict[str, str] = {}
 
     def add(self, result: ShardResult) -> None:
-        self._metrics.add(result.content)
+        for each in result.content:
+            self._check_models(each.agent, each.models)
+        if self._folder is None:
+            self.spool.add(result.lines)
+
+    def recall(self, journal: Journal) -> None:
+        for line in journal.records():
+            self._check_models(line["agent"], line.get("models"))
+
+    def _check_models(self, agent: str, models: Iterable[str] | None) -> None:
+        for model in models or ():
+            check_same_model(agent, self._models.setdefault(agent, model), model)
 
     def release(self, result: ShardResult) -> None:
-        for deal in {game["deal"] for game in result.content}:
-            self._replies.remove(deal)
+        if self._folder is not None:
+            for deal in {each.deal for each in result.content if each.has_replies}:
+                Replies(self._folder).remove(deal)
+
+    def lines(self, journal: Journal) -> Iterator[dict[str, Any]]:
+        """All of them, once the job is done."""
+        if self._folder is None:
+            return iter(self.spool.whole())
+        Replies(self._folder).clear()
+        return journal.records()
+
+
+class _EvaluationJob(JobWithReplies):
+    kind = "evaluation"
+    lines_file = GAMES
+
+    def __init__(self, work: EvaluateShard, seeds: Seeds, folder: Path | None) -> None:
+        super().__init__(folder)
+        self.work = work
+        self.settings = work.settings.stored()
+        self._settings = work.settings
+        self._seeds = seeds
+        has_text = any(record.prompting for record in work.settings.agents.values())
+        is_slow = has_text or work.settings.optimal
+        self.shard_size = shard_size(work.asking.concurrency) if is_slow else SHARD
 
     def summary(self, journal: Journal) -> dict[str, Any]:
-        self._replies.remove()
-        summary = self._metrics.summary(self.settings, journal.totals, self._seeds)
-        for name, agent in summary["agents"].items():
-            agent["about"] = self._about[name]
-        return summary | {"notes": self._notes}
+        settings = self._settings.replace(remarks=journal.remarks)
+        n_corrected = 0
+
+        def games() -> Iterator[GameRecord]:
+            nonlocal n_corrected
+            for line in self.lines(journal):
+                game = migrations.read_game(line, settings)
+                n_corrected += migrations.correct(game, settings)
+                yield game
+
+        summary = summarise(
+            settings, games(), journal.totals, *group_seeds(settings.agents, self._seeds)
+        )
+        summary["notes"] += migrations.notes_on_releases(settings, n_corrected)
+        return summary
 
 
-def _check_names(agents: Mapping[str, AnyAgent], seeds: Mapping[str, Sequence[str]]) -> None:
+def check_names(agents: Mapping[str, AnyAgent], seeds: Mapping[str, Sequence[str]]) -> None:
     if not isinstance(agents, Mapping) or not agents or not all(isinstance(n, str) for n in agents):
         raise ValueError('agents must map names to agents, as in {"mine": agent}')
     for method, names in seeds.items():

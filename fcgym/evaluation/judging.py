@@ -11,8 +11,11 @@ from fcgym.game.move import unpack
 from fcgym.game.replay import Replayed, replay_packed, single_card_moves
 from fcgym.game.rules import Rules
 
-LOSSES = ("dead end", "only repeats left", "time-out", "illegal action", "gave up")
-DEAD_END, ONLY_REPEATS, TIME_OUT, ILLEGAL_ACTION, GAVE_UP = LOSSES
+LOSSES = (
+    "dead end", "only repeats left", "time-out", "illegal action", "gave up", "cut off",
+    "context full",
+)  # fmt: skip
+DEAD_END, ONLY_REPEATS, TIME_OUT, ILLEGAL_ACTION, GAVE_UP, CUT_OFF, CONTEXT_FULL = LOSSES
 
 
 class Judged(NamedTuple):

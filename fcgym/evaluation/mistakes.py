@@ -1,30 +1,23 @@
-"""The fatal move: where a lost game stopped being winnable, under the rules that it was played by.
+"""The fatal move: where a lost game stopped being winnable, under its own rules."""
 
-Every position before a winnable one is winnable too, so a bisection finds the place.
-"""
-
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.batch import GameBatch
-from fcgym.evaluation.positions import PlayedGames
-from fcgym.game.board import Board, automatic_move, card_moved
-from fcgym.game.constants import HOME, N_COLUMNS, N_KINDS, TO_MINOR_HOST
-from fcgym.game.move import Move, unpack
+from fcgym.evaluation.positions import PlayedGame
+from fcgym.game.board import automatic_move, card_moved
 from fcgym.game.rules import Rules
-from fcgym.solver.solve import Solution
+from fcgym.kernels.position import HOME, N_COLUMNS
+from fcgym.kernels.rules import N_KINDS, TO_MINOR_HOST
+from fcgym.solver.backward import BackwardSearch, LastWin
 
-DEFAULT_EXPLAIN_NODES = 300_000
 _QUICK_NODES = 20_000
 MISTAKES = (
     "filled the last cell",
     "spent a cell",
     "wasted an empty column",
     "sent a card home too early",
-    "built on the wrong host",
     "gave a host to the wrong card",
     "covered a needed card",
     "shut in by repeats",
@@ -34,92 +27,67 @@ MISTAKES = (
     "unsolvable deal",
 )
 (
-    LAST_CELL, SPENT_CELL, EMPTY_COLUMN, HOME_TOO_EARLY, WRONG_HOST, WRONG_GUEST, COVERED, REPEATS,
+    LAST_CELL, SPENT_CELL, EMPTY_COLUMN, HOME_TOO_EARLY, WRONG_GUEST, COVERED, REPEATS,
     OTHER, STILL_WINNABLE, UNKNOWN, UNSOLVABLE_DEAL,
 ) = MISTAKES  # fmt: skip
-# WRONG_HOST stands only in stored results. A card can always move on to its other host, so the
-# choice between the two is never fatal.
 _SOON = 5
 """A card is needed if the solver's win moves it, or one beneath it, within so many decisions."""
 
 
-def find_mistakes(
-    starts: Sequence[Board], moves: Sequence[Array], rules: Rules, max_nodes: int
-) -> list[dict[str, Any]]:
-    """For each lost game a `kind` and, if it has a fatal move, `index`, `move` and `better`."""
-    games = PlayedGames(starts, moves, rules)
-    winnable, lost = bracket_losses(games, max_nodes)
-    mistakes = []
-    for row, length in enumerate(games.lengths.tolist()):
-        if lost[row] - winnable[row] > 1:
-            mistakes.append({"kind": UNKNOWN})
-        elif lost[row] == 0:
-            mistakes.append({"kind": UNSOLVABLE_DEAL})
-        elif winnable[row] == length:
-            mistakes.append({"kind": STILL_WINNABLE})
-        else:
-            mistakes.append(_fatal_move(games, row, int(winnable[row]), max_nodes))
-    return mistakes
+class Mistake(NamedTuple):
+    kind: str
+    index: int | None = None  # type: ignore[assignment]
+    """Of the fatal move among the game's moves, if it has one."""
+    move: str | None = None
+    better: str | None = None
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
-def bracket_losses(games: PlayedGames, max_nodes: int) -> tuple[Array, Array]:
-    """The most decisions after which each game is proved winnable, and the fewest for lost.
+class MistakeFinder:
+    def __init__(self, rules: Rules, max_nodes: int) -> None:
+        self._rules = rules
+        self._search = BackwardSearch(rules, max_nodes)
 
-    Where nothing is proved, those are -1 and one more than the game has.
-    """
-    winnable = np.full(len(games.lengths), -1)
-    lost = games.lengths + 1
-    for nodes in sorted({min(_QUICK_NODES, max_nodes), max_nodes}):
-        doubtful = lost.copy()
-        rows = np.flatnonzero(lost - winnable > 1)
-        probes = lost[rows] - 1  # the smallest search, and often the only one needed
-        while len(rows):
-            found = games.after(rows.tolist(), probes.tolist()).solve(nodes)
-            winnable[rows[found.solvable]] = probes[found.solvable]
-            lost[rows[found.unsolvable]] = probes[found.unsolvable]
-            doubtful[rows[~found.solvable]] = probes[~found.solvable]
-            rows = np.flatnonzero(doubtful - winnable > 1)
-            probes = (winnable[rows] + doubtful[rows]) // 2
-    return winnable, lost
+    def last_win(self, game: PlayedGame) -> LastWin:
+        return self._search.last_win(game.positions)
 
+    def mistake(self, game: PlayedGame, found: LastWin) -> Mistake:
+        """Of a lost game."""
+        if found.lost_from == 0:
+            return Mistake(UNSOLVABLE_DEAL)
+        if found.actions is None:
+            return Mistake(UNKNOWN)
+        if found.lost_from > game.length:
+            return Mistake(STILL_WINNABLE)
+        decision = found.lost_from - 1
+        board = game.board(decision)
+        better = automatic_move(board) or board.move(int(found.actions[0]))
+        kind = REPEATS if found.is_shut_in else self._kind(game, decision, found.actions)
+        return Mistake(kind, int(game.indices[decision]), str(game.decision(decision)), str(better))
 
-def _fatal_move(games: PlayedGames, row: int, decision: int, max_nodes: int) -> dict[str, Any]:
-    board = games.board(row, decision)
-    before = games.after([row], [decision])
-    (win,) = before.solve(max_nodes)
-    index = int(games.games[row].indices[decision])
-    move = unpack(int(games.games[row].moves[index]))
-    better = board.move(win.actions[0]) if board == before.board(0) else automatic_move(board)
+    def _kind(self, game: PlayedGame, decision: int, win: Array) -> str:
+        board, move = game.board(decision), game.decision(decision)
+        if move.target == HOME:
+            return HOME_TOO_EARLY
+        if move.target >= N_COLUMNS:
+            return LAST_CELL if board.cells.count(None) == 1 else SPENT_CELL
+        if not (column := board.columns[move.target]):
+            return EMPTY_COLUMN
 
-    kind = None
-    if games.rules.mask_repeats:
-        # The move's own kind is blamed only once it is proved to lose without the mask too.
-        unmasked = games.after([row], [decision + 1]).with_options(mask_repeats=False)
-        kind = {"solvable": REPEATS, "unknown": UNKNOWN}.get(unmasked.solve(max_nodes).verdicts[0])
-    kind = kind or _kind(board, move, before, win)
-    return {"kind": kind, "index": index, "move": str(move), "better": str(better)}
+        card, host = card_moved(board, move), column[-1]
+        twins_action = N_KINDS * card.twin + TO_MINOR_HOST + card.hosts.index(host)
+        soon = win[:_SOON].tolist()
+        if twins_action in soon or self._wins_by(game, decision, twins_action):
+            return WRONG_GUEST
+        is_awaited = any(board.foundations[held.suit] == held.rank - 1 for held in column)
+        is_needed = any(action // N_KINDS in column for action in soon)
+        return COVERED if is_awaited or is_needed else OTHER
 
-
-def _kind(board: Board, move: Move, before: GameBatch, win: Solution) -> str:
-    if move.target == HOME:
-        return HOME_TOO_EARLY
-    if move.target >= N_COLUMNS:
-        return LAST_CELL if board.cells.count(None) == 1 else SPENT_CELL
-    if not (column := board.columns[move.target]):
-        return EMPTY_COLUMN
-
-    def wins_by(card: int, kind: int) -> bool:
-        action = N_KINDS * card + kind
-        game = before.take([0])
-        if not game.masks()[0, action]:
+    def _wins_by(self, game: PlayedGame, decision: int, action: int) -> bool:
+        here = game.games(np.array([decision]), self._rules)
+        if not here.masks()[0, action]:
             return False
-        game.step([action])
-        return bool(game.solve(_QUICK_NODES).solvable[0])
-
-    card, host = card_moved(board, move), column[-1]
-    kind = TO_MINOR_HOST + card.hosts.index(host)
-    soon = [divmod(action, N_KINDS) for action in win.actions[:_SOON]]
-    if (card.twin, kind) in soon or wins_by(card.twin, kind):
-        return WRONG_GUEST
-    awaited = [held for held in column if board.foundations[held.suit] == held.rank - 1]
-    return COVERED if awaited or any(moved in column for moved, _ in soon) else OTHER
+        here.step([action])
+        return bool(here.solve(_QUICK_NODES).solvable[0])

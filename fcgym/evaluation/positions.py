@@ -1,41 +1,59 @@
 """The positions of played games, each under its game's rules and with its history."""
 
-from collections.abc import Sequence
+import functools
 
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.batch import GameBatch
-from fcgym.game.board import Board
+from fcgym.env.batch import GameBatch, games_at
+from fcgym.game.board import Board, board_at, positions_of
+from fcgym.game.move import Move, unpack
 from fcgym.game.replay import replay_packed
 from fcgym.game.rules import Rules
+from fcgym.kernels.position import POSITION
+from fcgym.kernels.transcript import positions_along
 
 
-class PlayedGames:
-    def __init__(self, starts: Sequence[Board], moves: Sequence[Array], rules: Rules) -> None:
-        self._starts = starts
-        self.rules = rules
-        self.games = [replay_packed(*game) for game in zip(starts, moves, strict=True)]
-        self.lengths = np.array([len(game.actions) for game in self.games], np.int64)
+class PlayedGame:
+    """Its positions are numbered by the decisions made so far, from 0 to `length`."""
 
-    def board(self, row: int, n_decisions: int) -> Board:
-        """After so many decisions and the automatic moves that follow them."""
-        game = self.games[row]
-        if n_decisions == len(game.indices):
-            return game.end
-        return replay_packed(self._starts[row], game.moves[: game.indices[n_decisions]]).end
+    def __init__(self, start: Board, moves: Array) -> None:
+        self.start = start
+        self.moves, self.indices, self.actions, self.end, self.hashes = replay_packed(start, moves)
+        self.length = len(self.actions)
 
-    def after(self, rows: Sequence[int], n_decisions: Sequence[int]) -> GameBatch:
-        """A game for each row, with any automatic moves made that a planner had left."""
-        boards = [*map(self.board, rows, n_decisions)]
-        options = self.rules.as_options()
-        del options["free_cells"]
-        games = GameBatch.from_boards(boards, **options)
-        if not self.rules.mask_repeats:
-            return games
-        state = games.state_dict()
-        state["repeats"] = np.zeros((len(boards), max(n_decisions, default=0) + 1), np.int64)
-        for barred, row, n in zip(state["repeats"], rows, n_decisions, strict=True):
-            barred[: n + 1] = self.games[row].hashes[: n + 1]
-        games.load_state_dict(state)
-        return games
+    @functools.cached_property
+    def _along(self) -> tuple[Array, Array]:
+        positions = np.zeros(self.length + 1, POSITION)
+        positions[:1] = positions_of([self.start])
+        first_alike = np.empty(len(positions), np.int64)
+        positions_along(
+            self.moves, np.append(self.indices, len(self.moves)), positions, first_alike
+        )
+        return positions, first_alike
+
+    @property
+    def positions(self) -> Array:
+        return self._along[0]
+
+    @property
+    def cards_home(self) -> Array:
+        return np.asarray(np.bitwise_count(self.positions["home"]), np.int64)
+
+    @property
+    def has_repeats(self) -> bool:
+        return len(np.unique(self.hashes)) < len(self.hashes)
+
+    def board(self, number: int) -> Board:
+        return board_at(self.positions, number)
+
+    def decision(self, number: int) -> Move:
+        return unpack(int(self.moves[self.indices[number]]))
+
+    def games(self, numbers: Array, rules: Rules, deal: int = 0) -> GameBatch:
+        """A game for each of these positions, with any automatic moves that a planner had left."""
+        positions, first_alike = self._along
+        firsts = first_alike[numbers]
+        earlier = firsts[:, None] + np.arange((numbers - firsts).max(initial=0))
+        history = np.where(earlier < numbers[:, None], self.hashes.take(earlier, mode="clip"), 0)
+        return games_at(positions[numbers], rules, history, np.full(len(numbers), deal), numbers)

@@ -1,24 +1,60 @@
 """What the solver knows of a deal before any agent plays it: its lengths and its difficulty."""
 
 import contextlib
+import json
 import os
 import sqlite3
+import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.evaluation.terms import games_of
-from fcgym.game.constants import MAX_CELLS
+from fcgym.evaluation.settings import games_of
 from fcgym.game.rules import Rules
+from fcgym.kernels.position import MAX_CELLS
 from fcgym.solver.solve import Effort, solve_board
 from fcgym.solver.weights import SOLVER_VERSION
 
 DIFFICULTY_NODES = 200_000
-_TABLE = "CREATE TABLE IF NOT EXISTS lengths (measure, deal, length, PRIMARY KEY (measure, deal))"
-_LOOK_UP = "SELECT length FROM lengths WHERE measure = ? AND deal = ?"
+_LISTED_NODES = 300_000
+_TABLE = "CREATE TABLE IF NOT EXISTS facts (measure, deal, json, PRIMARY KEY (measure, deal))"
+_LOOK_UP = "SELECT json FROM facts WHERE measure = ? AND deal = ?"
 _CACHE_FAULTS = sqlite3.Error, OSError, RuntimeError
+
+
+class FirstWin(NamedTuple):
+    verdict: str
+    length: int | None
+    nodes: int
+    seconds: float
+
+
+def first_wins(deals: Array, rules: Rules, are_winnable: bool) -> list[FirstWin]:
+    """The solver's game of each deal.
+
+    Deals that are listed as winnable are hard ones, so their games are cached. They need no proof,
+    so the search gives up sooner, and then only the length is missing.
+    """
+
+    def find(new: Array) -> list[FirstWin]:
+        started = time.perf_counter()
+        games = games_of(new, rules)
+        found = games.solve(_LISTED_NODES) if are_winnable else games.solve()
+        seconds = (time.perf_counter() - started) / len(new)
+        columns = found.verdicts, found.solvable, found.lengths.tolist(), found.nodes.tolist()
+        return [
+            FirstWin(
+                "solvable" if are_winnable else verdict, length if won else None, nodes, seconds
+            )
+            for verdict, won, length, nodes in zip(*columns, strict=True)
+        ]
+
+    if not are_winnable:
+        return find(deals)
+    return [FirstWin(*each) for each in _cached(f"first {rules.supermoves}", deals, rules, find)]
 
 
 def short_lengths(deals: Array, rules: Rules) -> list[int | None]:
@@ -45,20 +81,20 @@ def optimal_lengths(deals: Array, rules: Rules) -> list[int | None]:
 
 
 def _cached(
-    measure: str, deals: Array, rules: Rules, find: Callable[[Array], list[int | None]]
-) -> list[int | None]:
+    measure: str, deals: Array, rules: Rules, find: Callable[[Array], list[Any]]
+) -> list[Any]:
     """A cache that cannot be used is done without."""
     measure += f" {rules.free_cells} {rules.ranks} {rules.take_back} {SOLVER_VERSION}"
-    known: dict[int, int | None] = {}
+    known: dict[int, Any] = {}
     with contextlib.suppress(*_CACHE_FAULTS), _open_cache() as cache:
         for deal in deals.tolist():
             if row := cache.execute(_LOOK_UP, (measure, deal)).fetchone():
-                known[deal] = row[0]
+                known[deal] = json.loads(row[0])
     if new := [deal for deal in deals.tolist() if deal not in known]:
         known.update(zip(new, find(np.array(new)), strict=True))
         with contextlib.suppress(*_CACHE_FAULTS), _open_cache() as cache, cache:
-            rows = [(measure, deal, known[deal]) for deal in new]
-            cache.executemany("INSERT OR IGNORE INTO lengths VALUES (?, ?, ?)", rows)
+            rows = [(measure, deal, json.dumps(known[deal])) for deal in new]
+            cache.executemany("INSERT OR IGNORE INTO facts VALUES (?, ?, ?)", rows)
     return [known[deal] for deal in deals.tolist()]
 
 

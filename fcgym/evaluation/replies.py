@@ -3,43 +3,48 @@
 import hashlib
 import json
 import shutil
+import threading
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
-from fcgym.jobs.storage import append_durably, naming_file
-from fcgym.llm.game import Reply
+from fcgym.env.text.game import Reply
+from fcgym.errors import quoted
+from fcgym.jobs.journal import with_unix_ending
+from fcgym.jobs.storage import StorageError, append_durably, naming_file, write_atomically
 
 REPLIES = "replies"
+_naming_model = threading.Lock()
 
 
 class ReplyLog:
-    """One game's replies, a line each, with the checksums of the line and of its prompt.
+    """One conversation's replies, a line each, with a checksum of the line and its prompt."""
 
-    A line that was cut short, is damaged or answers another prompt is dropped, with all after it.
-    """
-
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._lines = path.read_bytes().splitlines(keepends=True) if path and path.exists() else []
 
-    def recall(self, turn: int, prompt: str) -> Reply | None:
-        if turn >= len(self._lines):
-            return None
-        checksum, _, text = self._lines[turn].partition(b" ")
-        if checksum == _checksum(prompt, text):
-            return Reply(*json.loads(text))
-        del self._lines[turn:]
-        if self._path:
-            with naming_file(self._path), self._path.open("ab") as file:
-                file.truncate(sum(map(len, self._lines)))
-        return None
+    def recall(self, prompt: Callable[[], str | None], take: Callable[[Reply], None]) -> None:
+        """Hand over each reply, while there is a prompt for it.
+
+        A line that was cut short, is damaged or answers another prompt is dropped, with all after.
+        """
+        if not self._path.exists():
+            return
+        with naming_file(self._path), self._path.open("rb+") as file:
+            n_sound_bytes = 0
+            for line in file:
+                checksum, _, text = with_unix_ending(line).partition(b" ")
+                asked = prompt()
+                if asked is None or checksum != _checksum(asked, text):
+                    break
+                take(Reply(*json.loads(text)))
+                n_sound_bytes += len(line)
+            file.truncate(n_sound_bytes)
 
     def add(self, prompt: str, reply: Reply) -> None:
         text = json.dumps(reply).encode() + b"\n"
-        self._lines.append(_checksum(prompt, text) + b" " + text)
-        if self._path:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            append_durably(self._path, self._lines[-1])
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        append_durably(self._path, _checksum(prompt, text) + b" " + text)
 
 
 def _checksum(prompt: str, text: bytes) -> bytes:
@@ -47,23 +52,40 @@ def _checksum(prompt: str, text: bytes) -> bytes:
 
 
 class Replies:
-    """The logs of the games that games.jsonl does not have yet. With no folder, in memory."""
+    """The logs of the games or puzzles that their job's file does not have yet."""
 
-    def __init__(self, results: Path | None = None) -> None:
-        self._folder = results and results / REPLIES
-        self._logs: dict[int, dict[str, ReplyLog]] = {}
+    def __init__(self, results: Path) -> None:
+        self._folder = results / REPLIES
 
-    def log(self, deal: int, agent: str, free_cells: int) -> ReplyLog:
-        name = f"{hashlib.sha256(ascii(agent).encode()).hexdigest()[:16]}-{free_cells}.log"
-        logs = self._logs.setdefault(deal, {})
-        if name not in logs:
-            logs[name] = ReplyLog(self._folder and self._folder / str(deal) / name)
-        return logs[name]
+    def log(self, deal: int, agent: str, variant: int) -> ReplyLog:
+        """`variant` tells apart an agent's conversations on one deal."""
+        return ReplyLog(self._folder / str(deal) / f"{_file_name(agent)}-{variant}.log")
 
-    def forget(self) -> None:
-        self._logs.clear()
+    def check_model(self, agent: str, model: str | None) -> None:
+        """Refuse a reply from another model than gave this agent's earlier ones."""
+        if model is None:
+            return
+        path = self._folder / f"{_file_name(agent)}.model"
+        with _naming_model:
+            if not path.exists():
+                self._folder.mkdir(parents=True, exist_ok=True)
+                write_atomically(path, json.dumps(model).encode())
+        check_same_model(agent, json.loads(path.read_bytes()), model)
 
-    def remove(self, deal: int | None = None) -> None:
-        """One deal's files, or all."""
-        if self._folder:
-            shutil.rmtree(self._folder / str(deal or ""), ignore_errors=True)
+    def remove(self, deal: int) -> None:
+        shutil.rmtree(self._folder / str(deal), ignore_errors=True)
+
+    def clear(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def check_same_model(agent: str, earlier: str, model: str) -> None:
+    if model != earlier:
+        raise StorageError(
+            f"the server now answers for {agent!r} with the model {quoted(model, 100)}, but the "
+            f"earlier replies are from {quoted(earlier, 100)}: serve that one, or begin anew"
+        )
+
+
+def _file_name(agent: str) -> str:
+    return hashlib.sha256(ascii(agent).encode()).hexdigest()[:16]

@@ -1,37 +1,57 @@
 """A finished evaluation, and the ways to take it to a page or a paper."""
 
 import dataclasses
-import html
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from fcgym.arrays import Array
+from fcgym.datasets.arrays import SOLVABLE, UNKNOWN, UNSOLVABLE
+from fcgym.env.batch import GameBatch
 from fcgym.errors import one_of
-from fcgym.evaluation.checking import GAMES, checked_games
-from fcgym.evaluation.report.formats import as_csv, as_html, as_latex, as_text, printable
-from fcgym.evaluation.report.tables import Curves, tables
+from fcgym.evaluation import migrations
+from fcgym.evaluation.checking import checked_summary, read_summary, stored_games
+from fcgym.evaluation.games import GAMES, GameRecord
+from fcgym.evaluation.report.overview import details, headline, overview
+from fcgym.evaluation.report.showing import Shown
+from fcgym.evaluation.report.tables import Curves, Table
+from fcgym.evaluation.settings import EvaluationSettings
 from fcgym.extras import require
-from fcgym.jobs.formats import read_stamped
-from fcgym.jobs.journal import JOB, SUMMARY, read_records
-from fcgym.jobs.storage import write_atomically
+from fcgym.jobs.journal import JOB
 
-EXPORTS = ("csv", "tex", "pdf", "svg", "png")
-_KEYS = ("settings", "solver", "agents", "pairs", "methods", "method_pairs", "notes")
-_TABLE_WRITERS = {"csv": as_csv, "tex": as_latex}
+
+class Positions(NamedTuple):
+    """The n positions in which an agent decided, game by game, with the solver's verdicts."""
+
+    games: GameBatch
+    """Under the rules that the agent played by, each with its history."""
+    deals: Array
+    """int64 (n,)"""
+    decisions: Array
+    """int64 (n,): how many it had made in that game before."""
+    actions: Array
+    """int64 (n,): what it played."""
+    verdicts: Array
+    """int8 (n,): 1 winnable, 2 lost, 3 unknown."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Evaluation:
-    """The outcome of `evaluate`. It prints as tables, in a notebook too."""
+class Evaluation(Shown):
+    """The outcome of `evaluate`. It prints as a table, in a notebook too."""
 
     summary: dict[str, Any]
     """The content of summary.json; docs/evaluation.md explains it."""
     folder: Path | None = None
-    """Where its games are, if they were kept."""
+    """Where its games are, if they were stored."""
+    _lines: Iterable[dict[str, Any]] | None = dataclasses.field(
+        default=None, repr=False, compare=False
+    )
 
     @classmethod
-    def load(cls, folder: Path | str) -> "Evaluation":
+    def load(cls, folder: Path | str) -> Self:
         """Open a folder of results, replay its games, and check its summary against them.
 
         Raises:
@@ -39,20 +59,43 @@ class Evaluation:
         """
         folder = Path(folder)
         summary = read_summary(folder)
-        if not (folder / JOB).exists() or not (folder / GAMES).exists():
-            warnings.warn(f"{folder} lacks {GAMES} or {JOB}: it is not checked", stacklevel=2)
-        elif n_games := sum("corrected" in game for game in checked_games(folder, summary)):
-            summary["notes"].append(
-                f"{n_games:,} plans break the repeat mask or the time limit, which fcgym 0.1 let "
-                "pass. `fcgym compare` counts them as lost."
-            )
+        if (folder / JOB).exists() and (folder / GAMES).exists():
+            return cls(checked_summary(folder, summary), folder)
+        warnings.warn(f"{folder} lacks {GAMES} or {JOB}: it is not checked", stacklevel=2)
         return cls(summary, folder)
 
     def games(self) -> Iterator[dict[str, Any]]:
-        """The lines of games.jsonl. If there is no folder, it raises ValueError."""
-        if self.folder is None:
-            raise ValueError("the games were not kept: pass `out` to evaluate")
-        return read_records(self.folder / GAMES)
+        """The lines of games.jsonl. If they are gone, it raises ValueError."""
+        return (game.line() for game in self._records())
+
+    def _records(self) -> Iterator[GameRecord]:
+        settings = EvaluationSettings.of_summary(self.summary)
+        if self._lines is not None:
+            return (migrations.read_game(line, settings) for line in self._lines)
+        if self.folder is None or not self._has_games:
+            raise ValueError(f"the games are gone: these results have no {GAMES}")
+        return stored_games(self.folder, settings)
+
+    @property
+    def _has_games(self) -> bool:
+        files = [self.folder / name for name in (JOB, GAMES)] if self.folder else []
+        return self._lines is not None or (bool(files) and all(map(Path.exists, files)))
+
+    def positions(self, agent: str) -> Positions:
+        """Every position in which this agent decided. Without `explain`, losses are unknown."""
+        settings = EvaluationSettings.of_summary(self.summary)
+        one_of("the agent", agent, settings.agents)
+        batches, actions, verdicts = [], [], []
+        for game in self._records():
+            if game.agent == agent:
+                played, numbers = game.replayed(settings), np.arange(game.length)
+                batches.append(played.games(numbers, game.rules(settings), game.deal))
+                actions.append(played.actions)
+                verdicts.append(_verdicts(game))
+        games = GameBatch.concatenate(batches)
+        return Positions(
+            games, games.deals, games.steps, np.concatenate(actions), np.concatenate(verdicts)
+        )
 
     def dataframe(self) -> Any:
         """The games as a pandas DataFrame, with columns such as `mistake.kind`."""
@@ -62,66 +105,37 @@ class Evaluation:
         return pandas.json_normalize(list(self.games()))
 
     def write_report(self, path: Path | str, curves: Curves | None = None) -> None:
-        """Write a self-contained HTML page, and in a folder beside it the games that it links to.
+        """Write a self-contained HTML page, and in a folder beside it the lost games.
 
         `curves` are those that training returns, by name. By default they are the agents' own.
         """
         require("viz", "a report")
         from fcgym.evaluation.report.page import write_report
 
-        games = self.games() if self.folder and (self.folder / GAMES).exists() else ()
-        write_report(Path(path), self.summary, curves or self._curves(), games)
+        games = self._records() if self._has_games else ()
+        write_report(Path(path), self.summary, curves or self._curves(), games, self.folder)
 
     def _curves(self) -> Curves:
         curves = {}
         for name, agent in self.summary["agents"].items():
-            if curve := agent.get("about", {}).get("curve"):
+            if curve := agent["about"].get("curve"):
                 is_whole = agent["about"].get("curve_is_whole", True)
                 curves[name if is_whole else f"{name} (last stage only)"] = curve
         return curves
 
-    def export(
-        self,
-        folder: Path | str,
-        formats: Sequence[str] = ("csv", "tex", "pdf"),
-        curves: Curves | None = None,
-    ) -> list[Path]:
-        """Write each table as csv or tex, and each chart as pdf, svg or png. Return the files."""
-        files: dict[str, bytes] = {}
-        for kind in checked_exports(formats):
-            if write := _TABLE_WRITERS.get(kind):
-                found = [(t.name, write(t).encode(errors="replace")) for t in tables(self.summary)]
-            else:
-                from fcgym.evaluation.report.charts import charts
+    def _headline(self) -> str:
+        return headline(self.summary)
 
-                found = [
-                    (c.name, c.image) for c in charts(self.summary, curves or self._curves(), kind)
-                ]
-            files |= {f"{name}.{kind}": data for name, data in found}
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, data in files.items():
-            write_atomically(Path(folder, name), data)
-        return [Path(folder, name) for name in files]
+    def _tables(self) -> Sequence[Table]:
+        return [overview(self.summary), *details(self.summary)]
 
-    def __str__(self) -> str:
-        return "\n\n".join(
-            [*map(as_text, tables(self.summary)), *map(printable, self.summary.get("notes", ()))]
-        )
+    def _charts(self, kind: str, curves: Curves | None) -> Iterable[tuple[str, str, bytes]]:
+        from fcgym.evaluation.report.charts import charts
 
-    def _repr_html_(self) -> str:
-        notes = (f"<p>{html.escape(note)}</p>" for note in self.summary.get("notes", ()))
-        return "\n".join([*(as_html(table, "h4") for table in tables(self.summary)), *notes])
+        return charts(self.summary, curves or self._curves(), kind)
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
-    stored = read_stamped(folder / SUMMARY, "evaluation", *_KEYS[:-2])
-    return {key: stored[key] for key in _KEYS}
-
-
-def checked_exports(formats: Sequence[str]) -> list[str]:
-    kinds = formats.replace(",", " ").split() if isinstance(formats, str) else formats
-    for kind in kinds:
-        one_of("a format to export", kind, EXPORTS)
-        if kind not in _TABLE_WRITERS:
-            require("viz", "a chart")
-    return list(kinds)
+def _verdicts(game: GameRecord) -> Array:
+    if game.n_winnable is None:
+        return np.full(game.length, UNKNOWN, np.int8)
+    return np.where(np.arange(game.length) < game.n_winnable, SOLVABLE, UNSOLVABLE).astype(np.int8)

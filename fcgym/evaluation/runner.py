@@ -11,32 +11,40 @@ from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.env.options import MAX_STEPS, EndReason
 from fcgym.env.tasks import ENV_ID, is_scored
-from fcgym.evaluation.agent import TEXT, Agent, AnyAgent, Plan, Planner, parameters_of
-from fcgym.evaluation.calling import NonsenseError, call_agent
-from fcgym.evaluation.conversation import Conversation, Talk
-from fcgym.evaluation.judging import (
-    DEAD_END,
-    GAVE_UP,
-    ILLEGAL_ACTION,
-    ONLY_REPEATS,
-    TIME_OUT,
-    judge,
+from fcgym.env.text import game as text
+from fcgym.env.text.game import Message, Reply, TextGame
+from fcgym.env.text.prompts import Prompting
+from fcgym.evaluation import judging
+from fcgym.evaluation.agent import (
+    Agent,
+    AnyAgent,
+    NonsenseError,
+    Plan,
+    Planner,
+    call_agent,
+    parameters_of,
 )
-from fcgym.evaluation.terms import Terms, games_of
+from fcgym.evaluation.conversation import Asker, AskingOptions
+from fcgym.evaluation.games import reply_totals
+from fcgym.evaluation.opinions import Opinions
+from fcgym.evaluation.records import observation_of
+from fcgym.evaluation.settings import EvaluationSettings, games_of
 from fcgym.game.board import Board, positions_of
-from fcgym.game.constants import N_ACTIONS
 from fcgym.game.deals import Deals, DealSpec
 from fcgym.game.game import Game
 from fcgym.game.move import Move, pack_all, unpack
 from fcgym.game.replay import env_actions, replay_packed, single_card_moves, spell_out_packed
 from fcgym.game.rules import Rules
+from fcgym.jobs.spool import Spool
+from fcgym.kernels.rules import N_ACTIONS
+from fcgym.usage import Usage
 
 SHARD = 500
 
 _LOSS_OF = {
-    EndReason.DEAD_END: DEAD_END,
-    EndReason.ONLY_REPEATS: ONLY_REPEATS,
-    EndReason.PLAYING: TIME_OUT,
+    EndReason.DEAD_END: judging.DEAD_END,
+    EndReason.ONLY_REPEATS: judging.ONLY_REPEATS,
+    EndReason.PLAYING: judging.TIME_OUT,
 }
 _LONGEST_PLAN = 100_000
 
@@ -84,43 +92,56 @@ def play_games(
     Raises:
         AgentError: if the agent raises or returns nonsense.
     """
-    terms = Terms.of(env, **rules)
+    name = type(agent).__name__
+    settings = EvaluationSettings.of(env, **rules).with_agents({name: agent})
     for shard in Deals.parse(deals).shards(SHARD):
-        if len(scored := shard[is_scored(terms.task, shard)]):
-            yield from play(agent, type(agent).__name__, scored, terms)[0]
+        if len(scored := shard[is_scored(settings.task, shard)]):
+            for game in play(agent, name, scored, settings)[0]:
+                if "transcript" in game.details:
+                    game.details["transcript"] = list(game.details["transcript"])
+                yield game
 
 
-def actions_of(agent: AnyAgent, name: str, terms: Terms, deals: Array) -> list[list[int]]:
+def actions_of(
+    agent: AnyAgent, name: str, settings: EvaluationSettings, deals: Array
+) -> list[list[int]]:
     """The agent's game of each deal, as the env's actions."""
-    games, _ = play(agent, name, deals, terms)
-    return [
-        env_actions(*each)
-        for each in zip(terms.starts(deals), (g.moves for g in games), strict=True)
-    ]
+    games, _ = play(agent, name, deals, settings)
+    return [env_actions(settings.start(game.deal), game.moves) for game in games]
 
 
 def play(
-    agent: AnyAgent, name: str, deals: Array, terms: Terms, talk: Talk | None = None
+    agent: AnyAgent,
+    name: str,
+    deals: Array,
+    settings: EvaluationSettings,
+    asking: AskingOptions | None = None,
+    with_opinions: bool = False,
 ) -> tuple[list[Played], float]:
     """Each deal's game, and the seconds that the playing took."""
-    starts = terms.starts(deals)
-    rules = terms.rules_of(agent, name)
+    starts = games_of(deals, settings.rules.replace(autoplay=False)).boards
+    rules = settings.rules_of(name, isinstance(agent, Planner))
+    record = settings.agents[name]
     started = time.perf_counter()
-    if hasattr(agent, "start"):
-        call_agent(name, deals, lambda rows: agent.start(deals[rows].tolist()))
+    with Usage().counting() as usage:
+        if hasattr(agent, "start"):
+            call_agent(name, deals, lambda rows: agent.start(deals[rows].tolist()))
     if isinstance(agent, Planner):
-        claims = _plan(agent, name, deals, starts, terms)
-    elif terms.traits(agent, name).observation == TEXT:
-        claims = _converse(agent, name, deals, starts, terms, talk or Talk())
+        claims = _plan(agent, name, deals, starts, settings)
+    elif record.prompting:
+        with (asking or AskingOptions()).with_a_folder() as options:
+            claims = _converse(agent, name, deals, starts, rules, record.prompting, options)
     else:
-        claims = _act(agent, name, deals, starts, terms)
+        claims = _act(agent, name, deals, starts, settings, with_opinions)
+    if not isinstance(agent, Planner) and (record.searches or usage.solver or usage.moves):
+        claims = [claim._replace(nodes=None) for claim in claims]
     seconds = time.perf_counter() - started
     games = zip(deals.tolist(), starts, claims, strict=True)
     return [_judged(*game, rules) for game in games], seconds
 
 
 def _judged(deal: int, start: Board, claim: _Claim, rules: Rules) -> Played:
-    game, loss, illegal_move = judge(start, claim.moves, rules)
+    game, loss, illegal_move = judging.judge(start, claim.moves, rules)
     if loss is None and not game.end.is_won:
         loss = claim.loss
     details = {"cards_home": game.end.cards_home} | claim.details
@@ -129,11 +150,22 @@ def _judged(deal: int, start: Board, claim: _Claim, rules: Rules) -> Played:
     return Played(deal, game.moves, len(game.actions), claim.nodes, loss, details)
 
 
-def _act(agent: Agent, name: str, deals: Array, starts: list[Board], terms: Terms) -> list[_Claim]:
-    traits = terms.traits(agent, name)
-    games = games_of(deals, terms.rules_of(agent, name), illegal_action="terminate")
+def _act(
+    agent: Agent,
+    name: str,
+    deals: Array,
+    starts: list[Board],
+    settings: EvaluationSettings,
+    with_opinions: bool,
+) -> list[_Claim]:
+    record = settings.agents[name]
+    rules = settings.rules_of(name, plans=False).replace(autoplay=record.autoplay)
+    games = games_of(deals, rules, illegal_action="terminate")
+    observation = observation_of(agent, settings.task)
     takes_games = "games" in parameters_of(agent)
     details: list[dict[str, Any]] = [{} for _ in starts]
+    opinions = Opinions() if with_opinions and record.estimate and record.autoplay else None
+    observing, acting = Usage(), Usage()
 
     def choose(playing: GameBatch, rows: Array) -> Array:
         masks = playing.masks()
@@ -141,26 +173,43 @@ def _act(agent: Agent, name: str, deals: Array, starts: list[Board], terms: Term
 
         def ask(part: slice) -> Array:
             if not observed:  # here, since a user's own observation can fail like an agent
-                observed.append(playing.observe(traits.observation))
+                with observing.counting():
+                    observed.append(playing.observe(observation))
             keywords = {"games": rows[part].copy()} if takes_games else {}
-            answer = agent.act(observed[0][part], masks[part].copy(), **keywords)
+            with acting.counting():
+                answer = agent.act(observed[0][part], masks[part].copy(), **keywords)
             return _checked_actions(answer, len(rows[part]))
 
         actions = call_agent(name, deals[rows], ask)
+        if opinions:
+            opinions.add(rows, getattr(agent, "last_opinion", None))
         for i in np.flatnonzero(~masks[np.arange(len(rows)), actions]).tolist():
             refusal = playing.why_illegal(i, actions[i])
             details[rows[i]]["illegal_move"] = f"action {actions[i]}: {refusal}"
         return actions
 
     taken = games.play_out(choose)
+    # An agent with memory may follow its own game, a move a decision. More is looking ahead.
+    looked_ahead = acting.solver or acting.moves > games.steps.sum() or observing != Usage()
     claims = []
     ends = zip(starts, games.steps.tolist(), games.end_reasons.tolist(), strict=True)
-    for i, (start, steps, reason) in enumerate(ends):
+    for row, (start, steps, reason) in enumerate(ends):
         n_made = steps - 1 if reason == EndReason.ILLEGAL_ACTION else steps
-        moves = spell_out_packed(positions_of([start]), taken[i, :n_made], terms.rules)
-        nodes = None if traits.searches else steps
-        claims.append(_Claim(moves, nodes, _LOSS_OF.get(reason, ILLEGAL_ACTION), details[i]))
+        if opinions:
+            details[row] |= opinions.of_game(row, n_made, is_won=reason == EndReason.WON)
+        moves = _written(start, taken[row, :n_made], rules)
+        loss = _LOSS_OF.get(reason, judging.ILLEGAL_ACTION)
+        claims.append(_Claim(moves, None if looked_ahead else steps, loss, details[row]))
     return claims
+
+
+def _written(start: Board, actions: Array, rules: Rules) -> Array:
+    if rules.autoplay:
+        return spell_out_packed(positions_of([start]), actions, rules)
+    game = Game(start, autoplay=False)
+    for action in actions.tolist():
+        game.play(game.board.move(action))
+    return pack_all(game.moves)
 
 
 def _checked_actions(answer: Any, wanted: int) -> Array:
@@ -177,28 +226,74 @@ def _checked_actions(answer: Any, wanted: int) -> Array:
     return actions.astype(np.int64)
 
 
-def _converse(
-    agent: Agent, name: str, deals: Array, starts: list[Board], terms: Terms, talk: Talk
-) -> list[_Claim]:
-    games = games_of(deals, terms.rules_of(agent, name), max_episode_steps=MAX_STEPS)
-    searches = terms.traits(agent, name).searches
-    claims = []
-    texts = Conversation(agent, name, deals, games, terms, talk).play()
-    for start, text in zip(starts, texts, strict=True):
-        game = Game(start)
-        for move in text.moves:
+class _GameConversation:
+    """When it ends, its transcript goes to a spool, so that only games in play take memory."""
+
+    def __init__(self, start: Board, game: GameBatch, prompting: Prompting, spool: Spool) -> None:
+        self.deal = int(game.deals[0])
+        self.variant = start.free_cells
+        self._start = start
+        self._text = TextGame(game, prompting)
+        self._has_history = prompting.history
+        self._spool = spool
+        self.claim = self._finished() if self._text.has_ended else None
+
+    def prompt(self) -> str | None:
+        return None if self.claim else self._text.prompt()
+
+    def question(self) -> str | list[Message]:
+        return self._text.messages() if self._has_history else self._text.prompt()
+
+    def masks(self) -> Array:
+        return self._text.game.masks()
+
+    def take(self, reply: Reply) -> None:
+        self._text.take_turn(reply)
+        if self._text.has_ended:
+            self.claim = self._finished()
+            self._text.turns.clear()
+
+    def _finished(self) -> _Claim:
+        game = Game(self._start)
+        for move in self._text.moves:
             game.play(move)
-        if text.has_forfeited:
-            steps, loss = game.length + 1, ILLEGAL_ACTION
+        steps = game.length
+        if self._text.is_context_full:
+            loss = judging.CONTEXT_FULL
+        elif self._text.has_forfeited:
+            steps += 1
+            was_cut_off = self._text.turns[-1].outcome == text.CUT_OFF
+            loss = judging.CUT_OFF if was_cut_off else judging.ILLEGAL_ACTION
         else:
-            steps, loss = game.length, _LOSS_OF.get(text.game.end_reasons[0], TIME_OUT)
-        details = {"transcript": [turn.stored() for turn in text.turns]}
-        claims.append(_Claim(pack_all(game.moves), None if searches else steps, loss, details))
-    return claims
+            loss = _LOSS_OF.get(self._text.game.end_reasons[0], judging.TIME_OUT)
+        turns = [turn.stored() for turn in self._text.turns]
+        transcript = self._spool.add_values(turns)
+        details = reply_totals(turns) | {"transcript": transcript}
+        return _Claim(pack_all(game.moves), steps, loss, details)
+
+
+def _converse(
+    agent: Agent,
+    name: str,
+    deals: Array,
+    starts: list[Board],
+    rules: Rules,
+    prompting: Prompting,
+    options: AskingOptions,
+) -> list[_Claim]:
+    games, spool = games_of(deals, rules, max_episode_steps=MAX_STEPS), Spool()
+    conversations = [
+        _GameConversation(start, games.take([row]), prompting, spool)
+        for row, start in enumerate(starts)
+    ]
+    asker = Asker(agent, name, conversations, options)
+    asker.run()
+    claims = [each.claim for each in conversations if each.claim]
+    return [claim._replace(nodes=None) for claim in claims] if asker.looked_ahead else claims
 
 
 def _plan(
-    agent: Planner, name: str, deals: Array, starts: list[Board], terms: Terms
+    agent: Planner, name: str, deals: Array, starts: list[Board], settings: EvaluationSettings
 ) -> list[_Claim]:
     def claim(row: int, start: Board, plan: object) -> _Claim:
         moves = [*islice(plan.moves, _LONGEST_PLAN + 1)] if isinstance(plan, Plan) else []
@@ -206,16 +301,16 @@ def _plan(
             raise NonsenseError("plan must return a Plan of Moves for each board", row)
         if len(moves) > _LONGEST_PLAN:
             raise NonsenseError(f"a plan may have at most {_LONGEST_PLAN:,} moves", row)
-        if not 0 <= plan.nodes <= terms.max_nodes:
-            raise NonsenseError(f"{plan.nodes} nodes, with max_nodes={terms.max_nodes}", row)
-        if not terms.rules.supermoves:
+        if not 0 <= plan.nodes <= settings.max_nodes:
+            raise NonsenseError(f"{plan.nodes} nodes, with max_nodes={settings.max_nodes}", row)
+        if not settings.rules.supermoves:
             n_legal = len(replay_packed(start, pack_all(moves)).moves)
             moves[:n_legal] = single_card_moves(start, moves[:n_legal])
-        return _Claim(pack_all(moves), int(plan.nodes), GAVE_UP, {})
+        return _Claim(pack_all(moves), int(plan.nodes), judging.GAVE_UP, {})
 
     def ask(part: slice) -> list[_Claim]:
         boards = starts[part]
-        plans = list(agent.plan(boards.copy(), terms.rules.take_back, terms.max_nodes))
+        plans = list(agent.plan(boards.copy(), settings.rules.take_back, settings.max_nodes))
         if len(plans) != len(boards):
             raise NonsenseError(f"plan returned {len(plans)} plans for {len(boards)} boards")
         return [*map(claim, range(len(plans)), boards, plans)]

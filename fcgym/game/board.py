@@ -21,6 +21,7 @@ from fcgym.kernels import transcript
 from fcgym.kernels.cards import DECK, N_RANKS
 from fcgym.kernels.dealing import deal_many
 from fcgym.kernels.position import HOME, POSITION
+from fcgym.usage import count_moves
 
 
 class Board:
@@ -192,6 +193,7 @@ def child_positions(positions: Array, rules: Rules) -> tuple[Array, Array, Array
     """For each legal action: its position's index, the action, and the position after it."""
     legal = np.flatnonzero(legal_masks(positions, rules))
     parents, actions = np.divmod(legal, kernels.N_ACTIONS)
+    count_moves(len(parents))
     after = positions.take(parents)
     kernels.act_many(after, actions, rules.switches)
     return parents, actions, after
@@ -205,6 +207,7 @@ def legal_moves(board: Board, rules: Rules) -> list[Move]:
 
 def played(board: Board, move: Move, rules: Rules) -> Board:
     """The board after exactly this move, or an IllegalMoveError that says why not."""
+    count_moves(1)
     position = board._position
     if not transcript.replay_moves(position, np.array([pack(move)], np.int16), rules.switches):
         card_moved(board, move, rules)

@@ -5,10 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fcgym.game.constants import HOME, N_CARDS, N_COLUMNS, N_RANKS
 from fcgym.game.deals import Deals
 from fcgym.game.rules import Rules
 from fcgym.jax.rules import CARDS, RANKS, Position, arranged, count
+from fcgym.kernels.cards import N_CARDS, N_RANKS
+from fcgym.kernels.position import HOME, N_COLUMNS
 
 BLOCK = 2**31
 

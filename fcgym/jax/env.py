@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -11,21 +10,20 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from fcgym.env.batch import GameBatch
 from fcgym.env.observations import decode, observation_space, observe
 from fcgym.env.options import MAX_STEPS, EndReason, Options
 from fcgym.env.tasks import ENV_ID, task_named
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
-from fcgym.game.constants import N_ACTIONS, N_CARDS
 from fcgym.game.deals import LISTED_SPLITS, Deals, checked_deal
 from fcgym.jax import dealing, repeats, rules
 from fcgym.jax.observations import OBSERVATIONS, compact
+from fcgym.kernels.cards import N_CARDS
+from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.solvable import daily_deal
 
 _NO_STEP_LIMIT = 2**31 - 1
 _LONGEST_HISTORY = 10_000
-_ENDS = ("rewards", "terminated", "truncated", "end_reason")
 _PLAYING, _WON, _DEAD_END, _ONLY_REPEATS, _ILLEGAL_ACTION = map(np.int32, EndReason)
 
 
@@ -69,14 +67,13 @@ class State:
         return jnp.zeros_like(self.deal)
 
     def replace(self, **changes: Any) -> Self:
-        """This state with some fields changed."""
+        """This state with some fields changed. There is one player, so `current_player` stays 0."""
+        changes.pop("current_player", None)
         return dataclasses.replace(self, **changes)
 
 
 class FreeCell:
     """It takes a task's id and the options of the Gymnasium env.
-
-    A v0 task whose deals must be winnable draws from `pool_size` that the solver wins beforehand.
 
     Raises:
         ValueError: for an option that cannot be had under `jit`.
@@ -90,7 +87,6 @@ class FreeCell:
         id: str = ENV_ID,
         *,
         max_episode_steps: int | None = MAX_STEPS,
-        pool_size: int = 2000,
         **options: Any,
     ) -> None:
         if options.get("solvable_only"):
@@ -112,22 +108,16 @@ class FreeCell:
             self._max_steps = whole_number(name, limit, 1, _LONGEST_HISTORY)
         else:
             self._max_steps = whole_number("max_episode_steps", limit, 1, _NO_STEP_LIMIT)
-        self._pool_size = whole_number("pool_size", pool_size, 1, 10**7)
         self._observe = OBSERVATIONS[str(self._options.observation)]
         self.observation_shape = observation_space(self._options.observation).shape
-        if not self._options.solvable_only:
-            _ = self._pool  # a bad list of deals is refused now
+        self._pool = self._new_pool()
 
-    @functools.cached_property
-    def _pool(self) -> dealing.Pool | dealing.ListedPool | None:
-        options, deals = self._options, self._options.deals
-        if isinstance(deals, str) and deals == "random" and not options.solvable_only:
+    def _new_pool(self) -> dealing.Pool | dealing.ListedPool | None:
+        deals = self._options.deals
+        if isinstance(deals, str) and deals == "random":
             return None
         if isinstance(deals, str) and deals == "daily":
             deals = daily_deal(free_cells=self._rules.free_cells, ranks=self._rules.ranks)
-        if options.solvable_only:
-            winnable: dict[str, Any] = options.as_keywords() | {"deals": Deals.parse(deals)}
-            deals = GameBatch(self._pool_size, seed=0, **winnable).deals.tolist()
         if isinstance(deals, str) and deals in LISTED_SPLITS:
             return dealing.ListedPool(Deals.parse(deals))
         return dealing.Pool(Deals.parse(deals))
@@ -182,7 +172,7 @@ class FreeCell:
         plays = is_live & (state._own_end_reason == _PLAYING)
         moves = plays & (given >= 0) & (given < N_ACTIONS) & state.legal_action_mask[known]
         after = rules.played(state._position, known, self._rules)
-        position = _either(moves, after, state._position)
+        position = either(moves, after, state._position)
         history = state._history and repeats.extended(state._history, position, moves)
         steps = state._step_count + is_live
 
@@ -281,25 +271,5 @@ def _never_empty(mask: Array, reason: Array) -> Array:
     return rules.as_mask(jnp.where(reason == _PLAYING, mask, rules.CARDS == 0))
 
 
-def _either(condition: Array, one: Any, other: Any) -> Any:
+def either(condition: Array, one: Any, other: Any) -> Any:
     return jax.tree.map(functools.partial(jnp.where, condition), one, other)
-
-
-def auto_reset(
-    step: Callable[..., State], init: Callable[[Array], State], final_observation: bool = False
-) -> Callable[[State, Array, Array], Any]:
-    """A `step(state, action, key)` that deals anew when a game ends.
-
-    For that step, the new game's state keeps the old one's `rewards`, `terminated`, `truncated`,
-    `end_reason` and `won`. With `final_observation` it returns a pair: the state, and the
-    observation before any new deal, which is the one to bootstrap from.
-    """
-
-    def step_or_deal(state: State, action: Array, key: Array) -> Any:
-        goes_on = jnp.zeros_like(state.terminated)
-        state = step(state.replace(terminated=goes_on, truncated=goes_on), action)
-        ends = {name: getattr(state, name) for name in _ENDS}
-        after = _either(state.terminated | state.truncated, init(key).replace(**ends), state)
-        return (after, state.observation) if final_observation else after
-
-    return step_or_deal

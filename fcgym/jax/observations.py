@@ -10,21 +10,6 @@ import numpy as np
 from jax import Array
 
 from fcgym.env.observations import CARD_FEATURE_SCALES, CARD_FEATURES
-from fcgym.game.constants import (
-    CELL,
-    FOUNDATION,
-    HOME,
-    HOSTS,
-    KING,
-    MAX_HEIGHT,
-    N_CARDS,
-    N_COLUMNS,
-    N_RANKS,
-    N_SUITS,
-    TABLE,
-    TO_MAJOR_HOST,
-    TO_MINOR_HOST,
-)
 from fcgym.jax.fusion import in_memory, row_sums
 from fcgym.jax.rules import (
     CARDS,
@@ -39,6 +24,9 @@ from fcgym.jax.rules import (
     safe_ranks,
     spread,
 )
+from fcgym.kernels.cards import HOSTS, KING, N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.position import CELL, FOUNDATION, HOME, MAX_HEIGHT, N_COLUMNS, TABLE
+from fcgym.kernels.rules import TO_MAJOR_HOST, TO_MINOR_HOST
 
 _FAR = 16
 _EXPOSED = CARD_FEATURE_SCALES[CARD_FEATURES.index("exposure")]

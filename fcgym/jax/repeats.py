@@ -11,9 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fcgym.game.constants import N_CARDS, N_KINDS
 from fcgym.jax.fusion import in_memory, row_sums
 from fcgym.jax.rules import CARDS, SUPPORTS, Position, spread
+from fcgym.kernels.cards import N_CARDS
+from fcgym.kernels.rules import N_KINDS
 
 # The first word of a key is, from its lowest bit: 1 in four bits, the card in ten, then noise.
 _CHANGE_BITS, _CARD_BITS = 4, 10

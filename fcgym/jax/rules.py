@@ -7,33 +7,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fcgym.game import constants
-from fcgym.game.constants import (
-    CELL,
-    FIRST_CELL,
-    FOUNDATION,
-    HOME,
-    N_CARDS,
-    N_COLUMNS,
-    N_KINDS,
-    N_RANKS,
-    N_SUITS,
-    TABLE,
-    TO_CELL,
-    TO_EMPTY_COLUMN,
-    TO_HOME,
-    TO_MINOR_HOST,
-)
 from fcgym.game.rules import Rules
 from fcgym.jax.fusion import in_memory
+from fcgym.kernels.cards import HOSTS, N_CARDS, N_RANKS, N_SUITS
+from fcgym.kernels.position import CELL, FIRST_CELL, FOUNDATION, HOME, N_COLUMNS, TABLE
+from fcgym.kernels.rules import N_KINDS, TO_CELL, TO_EMPTY_COLUMN, TO_HOME, TO_MINOR_HOST
 
 CARDS, PILES, SUITS = (np.arange(n, dtype=np.int32) for n in (N_CARDS, HOME + 1, N_SUITS))
 KIND_BITS = 1 << np.arange(N_KINDS, dtype=np.int32)
 RANKS = CARDS // N_SUITS + 1
-HOST_SUITS = np.array(constants.HOSTS[:N_SUITS], np.int32) % N_SUITS
-SUPPORTS = np.array(
-    [(FOUNDATION, CELL, TABLE, *(h or (TABLE, TABLE))) for h in constants.HOSTS], np.int32
-)
+HOST_SUITS = np.array(HOSTS[:N_SUITS], np.int32) % N_SUITS
+SUPPORTS = np.array([(FOUNDATION, CELL, TABLE, *(h or (TABLE, TABLE))) for h in HOSTS], np.int32)
 """(52, 5): what a card lies on after each kind of action."""
 SUIT_BITS = 16
 _IN_WORD = np.arange(2)[:, None] == CARDS % N_SUITS // 2

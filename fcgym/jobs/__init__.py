@@ -3,13 +3,9 @@
 from fcgym.jobs.formats import dump_stamped, parse_stamped
 from fcgym.jobs.storage import StorageError, check_same, lock_folder, write_atomically
 
-claimed = lock_folder
-"""Another name for `lock_folder`."""
-
 __all__ = [
     "StorageError",
     "check_same",
-    "claimed",
     "dump_stamped",
     "lock_folder",
     "parse_stamped",

@@ -1,14 +1,17 @@
 """Runs shards on a Ray cluster. Every node needs the same fcgym installed."""
 
+import io
 import logging
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import cloudpickle
+
 from fcgym.arrays import Array
 from fcgym.extras import require
-from fcgym.jobs.shipping import packed, unpacked
-from fcgym.jobs.workers import Work, WorkerError, in_order
+from fcgym.jobs.workers import Work, WorkerError, in_order, pickled, unpickled
 
 _Result = TypeVar("_Result")
 _RETRIES = 10
@@ -34,7 +37,8 @@ def on_ray(
                 f"cannot reach a Ray cluster at {address!r}: {error}{advice}"
             ) from None
     try:
-        task, shared_work = ray.remote(max_retries=_RETRIES)(_run), ray.put(packed(work))
+        task = ray.remote(max_retries=_RETRIES)(_run)
+        shared_work = ray.put(pickled(work, for_any_device))
 
         def submit(shard: Array) -> Callable[[], Any]:
             reference = task.remote(shared_work, shard)
@@ -49,4 +53,32 @@ def on_ray(
 
 
 def _run(shipped: bytes, shard: Array) -> Any:
-    return unpacked(shipped)(shard.copy(), None)  # Ray's arrays are read-only
+    return unpickled(shipped)(shard.copy(), None)  # Ray's arrays are read-only
+
+
+def for_any_device(work: object) -> bytes:
+    """A pickle whose tensors go to the CPU on a node that lacks their device."""
+    file = io.BytesIO()
+    _Pickler(file).dump(work)
+    return file.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if torch := sys.modules.get("torch"):
+            if isinstance(value, torch.device):
+                return _device, (str(value),)
+            is_plain = isinstance(value, torch.Tensor) and not isinstance(value, torch.nn.Parameter)
+            if is_plain and value.device.type != "cpu":
+                return torch.Tensor.to, (value.detach().cpu(), value.device)
+        return super().reducer_override(value)
+
+
+def _device(name: str) -> Any:
+    """That device if it is here, and otherwise the CPU."""
+    import torch
+
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError):
+        return torch.device("cpu")

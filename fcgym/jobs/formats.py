@@ -1,108 +1,17 @@
-"""Every kind of stored description: its format version, and the way up from each older one.
-
-To change a kind, add a migration to the end of its chain. A migration gets the content in the
-version before, and changes it in place. Readers only ever see the latest version.
-"""
+"""Stored descriptions: JSON that says its kind and its format version, with a checksum."""
 
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fcgym.jobs.migrations import MIGRATIONS, Content
 from fcgym.jobs.storage import StorageError, write_atomically
 from fcgym.version import __version__
 
-Content = dict[str, Any]
 _SEAL = "own_crc32"
 _FIRST_SEALED_VERSION = 2
-
-
-def _add_missing(content: Content, **values: Any) -> None:
-    for key, value in values.items():
-        content.setdefault(key, value)
-
-
-def _sweep_settings_1_to_2(settings: Content) -> None:
-    _add_missing(settings, single_cards=False, optimal=False)
-
-
-def _evaluation_settings_1_to_2(settings: Content) -> None:
-    # Only the later of the two releases of version 1 stored `ranks`. It also searched deeper.
-    explain_nodes = 8_000_000 if "ranks" in settings else 200_000
-    _add_missing(settings, ranks=13, supermoves=True, retries=2, optimal=False)
-    _add_missing(
-        settings, explain_nodes=explain_nodes, prompt=None, legal_moves=True, history=False
-    )
-
-
-def _job_1_to_2(job: Content) -> None:
-    settings = job["settings"]
-    remarks = job["remarks"] = {}
-    if solvers := job.pop("earlier_solvers", None):
-        remarks["earlier_solvers"] = solvers
-    if settings["command"] == "evaluate":
-        _evaluation_settings_1_to_2(settings)
-        agents = settings["agents"].values()
-        if job["deals_done"]:
-            remarks["deals_of_release_0_1"] = job["deals_done"]
-        # A task's repeat mask now binds planners too.
-        if settings["env_id"] not in ("FreeCell-v0", "FreeCell-Raw-v0"):
-            for traits in agents:
-                traits["mask_repeats"] = True
-    elif "max_nodes" in settings and settings["command"] != "dataset":
-        _sweep_settings_1_to_2(settings)
-
-
-def _evaluation_1_to_2(summary: Content) -> None:
-    _evaluation_settings_1_to_2(summary["settings"])
-    summary["settings"]["deals_of_release_0_1"] = summary["solver"]["games"]
-    _add_missing(summary, method_pairs=[], notes=[])
-    for method in summary["methods"].values():
-        _add_missing(method, interval_kind="bootstrap")
-    for agent in summary["agents"].values():
-        _add_missing(agent, about={"fcgym": summary["fcgym"]})
-
-
-def _sweep_1_to_2(summary: Content) -> None:
-    _sweep_settings_1_to_2(summary["settings"])
-
-
-def _config_1_to_2(config: Content) -> None:
-    """The earlier release let a network see what a card lies on, even where told not to."""
-    network = config["network"]
-    if "hidden_features" in network:
-        hidden = network.pop("hidden_features")
-        _add_missing(network, masked_features=[name for name in hidden if name != "card_beneath"])
-
-
-def _run_1_to_2(run: Content) -> None:
-    _config_1_to_2(run["config"])
-    _add_missing(run, sources={})
-
-
-def _weights_1_to_2(about: Content) -> None:
-    _config_1_to_2(about["config"])
-    # With no `state`, a run goes on with new games, as it did after every checkpoint then.
-    _add_missing(about, steps=None, earlier=None, stage=0, state=None, layout=None)
-    algorithm = about["config"]["algorithm"]
-    about["learns_distances"] = algorithm in ("imitation", "dagger", "expert_iteration")
-    about["value_reads_moves"] = algorithm != "maskable_ppo"
-
-
-def _only_sealed(content: Content) -> None:
-    """The content is the same, and now has a checksum."""
-
-
-MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
-    "job": (_job_1_to_2,),
-    "evaluation": (_evaluation_1_to_2,),
-    "sweep": (_sweep_1_to_2,),
-    "arrays": (_only_sealed,),
-    "dataset": (),
-    "run": (_run_1_to_2,),
-    "weights": (_weights_1_to_2,),
-}
 
 
 def format_version(kind: str) -> int:
@@ -169,4 +78,4 @@ def read_stamped(path: Path, kind: str, *keys: str) -> Content:
 
 
 def write_stamped(path: Path, kind: str, content: Mapping[str, Any]) -> None:
-    write_atomically(path, dump_stamped(kind, content).encode())
+    write_atomically(path, dump_stamped(kind, content, sealed=True).encode())

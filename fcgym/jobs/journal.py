@@ -9,7 +9,7 @@ import io
 import json
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,7 +20,6 @@ from fcgym.jobs.storage import StorageError, append_durably, check_same, lock_fo
 JOB = "job.json"
 SUMMARY = "summary.json"
 _LONGEST_DEALS = 10_000
-_BLOCK = 1 << 20
 
 
 class Journal:
@@ -32,7 +31,7 @@ class Journal:
         self.remarks: dict[str, Any] = {}
         """For the summary's settings: which deals were done by earlier solvers or releases."""
 
-    def add(self, n_deals: int, lines: bytes, totals: Mapping[str, Any]) -> None:
+    def add(self, n_deals: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
         self.deals_done += n_deals
         self.totals.update(totals)
 
@@ -47,11 +46,14 @@ class _StoredJournal(Journal):
         self._settings = _abridged(settings)
         self._size = self._crc = 0
         if resuming:
-            self._take_up(read_job(path.parent))
+            job = read_job(path.parent)
+            self._take_up(job)
+            finished_bytes = _check_lines(path, job)
         else:
             self._write_job()
+            finished_bytes = 0
         with path.open("ab") as file:
-            file.truncate(self._size)
+            file.truncate(finished_bytes)
 
     def _take_up(self, job: dict[str, Any]) -> None:
         stored = _abridged(job["settings"])
@@ -61,18 +63,21 @@ class _StoredJournal(Journal):
         check_same(self._path.parent, stored | {"solver_version": solver}, self._settings)
         if stored_solver != solver and job["deals_done"]:
             self.remarks.setdefault("earlier_solvers", {})[str(stored_solver)] = job["deals_done"]
-        _check_lines(self._path, job)
         self.deals_done = job["deals_done"]
         self._size = job["size"]
         self._crc = job["crc32"]
         self.totals.update(job["totals"])
 
-    def add(self, n_deals: int, lines: bytes, totals: Mapping[str, Any]) -> None:
-        append_durably(self._path, lines)
+    def add(self, n_deals: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
+        append_durably(self._path, self._counted(lines))
         super().add(n_deals, lines, totals)
-        self._size += len(lines)
-        self._crc = zlib.crc32(lines, self._crc)
         self._write_job()
+
+    def _counted(self, lines: Iterable[bytes]) -> Iterator[bytes]:
+        for line in lines:
+            self._size += len(line)
+            self._crc = zlib.crc32(line, self._crc)
+            yield line
 
     def records(self) -> Iterator[dict[str, Any]]:
         return _records(self._path, self._size)
@@ -105,6 +110,21 @@ def open_journal(
             raise
 
 
+def write_finished_job(
+    folder: Path,
+    name: str,
+    lines: Iterable[bytes],
+    n_deals: int,
+    totals: Mapping[str, Any],
+    kind: str,
+    summary: Mapping[str, Any],
+) -> None:
+    """A folder as a job would leave it, for results that were joined from others."""
+    with lock_folder(folder, JOB, resume=False):
+        _StoredJournal(folder / name, summary["settings"], False).add(n_deals, lines, totals)
+        write_stamped(folder / SUMMARY, kind, summary)
+
+
 def _abridged(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The job file is written after each shard, so a long list of deals goes by its digest."""
     deals = settings.get("deals", "")
@@ -118,7 +138,7 @@ def read_job(folder: Path) -> dict[str, Any]:
 
 
 def stored_setting(folder: Path | None, resume: bool, name: str, default: Any) -> Any:
-    """A resumed job keeps its own limits, which may be an earlier release's defaults."""
+    """A resumed job keeps its own limits."""
     if resume and folder is not None and (folder / JOB).exists():
         return read_job(folder)["settings"].get(name, default)
     return default
@@ -135,19 +155,27 @@ def _opened(path: Path) -> BinaryIO:
     return path.open("rb") if path.exists() else io.BytesIO()
 
 
-def _check_lines(path: Path, job: Mapping[str, Any]) -> None:
+def with_unix_ending(line: bytes) -> bytes:
+    """git on Windows rewrites the ends of lines."""
+    return line[:-2] + b"\n" if line.endswith(b"\r\n") else line
+
+
+def _check_lines(path: Path, job: Mapping[str, Any]) -> int:
+    """Return how many of the file's bytes hold the finished lines."""
     left, crc = job["size"], 0
     with _opened(path) as file:
-        while left and (block := file.read(min(left, _BLOCK))):
-            left, crc = left - len(block), zlib.crc32(block, crc)
-    if left or crc != job["crc32"]:
-        fault = "it is missing or cut short" if left else "its checksum does not match"
-        raise StorageError(f"{path} is damaged: {fault}")
+        while left > 0 and (line := with_unix_ending(file.readline(left + 1))):
+            left -= len(line)
+            crc = zlib.crc32(line, crc)
+        if left or crc != job["crc32"]:
+            fault = "it is missing or cut short" if left > 0 else "its checksum does not match"
+            raise StorageError(f"{path} is damaged: {fault}")
+        return file.tell()
 
 
 def _records(path: Path, size: int) -> Iterator[dict[str, Any]]:
     with _opened(path) as file:
         while size > 0:
-            line = file.readline()
+            line = with_unix_ending(file.readline())
             size -= len(line)
             yield json.loads(line)

@@ -1,10 +1,11 @@
 """The one loop of every sharded job: deals go out in shards, and results come back in order."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fcgym.arrays import Array
 from fcgym.errors import whole_number
@@ -12,12 +13,15 @@ from fcgym.game.deals import Deals
 from fcgym.jobs.cluster import on_ray
 from fcgym.jobs.formats import write_stamped
 from fcgym.jobs.journal import SUMMARY, Journal, open_journal
-from fcgym.jobs.workers import on_processes, on_threads
+from fcgym.jobs.workers import Work, on_processes, on_threads
+
+_Result = TypeVar("_Result")
 
 
 class ShardResult(NamedTuple):
     n_deals: int
-    lines: bytes
+    lines: Iterable[bytes]
+    """In pieces of any size."""
     totals: Mapping[str, Any]
     """Numbers that the journal adds up."""
     content: Any = None
@@ -52,7 +56,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Running:
+class JobOptions:
     """How a job is run. None of this changes its results."""
 
     out: Path | None = None
@@ -61,25 +65,36 @@ class Running:
     ray: str | None = None
     progress: Callable[[int], None] | None = None
 
+    def __post_init__(self) -> None:
+        whole_number("workers", self.workers, 1, 1024)
 
-def run_job(job: Job, deals: Deals, how: Running) -> dict[str, Any]:
-    workers = whole_number("workers", how.workers, 1, 1024)
-    with open_journal(how.out, job.lines_file, job.settings, how.resume) as journal:
+
+def spread(
+    work: Work[_Result], shards: Iterable[Array], options: JobOptions, runs_in_kernels: bool
+) -> AbstractContextManager[Iterator[_Result]]:
+    """The results of the shards, in order."""
+    if options.ray:
+        return on_ray(work, shards, options.ray)
+    if runs_in_kernels or options.workers == 1:
+        return on_threads(work, shards, options.workers)
+    return on_processes(work, shards, options.workers)
+
+
+def run_job(job: Job, deals: Deals, options: JobOptions) -> dict[str, Any]:
+    with open_journal(options.out, job.lines_file, job.settings, options.resume) as journal:
         job.recall(journal)
         shards = deals.shards(job.shard_size, journal.deals_done)
-        local = on_threads if job.runs_in_kernels or workers == 1 else on_processes
-        spread = on_ray(job.work, shards, how.ray) if how.ray else local(job.work, shards, workers)
-        with spread as results:
+        with spread(job.work, shards, options, job.runs_in_kernels) as results:
             for result in results:
                 job.add(result)
                 journal.add(result.n_deals, result.lines, result.totals)
                 job.release(result)
                 if result.failure:
                     raise result.failure
-                if how.progress:
-                    how.progress(journal.deals_done)
+                if options.progress:
+                    options.progress(journal.deals_done)
         summary = job.summary(journal)
         summary["settings"] = summary["settings"] | journal.remarks
-        if how.out:
-            write_stamped(how.out / SUMMARY, job.kind, summary)
+        if options.out:
+            write_stamped(options.out / SUMMARY, job.kind, summary)
     return summary

@@ -1,10 +1,10 @@
 """Files and folders that survive a crash."""
 
+import errno
 import json
 import os
-import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,9 @@ from typing import Any
 import filelock
 
 _UNFINISHED = ".fcgym-unfinished"
-# Release 0.1 named its unfinished files NAME.PID.tmp.
-_OLD_UNFINISHED = re.compile(
-    r"((job|summary|run)\.json|config\.yaml|report\.html|(best|checkpoint)\.safetensors)\.[0-9]+\.tmp"
-)
-_LOCK = ".lock"
+_LOCK, _LEASE = ".lock", ".lease"
+_LEASE_SECONDS = 10
+_NO_FLOCK = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
 _SECONDS_BETWEEN_TRIES = (0.01, 0.03, 0.1, 0.3, 1, 2, 4, 8, 15, 30)
 
 
@@ -30,12 +28,15 @@ def naming_file(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        error.filename, error.filename2 = str(path), None
+        if error.errno is not None:
+            error.filename, error.filename2 = str(path), None
         raise
 
 
-def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes] | Callable[[Path], None]) -> None:
     """Whatever happens, `path` holds either its old content or all of the new.
+
+    `data` may also be a function that writes the file that it is given.
 
     Raises:
         OSError: which names `path`.
@@ -43,13 +44,17 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     unfinished = path.with_name(f"{path.name}.{os.getpid()}{_UNFINISHED}")
     try:
         with naming_file(path):
-            _write_through(unfinished, "wb", data)
+            if callable(data):
+                data(unfinished)
+                _write_through(unfinished, "ab", b"")
+            else:
+                _write_through(unfinished, "wb", data)
             replace_patiently(unfinished, path)
     finally:
         unfinished.unlink(missing_ok=True)
 
 
-def append_durably(path: Path, data: bytes) -> None:
+def append_durably(path: Path, data: bytes | Iterable[bytes]) -> None:
     with naming_file(path):
         _write_through(path, "ab", data)
 
@@ -77,6 +82,12 @@ def refuse_overwriting(path: Path) -> None:
         raise StorageError(f"{path} already exists; choose another name, or remove it")
     if not path.parent.is_dir():
         raise StorageError(f"cannot write {path}: the folder {path.parent} does not exist")
+
+
+def refuse_used_folder(folder: Path | None) -> None:
+    """For a command that cannot resume."""
+    if folder is not None and has_content(folder):
+        raise StorageError(f"{folder} is not empty; use another folder")
 
 
 def check_same(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
@@ -110,28 +121,43 @@ def lock_folder(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
         raise StorageError(f"{folder} is a file, not a folder")
     folder.mkdir(parents=True, exist_ok=True)
     _check_unused(folder, marker, resume)  # before the lock's file goes into a stranger's folder
-    lock = filelock.FileLock(folder / _LOCK)
     try:
-        lock.acquire(blocking=False)
+        lock = _acquired(folder)
     except filelock.Timeout:
         raise StorageError(f"another process is writing to {folder}") from None
     try:
         begun = _check_unused(folder, marker, resume)
-        for leftover in filter(_is_unfinished, list(folder.iterdir())):
+        for leftover in list(folder.glob(f"*{_UNFINISHED}")):
             leftover.unlink()
         yield begun
     finally:
         lock.release()
 
 
+def _acquired(folder: Path) -> filelock.BaseFileLock:
+    """Where the file system has no flock, a lease does: it runs out soon after its holder dies."""
+    lock: filelock.BaseFileLock = filelock.FileLock(folder / _LOCK, fallback_to_soft=False)
+    try:
+        with naming_file(folder / _LOCK):
+            lock.acquire(blocking=False)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        lock = filelock.SoftFileLease(folder / _LEASE, lease_duration=_LEASE_SECONDS)
+        lock.acquire(timeout=1.5 * _LEASE_SECONDS)
+    return lock
+
+
 def _check_unused(folder: Path, marker: str, resume: bool) -> bool:
     begun = (folder / marker).exists()
     if begun and not resume:
         raise StorageError(f"{folder} holds earlier results; use --resume, or another folder")
-    if not begun and any(p.name != _LOCK and not _is_unfinished(p) for p in folder.iterdir()):
+    if not begun and has_content(folder):
         raise StorageError(f"{folder} is not empty, and has no {marker}; use another folder")
     return begun
 
 
-def _is_unfinished(path: Path) -> bool:
-    return path.suffix == _UNFINISHED or bool(_OLD_UNFINISHED.fullmatch(path.name))
+def has_content(folder: Path) -> bool:
+    """Locks and unfinished files are none."""
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return any(not p.name.startswith((_LOCK, _LEASE)) and p.suffix != _UNFINISHED for p in paths)

@@ -2,19 +2,20 @@
 
 import functools
 import itertools
-import multiprocessing
 import os
+import pickle
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from multiprocessing.connection import Connection
 from typing import Any, TypeAlias, TypeVar
 
+import cloudpickle
+
 from fcgym.arrays import Array
-from fcgym.jobs.shipping import packed, unpacked
 
 _Result = TypeVar("_Result")
 Work: TypeAlias = Callable[[Array, threading.Event | None], _Result]
@@ -23,11 +24,12 @@ Submit: TypeAlias = Callable[[Array], Callable[[], Any]]
 
 SHARDS_A_WORKER = 4
 """In flight at once: enough to work on while a slow shard holds up the results."""
-_THREADS = "OMP_NUM_THREADS"
-_NO_GUARD = (
-    "a worker process died as it started. Each one imports your script, so the script's own work "
-    'must stand under `if __name__ == "__main__":`, in a file'
-)
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    # glibc would hand each large tensor back to the system, to be paged in again at each step.
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+}
 
 
 class WorkerError(RuntimeError):
@@ -70,50 +72,48 @@ def on_processes(
     work: Work[_Result], shards: Iterable[Array], workers: int
 ) -> Iterator[Iterator[_Result]]:
     """For work that runs in Python. Each process gets its own copy of `work`."""
-    context = multiprocessing.get_context("spawn")  # a fork after torch has run can hang
-    lifeline, held_end = context.Pipe(duplex=False)
-    started, shipped = context.RawValue("b", False), packed(work)
-    pool = ProcessPoolExecutor(workers, context, _start_process, (lifeline, started))
+    import loky  # slow to import
 
-    def submit(shard: Array) -> Callable[[], Any]:
-        # A new process imports the user's script first of all, and maybe torch with it.
-        with _one_thread_each():
-            return pool.submit(_work_on, shipped, shard).result
-
+    shipped = pickled(work)
+    lifeline, held_end = loky.backend.get_context().Pipe(duplex=False)
+    pool = loky.ProcessPoolExecutor(
+        workers, initializer=_start_process, initargs=(lifeline,), env=_ENVIRONMENT
+    )
     try:
-        yield in_order(submit, shards, lambda: workers)
+        yield in_order(lambda s: pool.submit(_work_on, shipped, s).result, shards, lambda: workers)
     except BrokenExecutor:
-        raise WorkerError("a worker process died" if started.value else _NO_GUARD) from None
+        raise WorkerError("a worker process died") from None
     finally:
+        pool.shutdown(kill_workers=True)
         held_end.close()
-        pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def _one_thread_each() -> Iterator[None]:
-    before = os.environ.get(_THREADS)
-    os.environ[_THREADS] = "1"
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[_THREADS]
-        else:
-            os.environ[_THREADS] = before
-
-
-def _start_process(lifeline: Connection, started: Any) -> None:
+def _start_process(lifeline: Any) -> None:
     def end_with_the_job() -> None:
         lifeline.poll(None)  # the pipe closes even if the parent is killed
         os._exit(0)
 
-    started.value = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_job, daemon=True).start()
 
 
-_work_in = functools.lru_cache(1)(unpacked)
+def pickled(work: object, dumps: Callable[[object], bytes] = cloudpickle.dumps) -> bytes:
+    try:
+        return dumps(work)
+    except Exception as error:
+        raise ValueError(f"several workers need agents that can be pickled: {error}") from error
+
+
+def unpickled(work: bytes) -> Any:
+    """Its arrays are writable, and torch keeps to the one core that a worker stands for."""
+    loaded = pickle.loads(work)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    return loaded
+
+
+_unpickled_once = functools.lru_cache(1)(unpickled)
 
 
 def _work_on(shipped: bytes, shard: Array) -> Any:
-    return _work_in(shipped)(shard, None)
+    return _unpickled_once(shipped)(shard, None)

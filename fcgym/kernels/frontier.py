@@ -48,6 +48,7 @@ STATE = np.dtype(
         ("filled_words", "i8"),  # a bit for each word of `filled` that is not 0
         ("origin", "i8"),  # the score that falls in the middle bucket
         ("switches", "i8"),
+        ("first_barred", "i8"),  # the least index in `repeats` that a move has led to
         ("filled", "i8", N_BUCKETS // 64),  # a bit for each bucket that has an entry
         ("buckets", "i4", N_BUCKETS),
         ("scorer", SCORER),
@@ -140,6 +141,30 @@ def plant(frontier: Frontier, root: Record, switches: int) -> None:
     state.origin = score_position(first, state.scorer, frontier.weights)
 
 
+@subroutine
+def add_root(frontier: Frontier, root: Record) -> bool:
+    """Search on from another position, and keep the table. Return False if it is in there.
+
+    It must be one that can be reached from `frontier.root`, which the keys refer to.
+    """
+    state, keys = frontier.state[0], frontier.keys
+    node = state.n_nodes
+    position = position_at(frontier, node)
+    copy_record(position, root)
+    autoplay(position)
+    write_key(position, keys[node])
+    slot = slot_of(keys[node], keys, frontier.table, state.table_size)
+    if frontier.table[slot] != NONE:
+        return False
+    admit(state, keys, frontier.table, slot)
+    frontier.nodes[node].parent = frontier.nodes[node].source = NONE
+    frontier.nodes[node].action = NONE * N_KINDS
+    empty_queue(state)
+    prepare_scorer(position, state.scorer)
+    state.origin = score_position(position, state.scorer, frontier.weights)
+    return True
+
+
 @inlined
 def has_room(frontier: Frontier) -> bool:
     """Whether one more node can be made, and all its moves queued."""
@@ -187,11 +212,20 @@ def expand(frontier: Frontier, node: int, penalty: int) -> None:
 
 
 @inlined
-def _is_among(position: Record, hashes: Array) -> bool:
+def _is_barred(state: Record, position: Record, repeats: Array) -> bool:
     found = False
-    for i in range(len(hashes)):
-        found |= hashes[i] == position.hash
+    for i in range(len(repeats)):
+        found |= repeats[i] == position.hash
+    if found:
+        _note_barred(state, position, repeats)
     return found
+
+
+@subroutine
+def _note_barred(state: Record, position: Record, repeats: Array) -> None:
+    for i in range(len(repeats)):
+        if repeats[i] == position.hash:
+            state.first_barred = min(state.first_barred, i)
 
 
 @inlined
@@ -214,7 +248,7 @@ def advance(frontier: Frontier, repeats: Array) -> int:
         act(position, action, AUTOPLAY)
         write_key(position, keys[node])
         slot = slot_of(keys[node], keys, table, state.table_size)
-        if table[slot] == NONE and not _is_among(position, repeats):
+        if table[slot] == NONE and not _is_barred(state, position, repeats):
             admit(state, keys, table, slot)
             record = frontier.nodes[node]
             record.parent, record.action = entry.node, entry.action

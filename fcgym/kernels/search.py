@@ -1,10 +1,11 @@
-"""The two searches: a complete best-first one for verdicts, and a beam for short solutions."""
+"""The searches: a complete best-first one for verdicts, and a beam for short solutions."""
 
 import numpy as np
 
 from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.frontier import (
     Frontier,
+    add_root,
     advance,
     empty_queue,
     expand,
@@ -12,7 +13,7 @@ from fcgym.kernels.frontier import (
     plant,
     position_at,
 )
-from fcgym.kernels.jit import Array, Record, inlined, kernel, subroutine
+from fcgym.kernels.jit import Array, Record, copy_record, inlined, kernel, subroutine
 from fcgym.kernels.position import breaks
 from fcgym.kernels.rules import is_won
 from fcgym.kernels.seen import NONE, path_to
@@ -32,6 +33,8 @@ PROGRESS = np.dtype(
         ("least_penalty", "i8"),
         ("most_penalty", "i8"),
         ("nodes_a_penalty_step", "i8"),
+        ("first_node", "i8"),  # of the root being searched
+        ("first_barred", "i8"),  # the state's, as that root began
         ("visits", "i4", 1 << _VISIT_BITS),
     ]
 )
@@ -47,7 +50,7 @@ def _novelty_penalty(progress: Record, position: Record, node: int) -> int:
     mixed = np.uint64(breaks(position)) * np.uint64(0x9E3779B97F4A7C15)
     slot = mixed >> np.uint64(64 - _VISIT_BITS)
     progress.visits[slot] += 1
-    weight = progress.least_penalty + node // progress.nodes_a_penalty_step
+    weight = progress.least_penalty + (node - progress.first_node) // progress.nodes_a_penalty_step
     return int(min(weight, progress.most_penalty) * np.sqrt(np.float32(progress.visits[slot] - 1)))
 
 
@@ -110,6 +113,60 @@ def search_many(
         result.moves_end = progress.n_moves
         progress.root += 1
         progress.under_way = False
+
+
+@kernel
+def search_backward(
+    frontier: Frontier,
+    progresses: Array,
+    positions: Array,
+    repeats: Array,
+    switches: int,
+    max_nodes: int,
+    actions: Array,
+    budget: int,
+) -> tuple[int, int, int]:
+    """Search a game's positions from `root` back, until one is not proved lost. `root` is that one.
+
+    All share one table, since what is lost from a later position is lost from an earlier one. Of
+    `repeats`, each is barred from those up to its own. Return the verdict, the length of any win
+    in `actions`, and the earliest position that the lost ones could return to but for the mask.
+    It pauses, with SEARCHING, after about `budget` nodes.
+    """
+    progress, state = progresses[0], frontier.state[0]
+    if progress.root == len(positions) - 1 and not progress.under_way:
+        plant(frontier, positions[progress.root], switches)
+        copy_record(frontier.root[0], positions[0])
+        state.first_barred = len(positions)
+        _begin(progress, state, 0)
+    pause_at = state.n_nodes + budget
+    while progress.root >= 0:
+        if not progress.under_way:
+            if not has_room(frontier):
+                return UNKNOWN, 0, progress.first_barred
+            if add_root(frontier, positions[progress.root]):
+                _begin(progress, state, state.n_nodes - 1)
+        if progress.under_way:
+            limit = progress.first_node + max_nodes
+            barred = repeats[: progress.root + 1]
+            verdict = _best_first(frontier, progress, barred, min(limit, pause_at))
+            if verdict == SOLVABLE:
+                length = path_to(frontier.nodes, state.n_nodes - 1, actions)
+                return SOLVABLE, length, progress.first_barred
+            if verdict != UNSOLVABLE:
+                return UNKNOWN if state.n_nodes > limit else verdict, 0, progress.first_barred
+        progress.under_way = False
+        progress.root -= 1
+    return UNSOLVABLE, 0, progress.first_barred
+
+
+@inlined
+def _begin(progress: Record, state: Record, node: int) -> None:
+    for slot in range(1 << _VISIT_BITS):
+        progress.visits[slot] = 0
+    progress.first_node = node
+    progress.first_barred = state.first_barred
+    progress.under_way = True
 
 
 @kernel

@@ -134,9 +134,9 @@ def admit(state: Record, keys: Array, table: Array, slot: int) -> None:
 
 @subroutine
 def path_to(nodes: Array, node: int, actions: Array) -> int:
-    """Write the actions from the root to a node, if they fit. Return how many there are."""
+    """Write the actions from its root to a node, if they fit. Return how many there are."""
     length, step = 0, node
-    while step != 0:
+    while step != 0 and nodes[step].parent != NONE:
         length += 1
         step = nodes[step].parent
     if length <= len(actions):

@@ -20,6 +20,7 @@ from fcgym.kernels.position import (
     N_COLUMNS,
     POSITION,
     TABLE,
+    breaks,
     cards_above,
     fitted,
     move,
@@ -31,6 +32,8 @@ from fcgym.kernels.rules import (
     N_KINDS,
     NO_CARD,
     NO_SUCH_CELL,
+    SUPERMOVES,
+    TAKE_BACK,
     TO_CELL,
     TO_EMPTY_COLUMN,
     TO_HOME,
@@ -193,3 +196,19 @@ def pack_move(positions: Array, card: int, target: int) -> int:
 def pack_action(positions: Array, action: int) -> int:
     card = action // N_KINDS
     return pack(positions[0], card, target_of(positions[0], card, action % N_KINDS))
+
+
+@kernel
+def positions_along(moves: Array, indices: Array, positions: Array, first_alike: Array) -> None:
+    """From the start in `positions[0]`, write the position before each of these legal moves.
+
+    `first_alike` gets the first of them with the same breaks: none before it can come again.
+    """
+    made = 0
+    for i in range(len(indices)):
+        if i:
+            copy_record(positions[i], positions[i - 1])
+        replay(positions[i], moves[made : indices[i]], TAKE_BACK | SUPERMOVES)
+        made = indices[i]
+        is_alike = i > 0 and breaks(positions[i]) == breaks(positions[i - 1])
+        first_alike[i] = first_alike[i - 1] if is_alike else i

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 from fcgym.errors import IllegalMoveError
 from fcgym.game.board import Board, card_moved, move_of_card, refusal
 from fcgym.game.card import Card
-from fcgym.game.constants import (
-    FIRST_CELL,
-    HOME,
-    KING,
-    N_COLUMNS,
+from fcgym.game.game import Game
+from fcgym.game.move import Move
+from fcgym.game.refusals import pile_name
+from fcgym.game.replay import decisions
+from fcgym.kernels.cards import KING
+from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
+from fcgym.kernels.rules import (
     N_KINDS,
     TO_CELL,
     TO_EMPTY_COLUMN,
@@ -23,10 +25,6 @@ from fcgym.game.constants import (
     TO_MAJOR_HOST,
     TO_MINOR_HOST,
 )
-from fcgym.game.game import Game
-from fcgym.game.move import Move
-from fcgym.game.refusals import pile_name
-from fcgym.game.replay import decisions
 from fcgym.solver.hints import Rescue, way_out
 from fcgym.solver.solve import Effort, Solution, solve_board
 

@@ -29,7 +29,8 @@ class Player:
     def tick(self, now: float) -> None:
         if now - self._shown_at >= self._interval:
             self._shown_at = now
-            self._step(not self.paused)
+            if not self.paused:
+                self._step(1)
 
     def _step(self, by: int) -> None:
         self.index = min(max(self.index + by, 0), self._last)

@@ -43,8 +43,11 @@ def watch_in_terminal(frames: Iterable[Frame], speed: float) -> None:
     live = sys.stdout.isatty()
     for board, _, caption in frames:
         shown = "".join(filter(str.isprintable, caption))
-        print(f"{_CLEAR * live}{board_text(board, wants_colour())}\n\n{shown}\n", flush=True)
-        time.sleep(live / speed)
+        if live:
+            print(_CLEAR, end="")
+        print(f"{board_text(board, wants_colour())}\n\n{shown}\n", flush=True)
+        if live:
+            time.sleep(1 / speed)
 
 
 def _obey(controller: Controller, words: list[str]) -> None:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from fcgym.game.board import Board
 from fcgym.game.card import CARDS, Card
-from fcgym.game.constants import FIRST_CELL, HOME, N_COLUMNS, N_SUITS
+from fcgym.kernels.cards import N_SUITS
+from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
 
 WIDTH, HEIGHT = 704, 608
 CARD_WIDTH, CARD_HEIGHT = 72, 96

@@ -10,8 +10,9 @@ import pygame
 from fcgym.arrays import Array
 from fcgym.game.board import Board, card_moved
 from fcgym.game.card import Card
-from fcgym.game.constants import FIRST_CELL, HOME, N_COLUMNS, N_SUITS
 from fcgym.game.move import PILE_NAMES, Move
+from fcgym.kernels.cards import N_SUITS
+from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
 from fcgym.render import layout, sprites
 from fcgym.render.layout import CARD_HEIGHT, CARD_WIDTH, Point
 from fcgym.render.sprites import Colour
@@ -63,7 +64,8 @@ class Scene:
 
 def draw(scene: Scene) -> pygame.Surface:
     has_caption = scene.caption is not None
-    surface = pygame.Surface((layout.WIDTH, layout.HEIGHT + CAPTION_HEIGHT * has_caption))
+    height = layout.HEIGHT + CAPTION_HEIGHT if has_caption else layout.HEIGHT
+    surface = pygame.Surface((layout.WIDTH, height))
     surface.fill(FELT)
     for pile in range(FIRST_CELL + scene.board.free_cells):
         _outline(surface, layout.pile_corner(pile), _SLOT, 2)

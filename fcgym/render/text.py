@@ -6,8 +6,8 @@ import sys
 
 from fcgym.game.board import Board
 from fcgym.game.card import RANKS, SUITS, Card
-from fcgym.game.constants import FIRST_CELL, MAX_CELLS, N_COLUMNS
 from fcgym.game.move import PILE_NAMES
+from fcgym.kernels.position import FIRST_CELL, MAX_CELLS, N_COLUMNS
 
 _RED, _PLAIN = "\x1b[31m", "\x1b[0m"
 

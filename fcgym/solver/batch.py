@@ -17,13 +17,14 @@ from fcgym.kernels.frontier import new_frontier
 from fcgym.kernels.seen import NONE
 from fcgym.solver.shortening import direct_actions
 from fcgym.solver.weights import NOVELTY, load_weights
+from fcgym.usage import note_solver
 
 DEFAULT_MAX_NODES = 8_000_000
 LARGEST_MAX_NODES = 200_000_000
 BEAM_WIDTH = 1024
 
 _FIRST_TRY_NODES = 20_000
-_NODES_BETWEEN_PAUSES = 100_000
+NODES_BETWEEN_PAUSES = 100_000
 _LONGEST_BEAM = 150
 
 
@@ -99,6 +100,12 @@ def solve_positions(
     return outcomes
 
 
+def new_progress() -> Array:
+    progress = np.zeros(1, search.PROGRESS)
+    progress[["least_penalty", "most_penalty", "nodes_a_penalty_step"]] = NOVELTY
+    return progress
+
+
 def best_first(
     roots: Array,
     rules: Rules,
@@ -107,11 +114,11 @@ def best_first(
     cancel: threading.Event | None = None,
     repeats: Array | None = None,
 ) -> Outcomes:
+    note_solver()
     repeats = no_repeats(len(roots)) if repeats is None else repeats
     with enough_memory(max_nodes):
         frontier = new_frontier(max_nodes, weights)
-    progress = np.zeros(1, search.PROGRESS)
-    progress[["least_penalty", "most_penalty", "nodes_a_penalty_step"]] = NOVELTY
+    progress = new_progress()
     results = np.zeros(len(roots), search.RESULT)
     moves = np.empty(128 * len(roots) + 512, np.int16)
     while progress["root"][0] < len(roots):
@@ -128,7 +135,7 @@ def best_first(
             results,
             actions,
             moves,
-            _NODES_BETWEEN_PAUSES,
+            NODES_BETWEEN_PAUSES,
         )
     if (results["verdict"] == search.FAILED_REPLAY).any():
         raise RuntimeError("the rules refused a solution: this is a bug in fcgym")
@@ -151,6 +158,7 @@ class Beam:
         self, root: Array, rules: Rules, limit: int = _LONGEST_BEAM, repeats: Array | None = None
     ) -> Array | None:
         """A win of at most `limit` decisions under autoplay, if the beam finds one."""
+        note_solver()
         actions = np.empty(min(limit, _LONGEST_BEAM), np.int16)
         repeats = no_repeats(1) if repeats is None else repeats
         length, self.nodes = search.beam_search(

@@ -2,17 +2,17 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import fcgym_command, timed
+from benchmarks.timing import Timer, compare, fcgym_command, timed
 
 _LIST_BYTES = 64 * 2**20
 _READ_LIST = """import sys
@@ -22,17 +22,63 @@ _LOADTXT = "import sys, numpy; numpy.loadtxt(sys.argv[1], int)"
 
 
 def explaining() -> None:
-    evaluate = fcgym_command("evaluate", "--agent", "heuristic", "--deals", "32001-32400")
-    plain = statistics.median(timed([*evaluate, "--no-explain"]).cpu for _ in range(3))
+    print("\nfcgym evaluate, CPU seconds          --no-explain  defaults   ratio  explained")
+    for first in (32_001, 32_401, 40_001, 50_001, 60_001):
+        _explain("heuristic", f"{first}-{first + 399}")
+    _explain("policy", "32001-35200", "--env", "FreeCell-2Cells-v1")
+
+
+def _explain(agent: str, deals: str, *flags: str) -> None:
+    evaluate = fcgym_command("evaluate", "--agent", agent, "--deals", deals, *flags)
     with tempfile.TemporaryDirectory() as folder:
-        runs = (timed([*evaluate, "--out", f"{folder}/{run}"]) for run in range(3))
-        explained = statistics.median(run.cpu for run in runs)
-        games = map(json.loads, Path(folder, "0/games.jsonl").read_text().splitlines())
+        # Each starts with an empty cache, or the first would pay for the solver's games alone.
+        plain = timed([*evaluate, "--no-explain"], XDG_CACHE_HOME=f"{folder}/a").cpu
+        explained = timed([*evaluate, "--out", f"{folder}/r"], XDG_CACHE_HOME=f"{folder}/b").cpu
+        games = map(json.loads, Path(folder, "r/games.jsonl").read_text().splitlines())
     kinds = [game["mistake"]["kind"] for game in games if not game["won"]]
-    print("\nfcgym evaluate, heuristic on 400 deals, CPU time")
-    print(f"  {'--no-explain':34}{plain:6.2f} s")
-    print(f"  {'the defaults':34}{explained:6.2f} s  {explained / plain:6.2f} x")
-    print(f"  {1 - kinds.count('unknown') / len(kinds):.1%} of {len(kinds)} losses are explained")
+    share = 1 - kinds.count("unknown") / len(kinds)
+    name = " ".join([agent, deals, *flags[1:]])
+    print(f"  {name:40}{plain:7.1f}{explained:10.1f}{explained / plain:8.2f}{share:11.1%}")
+
+
+def post_mortem() -> None:
+    watch = fcgym_command("watch", "--agent", "policy", "--env", "FreeCell-2Cells-v1")
+    watch += ["--deal", "32061"]
+    with tempfile.TemporaryDirectory() as folder:
+        picture, page = (timed([*watch, "--out", f"{folder}/a.{k}"]).cpu for k in ("gif", "html"))
+    print(f"\npolicy on 2Cells, deal 32061: a post-mortem {page:.1f} CPU s, a GIF {picture:.1f}")
+
+
+def network_speed() -> None:
+    import torch
+
+    from fcgym import GameBatch
+    from fcgym_agents import load_agent
+
+    torch.set_num_threads(1)
+    kernel, through_torch = load_agent("policy"), load_agent(load_agent("policy").network)
+    games = GameBatch.from_deals(range(32_001, 32_257), take_back=False, mask_repeats=True)
+    for _ in range(15):
+        games.step(kernel.act(games.observe(), games.masks()))
+    games = games.take(~games.over)
+    observations, masks = games.observe(), games.masks()
+
+    def case(agent: Any, size: int) -> Timer:
+        def run() -> float:
+            started = time.perf_counter()
+            for first in range(0, len(masks), size):
+                agent.act(observations[first : first + size], masks[first : first + size])
+            return len(masks) / (time.perf_counter() - started)
+
+        return run
+
+    cases = {
+        "torch, in a batch": case(through_torch, 256),
+        "torch, one at a time": case(through_torch, 1),
+        "the kernel, in a batch": case(kernel, 256),
+        "the kernel, one at a time": case(kernel, 1),
+    }
+    compare("policy's positions", cases, rounds=5)
 
 
 def busy_machine() -> None:

@@ -14,8 +14,9 @@ _RANK_STEPS = 150_000
 
 
 def training_profile() -> None:
+    from fcgym_agents.networks.compiled import CompiledNetwork
     from fcgym_agents.training import load_config
-    from fcgym_agents.training.making import make_trainer, set_up
+    from fcgym_agents.training.building import make_trainer, set_up
 
     trainer, in_network = make_trainer(load_config()), []
 
@@ -30,7 +31,8 @@ def training_profile() -> None:
 
     set_up(trainer)
     trainer.iterate(0)
-    for name in ("predict", "forward", "descend"):
+    CompiledNetwork.forward = clocked(CompiledNetwork.forward)  # type: ignore[method-assign]
+    for name in ("forward", "descend"):
         setattr(trainer, name, clocked(getattr(trainer, name)))
     started = time.perf_counter()
     steps = sum(trainer.iterate(0)[0] for _ in range(20))

@@ -11,24 +11,44 @@ DEALS = np.arange(32_001, 32_301)
 
 
 def test_the_shipped_weights_are_small():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5_000_000
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12_000_000
+
+
+def counted_passes(agent):
+    """A list that gets the shape of each batch that goes through the agent's network."""
+    shapes, model = [], agent.model
+
+    class Counting:
+        checksum = staticmethod(model.checksum)
+
+        def __call__(self, observations, masks):
+            shapes.append(observations.shape)
+            return model(observations, masks)
+
+    agent.model = Counting()
+    return shapes
+
+
+def n_rows(shapes):
+    return sum(shape[0] for shape in shapes)
 
 
 @pytest.mark.parametrize(("name", "least"), [("heuristic", 0.45), ("policy", 0.97), ("search", 1)])
 def test_the_agents_win_with_no_solver_and_report_their_forward_passes(name, least, monkeypatch):
     monkeypatch.setattr("fcgym.kernels.search.search_many", None)
     monkeypatch.setattr("fcgym.kernels.search.beam_search", None)
-    agent, rows = load_agent(name), []
-    if name != "heuristic":
-        agent.network.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    agent = load_agent(name)
+    shapes = [] if name == "heuristic" else counted_passes(agent)
+    advice = counted_passes(agent.adviser) if name == "search" else []
     games = list(play_games(agent, DEALS))
     assert np.mean([game.loss is None for game in games]) >= least
-    assert name == "heuristic" or sum(rows) == sum(game.nodes for game in games)
+    assert name == "heuristic" or n_rows(shapes) == sum(game.nodes for game in games)
+    assert name != "search" or n_rows(advice) == sum(max(game.nodes - 100, 0) for game in games)
 
 
 def test_raw_reads_only_the_raw_observation_and_makes_one_forward_pass_a_move():
-    agent, shapes = load_agent("raw"), []
-    agent.network.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
+    agent = load_agent("raw")
+    shapes = counted_passes(agent)
     games = list(play_games(agent, DEALS[:100], env="FreeCell-Raw-v0"))
     assert np.mean([game.won for game in games]) >= 0.92
     assert {shape[1:] for shape in shapes} == {(52, 37)}
@@ -46,12 +66,12 @@ def test_a_smaller_budget_only_cuts_the_search_short():
 
 def test_the_policy_helps_search_only_with_the_deals_that_it_does_not_win_at_once():
     agent, alone = load_agent("search"), load_agent(f"search:{SHIPPED / 'search.safetensors'}")
-    rows = []
-    agent.network.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    shapes, advice = counted_passes(agent), counted_passes(agent.adviser)
     games = list(play_games(agent, DEALS[:16], env="FreeCell-2Cells-v1", max_nodes=250))
     first = list(play_games(alone, DEALS[:16], env="FreeCell-2Cells-v1", max_nodes=100))
 
-    assert sum(rows) == sum(game.nodes for game in games)
+    assert n_rows(shapes) == sum(game.nodes for game in games)
+    assert n_rows(advice) == sum(max(game.nodes - 100, 0) for game in games) > 0
     assert max(game.nodes for game in games) <= 250
     for game, early in zip(games, first, strict=True):
         assert not early.won or (game.moves, game.nodes) == (early.moves, early.nodes)

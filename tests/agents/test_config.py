@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from fcgym import Deals
 from fcgym_agents.training import Config, load_config
 from tests.samples import ROOT
 
@@ -11,9 +12,16 @@ def loaded(text, encoding="utf-8"):
     return load_config("run.yaml")
 
 
-def test_every_shipped_config_loads_and_ppo_yaml_is_each_keys_default():
-    configs = {path.stem: load_config(path) for path in (ROOT / "configs").rglob("*.yaml")}
-    assert configs["ppo"] == Config() == loaded("") != load_config()
+def test_every_shipped_config_loads():
+    assert len([load_config(path) for path in (ROOT / "configs").rglob("*.yaml")]) >= 8
+
+
+@pytest.mark.parametrize("task", ["FreeCell-v0", "FreeCell-Raw-v0", "FreeCell-2Cells-v1"])
+def test_a_file_an_override_and_no_config_all_start_from_the_tasks_recipe(task):
+    recipe = load_config(**{"env.id": task})
+    assert loaded(f"seed: 0\nenv: {{id: {task}}}") == recipe == Config(env={"id": task})
+    own = loaded(f"algorithm: mine:Mine\nenv: {{id: {task}}}")
+    assert own == recipe.model_copy(update={"algorithm": "mine:Mine"})
 
 
 def test_an_override_leaves_a_keys_neighbours_alone():
@@ -26,16 +34,9 @@ def test_an_override_leaves_a_keys_neighbours_alone():
         assert (ppo.envs, ppo.gamma, ppo.epochs) == (512, 0.9, 2)
 
 
-def test_the_old_names_of_keys_are_aliases():
-    old = loaded("practice_cells: [4, 3]\nnetwork: {hidden_features: [rank]}")
-    assert old == loaded("curriculum: {free_cells: [4, 3]}\nnetwork: {masked_features: [rank]}")
-    assert (old.practice_cells, old.network.hidden_features) == ([4, 3], ["rank"])
-    assert load_config("run.yaml", network={"hidden_features": []}).network.masked_features == []
-
-
 def test_a_tasks_id_sets_the_env():
-    env = loaded("env: {id: FreeCell-2Cells-v0, reward: sparse}").env
-    assert (env.free_cells, env.solvable_only, env.reward) == (2, 20_000, "sparse")
+    env = loaded("env: {id: FreeCell-2Cells-v1, reward: sparse}").env
+    assert (env.free_cells, env.solvable_only, env.reward) == (2, False, "sparse")
     assert (
         load_config(
             ROOT / "tests/fixtures/run/config.yaml", **{"env.id": "FreeCell-Mini-v0"}
@@ -78,7 +79,7 @@ def test_tabs_may_indent():
         ('ppo: {gamma: "nan"}', "ppo.gamma: must be"),
         ("ppo:\n    envs: 8\n\tgamma: 1", r"line 3: found character '\\t'"),
         ("env: {take_back: 1}", "env.take_back: must be a valid boolean"),
-        ("network: {hidden_features: [colour]}", "'colour' is not a feature"),
+        ("network: {masked_features: [colour]}", "'colour' is not a feature"),
         ("seed: 1\nseed: 2", 'line 2: found duplicate key "seed"'),
         ("ppo.envs: 1\nppo: {envs: 2}", "ppo.envs is given twice"),
         ("ppo: {envs: 2000000000}", "ppo.envs: must be less than or equal to 65536"),
@@ -92,6 +93,9 @@ def test_tabs_may_indent():
         ("env: {observation: grid}", "needs env.observation 'cards'"),
         ("env: {deals: 31000-33000}", "may not draw from the test split"),
         ("env: {deals: validation}", "may not draw from the validation split"),
+        ("practice_cells: [4, 3]", "unknown key 'practice_cells'"),
+        (f"validation: {{deals: {next(iter(Deals.parse('hard')))}}}", "hard split, or any part"),
+        ("validation: {deals: 1000001-1000100}", "may not be among the training deals"),
         ("validation: {deals: 1-100}", "may not use the test split"),
     ],
 )

@@ -67,7 +67,7 @@ def test_validation_settings_that_the_task_refuses_fail_before_any_training():
         )
     with pytest.raises(ValueError, match="none of 32002 counts"):
         train(
-            load_config(**{"env.id": "FreeCell-1Cell-v0", "validation.deals": 32002, "steps": 1}),
+            load_config(**{"env.id": "FreeCell-1Cell-v1", "validation.deals": 32002, "steps": 1}),
             "run",
         )
     assert not Path("run").exists()
@@ -88,7 +88,7 @@ def test_a_run_grows_a_smaller_network_and_begins_by_playing_as_it_does():
     train(tiny(start_from="policy", network=larger, steps=1, optimiser={"learning_rate": 0}), "run")
     games = GameBatch.from_deals(range(1, 30))
     old, new = (a.outputs(games.observe(), games.masks()) for a in (small, load_agent("run")))
-    torch.testing.assert_close(new.probabilities(), old.probabilities(), atol=0.03, rtol=0)
+    np.testing.assert_allclose(new.probabilities(), old.probabilities(), atol=0.03, rtol=0)
 
 
 def test_resuming_after_an_edit_of_the_own_parts_says_so(cli):
@@ -123,7 +123,7 @@ def test_the_split_hard_is_not_for_training_or_validation():
 
 @pytest.mark.parametrize("path", ["policy", FIXTURES / "run"], ids=["policy", "weak"])
 def test_search_wins_every_game_that_its_policy_wins_in_as_many_expansions(path):
-    task = {"env": "FreeCell-2Cells-v0" if path == "policy" else "FreeCell-v0"}
+    task = {"env": "FreeCell-2Cells-v1" if path == "policy" else "FreeCell-v0"}
     wins = [game for game in play_games(load_agent(path), "32001-32150", **task) if game.won]
     budget = max(game.length for game in wins)
     deals = [game.deal for game in wins]
@@ -144,7 +144,6 @@ def test_search_teaches_a_network_with_no_solver(monkeypatch):
         validation={"deals": "32001-32200", "ranks": 8},
     )
     first, last = (point["win_rate"] for point in train(config, "run"))
-    print(first, last)
     assert last > first + 0.2
 
 
@@ -155,9 +154,9 @@ def test_raws_recipe_is_its_default():
 
 
 def test_daggers_labels_are_the_solvers(monkeypatch):
-    gathered, gather = [], dagger.DAggerTrainer.gather
+    gathered, gather = [], dagger.DAgger.gather
     monkeypatch.setattr(
-        dagger.DAggerTrainer, "gather", lambda *a: gathered.append(gather(*a)) or gathered[-1]
+        dagger.DAgger, "gather", lambda *a: gathered.append(gather(*a)) or gathered[-1]
     )
     train(tiny(algorithm="dagger", steps=1, env={"free_cells": 1}, teacher={"games": 60}), "run")
     ((games, actions, distances, fatal),) = gathered
@@ -181,13 +180,14 @@ def test_ppo_keeps_the_steps_of_the_largest_absolute_advantage(monkeypatch):
     monkeypatch.setattr(
         ppo, "generalised_advantages", lambda *a: every.append(advantages(*a)) or every[0]
     )
-    monkeypatch.setattr(ppo, "losses", lambda *a: learned.extend(a[4].tolist()) or losses(*a))
+    monkeypatch.setattr(
+        ppo, "losses", lambda *a: learned.extend(a[1]["advantages"].tolist()) or losses(*a)
+    )
     train(tiny(steps=1, ppo={"keep": 0.25, "envs": 16, "rollout_steps": 64}), "run")
     assert sorted(learned, key=abs) == sorted(every[0].ravel().tolist(), key=abs)[-256:]
     assert min(learned) < 0 < max(learned)
 
 
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
 def test_muon_is_torchs_on_matrices_and_adamw_on_the_rest():
     torch.manual_seed(0)
     ours = torch.nn.Linear(24, 40)
@@ -236,12 +236,6 @@ def test_a_small_network_plays_on_one_thread():
         assert (threads, torch.get_num_threads()) == ({1}, 2)
     finally:
         torch.set_num_threads(before)
-
-
-def test_mps_with_too_old_a_torch_is_refused_before_training(monkeypatch):
-    monkeypatch.setattr(torch, "__version__", "2.9.1")
-    with pytest.raises(ValueError, match=r"'mps' needs torch 2.10 or later"):
-        train(tiny(device="mps"), "run")
 
 
 def test_a_full_disk_names_the_file_and_says_that_resuming_goes_on(cli, monkeypatch):

@@ -1,25 +1,21 @@
-import os
-import socket
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from fcgym import GameBatch
 from fcgym.evaluation import play_games
 from fcgym_agents import checkpoints, load_agent
+from fcgym_agents.networks.protocol import infer
 from fcgym_agents.training import train
-from fcgym_agents.training.config_files import as_yaml
 from tests.samples import tiny
 
 MINE = """
 import random
 import numpy as np
 import torch
-from fcgym_agents.training import Trainer
+from fcgym_agents.training import PPO, PQN, Trainer
 
 
 class Noisy(Trainer):
@@ -69,6 +65,42 @@ class Wordy(Noisy):
 class Hoarder(Noisy):
     def state_dict(self):
         return {"replay": [{1, 2} for _ in self.replay]}
+
+
+class Named(Noisy):
+    def state_dict(self):
+        import collections
+        return {"last": collections.namedtuple("Step", "action")(3)}
+
+
+class Forgetful(Trainer):
+    def setup(self):
+        self.games, self.rewound = self.curriculum.new_games(32), 0
+
+    def iterate(self, done):
+        masks = self.games.masks()
+        self.games.step((self.rng.random(masks.shape) * masks).argmax(axis=1))
+        ended = self.games.over | self.games.truncated
+        self.curriculum.restart(self.games, np.flatnonzero(ended))
+        return 32, {"rewound": (self.games.steps[ended] > 0).sum()}
+
+
+class WithVerdicts(PPO):
+    def annotate(self, games):
+        return {"home": games.cards_home}
+
+    def loss(self, output, batch):
+        assert output.logits.shape == output.log_probs.shape
+        error = (output.heads["home"][:, 0] - batch["home"] / 52).square().mean()
+        return super().loss(output, batch) + error
+
+
+class QWithVerdicts(PQN):
+    annotate = WithVerdicts.annotate
+
+    def loss(self, output, batch):
+        error = (output.heads["home"][:, 0] - batch["home"] / 52).square().mean()
+        return super().loss(output, batch) + error
 
 
 def reward(before, after):
@@ -125,6 +157,7 @@ def test_it_resumes_exactly_and_its_run_is_an_agent_without_its_module(cli):
         ),
         ({"algorithm": "own:NoSteps"}, "a whole number from 1, not 0"),
         ({"algorithm": "own:Wordy"}, "'train/mood' is no number"),
+        ({"algorithm": "own:Named"}, r"state\['last'\] is a Step"),
         ({"algorithm": "own:Hoarder"}, r"state\['replay'\]\[0\] is a set"),
     ],
 )
@@ -155,46 +188,27 @@ def test_a_sampling_agent_follows_its_distribution_and_a_deal_decides_its_game()
     assert together != [game.moves for game in play_games(load_agent("run"), "1-6")]
 
 
-def torchrun(*arguments):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    command = [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "fcgym", "train"]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
-    return subprocess.run([*command, *arguments], env=environment, capture_output=True, text=True)
+@pytest.mark.parametrize("algorithm", ["WithVerdicts", "QWithVerdicts"])
+def test_one_more_head_and_loss_learn_and_the_run_plays_without_its_module(algorithm):
+    changes = {"network.heads": {"home": 1}, "pqn.envs": 16, "ppo.keep": 1, "steps": 6000}
+    train(tiny(algorithm=f"own:{algorithm}", **changes, **{"validation.every": 6000}), "run")
+    Path("own.py").unlink()
+    del sys.modules["own"]
+    assert len(list(play_games(load_agent("run"), "1-2"))) == 2
+    games = GameBatch.from_deals(range(1, 20), ranks=9)
+    network = load_agent("run/checkpoint.safetensors").network
+    heads = infer(network, games.observe(), games.masks()).heads
+    assert heads["home"].mean().item() == pytest.approx(games.cards_home.mean() / 52, abs=0.12)
 
 
-WATCHER = """
-
-class Watched(Noisy):
-    '''Its processes take different numbers of steps in a round.'''
-
-    def iterate(self, done):
-        import os
-        rank = os.environ.get("RANK")
-        if done > 0.5 and os.path.exists("die"):
-            os._exit(1)
-        total = sum(p.double().sum().item() for p in self.network.parameters())
-        with open(f"rank{rank}", "a") as file:
-            print(total, self.games.deals[0], file=file)
-        return super().iterate(done)
-"""
+def test_lost_games_are_rewound_in_a_users_trainer_too():
+    logged = []
+    config = tiny(algorithm="own:Forgetful", steps=4000, **{"env.ranks": 13, "ppo.rewind_steps": 2})
+    train(config, "run", callback=lambda metrics, _: logged.append(metrics.get("rewound", 0)))
+    assert sum(logged) > 5
 
 
-def test_two_processes_share_their_gradients_and_one_folder_that_resumes():
-    Path("own.py").write_text(MINE + WATCHER)
-    config = tiny(algorithm="own:Watched", device="cpu")
-    Path("tiny.yaml").write_bytes(as_yaml(config))
-    done = torchrun("tiny.yaml", "--out", "whole")
-    assert (done.returncode, done.stdout.count("1,536 steps")) == (0, 1), done.stderr
-    first, second = (np.loadtxt(f"rank{rank}") for rank in (0, 1))
-    assert len(first) == len(set(first[:, 0])) == 12
-    assert (first == second).all(axis=0).tolist() == [True, False]
-
-    Path("die").touch()
-    assert torchrun("tiny.yaml", "--out", "cut").returncode
-    Path("die").unlink()
-    assert torchrun("--out", "cut", "--resume").returncode == 0
-    assert weights_of("cut") == weights_of("whole")
-    assert not torch.distributed.is_initialized()
+def test_a_number_in_quotes_is_a_number_in_algorithm_args():
+    for folder, games in (("plain", 5), ("quoted", "5")):
+        train(tiny(algorithm="own:Noisy", algorithm_args={"games": games}, steps=1), folder)
+    assert weights_of("plain") == weights_of("quoted")

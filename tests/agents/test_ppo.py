@@ -12,7 +12,7 @@ from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym_agents.networks.protocol import run
 from fcgym_agents.sb3_policy import CardPolicy
 from fcgym_agents.training import load_config
-from fcgym_agents.training.making import make_trainer, set_up
+from fcgym_agents.training.building import make_trainer, set_up
 from fcgym_agents.training.ppo import generalised_advantages, losses
 
 ENVS, STEPS, LIMIT = 8, 40, 14
@@ -29,7 +29,9 @@ def both(monkeypatch):
     set_up(trainer)
     trainer.games.reseed(5)
     trainer.games.restart(slice(None))
-    advantages = generalised_advantages(trainer.rollout, trainer.collect(), 0.9, 0.8)
+    rollout, last_values = trainer._collect(trainer.config.ppo)
+    advantages = generalised_advantages(rollout, last_values, 0.9, 0.8)
+    rollout |= {"advantages": advantages, "returns": advantages + rollout["values"]}
 
     envs = FreeCellVecEnv(ENVS, **trainer.curriculum.options)
     model = MaskablePPO(
@@ -44,32 +46,28 @@ def both(monkeypatch):
     )
     envs.seed(5)
     monkeypatch.setattr(model, "train", lambda: None)
-    actions = iter(torch.as_tensor(trainer.rollout.actions))
+    actions = iter(torch.as_tensor(rollout["actions"]))
     monkeypatch.setattr("fcgym_agents.networks.protocol.Output.sample", lambda _: next(actions))
     model.learn(ENVS * STEPS)
-    return trainer, advantages, model
+    return trainer, rollout, model
 
 
 def test_the_advantages_are_sb3s_through_ends_and_truncations(both):
-    trainer, advantages, model = both
-    ours, theirs = trainer.rollout, model.rollout_buffer
-    np.testing.assert_equal(ours.observations, theirs.observations)
-    lengths = {n for ends in ours.ends.T for n in np.diff(np.flatnonzero(ends), prepend=-1)}
+    _, ours, model = both
+    theirs = model.rollout_buffer
+    np.testing.assert_equal(ours["observations"], theirs.observations)
+    lengths = {n for ends in ours["ends"].T for n in np.diff(np.flatnonzero(ends), prepend=-1)}
     assert min(lengths) < LIMIT == max(lengths)
-    np.testing.assert_allclose(advantages, theirs.advantages, atol=1e-5)
+    np.testing.assert_allclose(ours["advantages"], theirs.advantages, atol=1e-5)
 
 
 def test_the_losses_are_sb3s(both):
-    trainer, advantages, model = both
+    trainer, rollout, model = both
     with torch.no_grad():  # far enough from the policy that played for some ratios to be clipped
         for network in (trainer.network, model.policy.network):
             network.score.weight *= -30
-    rollout = trainer.rollout
-    observations, masks, *targets = (
-        torch.as_tensor(array).flatten(0, 1)
-        for array in (*rollout[:4], advantages, advantages + rollout.values)
-    )
-    ours = losses(run(trainer.network, observations, masks), 0.2, *targets)
+    batch = {name: torch.as_tensor(array).flatten(0, 1) for name, array in rollout.items()}
+    ours = losses(run(trainer.network, batch["observations"], batch["masks"]), batch, 0.2)
     model.set_logger(Logger(None, []))
     MaskablePPO.train(model)
     theirs = {name.removeprefix("train/"): v for name, v in model.logger.name_to_value.items()}

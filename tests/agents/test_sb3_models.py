@@ -4,6 +4,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 from fcgym import GameBatch
@@ -12,7 +13,7 @@ from fcgym.evaluation import evaluate
 from fcgym_agents import load_agent
 from fcgym_agents.network import NetworkConfig
 from fcgym_agents.sb3_policy import CardPolicy
-from tests.samples import random_actions
+from tests.samples import FIXTURES, random_actions
 
 BRIEF = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "seed": 0}
 
@@ -94,3 +95,45 @@ def test_a_model_that_was_loaded_and_saved_again_keeps_its_normalisation(zipped,
     with pytest.warns(UserWarning, match=f"normalised by {statistics}.pkl"):
         agent = load_agent(f"{zipped}.zip")
     assert agent.act(seen, masks).tolist() == right.tolist()
+
+
+def own_greedy_games(model, deals, **rules):
+    games = GameBatch.from_deals(deals, max_episode_steps=300, **rules)
+
+    def choose(some, _):
+        return model.predict(some.observe(), action_masks=some.masks(), deterministic=True)[0]
+
+    games.play_out(choose)
+    return list(zip(games.steps.tolist(), games.cards_home.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("mask_repeats", [True, False])
+@pytest.mark.parametrize("policy", [CardPolicy, "MlpPolicy"])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_model_plays_under_the_rules_that_it_was_trained_by(policy, wrapped, mask_repeats):
+    rules = {"mask_repeats": mask_repeats, "take_back": False}
+    if wrapped:
+        envs = make_vec_env(lambda: gym.make("FreeCell-v0", **rules), 2)
+    else:
+        envs = FreeCellVecEnv(2, **rules)
+    model = MaskablePPO(policy, VecNormalize(envs, norm_obs=False), **BRIEF).learn(64)
+    model.save("model.zip")
+    for agent in (load_agent(model), load_agent("model.zip")):
+        result = evaluate({"a": agent}, "32001-32004", explain=False)
+        played = [(game["length"], game["cards_home"]) for game in result.games()]
+        assert played == own_greedy_games(model, range(32001, 32005), **rules)
+        assert result.summary["agents"]["a"]["record"]["training"]["steps"] == 64
+
+
+def test_a_model_that_does_not_say_has_its_repeats_masked_where_the_task_allows():
+    agent = load_agent(FIXTURES / "e05b396/unmarked.zip")
+    assert "so repeats are masked" in str(evaluate({"a": agent}, 32001, explain=False))
+    on_raw = evaluate({"a": agent}, 32001, env="FreeCell-Raw-v0", explain=False)
+    assert not on_raw.summary["agents"]["a"]["mask_repeats"]
+
+
+def test_walking_in_circles_is_named_with_its_remedies():
+    model = MaskablePPO("MlpPolicy", FreeCellVecEnv(2), **BRIEF).learn(64)
+    text = str(evaluate({"a": load_agent(model)}, "32001-32020", explain=False))
+    assert all(part in text for part in ("walking in circles", "mask_repeats=True", "sample"))
+    assert load_agent(model, plays_by="sample").record.plays_by == "sample"

@@ -19,6 +19,7 @@ from tests.samples import random_actions, tiny
 METHODS = {
     "ppo": {"ppo": {"envs": 16, "rollout_steps": 16, "retry_lost": 0.3}},
     "stages": {"curriculum": {"stages": [{"ranks": 2, "until_win_rate": 0.5}, {"ranks": 5}]}},
+    "pqn": {"algorithm": "pqn", "pqn": {"envs": 16, "rollout_steps": 16}},
     "maskable_ppo": {"algorithm": "maskable_ppo"},
     "mlp": {"network": {"kind": "mlp"}, "optimiser": {"kind": "adam"}},
     "imitation": {"algorithm": "imitation"},
@@ -52,7 +53,8 @@ def test_a_resumed_run_equals_an_unbroken_one_and_a_seed_decides_it(method):
     assert hasattr(load_agent("cut"), "act")
 
 
-@pytest.mark.parametrize("algorithm", ["ppo", "maskable_ppo", "imitation", "dagger"])
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["ppo", "pqn", "maskable_ppo", "imitation", "dagger"])
 def test_each_trainer_learns_from_training_deals_alone(algorithm, monkeypatch):
     drawn, deal = [], Curriculum.deal
 
@@ -63,9 +65,10 @@ def test_each_trainer_learns_from_training_deals_alone(algorithm, monkeypatch):
     monkeypatch.setattr(Curriculum, "deal", recording)
     config = load_config(
         algorithm=algorithm,
-        steps=120_000 if "ppo" in algorithm else 40_000,
+        steps=120_000 if algorithm.endswith(("ppo", "pqn")) else 40_000,
         network={"mixing_layers": 0},
         ppo={"envs": 64, "rollout_steps": 16, "keep": 1},
+        pqn={"envs": 64},
         optimiser={"batch_size": 256},
         teacher={"games": 64, "beam_width": 4},
         validation={"deals": "32001-32100"},
@@ -81,7 +84,6 @@ def restarts(steps=300, **changes):
     curriculum, rng = Curriculum(tiny(**changes)), np.random.default_rng(0)
     games = curriculum.new_games(24)
     for step in range(1, steps + 1):
-        curriculum.before_step(games)
         games.step(random_actions(rng, games.masks()))
         rows = np.flatnonzero(games.over | games.truncated)
         finished = games.take(rows)
@@ -93,7 +95,7 @@ def restarts(steps=300, **changes):
 
 def test_the_curriculum_varies_the_cells_and_retries_or_rewinds_lost_games():
     ppo, kinds, cells = {"retry_lost": 0.3, "rewind_lost": 0.3, "rewind_steps": 1}, [], set()
-    for old, new, _ in restarts(practice_cells=[3, 2], env={"ranks": 11}, ppo=ppo):
+    for old, new, _ in restarts(curriculum={"free_cells": [3, 2]}, env={"ranks": 11}, ppo=ppo):
         cells.add(new.free_cells[0])
         if old.won[0]:
             assert new.deals != old.deals
@@ -156,7 +158,7 @@ def test_the_command_fills_a_run_folder_that_evaluate_takes(cli):
     assert "seed was 1, now 5" in cli("train", "--out", "run1", "--resume", "--seed", 5)[2]
     assert cli("train", "--out", "run1", "--resume")[0] == 0
     output = cli("evaluate", "--agent", "run1", "--agent", "run2", "--deals", "32001-32005")[1]
-    assert "Means over seeds" in output
+    assert "run1, run2" in output
 
 
 @pytest.mark.parametrize(
@@ -164,7 +166,7 @@ def test_the_command_fills_a_run_folder_that_evaluate_takes(cli):
     [
         (lambda data: data[:-100], "damaged"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum does not match"),
-        (lambda data: data.replace(b'version\\": 2', b'version\\": 7'), "format version 7"),
+        (lambda data: data.replace(b'version\\": 3', b'version\\": 7'), "format version 7"),
         (lambda data: data.replace(b"FreeCell-v0", b"FreeCell-v9"), "checksum does not match"),
         (lambda data: data.replace(b'gamma\\": 0.997', b'gamma\\": 0.996'), "checksum does not"),
         (lambda data: data.replace(b"own_crc32", b"own_crc33"), "checksum does not match"),
@@ -250,10 +252,10 @@ def test_set_and_a_callback_work_from_the_command_line(cli):
 
 
 @pytest.mark.parametrize(
-    ("task", "ranks"), [("Mini", None), ("Raw", None), ("2Cells", None), ("", 1)]
+    ("task", "ranks"), [("Mini-v0", None), ("Raw-v0", None), ("2Cells-v1", None), ("v0", 1)]
 )
 def test_a_run_trains_and_validates_on_a_task_or_with_fewer_ranks(cli, task, ranks):
-    name = f"FreeCell-{task}-v0".replace("--", "-")
+    name = f"FreeCell-{task}"
     flags = ["ppo.envs=8", "validation.deals=32001-32020", f"validation.ranks={ranks or 'null'}"]
     assert (
         cli("train", "--env", name, "--steps=1", "--out=run", *(f"--set={f}" for f in flags))[0]
@@ -263,4 +265,4 @@ def test_a_run_trains_and_validates_on_a_task_or_with_fewer_ranks(cli, task, ran
     games = play_games(agent, "32001-32020", env=name, ranks=ranks)
     best = max(point["win_rate"] for point in agent.history.curve)  # which may be step 0's
     assert np.mean([game.won for game in games]) == best
-    assert agent.observation == ("raw" if task == "Raw" else "cards")
+    assert agent.observation == ("raw" if task == "Raw-v0" else "cards")

@@ -1,4 +1,4 @@
-"""The v1 tasks' pools, and the split `hard`."""
+"""The cell tasks' pools, and the split `hard`."""
 
 import gymnasium as gym
 import numpy as np
@@ -10,9 +10,6 @@ from tests.samples import ROOT
 
 NAMES = {3: "FreeCell-3Cells", 2: "FreeCell-2Cells", 1: "FreeCell-1Cell"}
 FIRST_DRAWS = {
-    "FreeCell-3Cells-v0": [[395304411, 605709675, 1107409815], [1558121234, 609440802, 301431607]],
-    "FreeCell-2Cells-v0": [[395304411, 605709675, 1107409815], [1558121234, 609440802, 301431607]],
-    "FreeCell-1Cell-v0": [[1395452325, 609440802, 1924048743], [49850735, 642880658, 904205433]],
     "FreeCell-3Cells-v1": [[1134136, 1073323, 1092662], [1130818, 1196710, 1077230]],
     "FreeCell-2Cells-v1": [[1163000, 1211842, 1012213], [1071486, 1000505, 1131253]],
     "FreeCell-1Cell-v1": [[1210580, 1985943, 1270577], [1700071, 1967290, 1393558]],
@@ -41,10 +38,10 @@ def test_the_lists_are_small():
 
 
 @pytest.mark.parametrize("name", NAMES.values())
-def test_v1_is_the_same_test_as_v0_and_never_runs_the_solver(name, monkeypatch):
-    old, new = TASKS[f"{name}-v0"], TASKS[f"{name}-v1"]
-    assert new.rules == old.rules
-    assert all(new.deals(split) == old.deals(split) for split in ("validation", "test"))
+def test_a_cell_task_never_runs_the_solver_and_its_old_id_names_the_new(name, monkeypatch):
+    with pytest.raises(gym.error.DeprecatedEnv, match=f"{name}-v1"):
+        gym.make(f"{name}-v0")
+    new = TASKS[f"{name}-v1"]
     monkeypatch.setattr("fcgym.kernels.search.search_many", None)
     drawn = gym.make_vec(new.id, 500).reset(seed=0)[1]["deal"]
     assert np.isin(drawn, list(new.deals("train"))).all()

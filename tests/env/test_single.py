@@ -226,6 +226,3 @@ def test_an_option_cannot_be_set_afterwards():
         assert env.ranks == 13
     with pytest.raises(AttributeError, match="cannot set 'mask_repeats'"):
         make().set_wrapper_attr("mask_repeats", True)
-    subclass = type("Mine", (fcgym.env.FreeCellEnv,), {})()
-    subclass.reward = 7
-    assert subclass.reward == 7

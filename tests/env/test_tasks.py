@@ -14,13 +14,12 @@ from fcgym_agents import load_agent
 from tests.samples import FIXTURES, golden_episodes, reference_data
 
 NEW_TASKS = [name for name in TASKS if TASKS[name].options]
-CELL_TASKS = {"FreeCell-3Cells-v0": 3, "FreeCell-2Cells-v0": 2, "FreeCell-1Cell-v0": 1}
+CELL_TASKS = {"FreeCell-3Cells-v1": 3, "FreeCell-2Cells-v1": 2, "FreeCell-1Cell-v1": 1}
 
 
 @pytest.mark.parametrize("name", NEW_TASKS)
 def test_a_task_passes_both_checkers_and_is_the_same_in_make_vec(name):
     with warnings.catch_warnings(action="error"):
-        warnings.filterwarnings("ignore", ".*Cells?-v0 is out of date")
         check_env(gym.make(name).unwrapped, skip_render_check=True)
         warnings.filterwarnings("ignore", "Your observation .* has an unconventional shape")
         env_checker.check_env(gym.make(name))
@@ -29,10 +28,12 @@ def test_a_task_passes_both_checkers_and_is_the_same_in_make_vec(name):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in NEW_TASKS if name.endswith("-v0")])
+@pytest.mark.parametrize("name", NEW_TASKS)
 def test_golden_trajectories_and_scored_deals(name):
-    golden = json.loads((FIXTURES / "tasks.json").read_text())[name]
-    assert golden_episodes(name, {}, 0) == golden["episodes"]
+    """A v0 cell task was its v1, but for how it drew its deals."""
+    golden = json.loads((FIXTURES / "tasks.json").read_text())[name.replace("-v1", "-v0")]
+    drawing = {"deals": "train", "solvable_only": 20_000} if name in CELL_TASKS else {}
+    assert golden_episodes(name, drawing, 0) == golden["episodes"]
     for split in ("validation", "test"):
         deals = TASKS[name].deals(split)
         assert [len(deals), sum(deals)] == golden[split]
@@ -49,11 +50,11 @@ def test_a_cell_tasks_test_deals_are_the_published_winnable_ones(name, cells):
     ("first", "max_nodes"), [(1, 8_000_000), (32_001, 20_000), (1_000_001, 20_000)]
 )
 def test_a_cell_task_scores_and_draws_only_deals_that_can_be_won(first, max_nodes):
-    task, deals = "FreeCell-1Cell-v0", range(first, first + 60)
+    task, deals = "FreeCell-1Cell-v1", range(first, first + 60)
     result = evaluate({"a": load_agent("random")}, deals, env=task, explain=False, out="results")
     winnable = GameBatch.from_deals(deals, free_cells=1, take_back=False).solve(max_nodes).solvable
     assert [game["deal"] for game in result.games()] == np.array(deals)[winnable].tolist()
-    envs = gym.make_vec(task, 8, deals=deals)
+    envs = gym.make_vec(task, 8, deals=deals, solvable_only=20_000)
     assert winnable[envs.reset(seed=0)[1]["deal"] - first].all()
 
 

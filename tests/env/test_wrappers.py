@@ -5,7 +5,7 @@ from gymnasium import wrappers
 
 import fcgym
 from fcgym.env import TextWrapper, mask_in_observation
-from fcgym.llm.reading import move_in
+from fcgym.env.text.reading import move_in
 from tests.samples import board_with, random_actions, winning_actions
 
 WIN = winning_actions(fcgym.Board.from_deal(1))
@@ -121,7 +121,7 @@ def test_text_comes_through_async_vector_env(copies):
 
     envs, env = gym.vector.AsyncVectorEnv([make] * 2, copy=copies, context="spawn"), make()
     assert envs.reset(seed=[4, 5])[0][1] == env.reset(seed=5)[0]
-    text = envs.step(("1a", "Hm… I play 2b."))[0][1]
+    text = envs.step(("1a", "Hm… Move: 2b."))[0][1]
     envs.close()
     assert text == env.step("2b")[0]
     assert all(part in text for part in ("You are playing FreeCell", "Column 8: ", "Cell a: empty"))
@@ -133,8 +133,8 @@ def test_text_comes_through_async_vector_env(copies):
     [
         (r"Not 1a, nor \boxed{2a}. Rather $\boxed{3b}$, and later 4c.", "3b"),
         (r"\boxed{\text{3 \to b}}", "3b"),
-        ("The 3H is buried, so I play **26v4**, which frees the 4D.", "26v4"),
-        ("3H", "3h"),
+        ("The 3H is buried. Move: **26v4**, which frees the 4D.", "26v4"),
+        ("3h", "3h"),
         ("Answer: h3s", "h3s"),
     ],
 )

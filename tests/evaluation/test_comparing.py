@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import fcgym
 from fcgym.evaluation import Evaluation, compare, evaluate
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped
 from fcgym_agents import load_agent
@@ -49,7 +50,7 @@ def test_seeds_that_were_evaluated_apart_are_one_method(cli, name):
     summary = compare(["of0", "of1"]).summary
     assert summary["methods"] == Evaluation.load("joint").summary["methods"] != {}
     about = list(summary["agents"].values())[1]["about"]
-    assert (about["seed"], about["fcgym"]) == (1, "0.2.0")
+    assert (about["seed"], about["fcgym"]) == (1, fcgym.__version__)
     assert about["checksum"].startswith(load_agent("run1").version)
     assert about["training_steps"] in (0, 256)
 
@@ -70,7 +71,7 @@ def test_other_deals_are_cut_to_those_in_common_and_that_is_said():
     [
         ({"free_cells": 3}, "free_cells was 4, now 3"),
         ({"max_nodes": 50}, "max_nodes was 10000, now 50"),
-        ({"env": "FreeCell-Raw-v0"}, "env_id was 'FreeCell', now 'FreeCell-Raw'"),
+        ({"env": "FreeCell-Raw-v0"}, "env_id was 'FreeCell-v0', now 'FreeCell-Raw-v0'"),
     ],
 )
 def test_other_rules_or_budgets_are_refused_by_name(terms, difference):

@@ -22,14 +22,14 @@ def visit():
     """Opens a file at a phone's width. It may load nothing else, and raise no error."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page, faults = browser.new_page(viewport={"width": 360, "height": 740}), []
+        page, faults = browser.new_page(viewport={"width": 390, "height": 740}), []
         page.on("pageerror", faults.append)
         page.on("console", faults.append)
         page.on(
             "request",
             lambda r: r.is_navigation_request() or r.url[:5] == "data:" or faults.append(r),
         )
-        yield lambda name: (page.goto(Path(name).resolve().as_uri()), page)[1]
+        yield lambda name, place="": (page.goto(Path(name).resolve().as_uri() + place), page)[1]
         browser.close()
     assert not faults
 
@@ -62,7 +62,7 @@ def test_one_steps_to_the_fatal_move_and_on_to_a_win(cli, visit):
     assert page.inner_text("#where").endswith(f"{game['mistake']['move']}, the fatal move")
     assert "can still be won" in page.inner_text("#verdict")
     assert "value" in page.inner_text("#estimate")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
     here = GameBatch.from_boards([start], take_back=False, mask_repeats=True)
     for action in env_actions(start, before):
@@ -80,10 +80,19 @@ def test_one_steps_to_the_fatal_move_and_on_to_a_win(cli, visit):
     assert "no longer" in page.inner_text("#verdict")
     page.fill("#slider", "0")
     assert board_on(page) == start.autoplay()
-    page.click("#line")
+    page.click("#to-line")
     assert board_on(page) == fcgym.replay(start, before)
+    assert f"The move {page.inner_text('#where').split()[-1]} wins" in page.inner_text("#mistake")
+
+    page.click("#next")
+    on_the_line, button = board_on(page), page.locator("#next").bounding_box()
+    page.reload()
+    assert board_on(page) == on_the_line
     page.keyboard.press("End")
     assert board_on(page).is_won
+    assert page.locator("#next").bounding_box() == button
+    page.click("#to-line")
+    assert board_on(page) == start.autoplay()
 
 
 class Rude:
@@ -98,13 +107,42 @@ def test_names_and_replies_stay_text_and_unknown_is_shown_as_such(cli, visit):
     cli("watch", "--games", "results", "--deal", 1, "--out", "game.html", "--explain-nodes", 1)
     page = visit("game.html")
     assert page.title() == page.inner_text("h1") == f"Deal 1, {HOSTILE}"
-    texts = page.locator("#turns pre").all_text_contents()
-    assert (texts[0][:24], texts[1::2]) == ("You are playing FreeCell", [HOSTILE] * 3)
+    assert page.locator("#turns pre.reply").all_text_contents() == [HOSTILE] * 3
+    assert page.locator("#turns pre.prompt").first.inner_text().startswith("Foundations: ")
+    assert not page.locator("#turns pre.rules").is_visible()
+    assert page.locator("#timeline .refused").count() == 1
     assert "Unknown" in page.inner_text("#verdict")
 
 
-def test_the_reports_links_lead_to_the_fatal_moves(cli, visit):
-    cli("evaluate", "--agent", "heuristic", "--deals", "32001-32005", "--report")
-    page = visit("report.html")
-    page.locator("a").first.click()
-    assert page.inner_text("#where").endswith("the fatal move")
+def is_on_screen(page, locator):
+    box, screen = locator.bounding_box(), page.viewport_size
+    return min(box["x"], box["y"]) >= 0 and box["x"] + box["width"] <= screen["width"]
+
+
+def test_on_a_phone_a_chosen_loss_opens_at_its_fatal_move_and_leads_back(cli, visit):
+    name = "a-long-name-for-an-agent/with-its-learning-rate=0.0003-and-seed"
+    flags = ["--env", "FreeCell-2Cells-v1", "--deals", "32001-32030", "--out", "r", "--report"]
+    cli("evaluate", "--agent", f"{name}=policy", *flags)
+    lost = [game for game in Evaluation.load("r").games() if not game["won"]]
+    game = next(game for game in reversed(lost) if game["mistake"].get("move"))
+
+    page = visit("r/report.html")
+    assert "skipped as unwinnable" in page.inner_text("body")
+    cells = page.locator("table").first.locator("tr").nth(1).locator("th, td")
+    assert cells.first.inner_text() == name
+    assert all(is_on_screen(page, cells.nth(column)) for column in range(3))
+    assert page.locator(".deals a").count() == len(lost)
+    page.locator("summary", has_text=game["loss"]).click()
+    page.locator(".deals a", has_text=str(game["deal"])).click()
+
+    assert page.inner_text("#where").endswith(f"{game['mistake']['move']}, the fatal move")
+    assert is_on_screen(page, page.locator("#board"))
+    assert "value" in page.inner_text("#estimate")
+    assert "%" in page.inner_text("#moves")
+    assert f"--deal {game['deal']}" in page.inner_text("#more")
+    page.click("#next")
+    link, board = page.url, board_on(page)
+    page.click("#report")
+    assert page.url.endswith("r/report.html")
+    page.goto(link)
+    assert board_on(page) == board

@@ -32,9 +32,11 @@ def test_the_report_is_one_page_in_which_names_stay_text():
     for title in ("Win rates", "Length against", "Search budget", "Learning curves", "fatal moves"):
         assert title in page.text
     assert len(page.sources) >= 5
-    links = [source for source in page.sources if not source.startswith("data:image/png")]
-    assert links == [f"report-games/{number}.html#fatal" for number in (1, 2, 3)]
-    assert all(Path(link.removesuffix("#fatal")).exists() for link in links)
+    links = {source for source in page.sources if not source.startswith(("data:image/png", "#"))}
+    lost = [game["deal"] for game in result.games() if not game["won"]]
+    assert links == {f"report-games/1.html#deal={deal}&fatal" for deal in lost}
+    assert Path("report-games/1.html").exists()
+    assert page.text.index("b leads") < page.text.index("exact solver") < page.text.index("Win rates")
     assert "\x1b" not in str(result)
 
 

@@ -9,6 +9,7 @@ import fcgym
 from fcgym import Board, GameBatch
 from fcgym.env import TO_MAJOR_HOST, TO_MINOR_HOST
 from fcgym.evaluation import Plan, evaluate, play_games
+from fcgym.kernels import search
 from fcgym_agents import load_agent
 
 
@@ -30,9 +31,9 @@ class Circler:
 @pytest.mark.parametrize(
     ("task", "circles", "loss"),
     [
-        ("FreeCell-3Cells-v0", 0, None),
-        ("FreeCell-3Cells-v0", 1, "illegal action"),
-        ("FreeCell-3Cells-v0", 200, "illegal action"),
+        ("FreeCell-3Cells-v1", 0, None),
+        ("FreeCell-3Cells-v1", 1, "illegal action"),
+        ("FreeCell-3Cells-v1", 200, "illegal action"),
         ("FreeCell-v0", 1, None),
         ("FreeCell-v0", 200, "time-out"),
         ("FreeCell-Raw-v0", 200, "time-out"),
@@ -125,15 +126,12 @@ def test_a_move_that_only_the_mask_makes_fatal_is_not_blamed_on_judgement():
 
 
 def test_explaining_searches_only_so_far_unless_it_is_asked_to(monkeypatch):
-    budgets, solve = set(), GameBatch.solve
-
-    def watched(games, max_nodes=None, **how):
-        budgets.add(max_nodes)
-        return solve(games, min(max_nodes or 10**6, 30_000), **how)
-
-    monkeypatch.setattr(GameBatch, "solve", watched)
+    budgets, search_backward = set(), search.search_backward
+    monkeypatch.setattr(
+        search, "search_backward", lambda *a: budgets.add(a[5]) or search_backward(*a)
+    )
     agents = {"a": load_agent("heuristic")}
-    evaluate(agents, "32001-32100")
-    assert max(budgets - {None}) <= 300_000
-    evaluate(agents, "32001-32100", explain_nodes=8_000_000)
-    assert max(budgets - {None}) == 8_000_000
+    evaluate(agents, "32001-32010")
+    assert budgets == {300_000}
+    evaluate(agents, "32001-32010", explain_nodes=8_000_000)
+    assert max(budgets) == 8_000_000

@@ -9,7 +9,7 @@ import pytest
 import fcgym
 from fcgym import Board, GameBatch, InvalidBoardError
 from fcgym.game.formats.deal_list import parse_deal_list
-from tests.samples import reference_data
+from tests.samples import INPUTS
 
 START = Board.from_deal(40417)
 MIDDLE = fcgym.replay(START, fcgym.solve(START).moves[:25])
@@ -107,8 +107,8 @@ def test_a_first_column_that_ends_in_aces_is_no_top_row():
         assert Board.parse(columns(board)) == board
 
 
-def test_the_shared_inputs_give_their_results(cli):
-    inputs = reference_data("inputs")
+def test_forms_seen_in_public_files_give_their_results(cli):
+    inputs = INPUTS / "forms"
     for name in ("suit-first.board", "colon-rows.board", "word-labels.board", "cascades.json"):
         assert Board.parse((inputs / name).read_bytes()) == START
     with pytest.raises(InvalidBoardError, match="line 1 could be the cells and foundations"):

@@ -136,6 +136,8 @@ def test_lists_of_deals_as_they_are_published(text):
         ("617\nTotal: 1", "line 2: 'Total:' is not a deal"),
         ("deal,cells\nNaN,5\n617,2", "line 2: 'NaN' is not a deal"),
         ("617,2\n,5", "line 2: '' is not a deal"),
+        ("week,deal\na,617\nb,1941\n合計,2558", "is the sum of the others"),
+        ("week,deal\na,617\nb,1941\nAverage,1279", "line 4: '1279' after 'Average'"),
         ("617\n0", "line 2: '0' is not a deal"),
         ("#617\n#1941", "no deal found"),
     ],
@@ -143,6 +145,13 @@ def test_lists_of_deals_as_they_are_published(text):
 def test_a_list_in_doubt_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_deal_list(text)
+
+
+def test_a_row_of_totals_is_no_deal():
+    text = (INPUTS / "total-row.csv").read_text()
+    for label in ("Total", "Grand Total", "SUM:"):
+        assert list(parse_deal_list(text.replace("Total", label))) == [32101, 32102, 32103]
+    assert list(parse_deal_list("name,deal\na,1\nb,2\nc,3")) == [1, 2, 3]
 
 
 def test_a_command_takes_a_long_file_of_deals_and_resumes_only_with_the_same(cli):

@@ -21,7 +21,7 @@ CASES = {
     "defaults": {},
     "Mini": {"id": "FreeCell-Mini-v0", "observation": "compact"},
     "Raw": {"id": "FreeCell-Raw-v0"},
-    "2Cells": {"id": "FreeCell-2Cells-v0", "observation": "compact"},
+    "2Cells": {"id": "FreeCell-2Cells-v1", "observation": "compact"},
     "no autoplay": {"autoplay": False, "mask_repeats": True, "ranks": 8, "free_cells": 1},
     "single cards": {"supermoves": False, "observation": "compact", "free_cells": 2, "ranks": 8},
     "no cells": {"free_cells": 0, "ranks": 7, "observation": "raw", "reward": "sparse"},
@@ -138,12 +138,10 @@ def test_a_training_loop_is_one_program_of_32_bit_types_that_draws_from_the_pool
     assert (np.asarray(states._step_count)[ended] == 0).all()
 
 
-@pytest.mark.parametrize("name", ["FreeCell-1Cell-v0", "FreeCell-v0"])
+@pytest.mark.parametrize("name", ["FreeCell-1Cell-v1", "FreeCell-v0"])
 def test_init_deals_winnable_games_for_a_cell_task_and_shuffles_on_request(name):
     is_task = bool(TASKS[name].options)
-    env = FreeCell(
-        name, observation="compact", **{"pool_size": 20} if is_task else {"deals": "random"}
-    )
+    env = FreeCell(name, observation="compact", **{} if is_task else {"deals": "random"})
     states = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), 12))
     games = fcgym.GameBatch.from_boards([env.board(states, row) for row in range(12)])
     assert games.solve().solvable.all()

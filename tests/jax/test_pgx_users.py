@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from operator import itemgetter
 from pathlib import Path
 
 import jax
@@ -56,6 +57,25 @@ def test_pgxs_names_are_there():
     state = jax.jit(env.init)(KEYS[0])
     assert (env.version, state.env_id) == ("v0", "FreeCell-Mini-v0")
     assert (env.observe(state, state.current_player) == state.observation).all()
+    assert state.replace(current_player=state.current_player).deal == state.deal
+
+
+def test_dealing_only_for_the_games_that_ended_gives_the_same_states_under_any_vmaps():
+    env = FreeCell(observation="compact", ranks=5, free_cells=1, max_episode_steps=4)
+    step = auto_reset(env.step, env.init, final_observation=True)
+    one, many, nested = jax.jit(step), jax.jit(jax.vmap(step)), jax.jit(jax.vmap(jax.vmap(step)))
+    state, n_ended = jax.jit(jax.vmap(env.init))(KEYS), set()
+    for key in jax.random.split(KEYS[0], 6):
+        arguments = state, state.legal_action_mask.argmax(axis=1), jax.random.split(key, 16)
+        each = [one(*jax.tree.map(itemgetter(row), arguments)) for row in range(16)]
+        expected = jax.tree.leaves(jax.tree.map(lambda *rows: np.stack(rows), *each))
+        in_fours = jax.tree.map(lambda a: a.reshape(4, 4, *a.shape[1:]), arguments)
+        for result in (nested(*in_fours), many(*arguments)):
+            for found, wanted in zip(jax.tree.leaves(result), expected, strict=True):
+                np.testing.assert_equal(np.reshape(found, wanted.shape), wanted)
+        state = result[0]
+        n_ended.add(int((state.terminated | state.truncated).sum()))
+    assert min(n_ended) < 4 < max(n_ended)  # more than are dealt at a time
 
 
 @pytest.mark.parametrize("task", ["FreeCell-v0", "FreeCell-Mini-v0"])

@@ -11,8 +11,8 @@ import filelock
 import numpy as np
 import pytest
 
-from fcgym.jobs.shipping import packed, unpacked
-from fcgym.jobs.workers import in_order
+from fcgym.jobs.cluster import for_any_device
+from fcgym.jobs.workers import in_order, unpickled
 
 JOBS = {
     "solutions.jsonl": ["solve", "--deals", "32001-42000"],
@@ -95,7 +95,7 @@ def test_earlier_results_are_never_overwritten(cli):
         ("solutions.jsonl", "solvable", "", "cut short"),
         ("job.json", '"deals_done": 50', '"deals_done": 40', "checksum does not match"),
         ("job.json", "}", "", "damaged"),
-        ("job.json", '"format_version": 2', '"format_version": 3', "format version 3"),
+        ("job.json", '"format_version": 3', '"format_version": 4', "format version 4"),
     ],
 )
 def test_a_damaged_folder_is_refused(cli, name, old, new, cause):
@@ -135,7 +135,7 @@ def test_only_our_own_unfinished_files_are_removed(cli):
     for name in names:
         Path("job", name).touch()
     assert cli(*SMALL, "--resume")[0] == 0
-    assert [Path("job", name).exists() for name in names] == [True, False, False]
+    assert [Path("job", name).exists() for name in names] == [True, True, False]
     Path("new").mkdir()
     Path("new/thesis.3.tmp").touch()
     assert "is not empty" in cli("solve", "--deals", "1-50", "--out", "new")[2]
@@ -172,11 +172,10 @@ if {guard}:
 
 
 @pytest.mark.parametrize("guard", ['__name__ == "__main__"', "True"])
-def test_a_scripts_workers_have_one_thread_each_or_say_that_it_needs_a_guard(guard):
+def test_a_scripts_workers_have_one_thread_each_and_need_no_guard(guard):
     Path("script.py").write_text(SCRIPT.format(guard=guard))
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
-    assert done.returncode == (guard == "True"), done.stderr
-    assert guard != "True" or 'under `if __name__ == "__main__":`' in done.stderr.splitlines()[-1]
+    assert done.returncode == 0, done.stderr
 
 
 def test_shipped_work_has_writable_arrays_and_no_device_that_is_not_there():
@@ -189,7 +188,7 @@ def test_shipped_work_has_writable_arrays_and_no_device_that_is_not_there():
             return torch.ones(2)
 
     work = {"array": np.zeros(3), "device": Elsewhere.device, "tensor": Elsewhere(2)}
-    arrived = unpacked(packed(work))
+    arrived = unpickled(for_any_device(work))
     assert arrived["array"].flags.writeable
     assert arrived["device"] == arrived["tensor"].device == torch.device("cpu")
     assert arrived["tensor"].tolist() == [1, 1]

@@ -34,7 +34,7 @@ def test_a_reader_that_holds_a_file_as_on_windows_only_delays_the_writer(monkeyp
         ("evaluate --agent solver --deals 1 --report", "report.html"),
         ("evaluate --agent solver --deals 1 --out results", "job.json"),
         ("dataset --deals 1 --ranks 5 --out data", "job.json"),
-        ("puzzles --kind plan --count 1 --out plan.jsonl", "plan.jsonl"),
+        ("puzzles --kind plan --count 1 --out plan.jsonl", "plan.jsonl.unfinished/job.json"),
     ],
 )
 def test_on_a_full_disk_each_command_names_its_file(cli, monkeypatch, command, name):
@@ -69,4 +69,4 @@ def test_a_kind_goes_up_through_its_own_chain_of_migrations(monkeypatch):
     second = dump_stamped("notes", {"steps": []})
     monkeypatch.setitem(formats.MIGRATIONS, "notes", chain)
     assert [parse_stamped(t, "notes", Path("f"))["steps"] for t in (first, second)] == [[2, 3], [3]]
-    assert [json.loads(dump_stamped(k, {}))["format_version"] for k in ("notes", "job")] == [3, 2]
+    assert [json.loads(dump_stamped(k, {}))["format_version"] for k in ("notes", "sweep")] == [3, 2]

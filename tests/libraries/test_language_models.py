@@ -32,17 +32,18 @@ def by_the_solver(prompt):
     return fcgym.hint(board, take_back=False)
 
 
-def run_inspect(task, answer, **arguments):
+def run_inspect(task, answer, limits=None, stop_reason="stop", **arguments):
     import inspect_ai
     from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
     def reply(messages, *_):
         output = ModelOutput.from_content("mockllm", rf"\boxed{{{answer(messages[-1].text)}}}")
+        output.choices[0].stop_reason = stop_reason
         output.usage = ModelUsage()  # or Inspect would fetch a tokenizer to count them
         return output
 
     model = get_model("mockllm/model", custom_outputs=reply, memoize=False)
-    (log,) = inspect_ai.eval(task, model, task_args=arguments, display="none")
+    (log,) = inspect_ai.eval(task, model, task_args=arguments, display="none", **limits or {})
     assert log.status == "success", log.error
     return {each.name: each.metrics["mean"].value for each in log.results.scores}
 
@@ -62,6 +63,18 @@ def test_the_solver_wins_inspects_games_and_nonsense_does_not(history):
     assert won == {"won": 1, "cards_home": 52, "legal_replies": 1}
     lost = run_inspect("fcgym/games", lambda _: "pass", **arguments)
     assert (lost["won"], lost["legal_replies"]) == (0, 0)
+
+
+def test_a_limit_keeps_a_games_scores_and_a_full_context_is_no_reply():
+    deals = ["32001", "32003"]  # as -T deals=32001,32003 arrives
+    cut = run_inspect("fcgym/games", by_the_solver, {"message_limit": 6}, deals=deals, history=True)
+    assert (cut["won"], cut["legal_replies"], cut["cards_home"] >= 12) == (0, 1, True)
+    assert run_inspect("fcgym/games", by_the_solver, None, "model_length", deals=deals)["won"] == 0
+
+
+def test_inspect_takes_a_list_of_kinds():
+    scores = run_inspect("fcgym/puzzles", lambda _: "yes", kind=["plan", "verdict"], count=4)
+    assert scores == {"puzzle_score": 0.25}
 
 
 def test_files_of_all_kinds_load_as_one_dataset(cli):

@@ -14,7 +14,10 @@ def some_legal_move(messages):
 
 
 class Server(ThreadingHTTPServer):
-    """`before(request)` may wait, and may return the status of an error, or 0 to hang up."""
+    """`before(request)` may wait, and may return the status of an error, or 0 to hang up.
+
+    It may also return a whole answer: a dict with `status` and `body`.
+    """
 
     request_queue_size = 128
     daemon_threads = True
@@ -23,6 +26,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.before, self.answer = lambda request: None, some_legal_move
+        self.model = "tiny-v1"
         self.answered, self.in_flight, self.most_in_flight = [], 0, 0
         self.lock = threading.Lock()
 
@@ -37,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
         given_key = self.headers["Authorization"].removeprefix("Bearer ")
         if given_key != KEY:
             return self.send(401, {"error": {"message": f"wrong key {given_key}"}})
-        if request["model"] != "tiny" or self.path != "/v1/chat/completions":
+        if not request["model"].startswith("tiny") or self.path != "/v1/chat/completions":
             return self.send(404, {"error": {"message": "not found"}})
         with server.lock:
             server.in_flight += 1
@@ -45,12 +49,16 @@ class Handler(BaseHTTPRequestHandler):
         status = server.before(request)
         with server.lock:
             server.in_flight -= 1
+        if isinstance(status, dict):
+            return self.send(status["status"], status["body"])
         if status is not None:
             return status and self.send(status, {"error": {"message": f"busy, {given_key}"}})
         server.answered.append(request)
         message = {"role": "assistant", "content": server.answer(request["messages"])}
         usage = {"prompt_tokens": 100, "completion_tokens": 7}
-        return self.send(200, {"choices": [{"message": message}], "usage": usage})
+        return self.send(
+            200, {"choices": [{"message": message}], "usage": usage, "model": server.model}
+        )
 
     def send(self, status, content):
         data = json.dumps(content).encode()

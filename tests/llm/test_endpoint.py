@@ -1,4 +1,5 @@
 import itertools
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,25 +10,12 @@ from pathlib import Path
 import pytest
 
 from fcgym import Board
+from fcgym.env.text.prompts import board_text
 from fcgym.evaluation import AgentError, Evaluation, evaluate
-from fcgym.llm.prompts import board_text
-from tests.llm.server import KEY, Server, some_legal_move
+from tests.llm.server import KEY, some_legal_move
+from tests.samples import FIXTURES
 
 JOB = ["evaluate", "--agent", "openai:tiny", "--ranks", "6", "--free-cells", "0", "--no-take-back"]
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
-    with Server() as server:
-        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        # It gives up after a few turns, so that no game goes round to the time limit.
-        server.answer = lambda messages: some_legal_move(messages) if len(messages) < 9 else None
-        yield server
-        server.shutdown()
 
 
 def games_in(folder):
@@ -47,7 +35,7 @@ def test_a_busy_server_is_asked_again_and_results_count_tokens_and_keep_no_key(c
         "--request=stop=END",
     ]
     code, output, errors = cli(
-        *JOB, "--deals", "1-3", "--history", *fields, "--out", "r", "--report"
+        *JOB, "--deals", "1-3", "--history", *fields, "--out", "r", "--report", "--details"
     )
     assert code == 0
     sent = {key: server.answered[0][key] for key in ("temperature", "max_tokens", "top_k", "stop")}
@@ -165,7 +153,7 @@ class Flaky:
 
 
 def test_the_replies_of_any_text_agent_are_kept():
-    terms = {"deals": "1-20", "env": "FreeCell-1Cell-v0", "explain": False}
+    terms = {"deals": "1-20", "env": "FreeCell-1Cell-v1", "explain": False}
     whole, first, second = Flaky(10**6), Flaky(21), Flaky(10**6)
     evaluate({"a": whole}, **terms, out="whole")
     with pytest.raises(AgentError, match="down"):
@@ -184,3 +172,10 @@ def test_a_users_prompt_is_used_and_recorded(cli, server):
     settings = Evaluation.load("r").summary["settings"]
     assert (settings["prompt"], settings["legal_moves"]) == ("À toi.\n{board}", False)
     assert [turn["reply"] for turn in games_in("r")[0]["transcript"]] == [None] * 3
+
+
+def test_an_unfinished_job_of_release_0_2_resumes(cli, server):
+    shutil.copytree(FIXTURES / "e05b396/text-killed", "r")
+    job = ["--ranks", 7, "--free-cells", 1, "--deals", "32001-32003", "--history"]
+    code, _, errors = cli(*JOB[:3], *job, "--temperature", 0.5, "--out", "r", "--resume")
+    assert (code, len(games_in("r"))) == (0, 3), errors

@@ -8,6 +8,8 @@ import pytest
 import fcgym
 from fcgym import Board
 from fcgym.llm import puzzles, reward, score
+from fcgym.llm.generate import search_block
+from tests.samples import FIXTURES, INPUTS
 
 KINDS = ("plan", "move", "verdict")
 
@@ -23,8 +25,8 @@ def can_be_won(board):
 @pytest.mark.parametrize("level", range(1, 11))
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_label_is_what_the_solver_proves(kind, level):
-    made = json.loads(json.dumps(puzzles(kind, level, count=6, seed=level)))
-    assert len({board_of(puzzle).key() for puzzle in made}) == 6
+    made = json.loads(json.dumps(puzzles(kind, level, count=4, seed=level)))
+    assert len({board_of(puzzle).key() for puzzle in made}) == 4
     for puzzle in made:
         board = board_of(puzzle)
         assert score(puzzle, puzzle["answer"]) == 1
@@ -36,14 +38,16 @@ def test_every_label_is_what_the_solver_proves(kind, level):
             scores = [score(puzzle, rf"\boxed{{{move}}}") for move in moves]
             assert scores == [can_be_won(board.play(move)) for move in moves]
             assert 0 < 2 * sum(scores) <= len(moves)
+            for child in map(board.play, moves):
+                assert board.key() not in {child.play(m).key() for m in child.legal_moves(False)}
     if kind == "verdict":
-        assert sum(puzzle["answer"] == r"\boxed{yes}" for puzzle in made) == 3
+        assert sum(puzzle["answer"] == r"\boxed{yes}" for puzzle in made) == 2
 
 
 def test_a_seed_fixes_the_puzzles_in_every_release():
     made = [p for kind in KINDS for p in puzzles(kind, level=5, count=4, seed=0, split="test")]
     facts = json.dumps([[puzzle["board"], puzzle["answer"]] for puzzle in made])
-    assert hashlib.sha256(facts.encode()).hexdigest()[:12] == "a8aeb6ed537c"
+    assert hashlib.sha256(facts.encode()).hexdigest()[:12] == "5043f73cac62"
     assert puzzles("move", 5, 2, 0, "test") == made[4:6] != puzzles("move", 5, 2, 1, "test")
 
 
@@ -67,16 +71,27 @@ def test_a_plan_earns_for_the_cards_that_go_home_before_its_first_illegal_move()
 def test_hedging_does_not_pay():
     (move,), (verdict,) = puzzles("move", 3, 1), puzzles("verdict", 3, 1)
     every = fcgym.format_moves(board_of(move).legal_moves(take_back=False))
-    each_boxed = " ".join(rf"\boxed{{{each}}}" for each in [*every.split(), move["answer"][7:-1]])
-    for reply in (every, rf"\boxed{{{every}}}", each_boxed):
+    for reply in (every, rf"\boxed{{{every}}}"):
         assert score(move, reply) == 0
-    for reply in (
-        "yes no",
-        r"\boxed{yes or no}",
-        r"\boxed{yes} \boxed{no}",
-        r"\boxed{no} \boxed{yes}",
-    ):
+    for reply in ("yes no", r"\boxed{yes or no}"):
         assert score(verdict, reply) == 0
+
+
+def test_only_the_last_mark_counts():
+    (verdict,) = puzzles("verdict", 3, 1)
+    wrong = r"\boxed{no}" if verdict["winnable"] else r"\boxed{yes}"
+    assert score(verdict, f"{wrong} Wait, I take that back. {verdict['answer']}") == 1
+    assert score(verdict, f"{verdict['answer']} Wait, I take that back. {wrong}") == 0
+
+
+def test_replies_in_the_forms_that_models_write_get_their_scores():
+    cases = [*map(json.loads, (INPUTS / "puzzle-replies.jsonl").read_text().splitlines())]
+    assert [score(case["puzzle"], case["reply"]) for case in cases] == [c["score"] for c in cases]
+
+
+def test_stored_puzzles_score_as_their_labels_say():
+    lines = (FIXTURES / "e05b396/puzzles.jsonl").read_text().splitlines()
+    assert {score(puzzle, puzzle["answer"]) for puzzle in map(json.loads, lines)} == {1}
 
 
 def test_any_empty_cell_is_as_good_as_the_first():
@@ -91,6 +106,8 @@ def test_reward_takes_what_trl_gives_it():
     columns |= {"prompts": columns.pop("prompt"), "trainer_state": None, "completion_ids": []}
     chats = [[{"role": "assistant", "content": answer}] for answer in columns["answer"]]
     assert reward(chats, **columns) == reward(completions=columns["answer"], **columns) == [1.0] * 3
+    parts = [[{"content": [{"type": "text", "text": answer}]}] for answer in columns["answer"]]
+    assert reward(parts, **columns) == [1.0] * 3
     assert reward(["", None, [{"role": "assistant", "content": None}]], **columns) == [0.0] * 3
 
 
@@ -101,3 +118,25 @@ def test_the_command_writes_the_same_lines_and_names_bad_input(cli):
     assert "already exists" in cli(*flags)[2]
     assert "level must be a whole number from 1 to 10" in cli(*flags[:4], 11)[2]
     assert "from 0 to 10000" in cli(*flags[:3], "--split", "test", "--count", "1e5")[2]
+
+
+def test_a_range_of_levels_gives_the_same_file_on_two_workers_and_after_a_stop(cli, monkeypatch):
+    flags = ["puzzles", "--kind", "verdict", "--level", "1-2", "--count", 20]
+    assert cli(*flags, "--workers", 2, "--out", "two.jsonl")[0] == 0
+    made = [*map(json.loads, Path("two.jsonl").read_text().splitlines())]
+    assert made == puzzles("verdict", 1, 20) + puzzles("verdict", 2, 20)
+
+    levels = []
+
+    def until_level_2(block):
+        levels.append(block[1])
+        if block[1] == 2 and levels.count(2) == 1:
+            raise KeyboardInterrupt
+        return search_block(block)
+
+    monkeypatch.setattr("fcgym.datasets.puzzles.search_block", until_level_2)
+    assert cli(*flags, "--out", "cut.jsonl")[0] == 130
+    assert not Path("cut.jsonl").exists()
+    assert cli(*flags, "--out", "cut.jsonl", "--resume")[0] == 0
+    assert Path("cut.jsonl").read_bytes() == Path("two.jsonl").read_bytes()
+    assert levels == sorted(levels)

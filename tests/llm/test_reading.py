@@ -5,40 +5,47 @@ import pytest
 
 from fcgym import Board
 from fcgym.env import TextWrapper
+from fcgym.env.text.reading import move_in, plan_in
 
 DEAL = 40417  # 1a, 3a and 5a are all legal
 CHOSEN = [
-    r"<think>Perhaps \boxed{1a}. No.</think> My move is 3a.",
+    r"<think>Perhaps \boxed{1a}. No.</think> Move: 3a.",
     r"Perhaps \boxed{1a}. No.</think>3a",
-    r"[THINK]\boxed{1a}[/THINK] 3a <thinking>or was \boxed{5a} better",
-    "<|channel|>analysis<|message|>I play 1a.<|channel|>final<|message|>I play 3a.",
+    r"[THINK]\boxed{1a}[/THINK] 3a",
+    "<|channel|>analysis<|message|>I play 1a.<|channel|>final<|message|>3a",
+    "<|channel>thought I play 1a. Hm, no.<channel|>3a",
     "<answer>3a</answer> This is better than 1a.",
     r"<answer>\boxed{3a}</answer>",
     '{"move": "3a", "reason": "48 cards are still out"}',
     '```json\n{"reason": "I play 1a? No.", "answer": "3a"}\n```',
-    "I play 3a. That leaves 48 cards.",
-    "I'll play 3a, not 1a.",
-    "I could try 1a. Or 5a? I choose 3a because 1a is slow.",
     "I play 1a. Wait, that is bad. Final answer: 3a",
+    r"\boxed{1a}. Wait, that loses. Final answer: 3a",
+    "Move: 1a - fills a cell\nMove: 5a - buries the ace\nFinal Answer:\n3a",
+    "1a fills a cell.\n**Final Answer:**\n\n3a",
     "The 3H is buried, and 12 cards cover the aces. **Move:** 3a",
     r"\boxed{\mathbf{\text{3a}}} rather than 1a",
     r"\boxed{3a} I was told to use \boxed{}",
     r"\boxed{3a} I was told to use \boxed{...}",
+    r"\boxed{3a} I was told to use \boxed{MOVE}",
     r"\boxed{Move: 3a}",
     r"\boxed{[3a]}",
     r"\boxed{3 \rightarrow a}",
     "3 → a",
     "3->a",
     "__3a__",
-    "`3A`.",
-    "我的走法是3a",
+    "`3a`.",
     r"\boxed{3a}" + "\n" * 2_000_000,
 ]
 NO_MOVE = [
     None,
     "<think>I could try 1a, or maybe 5a, but then",
     r"<think>\boxed{1a}",
+    r"<seed:think>Perhaps \boxed{1a}. Let me check whether",
+    r"\boxed{1a}, or rather \boxed{3",
+    "Let me look at 1a first. The nine goes to the",
     "I could try 1a, or maybe 5a, but then",
+    "I play 3a. That leaves 48 cards.",
+    "我的走法是3a",
     "Let me consider 1a.",
     "I should not play 1a.",
     "I won't play 1a",
@@ -48,8 +55,12 @@ NO_MOVE = [
     "I play 1a or 3a.",
     "I play 1a. Wait, no.",
     "The options: 1a 3a 5a",
+    "16 25 3a 47",
     "There are 52 cards. Ah, that is many.",
     r"\boxed{1a 3a}",
+    r"\boxed{7D to 8S}",
+    r"\boxed{5D to cell a}",
+    r"\boxed{3H}",
     '{"moves": ["1a", "3a"]}',
 ]
 
@@ -71,6 +82,18 @@ def test_a_move_that_was_only_considered_is_not(reply):
     board, reason = after(reply)
     assert board == Board.from_deal(DEAL).autoplay()
     assert "no move" in reason or "several moves" in reason
+
+
+def test_layout_never_changes_a_move():
+    assert str(move_in(r"\boxed{26\text{v}4}")) == "26v4"
+    assert str(move_in("3a fills a cell.\n**Final Answer:**\n\n52")) == "52"
+    for plan in (r"3\text{h}\ 6\text{h}", "3-h 6-h", "3h (TD) 6h (TC)", "- 3h\n- 6h"):
+        assert plan_in(rf"\boxed{{{plan}}}") == ["3h", "6h"]
+
+
+def test_the_prompts_example_is_no_move():
+    request = next(line for line in prompt_of().splitlines() if "boxed" in line)
+    assert "no move" in after(request)[1]
 
 
 @pytest.mark.timeout(120)
@@ -146,4 +169,5 @@ def test_retries_are_no_steps_of_the_env():
 def test_a_stored_spec_finds_the_wrapper_where_it_was():
     from gymnasium.envs.registration import load_env_creator
 
-    assert load_env_creator("fcgym.env.wrappers:TextWrapper") is TextWrapper
+    for module in ("fcgym.env.wrappers", "fcgym.llm.wrapper"):
+        assert load_env_creator(f"{module}:TextWrapper") is TextWrapper

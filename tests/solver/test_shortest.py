@@ -166,7 +166,7 @@ def test_the_harness_measures_against_the_optimum_and_caches_it(monkeypatch):
 
     def measured(agent, **options):
         result = evaluate({"a": agent}, "2-3", take_back=False, optimal=True, **options)
-        assert "against the optimum" in str(result)
+        assert "against the optimum" in result.details()
         return result.summary["agents"]["a"]["against_optimum"]
 
     same = {"games": 2, "unproved": 0, "mean_optimal_moves": 74}

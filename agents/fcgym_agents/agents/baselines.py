@@ -8,6 +8,7 @@ from fcgym import Board, GameBatch
 from fcgym.env import (
     CARD_FEATURE_SCALES,
     CARD_FEATURES,
+    MAX_STEPS,
     N_CARDS,
     N_KINDS,
     TO_CELL,
@@ -15,7 +16,7 @@ from fcgym.env import (
     TO_HOME,
     TO_MINOR_HOST,
 )
-from fcgym.evaluation import Plan
+from fcgym.evaluation import AgentRecord, Plan
 from fcgym_agents.layout import BENEATH, BENEATH_SCALE, HOST_OF_ACTION, Array
 
 _SCALES = np.array(CARD_FEATURE_SCALES, np.float32)
@@ -25,15 +26,23 @@ class RandomAgent:
     """Any legal move, with equal chance."""
 
     observation = "compact"
+    record = AgentRecord(is_shipped=True)
 
     def __init__(self) -> None:
         self._rng = np.random.default_rng(0)
 
     def start(self, deals: Sequence[int]) -> None:
-        self._rng = np.random.default_rng(deals[0])
+        """Each game has a stream of its own, so no game depends on the others in its batch."""
+        self._rolls = np.array([np.random.default_rng(deal).random(MAX_STEPS) for deal in deals])
+        self._steps = np.zeros(len(deals), np.int64)
 
-    def act(self, observations: Array, masks: Array) -> Array:
-        picks = self._rng.integers(masks.sum(axis=1))
+    def act(self, observations: Array, masks: Array, games: Array | None = None) -> Array:
+        if games is None:  # outside the harness
+            rolls = self._rng.random(len(masks))
+        else:
+            rolls = self._rolls[games, self._steps[games] % MAX_STEPS]
+            self._steps[games] += 1
+        picks = (rolls * masks.sum(axis=1)).astype(np.int64)
         return np.asarray((masks.cumsum(axis=1) > picks[:, None]).argmax(axis=1))
 
 
@@ -42,6 +51,7 @@ class HeuristicAgent:
 
     observation = "cards"
     mask_repeats = True
+    record = AgentRecord(is_shipped=True)
 
     def act(self, observations: Array, masks: Array) -> Array:
         games, actions = np.nonzero(masks)
@@ -85,6 +95,8 @@ def _score(observations: Array, games: Array, cards: Array, kinds: Array) -> Arr
 
 class SolverAgent:
     """The exact solver, held to the same number of expansions as any searching agent."""
+
+    record = AgentRecord(is_shipped=True)
 
     def plan(self, boards: Sequence[Board], take_back: bool, max_nodes: int) -> list[Plan]:
         games = GameBatch.from_boards(boards, autoplay=False, take_back=take_back)

@@ -11,7 +11,7 @@ import numpy as np
 from fcgym import GameBatch
 from fcgym.env import MAX_STEPS
 from fcgym_agents.agents.priorities import BOLD_EXPANSIONS, Moves, Order
-from fcgym_agents.networks.protocol import Output
+from fcgym_agents.networks.compiled import Prediction
 
 
 class Node(NamedTuple):
@@ -83,7 +83,7 @@ _Fresh = list[tuple[Tree, int]]
 
 def best_first(
     roots: GameBatch,
-    evaluate: Callable[[GameBatch], Output],
+    evaluate: Callable[[GameBatch], Prediction],
     max_nodes: int,
     order: Order,
     widen_every: int = 100,
@@ -110,13 +110,13 @@ def best_first(
 
 
 def _expand(
-    forest: _Forest, fresh: _Fresh, evaluate: Callable[[GameBatch], Output], order: Order
+    forest: _Forest, fresh: _Fresh, evaluate: Callable[[GameBatch], Prediction], order: Order
 ) -> None:
     """Queue every legal move of these nodes."""
     games = forest.games.take([number for _, number in fresh])
     # The network also sees the repeats. Where it would rather repeat, all else counts as regret.
     output = evaluate(games.with_options(mask_repeats=False) if games.rules.mask_repeats else games)
-    log_probs, masks = output.log_probs.cpu().numpy(), games.masks()
+    log_probs, masks = output.log_probs, games.masks()
     rows, actions = np.nonzero(masks)
     nodes = [forest.nodes[number] for _, number in fresh]
     depths, regrets, rewards = np.array([(n.depth, n.regret, n.rewards) for n in nodes])[rows].T
@@ -126,8 +126,8 @@ def _expand(
         surprise=-log_probs[rows, actions],
         least_surprise=-log_probs.max(axis=1)[rows],
         is_own=is_playing[rows] & (actions == own_actions[rows]),
-        distance=output.distances.cpu().numpy()[rows],
-        value=output.values.cpu().numpy()[rows],
+        distance=output.distances[rows],
+        value=output.values[rows],
         depth=depths,
         rewards=rewards,
         regret=regrets,

@@ -4,19 +4,51 @@ import functools
 import hashlib
 import json
 import os
+import re
+import time
+import warnings
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
+from fcgym.evaluation import AgentRecord
 from fcgym.llm import Reply
 
 PREFIX = "openai:"
-_RETRIES = 5
+_SECONDS_BETWEEN_TRIES = (0.5, 1, 2, 4, 8, 16, 32, 60)
+"""Together they outlast a limit on requests a minute."""
+_SECONDS_WORTH_A_WARNING = 4
 _NO_KEY = "none"
 """The client insists on a key, though a local server takes any."""
+_PASSING_STATUSES = (408, 409, 429)
+_FAULTS = ("error", "insufficient_system_resource", "aborted")
+_CONTEXT_FULL = re.compile(
+    r"context.{0,20}(length|window|size)|maximum context|(prompt|input) is too long"
+    r"|input token count|max_model_len|maximum (model|prompt) length",
+    re.IGNORECASE,
+)
+_NEW_NAME = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
+"""What OpenAI's reasoning models say to `max_tokens`."""
+_CREDENTIALS = re.compile(r"key|secret|pass|auth|header|query", re.IGNORECASE)
+_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "play",
+        "description": "Make one move.",
+        "parameters": {
+            "type": "object",
+            "properties": {"move": {"type": "string", "description": "Its source and its target."}},
+            "required": ["move"],
+        },
+    },
+}
 
 
 class EndpointError(Exception):
-    """In one sentence, which never holds the key."""
+    """In one sentence, which never holds a secret."""
+
+
+class _PassingFaultError(Exception):
+    """The server's own fault, which may be over soon."""
 
 
 class ChatAgent:
@@ -25,81 +57,184 @@ class ChatAgent:
     observation = "text"
     batches = False
 
-    def __init__(self, model: str, **fields: Any) -> None:
+    def __init__(self, model: str, timeout: float = 600, **fields: Any) -> None:
         if not model:
             raise ValueError(f"name the model, as in {PREFIX}MODEL")
         for name in ("model", "messages", "stream", "api_key", "base_url"):
             if name in fields:
                 raise ValueError(f"{name} is not for a request to set")
+        if not timeout > 0:
+            raise ValueError(f"the timeout is a number of seconds above 0, not {timeout!r}")
         self._model = model
-        self._fields = fields
+        self._timeout = timeout
+        has_tool = fields.get("tools") is True
+        self._fields = fields | {"tools": [_TOOL]} if has_tool else fields
         self.about = {"model": model, "request": fields}
-        digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
-        self.version = f"{model} {digest[:8]}"
+        plain = {name: value for name, value in fields.items() if not _CREDENTIALS.search(name)}
+        self.record = AgentRecord(
+            version=f"{model} {_digest(plain)}",
+            recipe=f"{model} {_digest(plain | {'seed': None})}",
+            source=PREFIX + model,
+            calls_tools=has_tool,
+        )
         _client(*_endpoint())
 
     def act(self, prompts: list[Any]) -> list[Reply]:
-        return [self._ask(prompt) for prompt in prompts]
+        return [self._ask_patiently(prompt) for prompt in prompts]
 
-    def _ask(self, prompt: Any) -> Reply:
+    def _ask_patiently(self, prompt: Any) -> Reply:
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        waits = iter(_SECONDS_BETWEEN_TRIES)
+        while True:
+            try:
+                return self._ask(messages)
+            except _PassingFaultError as fault:
+                seconds = next(waits, None)
+                if seconds is None:
+                    raise EndpointError(str(fault)) from None
+                if seconds >= _SECONDS_WORTH_A_WARNING:
+                    warnings.warn(f"{fault}; asking again, for two minutes", stacklevel=1)
+            time.sleep(seconds)
+
+    def _ask(self, messages: list[Any]) -> Reply:
         import openai
 
         address, key = _endpoint()
-        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        body = dict(self._fields)
+        extras = {name: body.pop(name) for name in ("extra_headers", "extra_query") if name in body}
         try:
-            response = _client(address, key).chat.completions.create(
-                model=self._model, messages=messages, extra_body=self._fields
+            answer = _client(address, key).chat.completions.with_raw_response.create(
+                model=self._model,
+                messages=messages,
+                extra_body=body,
+                timeout=self._timeout,
+                **extras,
             )
-        except openai.APIError as error:
-            problem = self._describe(error, address)
-            raise EndpointError(
-                problem if key == _NO_KEY else problem.replace(key, "...")
-            ) from None
-        if not getattr(response, "choices", None):
-            raise EndpointError(f"{_shown(address)} answers, but not with a chat completion")
-        message, usage = response.choices[0].message, response.usage
-        return Reply(
-            message.content,
-            (usage and usage.prompt_tokens) or 0,
-            (usage and usage.completion_tokens) or 0,
-            getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None),
-        )
+        except openai.APITimeoutError:
+            problem = f"gave no reply in {self._timeout:g} s; --timeout sets that"
+            raise _PassingFaultError(f"{_server()} {problem}") from None
+        except openai.APIConnectionError:
+            advice = "check OPENAI_BASE_URL, and that the server runs"
+            raise _PassingFaultError(f"cannot reach {_server()}: {advice}") from None
+        except openai.APIStatusError as error:
+            status, said = error.status_code, error.body
+        else:
+            return self._reply_in(answer.text)
+        # Out here, no traceback shows the client's error, which may repeat the key.
+        if "max_tokens" in body and _NEW_NAME.search(str(said)):
+            renamed = {"max_tokens": "max_completion_tokens"}
+            self._fields = {renamed.get(name, name): v for name, v in self._fields.items()}
+            return self._ask(messages)
+        return self._after_error(status, said)
 
-    def _describe(self, error: Any, address: str) -> str:
-        server = _shown(address)
-        status = getattr(error, "status_code", None)
-        if status is None:
-            return f"cannot reach {server}: check OPENAI_BASE_URL, and that the server runs"
-        if status in (401, 403):
-            return f"{server} refuses the key: check OPENAI_API_KEY"
+    def _reply_in(self, text: str) -> Reply:
+        """Some servers put an error in a body of status 200, or send only blank lines."""
+        if not text.strip():
+            raise _PassingFaultError(f"{_server()} answers with an empty body")
+        try:
+            response = json.loads(text)
+            choice = (response.get("choices") or [{}])[0]
+            error = response.get("error") or choice.get("error")
+            if not error and choice.get("finish_reason") not in _FAULTS:
+                return _reply(response, choice)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise EndpointError(f"{_server()} answers, but not with a chat completion") from None
+        code = str(error.get("code")) if isinstance(error, dict) else ""
+        status = int(code) if code.isdecimal() else 500
+        return self._after_error(status, error or choice["finish_reason"])
+
+    def _after_error(self, status: int, body: object) -> Reply:
+        said = str(body.get("message", body) if isinstance(body, dict) else body)
+        problem = f"{_server()} answers with the error {status}: {self._fit_to_print(said)}"
+        if status != 429 and _CONTEXT_FULL.search(str(body)):
+            return Reply(None, context_full=True)
+        if status >= 500 or status in _PASSING_STATUSES:
+            raise _PassingFaultError(problem)
+        if status == 401:
+            raise EndpointError(f"{_server()} refuses the key: check OPENAI_API_KEY")
         if status == 404:
-            return (
-                f"{server} has no model {self._model!r}, or is the wrong address: "
+            raise EndpointError(
+                f"{_server()} has no model {self._model!r}, or is the wrong address: "
                 "check the name, and that OPENAI_BASE_URL ends as the server says, often in /v1"
             )
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        said = " ".join(str(said).replace(_endpoint()[1], "...").split())
-        return f"{server} answers with the error {status}: {said:.300}"
+        raise EndpointError(problem)
+
+    def _fit_to_print(self, said: str) -> str:
+        """A server may repeat what it was sent, and may send what would steer a terminal."""
+        address, key = _endpoint()
+        url = urlsplit(address)
+        secrets = [key, url.username, url.password, *(value for _, value in parse_qsl(url.query))]
+        secrets += [part for part in url.path.split("/") if not _is_plain(part)]
+        for name, value in self._fields.items():
+            if _CREDENTIALS.search(name):
+                secrets += map(str, value.values() if isinstance(value, dict) else [value])
+        for secret in filter(None, secrets):
+            if secret != _NO_KEY:
+                said = said.replace(secret, "...").replace(unquote(secret), "...")
+        return "".join(filter(str.isprintable, " ".join(said.split())))[:300]
+
+
+def _reply(response: dict[str, Any], choice: dict[str, Any]) -> Reply:
+    message, usage = choice["message"], response.get("usage") or {}
+    text = message.get("content")
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    if isinstance(text, list):
+        thoughts = [part["thinking"] for part in text if part.get("type") == "thinking"]
+        reasoning = reasoning or "".join(map(_text_of, thoughts)) or None
+        text = _text_of(text)
+    calls = [call["function"]["arguments"] for call in message.get("tool_calls") or ()]
+    if calls:  # as JSON with a field, which is the reply's last mark
+        written = [call if isinstance(call, str) else json.dumps(call) for call in calls]
+        text = "\n".join(filter(None, [text, *written]))
+    return Reply(
+        text,
+        usage.get("prompt_tokens") or 0,
+        usage.get("completion_tokens") or 0,
+        reasoning if isinstance(reasoning, str) else None,
+        cut_off=choice.get("finish_reason") in ("length", "content_filter"),
+        model=response.get("model") or None,
+    )
+
+
+def _text_of(content: str | list[dict[str, Any]]) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part.get("type") == "text")
+
+
+def _digest(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:8]
 
 
 def _endpoint() -> tuple[str, str]:
     address = os.environ.get("OPENAI_BASE_URL", "")
-    if urlsplit(address).scheme not in ("http", "https") or not urlsplit(address).hostname:
+    try:
+        url = urlsplit(address)
+        is_sound = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:  # whose message would repeat the address
+        is_sound = False
+    if not is_sound:
         raise ValueError("set OPENAI_BASE_URL to the endpoint, such as http://127.0.0.1:8000/v1")
     return address, os.environ.get("OPENAI_API_KEY", "").strip() or _NO_KEY
 
 
-def _shown(address: str) -> str:
-    """Without any password or query."""
-    parts = urlsplit(address)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+def _is_plain(part: str) -> bool:
+    return bool(re.fullmatch(r"v[0-9]\w{0,5}|api|openai|", part))
+
+
+def _server() -> str:
+    """Its address, with no part that could be a password or a key."""
+    url = urlsplit(_endpoint()[0])
+    path = "/".join(part if _is_plain(part) else "..." for part in url.path.split("/"))
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
 
 
 @functools.cache
 def _client(address: str, key: str) -> Any:
+    """It does not retry by itself, as it would miss the faults that come with status 200."""
     try:
         import openai
     except ModuleNotFoundError as error:
         error.add_note(f'an {PREFIX} agent needs: pip install ".[llm]", in a clone of fcgym')
         raise
-    return openai.OpenAI(base_url=address, api_key=key, max_retries=_RETRIES)
+    return openai.OpenAI(base_url=address, api_key=key, max_retries=0)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from fcgym import Board, GameBatch, spell_out
 from fcgym.evaluation import Plan
 from fcgym_agents.agents.best_first import Tree, best_first
-from fcgym_agents.agents.policy import Learned
+from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.priorities import BOLD_EXPANSIONS, by_both, by_distance, by_value
-from fcgym_agents.networks.protocol import Output
+from fcgym_agents.networks.compiled import Prediction
 
 _WORST_ADVICE = -12.0
 """A floor on the adviser's log-probabilities. It never learned take-backs, so they get this."""
@@ -17,21 +17,24 @@ _WIDEN_EVERY = 1000
 class SearchAgent(Learned):
     """An expansion is one position evaluated. No plan repeats a position."""
 
-    _adviser: Learned | None = None
+    plays_by = "search"
+    adviser: Learned | None = None
     """A network with values, for the deals that this one's distances do not win at once."""
 
     def take_advice(self, adviser: Learned) -> None:
-        self._adviser = adviser
-        self.about = {**self.about, "adviser": adviser.about["checksum"]}
-        self.version += f" with {adviser.version}"
+        self.adviser = adviser
+        self._details = {**self._details, "adviser": adviser.record.checksum}
+
+    def _fingerprint(self, checksum: str) -> str:
+        return f"{checksum[:12]} with {self.adviser.version}" if self.adviser else checksum[:12]
 
     def plan(self, boards: Sequence[Board], take_back: bool, max_nodes: int) -> list[Plan]:
         # A network that learned from rewards first plays its own game, with repeats masked.
         roots = GameBatch.from_boards(
             boards, take_back=take_back and self.take_back, mask_repeats=not self.taught
         )
-        if self._adviser:
-            trees = self._search_twice(roots, max_nodes, self._adviser)
+        if self.adviser:
+            trees = self._search_twice(roots, max_nodes, self.adviser)
         else:
             order = by_distance if self.taught else by_value
             trees = best_first(roots, self.outputs_for, max_nodes, order)
@@ -43,11 +46,11 @@ class SearchAgent(Learned):
     def _search_twice(self, roots: GameBatch, max_nodes: int, adviser: Learned) -> list[Tree]:
         """Alone, and then again with the adviser. The first search's expansions count too."""
 
-        def evaluate_with_both(games: GameBatch) -> Output:
+        def evaluate_with_both(games: GameBatch) -> Prediction:
             own = self.outputs_for(games)
             advice = adviser.outputs_for(games.with_options(take_back=False))
-            log_probs = (own.log_probs + advice.log_probs.clamp(min=_WORST_ADVICE)) / 2
-            return Output(log_probs, advice.values, own.distances)
+            log_probs = (own.log_probs + advice.log_probs.clip(min=_WORST_ADVICE)) / 2
+            return Prediction(log_probs, advice.values, own.distances)
 
         trees = best_first(roots, self.outputs_for, min(max_nodes, BOLD_EXPANSIONS), by_distance)
         hard = [i for i, t in enumerate(trees) if not t.win and t.expanded == BOLD_EXPANSIONS]

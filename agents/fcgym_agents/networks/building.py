@@ -1,6 +1,6 @@
 """From a config's `network` section to a network."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +8,17 @@ import gymnasium as gym
 from torch import nn
 
 from fcgym.env import N_ACTIONS
-from fcgym_agents import parts
+from fcgym_agents import plugins
 from fcgym_agents.networks.cards import CardNetwork
+from fcgym_agents.networks.compiled import CompiledNetwork
 from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.scorer import MoveScorer
-from fcgym_agents.networks.settings import NetworkConfig
+from fcgym_agents.networks.settings import NetworkConfig, shape_of
 
-OURS = {"cards": CardNetwork, "graph": GraphNetwork}
-_SHAPE = ("kind", "card_width", "mixing_layers", "move_width", "message_width", "masked_features")
-
-
-def shape_of(section: Mapping[str, Any]) -> NetworkConfig:
-    return NetworkConfig(**{key: section[key] for key in _SHAPE if key in section})
+OURS: dict[str, Callable[[gym.Space[Any], NetworkConfig], MoveScorer]] = {
+    "cards": CardNetwork,
+    "graph": GraphNetwork,
+}
 
 
 def our_network(space: gym.Space[Any], shape: NetworkConfig) -> MoveScorer:
@@ -37,7 +36,15 @@ def build_network(
         from sb3_contrib.ppo_mask import MlpPolicy
 
         return MlpPolicy(space, gym.spaces.Discrete(N_ACTIONS), lambda _: 0.0)
-    made_as = parts.subclass("network.kind", kind, nn.Module, "torch.nn.Module", run)
-    with parts.naming_faults(f"network.kind: cannot make {kind}"):
+    made_as = plugins.subclass("network.kind", kind, nn.Module, "torch.nn.Module", run)
+    with plugins.naming_faults(f"network.kind: cannot make {kind}"):
         network: nn.Module = made_as(space, **section["args"])
     return network
+
+
+def compiled(network: nn.Module) -> CompiledNetwork | None:
+    """Its present weights in the kernel, if it is our graph network on the CPU."""
+    if type(network) is not GraphNetwork or network.embed.weight.device.type != "cpu":
+        return None
+    arrays = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    return CompiledNetwork(arrays, network.config, network.value_reads_moves)

@@ -1,15 +1,15 @@
 """The graph network: the cards in play pass a message of its own to each kind of relative."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from gymnasium import Space
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fcgym.env import FOUNDATION, N_CARDS, N_KINDS, N_SUITS
-from fcgym_agents.layout import HOSTS, NOTHING
+from fcgym.env import FOUNDATION, N_CARDS, N_KINDS
+from fcgym_agents.layout import NOTHING, fixed_relatives
 from fcgym_agents.networks.scorer import ROW_MULTIPLE, Cards, MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig
 
@@ -21,17 +21,6 @@ _KINDS = {
     "previous in suit": 1, "following in suit": 1,
 }  # fmt: skip
 _RELATIVES = tuple(_KINDS.values())
-
-
-def _fixed_relatives() -> Tensor:
-    """(52, 6): each card's hosts, guests, and neighbours in its suit."""
-    table = np.full((N_CARDS, 6), NOTHING)
-    table[:, :2] = HOSTS
-    table[N_SUITS:, 2:4] = [
-        np.nonzero(np.equal(HOSTS, card))[0] for card in range(N_SUITS, N_CARDS)
-    ]
-    table[N_SUITS:, 4], table[:-N_SUITS, 5] = range(N_CARDS - N_SUITS), range(N_SUITS, N_CARDS)
-    return torch.from_numpy(table)
 
 
 class _Graph(NamedTuple):
@@ -79,21 +68,32 @@ class _Mixing(nn.Module):
 
 
 class GraphNetwork(MoveScorer):
+    """Our network, for the `cards` or `raw` observation space. By default the training recipe's.
+
+    Keywords change fields of its `NetworkConfig`. `forward(observations, masks)` returns logits
+    (n, 260), values (n,), distances (n,) and, if it has heads, a dict of those.
+    """
+
     relatives: Tensor
     opposites: Tensor
     firsts: Tensor
 
-    def __init__(self, space: Space[Any], config: NetworkConfig) -> None:
+    def __init__(
+        self, space: Space[Any], config: NetworkConfig | None = None, **shape: Any
+    ) -> None:
+        config = dataclasses.replace(
+            config or NetworkConfig(mixing_layers=2), kind="graph", **shape
+        )
         widths = config.card_width, config.message_width
         super().__init__(space, config, (_Mixing(*widths) for _ in range(config.mixing_layers)))
         counts = torch.tensor(_RELATIVES)
         kinds = torch.arange(len(counts)).repeat_interleave(counts)
-        self.register_buffer("relatives", _fixed_relatives(), persistent=False)
+        self.register_buffer("relatives", torch.from_numpy(fixed_relatives()), persistent=False)
         self.register_buffer("opposites", (kinds ^ 1).int(), persistent=False)
         self.register_buffer("firsts", (counts.cumsum(0) - counts).int(), persistent=False)
 
     def encode(self, observations: Tensor, beneath: Tensor, masks: Tensor) -> Cards:
-        # The cards in play get a row each. The next row stands for NOTHING; the rest is padding.
+        """Each card in play gets a row. The next row stands for NOTHING; the rest is padding."""
         in_play = (beneath != FOUNDATION).flatten()
         if self.value_reads_moves:  # and so may depend on the masks
             in_play[masks.flatten().nonzero()[:, 0] // N_KINDS] = True  # those that may come back

@@ -1,5 +1,6 @@
 """A larger graph network that begins by playing as a smaller one does."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from fcgym_agents import checkpoints
-from fcgym_agents.networks.building import shape_of
 from fcgym_agents.networks.graph import GraphNetwork
+from fcgym_agents.networks.scorer import MoveScorer
+from fcgym_agents.networks.settings import shape_of
 
 _NEW_LAYER_SCALE = 0.01
 """Not zero, or a new layer's ReLU would pass no gradient."""
@@ -19,8 +21,17 @@ def start_like(
     network: nn.Module, tensors: Mapping[str, Tensor], section: Mapping[str, Any], path: Path
 ) -> None:
     """Take stored weights, whose config has this `network` section."""
+    if isinstance(network, MoveScorer):  # it may have other heads
+        own = checkpoints.network_tensors(network)
+        heads = {name: own[name] for name in own if name.startswith("network.heads.")}
+        kept = {name: tensors[name] for name in tensors if ".heads." not in name}
+        fitting = {
+            n: tensors[n] for n in heads if n in tensors and tensors[n].shape == own[n].shape
+        }
+        tensors = heads | kept | fitting
     if isinstance(network, GraphNetwork) and section["kind"] == "graph":
-        old, new = shape_of(section), network.config
+        new = network.config
+        old = dataclasses.replace(shape_of(section), heads=new.heads)
         is_larger = old.card_width <= new.card_width and old.mixing_layers <= new.mixing_layers
         if is_larger and (old.message_width, old.move_width) == (new.message_width, new.move_width):
             small = GraphNetwork(network.space, old)

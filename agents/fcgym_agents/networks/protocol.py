@@ -2,11 +2,12 @@
 
 It is made as `Class(observation_space, **args)`. `forward(observations, masks)` takes
 (n, *space.shape) and bool (n, 260), and returns logits (n, 260) and values (n,). A third result,
-distances (n,), is for imitation to teach and for search to use.
+distances (n,), is for imitation to teach and for search to use. A last result may be a dict of
+heads, each (n, ...).
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -14,15 +15,12 @@ from torch import Tensor, nn
 
 from fcgym.env import N_ACTIONS
 from fcgym_agents.layout import Array
+from fcgym_agents.networks.compiled import NotFiniteError, Prediction
 
 MASKED = -1e8
 _SMALL_NETWORK = 2_000_000
 _CHUNK = 256
 """Positions in a forward pass on the CPU. More would fall out of its cache."""
-
-
-class NotFiniteError(ValueError):
-    """A network's weights, outputs or loss are NaN or infinite."""
 
 
 class Output(NamedTuple):
@@ -34,6 +32,10 @@ class Output(NamedTuple):
     """(n,): the expected return, as PPO learns it."""
     distances: Tensor
     """(n,): the decisions left to a win, as the solver teaches it."""
+    logits: Tensor
+    """(n, 260), as the network gave them."""
+    heads: Mapping[str, Tensor]
+    """The network's further outputs by name, each (n, ...)."""
 
     def log_prob(self, actions: Tensor) -> Tensor:
         """(n,): of an int64 action (n,) in each position."""
@@ -55,13 +57,21 @@ class Output(NamedTuple):
         return torch.searchsorted(cumulative, point, right=True)[:, 0]
 
 
+def as_prediction(output: Output) -> Prediction:
+    return Prediction(*(part.cpu().numpy() for part in output[:3]))
+
+
 def run(network: nn.Module, observations: Array | Tensor, masks: Array | Tensor) -> Output:
     """One forward pass, with the logits masked."""
     device = device_of(network)
     n = len(masks)
     allowed = torch.as_tensor(masks, device=device)
     results = network(torch.as_tensor(observations, device=device), allowed)
-    parts = results if isinstance(results, tuple | list) else (results,)
+    parts = list(results) if isinstance(results, tuple | list) else [results]
+    heads = parts.pop() if len(parts) > 1 and isinstance(parts[-1], Mapping) else {}
+    for name, head in heads.items():
+        if not isinstance(head, Tensor) or head.shape[:1] != (n,):
+            raise ValueError(f"the head {name!r} must be a tensor with a row for each of {n} games")
     shapes = [tuple(getattr(part, "shape", "?")) for part in parts]
     if shapes not in ([(n, N_ACTIONS), (n,)], [(n, N_ACTIONS), (n,), (n,)]):
         raise ValueError(
@@ -71,7 +81,7 @@ def run(network: nn.Module, observations: Array | Tensor, masks: Array | Tensor)
     logits, values, *rest = (part.float() for part in parts)
     log_probs = logits.masked_fill(~allowed, MASKED).log_softmax(dim=1)
     # A network with two results has one estimate, which is whatever it was trained to be.
-    return Output(log_probs, values, rest[0] if rest else values)
+    return Output(log_probs, values, rest[0] if rest else values, logits, heads)
 
 
 def infer(network: nn.Module, observations: Array, masks: Array) -> Output:
@@ -80,10 +90,19 @@ def infer(network: nn.Module, observations: Array, masks: Array) -> Output:
     with torch.no_grad():
         chunks = [slice(start, start + size) for start in range(0, max(len(masks), 1), size)]
         outputs = [run(network, observations[chunk], masks[chunk]) for chunk in chunks]
-    output = Output(*map(torch.cat, zip(*outputs, strict=True)))
+    log_probs, values, distances, logits, heads = zip(*outputs, strict=True)
+    joined = {name: torch.cat([each[name] for each in heads]) for name in heads[0]}
+    output = Output(
+        torch.cat(log_probs), torch.cat(values), torch.cat(distances), torch.cat(logits), joined
+    )
     if (output.log_probs[:, 0] + output.values).isfinite().all():
         return output
     raise NotFiniteError("the network's outputs are not finite")
+
+
+def predict(network: nn.Module, observations: Array, masks: Array) -> Prediction:
+    with for_playing(network):
+        return as_prediction(infer(network, observations, masks))
 
 
 @contextlib.contextmanager

@@ -12,17 +12,19 @@ from gymnasium import Space
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fcgym.env import CARD_FEATURES, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_MINOR_HOST
-from fcgym_agents.layout import BENEATH, BENEATH_SCALE, HOST_OF_ACTION, NOTHING
+from fcgym.env import N_ACTIONS, N_CARDS, N_KINDS, TO_MINOR_HOST
+from fcgym_agents.layout import HOST_OF_ACTION, NOTHING, feature_weights
 from fcgym_agents.networks.protocol import MASKED
-from fcgym_agents.networks.settings import NetworkConfig
+from fcgym_agents.networks.settings import (
+    CONTEXT_SCALE,
+    DISTANCE_UNIT,
+    PROSPECT_WIDTH,
+    NetworkConfig,
+)
 
 ROW_MULTIPLE = 256
 """Matrices are padded to a few sizes: in bfloat16, torch compiles a kernel for each new one."""
 _CARDS_A_MOVE = 6
-_PROSPECT_WIDTH = 16
-_DISTANCE_UNIT = 20.0
-_IDENTITY = N_RANKS + N_SUITS
 _NORMALISED = (
     "these observations are normalised, so the network cannot tell which card lies on which. "
     "They are scaled already: with VecNormalize, pass norm_obs=False"
@@ -38,6 +40,12 @@ class Cards(NamedTuple):
     """(rows,): the row of the card beneath."""
     sums: Tensor
     """(n, card_width)"""
+
+
+def _head(context: int, size: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(context + PROSPECT_WIDTH, context), nn.ReLU(), nn.Linear(context, size)
+    )
 
 
 class MoveScorer(nn.Module):
@@ -63,18 +71,13 @@ class MoveScorer(nn.Module):
         self.move_context = nn.Linear(context, moves, bias=False)
         self.move_deeper = nn.Linear(moves, context)
         self.score = nn.Linear(context, 1, bias=False)
-        self.prospect = nn.Linear(context, _PROSPECT_WIDTH)
-        self.judge = nn.Sequential(
-            nn.Linear(context + _PROSPECT_WIDTH, context), nn.ReLU(), nn.Linear(context, 2)
-        )
+        self.prospect = nn.Linear(context, PROSPECT_WIDTH)
+        self.judge = _head(context, 2)
+        self.heads = nn.ModuleDict({name: _head(context, n) for name, n in config.heads.items()})
 
-        readable, supports = torch.ones(n_features), torch.zeros(n_features)
-        if n_features == len(CARD_FEATURES):
-            readable[[BENEATH, *map(CARD_FEATURES.index, config.masked_features)]] = 0
-            supports[BENEATH] = BENEATH_SCALE
-        else:  # "raw", whose one-hot rank and suit add up to a card's number
-            ranks, suits = range(0, N_CARDS, N_SUITS), range(N_SUITS)
-            supports[_IDENTITY:] = torch.tensor([*ranks, *suits, *range(N_CARDS, N_CARDS + 3)])
+        readable, supports = map(
+            torch.from_numpy, feature_weights(n_features, config.masked_features)
+        )
         self.register_buffer("readable", readable, persistent=False)
         self.register_buffer("supports", supports, persistent=False)
         self.register_buffer("hosts", torch.tensor(HOST_OF_ACTION), persistent=False)
@@ -87,7 +90,7 @@ class MoveScorer(nn.Module):
         weight = self.embed.weight * self.readable
         return functional.linear(features, weight, self.embed.bias).relu_()
 
-    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Any, ...]:
         n_games, device = len(observations), observations.device.type
         with torch.autocast(device, enabled=False):
             numbers = observations @ self.supports
@@ -98,7 +101,7 @@ class MoveScorer(nn.Module):
         elif "card_beneath" in self.config.masked_features:
             beneath = beneath.clamp(min=NOTHING)
         cards = self.encode(observations, beneath, masks)
-        context = self.context(cards.sums / 8).relu_()
+        context = self.context(cards.sums * CONTEXT_SCALE).relu_()
         games, actions = masks.nonzero(as_tuple=True)
         moves = self._move_vectors(cards, context, games, actions)
 
@@ -106,13 +109,16 @@ class MoveScorer(nn.Module):
             moves, context = moves.float(), context.float()
             logits = context.new_full((n_games, N_ACTIONS), MASKED)
             logits.index_put_((games, actions), self.score(moves)[:, 0])
-            prospects = context.new_zeros(n_games, _PROSPECT_WIDTH)
+            prospects = context.new_zeros(n_games, PROSPECT_WIDTH)
             if self.value_reads_moves:
                 # A position is as good as the moves that would be played in it.
                 chances = logits.detach().softmax(dim=1)[games, actions]
                 prospects.index_add_(0, games, self.prospect(moves) * chances[:, None])
-            values, distances = self.judge(torch.cat([context, prospects], dim=1)).unbind(1)
-        return logits, values, distances * _DISTANCE_UNIT
+            summary = torch.cat([context, prospects], dim=1)
+            values, distances = self.judge(summary).unbind(1)
+            heads = {name: head(summary) for name, head in self.heads.items()}
+        results = logits, values, distances * DISTANCE_UNIT
+        return (*results, heads) if heads else results
 
     def _move_vectors(
         self, cards: Cards, context: Tensor, games: Tensor, actions: Tensor

@@ -1,12 +1,20 @@
-"""The shape of one of our networks."""
+"""The shape of one of our networks. Stable-Baselines3's zips name this module."""
 
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
+from fcgym_agents.migrations import pickled_shape
 
-@dataclass(frozen=True)
+OUR_KINDS = ("cards", "graph")
+PROSPECT_WIDTH = 16
+CONTEXT_SCALE = 1 / 8
+DISTANCE_UNIT = 20.0
+
+
+@dataclasses.dataclass(frozen=True)
 class NetworkConfig:
-    """The shape of one of our networks, for `CardPolicy`."""
+    """The shape of one of our networks, for `CardPolicy` and `GraphNetwork`."""
 
     card_width: int = 32
     """Of each card's vector."""
@@ -14,22 +22,19 @@ class NetworkConfig:
     """Rounds in which cards hear from their neighbours."""
     move_width: int = 64
     """Of the first layer that scores a move."""
-    hidden_features: tuple[str, ...] = ()
-    """The old name of `masked_features`."""
     masked_features: tuple[str, ...] = ()
     """Columns of the observation that the network may not read, for ablations."""
     kind: str = "cards"
     """Or "graph"."""
     message_width: int = 8
     """Of what a card tells one kind of relative, in the graph network."""
-
-    def __post_init__(self) -> None:
-        masked = dict.fromkeys([*self.hidden_features, *self.masked_features])
-        object.__setattr__(self, "masked_features", tuple(masked))
+    heads: Mapping[str, int] = dataclasses.field(default_factory=dict, hash=False)
+    """More outputs, by name and size."""
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        """An SB3 zip pickles it. The first ones saw what a card lies on, even where told not to."""
-        vars(self).update(stored)
-        if "masked_features" not in stored:
-            hidden = vars(self).pop("hidden_features", ())
-            vars(self)["masked_features"] = tuple(name for name in hidden if name != "card_beneath")
+        vars(self).update(pickled_shape(stored))
+
+
+def shape_of(section: Mapping[str, Any]) -> NetworkConfig:
+    """From a config's `network`."""
+    return NetworkConfig(**{f.name: section[f.name] for f in dataclasses.fields(NetworkConfig)})

@@ -4,7 +4,9 @@ from fcgym_agents.networks.protocol import Output
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import load_config
 from fcgym_agents.training.curriculum import Curriculum
+from fcgym_agents.training.ppo import PPO
+from fcgym_agents.training.pqn import PQN
 from fcgym_agents.training.run import train
 from fcgym_agents.training.trainer import Trainer
 
-__all__ = ["Config", "Curriculum", "Output", "Trainer", "load_config", "train"]
+__all__ = ["PPO", "PQN", "Config", "Curriculum", "Output", "Trainer", "load_config", "train"]

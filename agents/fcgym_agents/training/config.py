@@ -1,6 +1,6 @@
 """A training run's settings, checked. docs/training.md explains each.
 
-A key's default never changes, so that a config means the same in every release.
+The defaults are the standard task's recipe for PPO. recipes.py has how the others differ.
 """
 
 import math
@@ -10,19 +10,22 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import AliasChoices, BeforeValidator, Field, PlainSerializer, PlainValidator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from fcgym import Board, Deals
 from fcgym.env import CARD_FEATURES, MAX_STEPS, OBSERVATIONS, TASKS
-from fcgym_agents import parts
+from fcgym_agents import plugins
+from fcgym_agents.loading import as_name
+from fcgym_agents.networks.settings import OUR_KINDS
 from fcgym_agents.training import held_out
-from fcgym_agents.training.registry import ALGORITHMS, our_trainer
+from fcgym_agents.training.recipes import over_recipe
 
+ALGORITHMS = ("ppo", "pqn", "maskable_ppo", "imitation", "dagger", "tree_search", "distillation")
 MOST_ROLLOUT_STEPS = 2**22
 _TASK_RULES = ("free_cells", "ranks", "take_back", "mask_repeats")
 
 
-def _unquoted(value: Any) -> Any:
+def unquoted(value: Any) -> Any:
     """A number in quotes, as templates write it, is text to YAML."""
     if isinstance(value, str):
         for number_type in (int, float):
@@ -33,7 +36,7 @@ def _unquoted(value: Any) -> Any:
 
 def _whole(value: Any) -> Any:
     """`2e6` is a float to YAML."""
-    value = _unquoted(value)
+    value = unquoted(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -50,8 +53,8 @@ def _own_or(*names: str) -> Any:
 
     def check(value: Any) -> str:
         if callable(value):
-            return parts.Given(value)
-        if isinstance(value, str) and (value in names or parts.NAME.fullmatch(value)):
+            return plugins.Given(value)
+        if isinstance(value, str) and (value in names or plugins.NAME.fullmatch(value)):
             return value
         choices = f"{', '.join(map(repr, names))}, or " if names else ""
         raise ValueError(f"must be {choices}'module:attribute', not {value!r:.80}")
@@ -63,6 +66,10 @@ def _as_text(*kinds: type) -> Callable[[Any], Any]:
     return lambda value: str(value) if isinstance(value, kinds) else value
 
 
+def _path_as_name(value: Any) -> Any:
+    return as_name(value) if isinstance(value, Path) else value
+
+
 def _deals_as_text(deals: Any) -> Any:
     return str(Deals.parse(deals)) if type(deals) in (int, range, list) else deals
 
@@ -70,9 +77,11 @@ def _deals_as_text(deals: Any) -> Any:
 Steps = Annotated[int, *_between(1, 10**15)]
 Games = Annotated[int, *_between(1, 2**16)]
 Width = Annotated[int, *_between(1, 1024)]
-Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_unquoted)]
-Chance = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_unquoted)]
-Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_unquoted)]
+Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(unquoted)]
+Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(unquoted)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(unquoted)]
+Chance = Annotated[float, Field(ge=0, lt=1), BeforeValidator(unquoted)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(unquoted)]
 Cells = Annotated[int, *_between(0, 4)]
 CellsInTurn = Annotated[list[Cells], BeforeValidator(_listed)]
 Ranks = Annotated[int, *_between(1, 13)]
@@ -87,7 +96,7 @@ class Env(Section):
     id: str = "FreeCell-v0"
     observation: Annotated[str, *_own_or(*OBSERVATIONS)] = "cards"
     deals: DealList = "train"
-    solvable_only: Annotated[bool | int, BeforeValidator(_unquoted)] = False
+    solvable_only: Annotated[bool | int, BeforeValidator(unquoted)] = False
     free_cells: Cells = 4
     ranks: Ranks = 13
     take_back: bool = False
@@ -107,7 +116,7 @@ class Env(Section):
         options = dict(TASKS[name].options)
         rules = {"free_cells": 4, "ranks": 13} | options if options else {}
         for key in _TASK_RULES:
-            if key in rules and _unquoted(given.get(key, rules[key])) != rules[key]:
+            if key in rules and unquoted(given.get(key, rules[key])) != rules[key]:
                 raise ValueError(f"{name} has {key}={rules[key]}; a curriculum can vary the games")
         own = {key: value for key, value in options.items() if key in cls.model_fields}
         return own | given | {"id": name}
@@ -120,15 +129,14 @@ class Env(Section):
 
 
 class Network(Section):
-    kind: Annotated[str, *_own_or("cards", "graph", "mlp")] = "cards"
+    kind: Annotated[str, *_own_or("cards", "graph", "mlp")] = "graph"
     args: dict[str, pydantic.JsonValue] = {}
     card_width: Width = 32
-    mixing_layers: Annotated[int, *_between(0, 32)] = 0
+    mixing_layers: Annotated[int, *_between(0, 32)] = 2
     message_width: Annotated[int, *_between(1, 128)] = 8
     move_width: Annotated[int, *_between(2, 4096)] = 64
-    masked_features: Annotated[list[str], BeforeValidator(_listed)] = Field(
-        default=[], validation_alias=AliasChoices("masked_features", "hidden_features")
-    )
+    masked_features: Annotated[list[str], BeforeValidator(_listed)] = []
+    heads: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w*$")], Width] = {}
 
     @pydantic.field_validator("masked_features")
     @classmethod
@@ -138,41 +146,53 @@ class Network(Section):
                 raise ValueError(f"{name!r} is not a feature of the observation")
         return names
 
-    @property
-    def hidden_features(self) -> list[str]:
-        return self.masked_features
-
 
 class Optimiser(Section):
     kind: Literal["muon", "adam"] = "muon"
     learning_rate: Weight = 6e-3
     final_learning_rate: Weight = 0.0
-    weight_decay: Weight = 0.0
-    batch_size: Annotated[int, *_between(2, MOST_ROLLOUT_STEPS)] = 512
+    weight_decay: Weight = 0.03
+    batch_size: Annotated[int, *_between(2, MOST_ROLLOUT_STEPS)] = 256
 
 
-class PPO(Section):
+class Rollouts(Section):
     envs: Games = 256
-    rollout_steps: Annotated[int, *_between(2, 2**16)] = 32
+    rollout_steps: Annotated[int, *_between(2, 2**16)] = 16
     epochs: Annotated[int, *_between(1, 1000)] = 1
     gamma: Fraction = 0.997
-    gae_lambda: Fraction = 0.9
-    clip_range: Weight = 0.2
-    value_weight: Weight = 0.5
-    entropy_weight: Weight = 0.01
-    final_entropy_weight: Weight = 0.0
-    keep: Annotated[float, Field(gt=0, le=1), BeforeValidator(_unquoted)] = 1.0
-    retry_lost: Chance = 0.0
-    rewind_lost: Chance = 0.0
-    rewind_steps: Annotated[int, *_between(1, 1000)] = 12
 
     @pydantic.model_validator(mode="after")
     def _fits(self) -> Self:
         if self.envs * self.rollout_steps > MOST_ROLLOUT_STEPS:
             raise ValueError(f"envs times rollout_steps may be at most {MOST_ROLLOUT_STEPS:,}")
+        return self
+
+
+class PPOSettings(Rollouts):
+    gae_lambda: Fraction = 0.6
+    clip_range: Weight = 0.2
+    value_weight: Weight = 4.0
+    entropy_weight: Weight = 0.04
+    final_entropy_weight: Weight = 0.01
+    keep: Share = 0.25
+    retry_lost: Chance = 0.0
+    rewind_lost: Chance = 0.5
+    rewind_steps: Annotated[int, *_between(1, 1000)] = 12
+
+    @pydantic.model_validator(mode="after")
+    def _some_games_are_new(self) -> Self:
         if self.retry_lost + self.rewind_lost >= 1:
             raise ValueError("retry_lost and rewind_lost must add up to less than 1")
         return self
+
+
+class PQNSettings(Rollouts):
+    gamma: Fraction = 0.99
+    q_lambda: Fraction = 0.6
+    advantage_scale: Positive = 0.1
+    temperature: Positive = 0.03
+    final_temperature: Positive = 0.005
+    keep: Share = 1.0
 
 
 class Stage(Section):
@@ -213,7 +233,7 @@ class Teacher(Section):
 
 
 class Validation(Section):
-    every: Steps = 250_000
+    every: Steps = 150_000
     deals: DealList = "32001-34000"
     ranks: Ranks | None = None
     agent: Literal["policy", "sample", "search"] = "policy"
@@ -224,47 +244,49 @@ class Validation(Section):
     def _test_deals_stay_out(cls, deals: str) -> str:
         if Deals.parse(deals).overlaps("test"):
             raise ValueError("validation may not use the test split")
-        if Deals.parse(deals) == Deals.parse("hard"):
-            raise ValueError("validation may not use the hard split")
+        if Deals.parse(deals).overlaps("hard"):
+            raise ValueError("validation may not use the hard split, or any part of it")
         if len(Deals.parse(deals)) > 10**6:
             raise ValueError("validation may use at most 1,000,000 deals")
         return deals
 
 
 class Config(Section):
-    """A run's settings, as attributes by section. A wrong one raises a ValueError."""
+    """A run's settings, as attributes by section. Those not given come from the task's recipe.
+
+    A wrong one raises a ValueError.
+    """
 
     algorithm: Annotated[str, *_own_or(*ALGORITHMS)] = "ppo"
     algorithm_args: dict[str, pydantic.JsonValue] = {}
-    steps: Steps = 1_000_000
+    steps: Steps = 750_000
     seed: Annotated[int, Field(ge=0), BeforeValidator(_whole)] = 0
-    start_from: Annotated[str, BeforeValidator(_as_text(Path))] | None = None
-    threads: Annotated[int, *_between(1, 1024)] | None = None
+    start_from: Annotated[str, BeforeValidator(_path_as_name)] | None = None
+    threads: Annotated[int, *_between(1, 1024)] | None = 1
     device: str = "auto"
     precision: Literal["float32", "bfloat16"] = "float32"
     env: Env = Env()
     network: Network = Network()
     optimiser: Optimiser = Optimiser()
-    ppo: PPO = PPO()
+    ppo: PPOSettings = PPOSettings()
+    pqn: PQNSettings = PQNSettings()
     curriculum: Curriculum = Curriculum()
     teacher: Teacher = Teacher()
     validation: Validation = Validation()
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _old_names(cls, given: Any) -> Any:
-        return renamed(given) if isinstance(given, dict) else given
+    def _from_the_recipe(cls, given: Any) -> Any:
+        return over_recipe(given) if isinstance(given, dict) else given
 
     @pydantic.model_validator(mode="after")
     def _parts_agree(self) -> Self:
         kind, observation = self.network.kind, self.env.observation
-        if kind in ("cards", "graph") and observation not in ("cards", "raw"):
+        if kind in OUR_KINDS and observation not in ("cards", "raw"):
             raise ValueError(f"network.kind {kind!r} needs env.observation 'cards' or 'raw'")
         if kind == "mlp" and self.validation.agent == "search":
             raise ValueError("network.kind 'mlp' needs validation.agent 'policy' or 'sample'")
-        if self.network.masked_features and (
-            kind not in ("cards", "graph") or observation != "cards"
-        ):
+        if self.network.masked_features and (kind not in OUR_KINDS or observation != "cards"):
             raise ValueError(
                 "network.masked_features is for our networks on the observation 'cards'"
             )
@@ -273,8 +295,10 @@ class Config(Section):
         task = TASKS[self.env.id]
         if task.options and self.validation.ranks not in (None, task.rules.ranks):
             raise ValueError(f"validation.ranks: {task.id} has ranks={task.rules.ranks}")
-        if self.algorithm in ALGORITHMS:
-            our_trainer(self.algorithm, kind).check(self)
+        if self.network.heads and kind not in OUR_KINDS:
+            raise ValueError("network.heads is for our networks; your own returns its heads itself")
+        if Deals.parse(self.validation.deals).overlaps(self.env.deals):
+            raise ValueError("validation.deals may not be among the training deals, env.deals")
         return self
 
     def own_parts(self) -> list[str]:
@@ -282,30 +306,3 @@ class Config(Section):
         env = self.env
         names = self.algorithm, self.network.kind, env.observation, env.reward
         return [name for name in (*names, self.curriculum.sampler or "") if ":" in name]
-
-    @property
-    def is_taught(self) -> bool:
-        """Whether one of our algorithms that learn from the solver runs it."""
-        return (
-            self.algorithm in ALGORITHMS
-            and our_trainer(self.algorithm, self.network.kind).learns_distances
-        )
-
-    @property
-    def uses_sb3(self) -> bool:
-        """Whether Stable-Baselines3 runs it."""
-        return self.algorithm == "maskable_ppo" or self.network.kind == "mlp"
-
-    @property
-    def practice_cells(self) -> list[int]:
-        """Another name for `curriculum.free_cells`."""
-        return self.curriculum.free_cells
-
-
-def renamed(settings: dict[str, Any]) -> dict[str, Any]:
-    """Give `practice_cells` its present name."""
-    rest = {key: value for key, value in settings.items() if key != "practice_cells"}
-    section = rest.get("curriculum", {})
-    if len(rest) == len(settings) or not isinstance(section, dict):
-        return settings
-    return rest | {"curriculum": section | {"free_cells": settings["practice_cells"]}}

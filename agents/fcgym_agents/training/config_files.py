@@ -15,19 +15,21 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from fcgym.env import TASKS, Task
+from fcgym.jobs import parse_stamped
 from fcgym_agents import checkpoints
-from fcgym_agents.loading import weights_at
-from fcgym_agents.training.config import Config, renamed
+from fcgym_agents.loading import as_name, weights_at
+from fcgym_agents.training.algorithms import our_trainer
+from fcgym_agents.training.config import ALGORITHMS, Config
+from fcgym_agents.training.recipes import merged
 
-DEFAULT_RECIPE = Path(__file__).with_name("default.yaml")
-TASK_RECIPES = {"FreeCell-Raw-v0": Path(__file__).with_name("raw.yaml")}
+CONFIG = "config.yaml"
 MAX_CONFIG_KIB = 256
 MAX_DEPTH = 20
 _MOST_ALIASES = 10
 
 
 def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
-    """Read a YAML file, or else the default recipe.
+    """The task's tuned recipe, with the keys of a YAML file and the overrides on top.
 
     An override replaces one key and leaves its neighbours, be it `ppo={"epochs": 2}` or
     `**{"ppo.epochs": 2}`. A run that starts from other weights takes their network by default.
@@ -35,13 +37,37 @@ def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
     Raises:
         ValueError: which names a key that is unknown, or whose value is wrong.
     """
-    changes = _nested(overrides)
-    settings = read_settings(Path(path)) if path is not None else _default_recipe(changes)
-    return checked(with_changes(settings, changes), path or "config")
+    settings = {} if path is None else read_config(Path(path))
+    return checked(with_changes(settings, overrides), path or "config")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A run folder's config.yaml stands for the run's stored config, with any edits on top."""
+    settings = _read_yaml(path)
+    run = path.with_name(checkpoints.RUN)
+    if path.name != CONFIG or not run.is_file():
+        return settings
+    stored = read_run(path.parent)["config"]
+    return merged(stored, _edits(nested(json.loads(run.read_bytes())["config"]), settings))
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    path = folder / checkpoints.RUN
+    return parse_stamped(path.read_bytes(), "run", path, "config")
+
+
+def _edits(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    edits = {}
+    for key, value in after.items():
+        if isinstance(value, dict) and isinstance(before.get(key), dict):
+            edits[key] = _edits(before[key], value)
+        elif key not in before or value != before[key]:
+            edits[key] = value
+    return edits
 
 
 def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    changes = _nested(overrides)
+    changes = nested(overrides)
     task, old_task = _task_in(changes), _task_in(settings)
     if task and task is not old_task:
         # How the old task draws its deals does not carry over to the new one.
@@ -49,9 +75,10 @@ def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict
         kept = {k: v for k, v in _section(settings, "env").items() if k not in drawing}
         settings = settings | {"env": kept}
         changes["env"] = dict(task.options) | changes["env"]
-    settings = _merged(settings, changes)
-    if "network" not in settings:
-        settings["network"] = _network_of(settings.get("start_from"))
+    settings = merged(settings, changes)
+    network = _network_of(settings.get("start_from"))
+    if network and _section(settings, "network").get("kind", network["kind"]) == network["kind"]:
+        return merged({"network": network}, settings)
     return settings
 
 
@@ -59,22 +86,11 @@ def _task_in(settings: dict[str, Any]) -> Task | None:
     return TASKS.get(str(_section(settings, "env").get("id")).removeprefix("fcgym:"))
 
 
-def _default_recipe(changes: dict[str, Any]) -> dict[str, Any]:
-    """Without the parts that do not go with these changes."""
-    task = _task_in(changes)
-    recipe = read_settings(TASK_RECIPES.get(task.id if task else "", DEFAULT_RECIPE))
-    kind = _section(changes, "network").get("kind")
-    if kind == "mlp" or changes.get("algorithm") == "maskable_ppo":
-        del recipe["ppo"], recipe["optimiser"]
-    network = _network_of(changes.get("start_from")) or recipe["network"]
-    return recipe | {"network": network if kind in (None, network["kind"]) else {}}
-
-
 def _network_of(start: object) -> dict[str, Any]:
     """Of the weights that a run starts from. That they are missing is for the run to say."""
-    if not start or not isinstance(start, str | Path) or not weights_at(str(start)).exists():
+    if not start or not isinstance(start, str | Path) or not weights_at(as_name(start)).exists():
         return {}
-    return dict(checkpoints.load(weights_at(str(start)))[1]["config"]["network"])
+    return dict(checkpoints.description(weights_at(as_name(start)))["config"]["network"])
 
 
 def _section(settings: dict[str, Any], name: str) -> dict[str, Any]:
@@ -82,7 +98,7 @@ def _section(settings: dict[str, Any], name: str) -> dict[str, Any]:
     return section if isinstance(section, dict) else {}
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def _read_yaml(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         data = file.read(MAX_CONFIG_KIB * 1024 + 1)
     if len(data) > MAX_CONFIG_KIB * 1024:
@@ -91,7 +107,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     settings = parse_yaml(text.unicode_markup or "", path)
     if not isinstance(settings, dict | None):
         raise ValueError(f"{path} must hold keys and values, such as 'steps: 1000000'")
-    return _nested(settings or {}, path)
+    return nested(settings or {}, path)
 
 
 def parse_yaml(text: str, source: object) -> Any:
@@ -126,7 +142,7 @@ def as_yaml(config: Config) -> bytes:
     return file.getvalue()
 
 
-def _nested(settings: Mapping[Any, Any], source: object = None) -> dict[str, Any]:
+def nested(settings: Mapping[Any, Any], source: object = None) -> dict[str, Any]:
     """Spell dotted keys out. In a file, a key may stand only once."""
     whole: dict[str, Any] = {}
     seen = set()
@@ -135,28 +151,15 @@ def _nested(settings: Mapping[Any, Any], source: object = None) -> dict[str, Any
         change = {last: value.model_dump() if isinstance(value, pydantic.BaseModel) else value}
         for section in reversed(sections):
             change = {section: change}
-        change = renamed(change)
-        network = _section(change, "network")
-        if "hidden_features" in network and "masked_features" not in network:
-            network = change["network"] = dict(network)
-            network["masked_features"] = network.pop("hidden_features")
-        for name in _leaves(change) if source else ():
+        for name in leaves(change) if source else ():
             if name in seen:
                 raise ValueError(f"{source}: {name} is given twice")
             seen.add(name)
-        whole = _merged(whole, change)
+        whole = merged(whole, change)
     return whole
 
 
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both else value
-    return merged
-
-
-def _leaves(settings: dict[str, Any]) -> Iterator[str]:
+def leaves(settings: dict[str, Any]) -> Iterator[str]:
     for name, value in settings.items():
         if isinstance(value, dict) and value:
             yield from (f"{name}.{inner}" for inner in value)
@@ -165,14 +168,17 @@ def _leaves(settings: dict[str, Any]) -> Iterator[str]:
 
 
 def config_keys() -> list[str]:
-    return list(_leaves(Config().model_dump()))
+    return list(leaves(Config().model_dump()))
 
 
 def checked(settings: dict[str, Any], source: object) -> Config:
     try:
-        return Config.model_validate(settings)
+        config = Config.model_validate(settings)
     except pydantic.ValidationError as error:
         raise ValueError(f"{source}: {'; '.join(map(_describe, error.errors()[:5]))}") from None
+    if config.algorithm in ALGORITHMS:
+        our_trainer(config.algorithm).check(config)
+    return config
 
 
 def _describe(fault: Any) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fcgym import Board, Deals, GameBatch, InvalidBoardError
 from fcgym.env import TASKS
-from fcgym_agents import parts
+from fcgym_agents import plugins
 from fcgym_agents.layout import Array
 from fcgym_agents.training import held_out
 from fcgym_agents.training.config import Config, Stage
@@ -28,19 +28,19 @@ class Curriculum:
         self.options: dict[str, Any] = {
             **TASKS[env.id].options,
             **env.model_dump(exclude={"id"}),
-            "observation": parts.observation(env.observation, run),
-            "reward": parts.function("env.reward", env.reward, ("before", "after"), run),
+            "observation": plugins.observation(env.observation, run),
+            "reward": plugins.function("env.reward", env.reward, ("before", "after"), run),
         }
         """Of the games, as GameBatch and the envs take them."""
         self.stage = 0
         """The present stage, from 0."""
         self.steps = 0
         """The run's steps so far."""
-        self._sampler = section.sampler and parts.function(
+        self._sampler = section.sampler and plugins.function(
             "curriculum.sampler", section.sampler, ("n", "rng", "steps"), run
         )
         self._boards = [board for name in section.boards for board in _read(name, env.free_cells)]
-        with parts.naming_faults("curriculum.boards"):
+        with plugins.naming_faults("curriculum.boards"):
             held_out.refuse_boards(self._boards)
         # When the last stage ends, the env's own games follow.
         self._stages = [*section.stages, Stage()]
@@ -78,7 +78,7 @@ class Curriculum:
         dealt = rows[~from_boards]
         free_cells, ranks = self._sizes(dealt).T
         if self._sampler and len(dealt):
-            with parts.naming_faults(f"curriculum.sampler {self._config.curriculum.sampler}"):
+            with plugins.naming_faults(f"curriculum.sampler {self._config.curriculum.sampler}"):
                 self._deal_sampled(games, dealt, free_cells, ranks)
         else:
             games.restart(dealt, free_cells=free_cells, ranks=ranks)
@@ -88,12 +88,13 @@ class Curriculum:
             self._earlier.put(rows, games.take(rows))
 
     def _follow(self, games: GameBatch) -> None:
-        if len(games) != len(self._tickets):
+        is_other_size = len(games) != len(self._tickets)
+        if is_other_size:
             self._stage_rate.abandon(self._tickets)
             self._tickets = np.full(len(games), _NO_TICKET)
-            if self._replays:
-                self._starts = games.take(slice(None))
-                self._earlier = games.take(slice(None))
+        if self._replays and (is_other_size or not _are_alike(games, self._earlier)):
+            self._starts = games.take(slice(None))
+            self._earlier = games.take(slice(None))
 
     def _sizes(self, rows: Array) -> Array:
         """(n, 2): each game's cells and ranks."""
@@ -115,30 +116,39 @@ class Curriculum:
             held_out.refuse_deals(Deals.parse(starts))
             games.restart(rows, deals=starts, free_cells=free_cells, ranks=ranks)
 
-    def before_step(self, games: GameBatch) -> None:
-        """For `ppo.rewind_lost`: now and then keep a game's position, to come back to."""
-        if self._earlier is not None and self._config.ppo.rewind_lost:
-            chosen = self._rng.random(len(games)) * self._config.ppo.rewind_steps < 1
-            self._earlier.put(chosen, games.take(chosen))
-
     def restart(self, games: GameBatch, rows: ArrayLike) -> None:
         """Count these ended games, and follow them with new ones or with another attempt.
 
-        `rows` are indices, or a bool for each game.
+        `rows` are indices, or a bool for each game. Call it after every step, even with no rows:
+        it also keeps the positions that `ppo.rewind_lost` goes back to.
         """
         self._follow(games)
         ended = np.arange(len(games))[np.asarray(rows)] if np.size(rows) else np.arange(0)
-        self._count(games, ended[self._tickets[ended] != _NO_TICKET])
-        self._tickets[ended] = _NO_TICKET
+        if len(ended):
+            self._count(games, ended[self._tickets[ended] != _NO_TICKET])
+            self._tickets[ended] = _NO_TICKET
+            self.deal(games, ended[~self._play_again(games, ended)])
+        if self._earlier is not None and self._config.ppo.rewind_lost:
+            is_kept = self._rng.random(len(games)) * self._config.ppo.rewind_steps < 1
+            is_kept &= ~(games.over | games.truncated)
+            self._earlier.put(is_kept, games.take(is_kept))
 
+    def _play_again(self, games: GameBatch, rows: Array) -> Array:
+        """Put some of the lost games back to an earlier position or to their start. Say which."""
+        if self._starts is None or self._earlier is None:
+            return np.zeros(len(rows), np.bool_)
         ppo = self._config.ppo
-        luck = np.where(games.won[ended], 1, self._rng.random(len(ended)))
-        again = luck < ppo.rewind_lost + ppo.retry_lost
-        if again.any() and self._starts is not None and self._earlier is not None:
-            retried = ended[again & (luck >= ppo.rewind_lost)]
-            self._earlier.put(retried, self._starts.take(retried))
-            games.put(ended[again], self._earlier.take(ended[again]))
-        self.deal(games, ended[~again])
+        # The curriculum follows one batch, and knows nothing of the games of another.
+        is_lost = ~games.won[rows] & (games.deals[rows] == self._starts.deals[rows])
+        roll = self._rng.random(len(rows))
+        is_rewound = is_lost & (roll < ppo.rewind_lost)
+        is_retried = is_lost & ~is_rewound & (roll < ppo.rewind_lost + ppo.retry_lost)
+        again: Array = is_rewound | is_retried
+        if is_retried.any():
+            self._earlier.put(rows[is_retried], self._starts.take(rows[is_retried]))
+        if again.any():
+            games.put(rows[again], self._earlier.take(rows[again]))
+        return again
 
     def _count(self, games: GameBatch, rows: Array) -> None:
         won = games.won[rows]
@@ -189,6 +199,15 @@ class Curriculum:
         self._tickets = state["tickets"]
         self._starts = state["starts"]
         self._earlier = state["earlier"]
+
+
+def _are_alike(games: GameBatch, others: GameBatch | None) -> bool:
+    """Whether the games of one can be put into the other."""
+    if others is None:
+        return False
+    own, theirs = games.options, others.options
+    names = "max_episode_steps", "illegal_action", "reward"
+    return games.rules == others.rules and all(own[name] == theirs[name] for name in names)
 
 
 def _read(source: str, free_cells: int) -> list[Board]:

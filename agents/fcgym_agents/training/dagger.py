@@ -5,15 +5,15 @@ import numpy as np
 from fcgym import GameBatch
 from fcgym.env import N_ACTIONS
 from fcgym_agents.layout import Array
-from fcgym_agents.training.dataset import (
+from fcgym_agents.training.imitation import (
     NO_ACTION,
     Dataset,
+    Imitation,
     demonstrations,
     for_the_solver,
     joined,
     labelled,
 )
-from fcgym_agents.training.imitation import ImitationTrainer
 
 LOST_DISTANCE = 60
 """The distance taught for a position that cannot be won: farther than nearly any that can."""
@@ -23,7 +23,7 @@ _LAST_MOVES = 10
 _STEPS_FOLLOWED = 6
 
 
-class DAggerTrainer(ImitationTrainer):
+class DAgger(Imitation):
     def gather(self, games: GameBatch) -> Dataset:
         half = len(games) // 2
         width = self.config.teacher.beam_width

@@ -15,10 +15,10 @@ MAX_GRADIENT_NORM = 1.0
 _STEPS_A_ROUND = 16
 
 
-class DistillationTrainer(Trainer):
-    def setup(self, teacher: str = "policy", games: int = 512) -> None:
+class Distillation(Trainer):
+    def setup(self, teacher: str = "fcgym:policy", games: int = 512) -> None:
         """The teacher sees the games in its own observation."""
-        network, self.teacher_observation, _ = stored_network(weights_at(teacher))
+        network, self.teacher_observation = stored_network(weights_at(teacher))
         self.teacher = network.to(device_of(self.network)).eval()
         self.games = self.curriculum.new_games(games)
 

@@ -7,33 +7,27 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from fcgym.jobs import (
-    StorageError,
-    check_same,
-    dump_stamped,
-    lock_folder,
-    parse_stamped,
-    write_atomically,
-)
-from fcgym_agents import checkpoints, parts
-from fcgym_agents.checkpoints import BEST, RUN
+from fcgym.jobs import StorageError, check_same, dump_stamped, lock_folder, write_atomically
+from fcgym_agents import checkpoints, plugins
+from fcgym_agents.checkpoints import BEST, CHECKPOINT, RUN
 from fcgym_agents.history import best_point
 from fcgym_agents.training.config import Config
-from fcgym_agents.training.config_files import as_yaml, checked, read_settings
+from fcgym_agents.training.config_files import CONFIG, as_yaml, checked, read_config, read_run
 from fcgym_agents.training.snapshot import Snapshot
 
-CONFIG = "config.yaml"
-CHECKPOINT = "checkpoint.safetensors"
 _LIBRARIES = ("gymnasium", "numba", "numpy", "torch", "stable-baselines3", "sb3-contrib")
 _MAY_CHANGE = {"threads", "device"}
 
 
-def _read_run(folder: Path) -> dict[str, Any]:
-    return parse_stamped((folder / RUN).read_bytes(), "run", folder / RUN, "config")
+def steps_in(folder: Path) -> int:
+    """How far the run in a folder has come, or -1 if there is none."""
+    with contextlib.suppress(StorageError, OSError):
+        return int(checkpoints.description(folder / CHECKPOINT)["spent"]["steps"])
+    return 0 if (folder / RUN).exists() else -1
 
 
 def stored_settings(folder: Path) -> dict[str, Any]:
-    return checked(_read_run(folder)["config"], folder / RUN).model_dump()
+    return checked(read_run(folder)["config"], folder / RUN).model_dump()
 
 
 def _check_resumable(folder: Path, config: Config) -> None:
@@ -43,17 +37,14 @@ def _check_resumable(folder: Path, config: Config) -> None:
     stored = stored_settings(folder)
     anew = f"to go on from its best weights in a new run, use --start-from {folder}"
     if (folder / CONFIG).exists():
-        edited = checked(read_settings(folder / CONFIG), folder / CONFIG).model_dump()
-        masked = edited["network"]["masked_features"]
-        if "card_beneath" not in stored["network"]["masked_features"]:  # its migration drops that
-            masked[:] = [name for name in masked if name != "card_beneath"]
+        edited = checked(read_config(folder / CONFIG), folder / CONFIG).model_dump()
         try:
             check_same(folder, stored, edited)
         except StorageError as error:
             raise StorageError(f"{CONFIG} has been edited: {error}. Undo that, or {anew}") from None
     check_same(folder, fixed(stored), fixed(config.model_dump()))
     if not (folder / CHECKPOINT).exists() and (folder / BEST).exists():
-        curve = checkpoints.load(folder)[1]["curve"]
+        curve = checkpoints.description(folder)["curve"]
         if curve and curve[-1]["steps"]:
             raise StorageError(f"{folder} cannot be resumed, as it has no {CHECKPOINT}; {anew}")
 
@@ -95,8 +86,8 @@ class RunFolder:
             self._is_locked = True
 
     def _warn_of_edits(self) -> None:
-        stored = _read_run(self.path)["sources"]
-        now = parts.source_checksums(self._config.own_parts(), self.path)
+        stored = read_run(self.path)["sources"]
+        now = plugins.source_checksums(self._config.own_parts(), self.path)
         for module in stored:
             if now.get(module, stored[module]) != stored[module]:
                 warnings.warn(
@@ -110,14 +101,16 @@ class RunFolder:
         self._lock()
         self._describe()
         self._save_best(snapshot)
-        steps = snapshot.about["curve"][-1]["steps"]
+        steps = snapshot.about["spent"]["steps"]
         self._write(CHECKPOINT, snapshot.tensors, snapshot.about | {"steps": steps})
 
     def _save_best(self, snapshot: Snapshot) -> None:
         """With the whole curve so far, even where the weights are from earlier."""
         point = snapshot.about["curve"][-1]
         best = self._best and best_point(self._best.about)
-        if self._best is None or not best or point["win_rate"] >= best["win_rate"]:
+        steps = snapshot.about["spent"]["steps"]
+        is_better = best and steps == point["steps"] and point["win_rate"] >= best["win_rate"]
+        if self._best is None or not best or is_better:
             weights = checkpoints.only_network(snapshot.tensors)
             self._best = Snapshot(weights, snapshot.about | {"steps": point["steps"]})
             best = point
@@ -125,7 +118,8 @@ class RunFolder:
         self._write(BEST, self._best.tensors, about)
 
     def _write(self, name: str, tensors: dict[str, Any], about: dict[str, Any]) -> None:
-        own = {"env_id": self._config.env.id, "config": self._config.model_dump()}
+        own: dict[str, Any] = {"env_id": self._config.env.id, "config": self._config.model_dump()}
+        own["sources"] = read_run(self.path)["sources"]
         checkpoints.save(self.path / name, tensors, about | own)
 
     def _describe(self) -> None:
@@ -137,7 +131,7 @@ class RunFolder:
                 "env_id": config.env.id,
                 "config": config.model_dump(),
                 "versions": versions | {"python": platform.python_version()},
-                "sources": parts.source_checksums(config.own_parts()),
+                "sources": plugins.source_checksums(config.own_parts()),
             }
             write_atomically(self.path / RUN, dump_stamped("run", content).encode())
         if not (self.path / CONFIG).exists():

@@ -9,7 +9,8 @@ from torch import nn
 from fcgym import GameBatch
 from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym_agents.layout import Array
-from fcgym_agents.networks.protocol import NotFiniteError, device_of
+from fcgym_agents.networks.compiled import NotFiniteError
+from fcgym_agents.networks.protocol import device_of
 from fcgym_agents.sb3_policy import CardPolicy
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.curriculum import Curriculum
@@ -33,7 +34,7 @@ class _CurriculumEnv(FreeCellVecEnv):
         return self.batch.observe()
 
     def step_async(self, actions: Array) -> None:
-        self._curriculum.before_step(self.batch)
+        self._curriculum.restart(self.batch, [])  # which keeps positions to rewind to
         super().step_async(actions)
 
     def restart(self, rows: Array) -> None:

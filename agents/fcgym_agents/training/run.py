@@ -3,28 +3,36 @@
 import contextlib
 import numbers
 import time
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from fcgym_agents import checkpoints, parts
+from fcgym import Usage
+from fcgym.jobs import StorageError
+from fcgym_agents import checkpoints, plugins
 from fcgym_agents.history import Curve, as_earlier, describe_validation
 from fcgym_agents.loading import weights_at
+from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.growing import start_like
-from fcgym_agents.networks.protocol import NotFiniteError
+from fcgym_agents.training.building import make_trainer, set_up
 from fcgym_agents.training.config import Config
-from fcgym_agents.training.folder import CHECKPOINT, RunFolder
-from fcgym_agents.training.making import make_trainer, set_up
+from fcgym_agents.training.distributed import ProcessGroup, SharedGradients
+from fcgym_agents.training.folder import RunFolder, steps_in
 from fcgym_agents.training.snapshot import Snapshot, restore, take_snapshot
-from fcgym_agents.training.team import SharedGradients, Team
+from fcgym_agents.training.stopping import StopRequest
 from fcgym_agents.training.trainer import scheduled
 from fcgym_agents.training.validation import validate
 
 Callback = Callable[[dict[str, float], int], object]
 Progress = Callable[[int, Curve], None]
+
+_SECONDS_BETWEEN_SAVES = 60
+_MOST_TIME_FOR_SAVING = 0.05
 
 
 def train(
@@ -39,19 +47,24 @@ def train(
 
     After each round, `progress` gets the steps so far and the curve so far. `callback` gets all
     that TensorBoard gets: a dict of metrics, and the step. Under torchrun, every process calls
-    this, and only the first calls those two.
+    this, and only one calls those two. On Ctrl-C or SIGTERM it ends its round, saves, and stops.
 
     Raises:
         ValueError: for a wrong part or folder, before anything is written; or if it diverges.
     """
-    parts.refuse_while_importing()
+    plugins.refuse_while_importing()
     out = Path(out)
+    group = ProcessGroup.join()
+    group.elect(steps_in(out))
+    if resume and group.leads and not out.exists():
+        warnings.warn(f"{out} has no run to resume, so a new one begins", stacklevel=2)
     with contextlib.ExitStack() as held:
-        run = _Run(config, RunFolder(out, config, resume, held), Team.join(), held)
-        if run.team.leads:
+        held.enter_context(torch_threads(config.threads))
+        run = Run(config, RunFolder(out, config, resume or group.was_restarted, held), group, held)
+        if group.leads:
             run.listeners = progress, callback
         try:
-            run.train()
+            run.train(held.enter_context(StopRequest()))
         except NotFiniteError as error:
             if not run.curve:
                 raise
@@ -59,129 +72,227 @@ def train(
                 f"training diverged after step {run.curve[-1]['steps']:,}: {error}. {out} keeps "
                 "the weights up to that step. Try a lower optimiser.learning_rate"
             ) from None
-        except OSError as error:
+        except (OSError, KeyboardInterrupt, SystemExit) as error:
             if (out / checkpoints.RUN).exists():
-                error.filename = error.filename or str(out)
                 error.add_note(f"the run so far is in {out}, and --resume goes on from there")
             raise
     validation = describe_validation(config.model_dump())
     return [point | {"validation": validation} for point in run.curve]
 
 
-class _Run:
+@contextlib.contextmanager
+def torch_threads(n_threads: int | None) -> Iterator[None]:
+    callers = torch.get_num_threads()
+    torch.set_num_threads(n_threads or callers)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(callers)
+
+
+class _RoundReport(NamedTuple):
+    """What each process tells the others."""
+
+    steps: int
+    metrics: dict[str, float]
+    stage: int
+    usage: Usage
+    teachers: set[str]
+    n_backward_passes: int
+    weights: str
+    wants_to_save: bool
+    signal: int | None
+
+
+class Run:
     def __init__(
-        self, config: Config, folder: RunFolder, team: Team, held: contextlib.ExitStack
+        self, config: Config, folder: RunFolder, group: ProcessGroup, held: contextlib.ExitStack
     ) -> None:
-        self.team = team
         self.curve: Curve = []
         self.listeners: tuple[Progress | None, Callback | None] = None, None
+        self.spent: dict[str, Any] = {"steps": 0, "seconds": 0, "moves": 0, "solver": False}
+        self.spent["teacher"] = None
         self._config = config
         self._folder = folder
+        self._group = group
         self._held = held
-        self._steps = 0
         self._earlier: dict[str, Any] | None = None
         self._writer: SummaryWriter | None = None
+        self._teachers: set[str] = set()
+        self._stop = StopRequest()
 
-        checkpoint = team.by_leader(folder.open)
-        self._trainer = make_trainer(config, folder.path if folder.resumes else None, team)
+        checkpoint = group.by_leader(folder.open)
+        with checkpoints.noting_teachers(self._teachers):
+            self.trainer = make_trainer(config, folder.path if folder.resumes else None, group)
         if checkpoint is None:
             self._start()
         else:
             self._resume(checkpoint)
-        self._gradients = SharedGradients(self._trainer.optimiser) if team.size > 1 else None
-        self._started = time.perf_counter() - (self.curve[-1]["seconds"] if self.curve else 0)
+        self._gradients = SharedGradients(self.trainer.network, group) if group.size > 1 else None
+        self._started: float = time.perf_counter() - self.spent["seconds"]
+        self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
     def _start(self) -> None:
-        self._earlier = self.team.by_leader(self._load_start)
-        self.team.share_weights(self._trainer.network)
-        set_up(self._trainer, self.team.rank)
+        self._earlier = self._group.by_leader(self._load_start)
+        self._group.share_weights(self.trainer.network, self._group.leader)
+        with Usage().counting() as usage, checkpoints.noting_teachers(self._teachers):
+            set_up(self.trainer, self._group.rank)
+        self._spend(0, self._group.gather(usage), self._group.gather(self._teachers))
 
     def _load_start(self) -> dict[str, Any] | None:
         if not self._config.start_from:
             return None
         path = weights_at(self._config.start_from)
         tensors, about = checkpoints.load(path)
-        start_like(self._trainer.network, tensors, about["config"]["network"], path)
+        start_like(self.trainer.network, tensors, about["config"]["network"], path)
         return as_earlier(about)
 
     def _resume(self, checkpoint: Snapshot) -> None:
-        trainer, about = self._trainer, checkpoint.about
+        trainer, about = self.trainer, checkpoint.about
         self.curve = about["curve"]
+        self.spent = about["spent"]
         self._earlier = about["earlier"]
-        self._steps = self.curve[-1]["steps"] if self.curve else 0
         trainer.curriculum.stage = about["stage"]
-        trainer.curriculum.steps = self._steps
-        set_up(trainer, self.team.rank, self._steps)
-        restore(trainer, checkpoint, self.team.rank, self._folder.path / CHECKPOINT)
+        trainer.curriculum.steps = self.spent["steps"]
+        with checkpoints.noting_teachers(self._teachers):
+            set_up(trainer, self._group.rank, self.spent["steps"])
+        earlier_teachers = set((self.spent["teacher"] or "").split(","))
+        if about["knows_teachers"] and not self._teachers <= earlier_teachers:
+            raise StorageError(
+                f"{self._folder.path} began with another teacher: the weights that its algorithm "
+                "loads have changed since. Put those back, or begin a new run"
+            )
+        restore(trainer, checkpoint, self._group.rank, self._folder.path / checkpoints.CHECKPOINT)
 
-    def train(self) -> None:
+    def train(self, stop: StopRequest) -> None:
+        self._stop = stop
         config = self._config
         if not self.curve:
             self._first_round()
         while self.curve[-1]["steps"] < config.steps:
             every = config.validation.every
             end = min((self.curve[-1]["steps"] // every + 1) * every, config.steps)
-            while self._steps < end:
-                self._log(self._round(), self._steps)
-            self._save(self._validated())
+            while self.spent["steps"] < end:
+                self._after_round(*self.round())
+            self._validate()
+            self._save(self._snapshot())
+            self._log_validation(self.curve[-1])
 
     def _first_round(self) -> None:
         """Step 0 is written only once a round has shown that the algorithm works."""
-        start = self._validated()
+        self._validate()
+        start = self._snapshot(copies=True)
         try:
-            metrics = self._round()
+            outcome = self.round()
         except NotFiniteError:
             self._save(start)
             raise
-        take_snapshot(self._trainer, self.team)  # a state may have grown in that round
+        self._snapshot()  # a state may have grown in that round
         self._save(start)
-        self._log(metrics, self._steps)
+        self._log_validation(self.curve[0])
+        self._after_round(*outcome)
 
-    def _round(self) -> dict[str, float]:
-        trainer, rates = self._trainer, self._config.optimiser
+    def round(self) -> tuple[dict[str, float], list[_RoundReport]]:
+        trainer, rates = self.trainer, self._config.optimiser
         started = time.perf_counter()
-        done = self._steps / self._config.steps
+        done = self.spent["steps"] / self._config.steps
         rate = scheduled(rates.learning_rate, rates.final_learning_rate, done)
-        for group in trainer.optimiser.param_groups:
-            group["lr"] = rate
-        taken, metrics = _checked_result(self._config.algorithm, trainer.iterate(done))
-        if self._gradients:
-            self._gradients.end_round()
-            self.team.share_weights(trainer.network, only_buffers=True)
+        for parameters in trainer.optimiser.param_groups:
+            parameters["lr"] = rate
+        with Usage().counting() as usage, checkpoints.noting_teachers(self._teachers):
+            result = trainer.iterate(done)
+        steps, metrics = _checked_result(self._config.algorithm, result)
 
-        counts, everyones, stages = zip(
-            *self.team.gather(
-                (taken, metrics | trainer.curriculum.metrics(), trainer.curriculum.stage)
-            ),
-            strict=True,
+        weights = dict(trainer.network.named_parameters())
+        own = _RoundReport(
+            steps,
+            metrics | trainer.curriculum.metrics(),
+            trainer.curriculum.stage,
+            usage,
+            self._teachers,
+            self._gradients.end_round() if self._gradients else 0,
+            checkpoints.checksum(weights) if self._gradients else "",
+            time.monotonic() >= self._next_save,
+            self._stop.signal,
         )
-        self._steps += sum(counts)
-        trainer.curriculum.advance(self._steps, at_least=max(stages))
+        reports = self._group.gather(own)
+        self._keep_in_step(reports)
+        steps = sum(report.steps for report in reports)
+        self._spend(steps, [each.usage for each in reports], [each.teachers for each in reports])
+        trainer.curriculum.advance(self.spent["steps"], at_least=max(r.stage for r in reports))
+
+        everyones = [report.metrics for report in reports]
         names = dict.fromkeys(name for each in everyones for name in each)
         means = {name: float(np.mean([m[name] for m in everyones if name in m])) for name in names}
-        speed = sum(counts) / (time.perf_counter() - started)
-        return {"train/learning_rate": rate, **means, "train/steps_per_second": speed}
+        speed = steps / (time.perf_counter() - started)
+        return {"train/learning_rate": rate, **means, "train/steps_per_second": speed}, reports
 
-    def _validated(self) -> Snapshot:
-        """Add a point to the curve, and take the snapshot that goes with it."""
-        scores = validate(self._trainer, self.team)
-        seconds = round(time.perf_counter() - self._started, 1)
-        self.curve.append({"steps": self._steps, "seconds": seconds, **scores})
-        tensors, about = take_snapshot(self._trainer, self.team)
-        return Snapshot(tensors, about | {"curve": list(self.curve), "earlier": self._earlier})
+    def _keep_in_step(self, reports: list[_RoundReport]) -> None:
+        """A process that made fewer updates than another takes over that one's results."""
+        group, trainer = self._group, self.trainer
+        passes = [report.n_backward_passes for report in reports]
+        busiest = passes.index(max(passes))
+        weights = {each.weights for each in reports if each.n_backward_passes == passes[busiest]}
+        if len(weights) > 1:
+            raise ValueError(
+                f"the processes' weights differ after step {self.spent['steps']:,}. "
+                f"Under torchrun, {self._config.algorithm} may change them only by the gradients "
+                "of backward(), with the same settings in each process"
+            )
+        is_even = min(passes) == max(passes)
+        group.share_weights(trainer.network, busiest, only_buffers=is_even)
+        if not is_even:
+            trainer.optimiser.load_state_dict(group.by_rank(busiest, trainer.optimiser.state_dict))
+
+    def _spend(self, steps: int, usages: list[Usage], teachers: list[set[str]]) -> None:
+        spent = self.spent
+        spent["steps"] += steps
+        if spent["moves"] is not None:
+            spent["moves"] += sum(usage.moves for usage in usages)
+        if any(usage.solver for usage in usages):
+            spent["solver"] = True
+        known = filter(None, (spent["teacher"] or "").split(","))
+        spent["teacher"] = ",".join(sorted(set(known).union(*teachers))) or None
+
+    def _after_round(self, metrics: dict[str, float], reports: list[_RoundReport]) -> None:
+        signal = next((report.signal for report in reports if report.signal), None)
+        if signal or any(report.wants_to_save for report in reports):
+            self._save(self._snapshot())
+        self._log(metrics, self.spent["steps"])
+        if signal:
+            self._stop.stop_for(signal)
+
+    def _validate(self) -> None:
+        scores = validate(self.trainer, self._group)
+        self.curve.append({"steps": self.spent["steps"], "seconds": self._seconds(), **scores})
+
+    def _seconds(self) -> float:
+        return round(time.perf_counter() - self._started, 1)
+
+    def _snapshot(self, copies: bool = False) -> Snapshot:
+        self._saving_since = time.monotonic()
+        tensors, about = take_snapshot(self.trainer, self._group, copies)
+        spent = self.spent | {"seconds": self._seconds()}
+        run = {"curve": list(self.curve), "earlier": self._earlier, "spent": spent}
+        return Snapshot(tensors, about | run | {"knows_teachers": True})
 
     def _save(self, snapshot: Snapshot) -> None:
-        self.team.by_leader(lambda: self._folder.save(snapshot))
-        point = snapshot.about["curve"][-1]
+        if not checkpoints.are_numbers(checkpoints.only_network(snapshot.tensors)):
+            raise NotFiniteError("the weights are NaN")
+        self._group.by_leader(lambda: self._folder.save(snapshot))
+        now = time.monotonic()
+        pause = (now - self._saving_since) / _MOST_TIME_FOR_SAVING
+        self._next_save = now + max(_SECONDS_BETWEEN_SAVES, pause)
+
+    def _log_validation(self, point: dict[str, Any]) -> None:
         scores = {f"validation/{name}": point[name] for name in ("win_rate", "mean_length")}
         self._log(scores, point["steps"])
 
     def _log(self, metrics: dict[str, float], step: int) -> None:
-        if not self.team.leads:
+        if not self._group.leads:
             return
-        if self._writer is None:
-            purge_step = self.curve[-1]["steps"] + 1 if step else 0
-            writer = SummaryWriter(str(self._folder.path / "tensorboard"), purge_step=purge_step)
+        if self._writer is None:  # what a killed run logged after its checkpoint is dropped
+            writer = SummaryWriter(str(self._folder.path / "tensorboard"), purge_step=step)
             self._writer = self._held.enter_context(writer)
         for name, value in metrics.items():
             self._writer.add_scalar(name, value, step)
@@ -203,6 +314,6 @@ def _checked_result(algorithm: str, result: Any) -> tuple[int, dict[str, float]]
         raise ValueError(f"{wanted}, not a {type(metrics).__name__}")
     numeric = {}
     for name, value in metrics.items():
-        with parts.naming_faults(f"{wanted}, and {name!r} is no number"):
+        with plugins.naming_faults(f"{wanted}, and {name!r} is no number"):
             numeric[str(name)] = float(value.item() if hasattr(value, "item") else value)
     return int(steps), numeric

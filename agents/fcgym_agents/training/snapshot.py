@@ -1,15 +1,17 @@
 """All that a run needs to go on from a moment, as tensors and a description."""
 
+import random
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor
 
-from fcgym_agents import checkpoints, parts
+from fcgym_agents import checkpoints, plugins
 from fcgym_agents.networks.protocol import device_of
-from fcgym_agents.training import streams
+from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.packing import Packer, Unpacker
-from fcgym_agents.training.team import Team
 from fcgym_agents.training.trainer import Trainer
 
 _OPTIMISER = "optimiser."
@@ -20,14 +22,19 @@ class Snapshot(NamedTuple):
     about: dict[str, Any]
 
 
-def take_snapshot(trainer: Trainer, team: Team) -> Snapshot:
-    """`state` has an entry for each process."""
-    packer = Packer(f"state.{team.rank}.", trainer.curriculum.options)
-    with parts.naming_faults(f"algorithm {trainer.config.algorithm}: state_dict"):
-        own_state = {"trainer": packer.pack(trainer.state_dict())}
-    own_state["curriculum"] = packer.pack(trainer.curriculum.state_dict())
-    own_state["streams"] = packer.pack(streams.states_of(trainer))
-    everyone = team.gather((own_state, packer.tensors))
+def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -> Snapshot:
+    """`state` has an entry for each process. Unless it `copies`, it holds only until a round."""
+    options = trainer.curriculum.options
+    packers = {
+        name: Packer(f"state.{group.rank}.{name}.", options, copies)
+        for name in ("trainer", "curriculum", "streams")
+    }
+    with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: state_dict"):
+        own_state = {"trainer": packers["trainer"].pack(trainer.state_dict())}
+    own_state["curriculum"] = packers["curriculum"].pack(trainer.curriculum.state_dict())
+    own_state["streams"] = packers["streams"].pack(random_states(trainer))
+    own_tensors = {name: t for packer in packers.values() for name, t in packer.tensors.items()}
+    everyone = group.gather((own_state, own_tensors))
 
     tensors = checkpoints.network_tensors(trainer.network)
     for index, state in trainer.optimiser.state_dict()["state"].items():
@@ -58,7 +65,44 @@ def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None
         return
     unpacker = Unpacker(tensors, trainer.curriculum.options, device_of(trainer.network))
     state = {name: unpacker.unpack(packed) for name, packed in about["state"][rank].items()}
-    with parts.naming_faults(f"algorithm {trainer.config.algorithm}: load_state_dict"):
+    with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: load_state_dict"):
         trainer.load_state_dict(state["trainer"])
     trainer.curriculum.load_state_dict(state["curriculum"])
-    streams.restore(trainer, state["streams"])
+    set_random_states(trainer, state["streams"])
+
+
+def derived_seed(*entropy: int) -> int:
+    """Derived seeds are far apart, so runs with adjacent seeds share no env's stream."""
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+
+
+def seed_all(trainer: Trainer, rank: int, steps: int) -> None:
+    seed = derived_seed(trainer.config.seed, 1 + steps, rank)
+    trainer.rng = np.random.default_rng([seed, 1])
+    trainer.curriculum.reseed(seed)
+    torch.manual_seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 (Stable-Baselines3 draws from it)
+    random.seed(seed)
+
+
+def random_states(trainer: Trainer) -> dict[str, Any]:
+    states = {
+        "trainer": trainer.rng.bit_generator.state,
+        "torch": torch.get_rng_state().numpy(),
+        "numpy": np.random.get_state(legacy=False),  # noqa: NPY002
+        "python": random.getstate(),
+    }
+    device = device_of(trainer.network)
+    if device.type == "cuda":
+        states["cuda"] = torch.cuda.get_rng_state(device).numpy()
+    return states
+
+
+def set_random_states(trainer: Trainer, states: dict[str, Any]) -> None:
+    trainer.rng.bit_generator.state = states["trainer"]
+    torch.set_rng_state(torch.from_numpy(states["torch"]))
+    np.random.set_state(states["numpy"])  # noqa: NPY002
+    random.setstate(states["python"])
+    device = device_of(trainer.network)
+    if device.type == "cuda" and "cuda" in states:
+        torch.cuda.set_rng_state(torch.from_numpy(states["cuda"]), device)

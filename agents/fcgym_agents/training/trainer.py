@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from fcgym_agents.layout import Array
+from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.protocol import (
-    NotFiniteError,
     Output,
     device_of,
     in_precision,
@@ -49,7 +49,7 @@ class Trainer:
     def check(cls, config: Config) -> None:
         """Raise a ValueError for settings that this algorithm cannot work with."""
         if config.network.kind == "mlp":
-            raise ValueError("network.kind 'mlp' needs algorithm 'ppo' or 'maskable_ppo'")
+            raise ValueError("network.kind 'mlp' needs algorithm 'maskable_ppo'")
 
     def setup(self) -> None:
         """Called once, with the config's `algorithm_args` as keywords; on resuming too."""
@@ -62,11 +62,14 @@ class Trainer:
         raise NotImplementedError("a trainer needs a method iterate")
 
     def state_dict(self) -> dict[str, Any]:
-        """What an exact resume needs: numbers, text, arrays, tensors and GameBatches, nested."""
+        """What an exact resume needs: numbers, text, arrays, tensors and GameBatches.
+
+        They may be nested in plain dicts, lists and tuples.
+        """
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take up a `state_dict`, after `setup`. Its tensors come on the network's device."""
+        """Take up a `state_dict`, after `setup`. A GPU's tensors come on the network's device."""
 
     def tensor(self, array: Array) -> Tensor:
         """An array as a tensor on the network's device."""

@@ -15,7 +15,7 @@ from fcgym.env import N_ACTIONS
 from fcgym_agents.agents.best_first import best_first
 from fcgym_agents.agents.priorities import by_value
 from fcgym_agents.layout import Array
-from fcgym_agents.networks.protocol import Output
+from fcgym_agents.networks.protocol import Output, as_prediction
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.trainer import Trainer, means, refuse_win_rates
 
@@ -32,7 +32,7 @@ class Lessons(NamedTuple):
     """Which line each is from."""
 
 
-class TreeSearchTrainer(Trainer):
+class TreeSearch(Trainer):
     @classmethod
     def check(cls, config: Config) -> None:
         super().check(config)
@@ -51,7 +51,9 @@ class TreeSearchTrainer(Trainer):
 
     def iterate(self, done: float) -> tuple[int, dict[str, float]]:
         starts = self.curriculum.new_games(self.n_games).with_options(max_episode_steps=None)
-        trees = best_first(starts, self.evaluate, self.expansions, by_value)
+        trees = best_first(
+            starts, lambda games: as_prediction(self.evaluate(games)), self.expansions, by_value
+        )
 
         # The values learn from the network's own games, and from the wins that the search adds.
         rescued = [i for i, tree in enumerate(trees) if tree.win and tree.win is not tree.own_game]

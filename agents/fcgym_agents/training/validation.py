@@ -5,24 +5,26 @@ import numpy as np
 from fcgym import Deals
 from fcgym.evaluation import AgentError, play_games
 from fcgym_agents import checkpoints
-from fcgym_agents.networks.protocol import NotFiniteError
+from fcgym_agents.agents.learned import CompiledModel, Model
+from fcgym_agents.networks.building import compiled
+from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.stored import agent_of
-from fcgym_agents.training import streams
-from fcgym_agents.training.team import Team
+from fcgym_agents.training.distributed import ProcessGroup
+from fcgym_agents.training.snapshot import random_states, set_random_states
 from fcgym_agents.training.trainer import Trainer
 
 
-def validate(trainer: Trainer, team: Team) -> dict[str, float]:
+def validate(trainer: Trainer, group: ProcessGroup) -> dict[str, float]:
     """It leaves the random streams as they were, so how often it runs changes nothing."""
     if not checkpoints.are_numbers(trainer.network.state_dict()):
         raise NotFiniteError("the weights are NaN")
     config = trainer.config
-    before = streams.states_of(trainer)
-    own_deals = list(Deals.parse(config.validation.deals))[team.rank :: team.size]
+    before = random_states(trainer)
+    own_deals = list(Deals.parse(config.validation.deals))[group.rank :: group.size]
     own_games = _play(trainer, own_deals) if own_deals else []
-    streams.restore(trainer, before)
+    set_random_states(trainer, before)
 
-    games = [game for part in team.gather(own_games) for game in part]
+    games = [game for part in group.gather(own_games) for game in part]
     if not games:
         raise ValueError(
             f"validation.deals: none of {config.validation.deals} counts in {config.env.id}"
@@ -38,9 +40,11 @@ def _play(trainer: Trainer, deals: list[int]) -> list[tuple[bool, int]]:
     config = trainer.config
     env, validation = config.env, config.validation
     observation = trainer.curriculum.options["observation"]
+    kernel = compiled(trainer.network)
+    model = CompiledModel(kernel, "", lambda: trainer.network) if kernel else Model(trainer.network)
     agent = agent_of(
         config.model_dump(),
-        trainer.network,
+        model,
         observation,
         trainer.learns_distances,
         validation.agent,

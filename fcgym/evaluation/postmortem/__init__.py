@@ -1,1 +1,1 @@
-"""One game as a page: where it was lost, and how it could have been won."""
+"""Games as a page: where each was lost, and how it could have been won."""

@@ -1,149 +1,180 @@
-"""All that the page shows of a game, as plain data."""
+"""All that the page shows of a game, as plain data. The page's script makes the moves."""
 
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
-from fcgym.evaluation.mistakes import bracket_losses, find_mistakes
-from fcgym.evaluation.positions import PlayedGames
-from fcgym.game.board import Board, card_moved
-from fcgym.game.move import Move, unpack
+from fcgym.evaluation.games import GameRecord
+from fcgym.evaluation.mistakes import UNKNOWN, Mistake, MistakeFinder
+from fcgym.evaluation.opinions import Opinions
+from fcgym.evaluation.positions import PlayedGame
+from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.game.move import format_packed, unpack
+from fcgym.game.replay import spell_out_packed
 from fcgym.game.rules import Rules
 
-_MOVE_NODES = 100_000
-"""For each legal move's verdict. A game has some hundreds of them."""
-
-
-class Opinion(NamedTuple):
-    """What a network makes of a position."""
-
-    probabilities: Array
-    estimate: str
+_MOVE_NODES = (1000, 10_000, 100_000)
+"""For each legal move's verdict, in rounds. A game has some hundreds of them."""
+_SECONDS = 9
+"""After which moves that are not settled stay unknown."""
+_BEAM_WIDTH = 1024
+_BOARD_BEGINS = "Foundations: "
 
 
 class Subject(NamedTuple):
+    """A game, and what is already known of it."""
+
     title: str
-    start: Board
-    moves: Array
-    """Packed, and legal."""
+    game: PlayedGame
     rules: Rules
-    record: Mapping[str, Any]
-    """Its line of games.jsonl, or any of `loss`, `illegal_move`, `mistake` and `transcript`."""
+    cause: str | None = None
+    """Why it was lost."""
+    mistake: Mistake | None = None
+    transcript: Iterable[Mapping[str, Any]] | None = None
+    estimate: str | None = None
+    values: list[float] | None = None
+    chances: list[list[int]] | None = None
 
 
-def analyse(
-    subject: Subject, max_nodes: int, network: Callable[[GameBatch], Opinion] | None = None
-) -> dict[str, Any]:
-    games = PlayedGames([subject.start], [subject.moves], subject.rules)
-    game, length = games.games[0], int(games.lengths[0])
-    winnable, lost = (int(each[0]) for each in bracket_losses(games, max_nodes))
-    mistake = {}
-    if not game.end.is_won:
-        (mistake,) = find_mistakes([subject.start], [subject.moves], subject.rules, max_nodes)
-        stored = subject.record.get("mistake", {})
-        if mistake["kind"] == "unknown" and "index" in stored:  # it may have searched deeper
-            mistake = dict(stored)
-            winnable = int((game.indices < stored["index"]).sum())
-            lost = winnable + 1
+def subject_of(record: GameRecord, settings: EvaluationSettings) -> Subject:
+    return Subject(
+        f"Deal {record.deal}, {record.agent}",
+        record.replayed(settings),
+        record.rules(settings),
+        "; ".join(filter(None, (record.loss, record.illegal_move))),
+        record.mistake,
+        record.transcript,
+        settings.agents[record.agent].estimate,
+        record.values,
+        record.chances,
+    )
 
-    positions = []
-    turns = _turns_by_decision(subject.record.get("transcript", ()), length)
-    for n in range(length + 1):
-        here = games.after([0], [n])
-        played = unpack(int(game.moves[game.indices[n]])) if n < length else None
-        position = _shown(games.board(0, n), played)
-        position["verdict"] = _verdict(n, winnable, lost)
-        known = {int(game.actions[n]): _verdict(n + 1, winnable, lost)} if played else {}
-        position["moves"] = _legal_moves(here, n >= lost, known, max_nodes)
-        position["turns"] = turns[n]
-        if network and not here.over[0]:
-            _add_opinion(position, network(here))
-        positions.append(position)
 
-    has_line = not game.end.is_won and winnable >= 0
+def with_opinions(
+    subject: Subject, estimate: str, network: Callable[[GameBatch], tuple[Array, Array]]
+) -> Subject:
+    """`network` gives the probabilities and the values of some positions."""
+    game, opinions = subject.game, Opinions(least_chance=0.0005)
+    if game.length:
+        positions = game.games(np.arange(game.length), subject.rules)
+        opinions.add(np.zeros(game.length, np.int64), network(positions))
+    return subject._replace(estimate=estimate, **opinions.of_game(0, game.length, is_won=False))
+
+
+def as_known(subject: Subject, n_winnable: int | None) -> dict[str, Any]:
+    """With no search. `n_winnable` of its first positions can be won, and the others cannot."""
+    game, start = subject.game, subject.game.start
+    ending = f"Lost after {game.length} decisions: {subject.cause or 'no reason given'}."
     return {
         "title": subject.title,
         "rules": describe_rules(subject.rules),
-        "ending": _ending(subject.record, game.end.is_won, length),
-        "mistake": mistake,
-        "fatal": winnable if "index" in mistake else None,
-        "positions": positions,
-        "line_from": winnable if has_line else None,
-        "line": _winning_line(games.after([0], [winnable]), max_nodes) if has_line else [],
+        "ending": f"Won in {game.length} decisions." if game.end.is_won else ending,
+        "columns": [" ".join(map(str, column)) for column in start.columns],
+        "cells": [None if card is None else str(card) for card in start.cells],
+        "foundations": start.foundations,
+        **_moves_of(game),
+        "winnable_before": n_winnable or 0,
+        "lost_from": game.length + 1 if n_winnable is None else n_winnable,
+        "mistake": subject.mistake and subject.mistake.stored(),
+        "estimate": subject.estimate,
+        "values": subject.values,
+        "chances": subject.chances,
+        "turns": _turns(subject.transcript or ()),
     }
 
 
-def _verdict(n_decisions: int, winnable: int, lost: int) -> str:
-    if n_decisions <= winnable:
-        return "solvable"
-    return "unsolvable" if n_decisions >= lost else "unknown"
+def _moves_of(game: PlayedGame) -> dict[str, Any]:
+    return {"moves": format_packed(game.moves), "decisions": game.indices.tolist()}
 
 
-def _shown(board: Board, move: Move | None) -> dict[str, Any]:
-    """A board, and the move that is made on it."""
-    return {
-        "columns": [[*map(str, column)] for column in board.columns],
-        "cells": [None if card is None else str(card) for card in board.cells],
-        "foundations": board.foundations,
-        "played": move and {"move": str(move), **_ends_of(board, move)},
+def analyse(
+    subject: Subject, max_nodes: int, progress: Callable[[int], None] = lambda _: None
+) -> dict[str, Any]:
+    """With the verdict of each legal move, and a winning line. `progress` gets a percentage."""
+    deadline = time.monotonic() + _SECONDS
+    game, rules = subject.game, subject.rules
+    finder = MistakeFinder(rules, max_nodes)
+    found = finder.last_win(game)
+    lost_from = found.lost_from
+    n_winnable = 0 if found.actions is None else lost_from
+    mistake = None if game.end.is_won else finder.mistake(game, found)
+    stored = subject.mistake
+    if mistake and mistake.kind == UNKNOWN and stored and stored.index is not None:
+        mistake = stored  # the evaluation searched deeper
+        n_winnable = lost_from = int((game.indices < stored.index).sum()) + 1
+
+    line = None
+    if mistake and found.actions is not None:
+        line = _winning_line(game, lost_from - 1, rules, found.actions)
+        if mistake.index is not None:
+            mistake = mistake._replace(better=str(unpack(int(line.moves[0]))))
+    return as_known(subject._replace(mistake=mistake), n_winnable) | {
+        "lost_from": lost_from,
+        "line": line and _moves_of(line),
+        "legal": _legal_moves(subject, n_winnable, lost_from, max_nodes, deadline, progress),
     }
 
 
-def _ends_of(board: Board, move: Move) -> dict[str, Any]:
-    return {"card": str(card_moved(board, move)), "target": move.target}
+def _winning_line(game: PlayedGame, number: int, rules: Rules, actions: Array) -> PlayedGame:
+    """The beam's win, which is short, or else the one that is known."""
+    (short,) = game.games(np.array([number]), rules).solve(beam_width=_BEAM_WIDTH)
+    if short.verdict == "solvable":
+        actions = np.array(short.actions)
+    moves = spell_out_packed(game.positions[number : number + 1], actions, rules)
+    return PlayedGame(game.board(number), moves)
 
 
 def _legal_moves(
-    game: GameBatch, is_lost: bool, known: Mapping[int, str], max_nodes: int
-) -> list[dict[str, Any]]:
-    _, actions, children, _ = game.children()
-    verdicts: Sequence[str] = ["unsolvable"] * len(actions)
-    if not is_lost:
-        verdicts = children.solve(min(max_nodes, _MOVE_NODES)).verdicts
-    board = game.board(0)
-    moves = []
-    for action, verdict in zip(actions.tolist(), verdicts, strict=True):
-        move = board.move(action)
-        verdict = known.get(action, verdict) if verdict == "unknown" else verdict
-        entry = {"move": str(move), "action": action, "verdict": verdict}
-        moves.append(entry | _ends_of(board, move) | {"played": action in known})
-    return moves
+    subject: Subject,
+    n_winnable: int,
+    lost_from: int,
+    max_nodes: int,
+    deadline: float,
+    progress: Callable[[int], None],
+) -> list[dict[int, str]]:
+    """For each position, the verdict after each legal action. Those nearest the end go first."""
+    game = subject.game
+    parents, actions, children, _ = game.games(np.arange(game.length + 1), subject.rules).children()
+    verdicts = np.where(parents >= lost_from, "unsolvable", "unknown")
+    is_played = actions == np.append(game.actions, -1)[parents]
+    verdicts[is_played & (parents + 1 < n_winnable)] = "solvable"
+    verdicts[is_played & (parents + 1 >= lost_from)] = "unsolvable"
+
+    rounds = [(nodes, parents >= 0) for nodes in _MOVE_NODES]
+    rounds.insert(1, (_MOVE_NODES[-1], parents == lost_from - 1))
+    for nodes, is_chosen in rounds:
+        for row in np.flatnonzero(is_chosen & (verdicts == "unknown"))[::-1].tolist():
+            seconds_left = deadline - time.monotonic()
+            if seconds_left < 0 and nodes > _MOVE_NODES[0]:
+                break
+            (verdicts[row],) = children.take([row]).solve(min(nodes, max_nodes)).verdicts
+            progress(round(100 * min(1 - seconds_left / _SECONDS, 0.99)))
+    progress(100)
+
+    legal: list[dict[int, str]] = [{} for _ in range(game.length + 1)]
+    for parent, action, verdict in zip(parents.tolist(), actions.tolist(), verdicts, strict=True):
+        legal[parent][action] = str(verdict)
+    return legal
 
 
-def _add_opinion(position: dict[str, Any], opinion: Opinion) -> None:
-    position["estimate"] = opinion.estimate
-    for move in position["moves"]:
-        move["probability"] = round(float(opinion.probabilities[move["action"]]), 4)
-
-
-def _turns_by_decision(transcript: Sequence[Any], length: int) -> list[list[Any]]:
-    turns: list[list[Any]] = [[] for _ in range(length + 1)]
+def _turns(transcript: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Each with its position. What a prompt says before the board is kept once."""
+    preambles: dict[str, int] = {}
+    turns = []
     n_decisions = 0
     for turn in transcript:
-        turns[min(n_decisions, length)].append(turn)
+        cut = max(turn["prompt"].find(_BOARD_BEGINS), 0)
+        preamble = preambles.setdefault(turn["prompt"][:cut], len(preambles))
+        said = {key: turn.get(key) for key in ("reply", "reasoning", "refusal")}
+        turns.append(
+            {"at": n_decisions, "preamble": preamble, "prompt": turn["prompt"][cut:], **said}
+        )
         n_decisions += turn["refusal"] is None
-    return turns
-
-
-def _winning_line(game: GameBatch, max_nodes: int) -> list[dict[str, Any]]:
-    (win,) = game.solve(max_nodes, short=True)
-    if win.verdict != "solvable":
-        return []
-    line = []
-    for action in win.actions:
-        line.append(_shown(game.board(0), game.board(0).move(action)))
-        game.step(np.array([action]))
-    return [*line, _shown(game.board(0), None)]
-
-
-def _ending(record: Mapping[str, Any], is_won: bool, length: int) -> str:
-    if is_won:
-        return f"Won in {length} decisions."
-    cause = "; ".join(str(record[key]) for key in ("loss", "illegal_move") if record.get(key))
-    return f"Lost after {length} decisions: {cause or 'no reason given'}."
+    return {"preambles": list(preambles), "each": turns}
 
 
 def describe_rules(rules: Rules) -> str:

@@ -1,9 +1,5 @@
-"use strict";
-const game = JSON.parse(document.getElementById("data").textContent);
-const RANKS = "A23456789TJQK";
+const page = JSON.parse(document.getElementById("data").textContent);
 const SUITS = { C: "\u2663\ufe0e", D: "\u2662", H: "\u2661", S: "\u2660\ufe0e" };
-const FIRST_CELL = 8;
-const HOME = 12;
 const POSITION_VERDICTS = {
   solvable: "\u2713 The game can still be won.",
   unsolvable: "\u2717 The game can no longer be won.",
@@ -11,12 +7,14 @@ const POSITION_VERDICTS = {
 };
 const MOVE_VERDICTS = { solvable: "\u2713 wins", unsolvable: "\u2717 loses", unknown: "? unknown" };
 
-let onLine = false;
-let index = 0;
+let deal, game, positions, line, fatal;
+let at = 0;
+let onLine = null; // the position on the winning line, if that is on show
+const isOpen = { Rules: false, Prompt: true, Reasoning: false, Reply: true };
 
 const byId = (id) => document.getElementById(id);
-const shownPositions = () => (onLine ? game.line : game.positions);
 const cardText = (card) => card[0].replace("T", "10") + SUITS[card[1]];
+const within = (index, list) => Math.max(0, Math.min(Math.trunc(index) || 0, list.length - 1));
 
 function element(tag, text = "", className = "") {
   const made = document.createElement(tag);
@@ -27,7 +25,7 @@ function element(tag, text = "", className = "") {
 
 function cardElement(card, emptyText = "") {
   if (!card) return element("div", emptyText, "card empty");
-  const made = element("div", cardText(card), "DH".includes(card[1]) ? "card red" : "card");
+  const made = element("div", cardText(card), isRed(card) ? "card red" : "card");
   made.dataset.card = card;
   return made;
 }
@@ -43,7 +41,7 @@ function pileElement(name, cards, played, isTarget, emptyText) {
   return pile;
 }
 
-function drawBoard({ columns, cells, foundations, played }) {
+function drawBoard({ columns, cells, foundations }, played) {
   const piles = [..."abcd"].map((name, i) => {
     if (i >= cells.length) return element("div");
     const isTarget = played?.target === FIRST_CELL + i;
@@ -60,118 +58,206 @@ function drawBoard({ columns, cells, foundations, played }) {
   byId("board").replaceChildren(...piles);
 }
 
+function verdictAt(index) {
+  if (index < game.winnable_before) return "solvable";
+  return index >= game.lost_from ? "unsolvable" : "unknown";
+}
+
+// All legal moves, or else those that the evaluation knows something of.
+function knownMoves({ board, played }) {
+  const pairs = game.chances?.[at] ?? [];
+  const chances = new Map();
+  for (let i = 0; i < pairs.length; i += 2) chances.set(pairs[i], pairs[i + 1] / 10);
+  const actions = game.legal ? Object.keys(game.legal[at]).map(Number) : [...chances.keys()];
+  const moves = actions.map((action) => ({
+    ...moveOfAction(board, action),
+    verdict: game.legal?.[at][action],
+    chance: chances.get(action),
+  }));
+  const entryOf = (move) => {
+    if (!moves.some((each) => areAlike(board, each, move))) moves.push({ ...move });
+    return moves.find((each) => areAlike(board, each, move));
+  };
+  if (played) {
+    Object.assign(entryOf(played), { move: played.move, isPlayed: true });
+    entryOf(played).verdict ??= verdictAt(at + 1);
+  }
+  if (at === fatal) entryOf(readMove(board, game.mistake.better)).verdict = "solvable";
+  if (verdictAt(at) === "unsolvable") moves.forEach((move) => (move.verdict = "unsolvable"));
+  return moves.sort((one, other) => (other.chance ?? 0) - (one.chance ?? 0));
+}
+
 function drawMoves(moves) {
-  const hasChances = moves.some((move) => "probability" in move);
+  const hasChances = moves.some((move) => move.chance !== undefined);
   const header = element("tr");
-  const names = ["legal move", "card", "verdict", ...(hasChances ? ["network"] : [])];
-  header.append(...names.map((name) => element("th", name)));
-  const likeliestFirst = [...moves].sort((a, b) => (b.probability ?? 0) - (a.probability ?? 0));
-  const rows = likeliestFirst.map((move) => {
-    const row = element("tr", "", move.played ? "played" : "");
+  const names = [game.legal ? "legal move" : "move", "card", "verdict"];
+  header.append(...[...names, ...(hasChances ? ["network"] : [])].map((name) => element("th", name)));
+  const rows = moves.map((move) => {
+    const row = element("tr", "", move.isPlayed ? "played" : "");
     row.append(
-      element("td", move.played ? `${move.move} (played)` : move.move),
+      element("td", move.isPlayed ? `${move.move} (played)` : move.move),
       element("td", cardText(move.card)),
-      element("td", MOVE_VERDICTS[move.verdict], move.verdict),
+      element("td", MOVE_VERDICTS[move.verdict] ?? "not searched", move.verdict),
     );
-    if (hasChances) row.append(element("td", `${(100 * move.probability).toFixed(1)}%`));
+    if (hasChances) row.append(element("td", `${(move.chance ?? 0).toFixed(1)}%`));
     return row;
   });
   byId("moves").replaceChildren(...(rows.length ? [header, ...rows] : []));
 }
 
-function drawTurns(turns) {
-  const parts = [];
-  const add = (label, text, isOpen) => {
-    const part = element("details");
-    part.open = isOpen;
-    part.append(element("summary", label), element("pre", text));
-    parts.push(part);
-  };
-  for (const turn of turns) {
-    add("Prompt", turn.prompt, false);
-    if (turn.reasoning) add("Reasoning", turn.reasoning, false);
-    add(turn.refusal ? `Reply, refused: ${turn.refusal}` : "Reply", turn.reply ?? "(none)", true);
-  }
-  byId("turns").replaceChildren(...parts);
+// A part that was opened or closed stays so from step to step.
+function turnPart(kind, label, text) {
+  const part = element("details");
+  const summary = element("summary", label);
+  const box = element("pre", text, kind.toLowerCase());
+  part.open = isOpen[kind];
+  box.tabIndex = 0;
+  summary.addEventListener("click", () => (isOpen[kind] = !part.open));
+  part.append(summary, box);
+  return part;
 }
 
-function heading(position) {
-  const last = shownPositions().length - 1;
-  const move = position.played?.move;
-  if (onLine) {
-    return move ? `Winning line, ${index + 1} of ${last}: ${move}` : "Winning line: won";
+function drawTurns(turns) {
+  const parts = turns.flatMap((turn, index) => {
+    const preamble = index === 0 && game.turns.preambles[turn.preamble];
+    const replyLabel = turn.refusal ? `Reply, refused: ${turn.refusal}` : "Reply";
+    return [
+      preamble && turnPart("Rules", "Prompt: the rules", preamble),
+      turnPart("Prompt", "Prompt", turn.prompt),
+      turn.reasoning && turnPart("Reasoning", "Reasoning", turn.reasoning),
+      turnPart("Reply", replyLabel, turn.reply ?? "(none)"),
+    ];
+  });
+  byId("turns").replaceChildren(...parts.filter(Boolean));
+}
+
+function drawTimeline() {
+  const marks = (onLine === null ? positions : line).map((_, index) => {
+    if (onLine !== null) return element("span", "", "solvable");
+    const isRefused = game.turns.each.some((turn) => turn.at === index && turn.refusal);
+    return element("span", "", isRefused ? `${verdictAt(index)} refused` : verdictAt(index));
+  });
+  byId("timeline").replaceChildren(...marks);
+  byId("slider").max = marks.length - 1;
+  byId("slider").value = onLine ?? at;
+}
+
+function heading({ played }) {
+  if (onLine !== null) {
+    if (!played) return "Winning line: won";
+    return `Winning line, ${onLine + 1} of ${line.length - 1}: ${played.move}`;
   }
-  if (!move) return "The last position";
-  return `Decision ${index + 1} of ${last}: ${move}${index === game.fatal ? ", the fatal move" : ""}`;
+  if (!played) return "The last position";
+  const remark = at === fatal ? ", the fatal move" : "";
+  return `Decision ${at + 1} of ${positions.length - 1}: ${played.move}${remark}`;
+}
+
+function estimateText() {
+  const value = onLine === null ? game.values?.[at] : undefined;
+  if (value === undefined) return "";
+  if (game.estimate === "distance") {
+    return `The network expects a win to take ${value.toFixed(1)} decisions.`;
+  }
+  return `The network's value, its expected return: ${value.toFixed(2)}.`;
 }
 
 function draw() {
-  const positions = shownPositions();
-  const position = positions[index];
-  const verdictOf = (each) => each.verdict ?? "solvable";
-  const isWon = position.foundations.every((rank) => rank === RANKS.length);
-  drawBoard(position);
-  drawMoves(position.moves ?? []);
-  drawTurns(position.turns ?? []);
+  const isGame = onLine === null;
+  const position = isGame ? positions[at] : line[onLine];
+  const verdict = isGame ? verdictAt(at) : "solvable";
+  const isWon = position.board.foundations.every((rank) => rank === RANKS.length);
+  const automatic = position.automatic.map(({ move, card }) => `${cardText(card)} (${move})`);
+  drawBoard(position.board, position.played);
+  drawMoves(isGame ? knownMoves(position) : []);
+  drawTurns(isGame ? game.turns.each.filter((turn) => turn.at === at) : []);
+  drawTimeline();
   byId("where").textContent = heading(position);
-  byId("verdict").textContent = isWon ? "\u2713 Won." : POSITION_VERDICTS[verdictOf(position)];
-  byId("verdict").className = verdictOf(position);
-  byId("estimate").textContent = position.estimate ?? "";
-  const lineMoves = game.line.slice(0, -1).map((each) => each.played.move);
-  const showsLine = lineMoves.length && (onLine || index === game.line_from);
-  byId("line-moves").textContent = showsLine
-    ? `A win from decision ${game.line_from + 1}: ${lineMoves.join(" ")}`
+  byId("automatic").textContent = automatic.length
+    ? `Just went home by themselves: ${automatic.join(", ")}.`
     : "";
-  byId("timeline").replaceChildren(...positions.map((each) => element("span", "", verdictOf(each))));
-  byId("slider").max = positions.length - 1;
-  byId("slider").value = index;
-  byId("line").textContent = onLine ? "The game" : "Winning line";
+  byId("verdict").textContent = isWon ? "\u2713 Won." : POSITION_VERDICTS[verdict];
+  byId("verdict").className = verdict;
+  byId("estimate").textContent = estimateText();
+  const showsLine = line.length && (!isGame || at === game.lost_from - 1);
+  byId("line-moves").textContent = showsLine
+    ? `A win from decision ${game.lost_from}: ${game.line.moves}`
+    : "";
+  byId("to-line").textContent = isGame ? "Winning line" : "The game";
 }
 
-function goTo(wanted) {
-  index = Math.max(0, Math.min(wanted, shownPositions().length - 1));
+function open(wanted) {
+  deal = wanted;
+  game = page.games[deal];
+  const columns = game.columns.map((cards) => (cards ? cards.split(" ") : []));
+  positions = positionsAlong({ columns, cells: game.cells, foundations: game.foundations }, game);
+  line = game.line ? positionsAlong(positions[game.lost_from - 1].board, game.line) : [];
+  fatal = game.mistake?.move ? game.decisions.indexOf(game.mistake.index) : null;
+
+  document.title = byId("title").textContent = game.title;
+  byId("ending").textContent = game.ending;
+  byId("rules").textContent = game.rules;
+  byId("to-fatal").disabled = fatal === null;
+  byId("to-line").disabled = !line.length;
+  const { move, kind, better } = game.mistake ?? {};
+  byId("mistake").textContent = move
+    ? `Decision ${fatal + 1} is fatal: the move ${move} (${kind}). The move ${better} wins.`
+    : kind && `No fatal move is named: ${kind}.`;
+  const more = game.more ? [`${game.more} `, element("code", game.command)] : [];
+  byId("more").replaceChildren(...more);
+  // The board keeps the height of its tallest position, so that the buttons stay in place.
+  const heights = [...positions, ...line].flatMap(({ board }) => board.columns.map((c) => c.length));
+  byId("board").style.height = `calc(${Math.max(...heights) + 1} * (1.65rem + 2px) + 3.7rem)`;
+}
+
+function followAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const wanted = address.get("deal");
+  open(Object.hasOwn(page.games, wanted) ? wanted : Object.keys(page.games)[0]);
+  at = within(address.has("fatal") ? fatal : address.get("at"), positions);
+  onLine = address.has("line") && line.length ? within(address.get("line"), line) : null;
   draw();
+}
+
+function show() {
+  draw();
+  history.replaceState(null, "", `#deal=${deal}&at=${at}${onLine === null ? "" : `&line=${onLine}`}`);
+}
+
+function goTo(index) {
+  if (onLine === null) at = within(index, positions);
+  else onLine = within(index, line);
+  show();
 }
 
 const actions = {
   first: () => goTo(0),
-  back: () => goTo(index - 1),
-  next: () => goTo(index + 1),
+  back: () => goTo((onLine ?? at) - 1),
+  next: () => goTo((onLine ?? at) + 1),
   last: () => goTo(Infinity),
-  fatal: () => {
-    if (game.fatal === null) return;
-    onLine = false;
-    goTo(game.fatal);
+  "to-fatal": () => {
+    if (fatal === null) return;
+    onLine = null;
+    goTo(fatal);
   },
-  line: () => {
-    if (!game.line.length) return;
-    onLine = !onLine;
-    goTo(onLine ? 0 : game.line_from);
+  "to-line": () => {
+    if (!line.length) return;
+    onLine = onLine === null ? 0 : null;
+    show();
   },
 };
-const KEYS = { ArrowLeft: "back", ArrowRight: "next", Home: "first", End: "last", f: "fatal", w: "line" };
+const KEYS = {
+  arrowleft: "back", arrowright: "next", home: "first", end: "last", f: "to-fatal", w: "to-line",
+};
 
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
 byId("slider").addEventListener("input", (event) => goTo(Number(event.target.value)));
+window.addEventListener("hashchange", followAddress);
 document.addEventListener("keydown", (event) => {
-  const name = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
-  if (!name || event.ctrlKey || event.metaKey || event.altKey) return;
+  const name = KEYS[event.key.toLowerCase()];
+  const scrollsBox = event.target.tagName === "PRE" && ["first", "last"].includes(name);
+  if (!name || scrollsBox || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   actions[name]();
 });
-
-byId("ending").textContent = game.ending;
-byId("rules").textContent = game.rules;
-byId("fatal").disabled = game.fatal === null;
-byId("line").disabled = !game.line.length;
-if (game.fatal !== null) {
-  const { move, kind, better } = game.mistake;
-  byId("mistake").textContent =
-    `Decision ${game.fatal + 1} is fatal: the move ${move} (${kind}). The move ${better} wins.`;
-} else if (game.mistake.kind) {
-  byId("mistake").textContent = `No fatal move is named: ${game.mistake.kind}.`;
-}
-// The board keeps the height of its tallest position, so that the buttons stay in place.
-const heights = [...game.positions, ...game.line].flatMap((p) => p.columns.map((c) => c.length));
-byId("board").style.minHeight = `calc(${Math.max(...heights) + 1} * (1.65rem + 2px) + 3.7rem)`;
-goTo(location.hash === "#fatal" ? (game.fatal ?? 0) : 0);
+if (page.report) Object.assign(byId("report"), { href: page.report, hidden: false });
+followAddress();

@@ -1,8 +1,7 @@
-"""Puts a game's analysis, the script and the styles into one file."""
+"""Puts the analyses of games, the script and the styles into one file."""
 
 import base64
 import hashlib
-import html
 import json
 import string
 from collections.abc import Mapping
@@ -12,14 +11,18 @@ from typing import Any
 _FOLDER = Path(__file__).parent
 
 
-def game_page(analysis: Mapping[str, Any]) -> bytes:
+def as_json(data: object) -> str:
     """Users' text goes in as JSON, which the script only ever shows as text."""
-    script = (_FOLDER / "page.js").read_text("utf-8")
+    return json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")
+
+
+def games_page(games: Mapping[int, Mapping[str, Any]], report: str | None = None) -> bytes:
+    """`games` are by deal, of which the address chooses one. `report` is a link back."""
+    script = "".join((_FOLDER / name).read_text("utf-8") for name in ("moves.js", "page.js"))
     page = string.Template((_FOLDER / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(analysis["title"]),
         style=(_FOLDER / "page.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=json.dumps(analysis, separators=(",", ":")).replace("<", r"\u003c"),
+        data=as_json({"games": games, "report": report}),
     )
     return page.encode(errors="replace")

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fcgym.env.tasks import task_named
 from fcgym.evaluation.report.tables import MANY_AGENTS, SOLVER_ROW, Curves, Summary
 
 _LONGEST_NAME = 32
@@ -20,6 +21,7 @@ _OTHERS = "0.75"
 """The grey of the agents beyond the best ten."""
 _SIZE = 5.6, 3.4
 _ROW_HEIGHT = 0.19
+_BAND = "a band is the range of the seeds"
 _NOT_RECORDED = "deals that were not recorded"
 # Users' names are shown as typed: a $ in one does not start a formula.
 _STYLE: dict[Any, Any] = {
@@ -43,25 +45,39 @@ def charts(summary: Summary, curves: Curves, kind: str = "png") -> Iterator[Char
     n_rows = len(summary["agents"]) + 1
     drawers: list[tuple[str, str, Callable[..., None], float]] = [
         ("win-rates", "Win rates, with 95% intervals", _win_rates, _ROW_HEIGHT * n_rows + 0.7),
+        ("blunders", "Blunders by the cards left, with 95% intervals", _blunders, 0),
+        ("value", "The share of winnable positions, by a network's value", _value, 0),
+        ("distance", "The share of winnable positions, by a network's distance", _distance, 0),
         ("lengths", "Length against the solver's", _lengths, 0),
         ("budgets", "Search budget against wins", _budgets, 0),
     ]
     for number, (validation, own) in enumerate(_by_validation(curves).items(), 1):
         name = "learning" if number == 1 else f"learning-{number}"
         draw = functools.partial(_learning, curves=own, validation=validation)
-        drawers.append((name, f"Learning curves, validated on {validation}", draw, 0))
+        title = f"Learning curves, validated on {validation}"
+        if not validation.startswith(f"{task_named(summary['settings']['env_id']).name},"):
+            title += ", which is not the task of the table"
+        drawers.append((name, title, draw, 0))
 
     for name, title, draw_on, height in drawers:
-        file = io.BytesIO()
-        with mpl.rc_context(_STYLE):
-            figure = Figure((_SIZE[0], max(_SIZE[1], height)), layout="constrained")
-            axes = figure.add_subplot()
-            axes.grid(alpha=0.25)
-            draw_on(axes, summary, colours)
-            if not axes.has_data():
-                continue
-            figure.savefig(file, format=kind, dpi=160)
-        yield Chart(name, title, file.getvalue())
+        if image := drawn(
+            functools.partial(draw_on, summary=summary, colours=colours), kind, height
+        ):
+            yield Chart(name, title, image)
+
+
+def drawn(draw_on: Callable[[Axes], None], kind: str, height: float = 0) -> bytes | None:
+    """None if there was nothing to draw."""
+    file = io.BytesIO()
+    with mpl.rc_context(_STYLE):
+        figure = Figure((_SIZE[0], max(_SIZE[1], height)), layout="constrained")
+        axes = figure.add_subplot()
+        axes.grid(alpha=0.25)
+        draw_on(axes)
+        if not axes.has_data():
+            return None
+        figure.savefig(file, format=kind, dpi=160)
+    return file.getvalue()
 
 
 def _colours(summary: Summary, curves: Curves) -> dict[str, str]:
@@ -89,8 +105,8 @@ def _label(name: str, longest: int = _LONGEST_NAME) -> str:
 
 def _win_rates(axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None:
     rows = list(summary["agents"].items())
+    rows.sort(key=lambda row: -row[1]["win_rate"])
     if len(rows) > MANY_AGENTS:
-        rows.sort(key=lambda row: -row[1]["win_rate"])
         axes.tick_params(axis="x", top=True, labeltop=True)
     rows.append((SOLVER_ROW, summary["solver"]))
     for row, (name, result) in enumerate(rows):
@@ -119,6 +135,37 @@ def _lines(
     if legend:
         outside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(legend) > 5 else {}
         axes.legend(list(legend), list(legend.values()), fontsize="x-small", **outside)
+
+
+def _blunders(axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None:
+    points: dict[str, list[tuple[float, float]]] = {}
+    for name, agent in summary["agents"].items():
+        if not agent.get("blunders", {}).get("fatal_moves"):
+            continue
+        bins = agent["blunders"]["by_cards_left"]
+        cards = [sum(each["cards_left"]) / 2 for each in bins]
+        points[name] = [(x, 100 * each["rate"]) for x, each in zip(cards, bins, strict=True)]
+        low, high = 100 * np.array([each["interval"] for each in bins]).T
+        if colours[name] != _OTHERS:
+            axes.fill_between(cards, low, high, color=colours[name], alpha=0.15, linewidth=0)
+    _lines(axes, points, colours)
+    highest = max((rate for line in points.values() for _, rate in line), default=1)
+    axes.set(xlabel="cards left", ylabel="fatal moves, of winnable decisions (%)")
+    axes.set(xlim=(53, 0), ylim=(0, 1.5 * highest))
+
+
+def _winnable_by(estimate: str, axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None:
+    points: dict[str, list[tuple[float, float]]] = {
+        name: [(sum(each["value"]) / 2, 100 * each["winnable_share"]) for each in value["by_value"]]
+        for name, agent in summary["agents"].items()
+        if (value := agent.get("value")) and value["estimate"] == estimate and value["lost"]
+    }
+    _lines(axes, points, colours)
+    axes.set(xlabel=f"the network's {estimate}", ylabel="positions that can be won (%)")
+
+
+_value = functools.partial(_winnable_by, "value")
+_distance = functools.partial(_winnable_by, "distance")
 
 
 def _lengths(axes: Axes, summary: Summary, colours: Mapping[str, str]) -> None:
@@ -164,17 +211,42 @@ def _learning(
     colours = dict(colours)
     for name, method in summary["methods"].items():
         if all(points.get(agent) for agent in method["agents"]):
-            seeds = [np.array(points.pop(agent)).T for agent in method["agents"]]
-            steps = min((own for own, _ in seeds), key=max)
-            rates = np.array([np.interp(steps, *seed) for seed in seeds])
-            points[name] = list(zip(steps, rates.mean(axis=0), strict=True))
             colours[name] = next(
                 (c for a in method["agents"] if (c := colours[a]) != _OTHERS), _OTHERS
             )
-            remarks["seeds"] = "a band is the range of the seeds"
-            band = rates.min(axis=0), rates.max(axis=0)
-            axes.fill_between(steps, *band, color=colours[name], alpha=0.25, linewidth=0)
+            points[name] = _band(axes, [points.pop(a) for a in method["agents"]], colours[name])
+            remarks["seeds"] = _BAND
     _lines(axes, points, colours)
     xlabel = "\n".join(["training steps (millions)", *remarks.values()])
     axes.set(xlabel=xlabel, ylabel="validation deals won (%)")
     axes.set_title(textwrap.fill(_label(validation, 120), 70), fontsize="small")
+
+
+def _band(
+    axes: Axes, curves: list[list[tuple[float, float]]], colour: str
+) -> list[tuple[float, float]]:
+    """Draw the range of some seeds' curves, and return their mean."""
+    seeds = [np.array(curve).T for curve in curves]
+    steps = min((own for own, _ in seeds), key=max)
+    rates = np.array([np.interp(steps, *seed) for seed in seeds])
+    axes.fill_between(steps, rates.min(0), rates.max(0), color=colour, alpha=0.25, linewidth=0)
+    return list(zip(steps, rates.mean(axis=0), strict=True))
+
+
+def seed_curves(methods: Mapping[str, list[Any]], title: str, kind: str) -> bytes | None:
+    """Each method has a curve for each seed, as pairs of steps and a win rate."""
+
+    def draw(axes: Axes) -> None:
+        colours = {name: f"C{number}" for number, name in enumerate(methods)}
+        points = {
+            name: _band(
+                axes, [[(x / 1e6, 100 * y) for x, y in seed] for seed in seeds], colours[name]
+            )
+            for name, seeds in methods.items()
+            if all(seeds)
+        }
+        _lines(axes, points, colours)
+        axes.set(xlabel=f"training steps (millions)\n{_BAND}", ylabel="validation deals won (%)")
+        axes.set_title(title, fontsize="small")
+
+    return drawn(draw, kind)

@@ -7,6 +7,8 @@ from html import escape
 from fcgym.evaluation.report.latex import as_latex_text
 from fcgym.evaluation.report.tables import Figure, Table
 
+_CLASSES = {"95% interval": "interval", "remarks": "remarks"}
+
 
 def printable(cell: str) -> str:
     return cell if cell.isprintable() else repr(cell)
@@ -18,18 +20,22 @@ def as_text(table: Table) -> str:
     from rich.text import Text
 
     shown = Grid(box=None, padding=(0, 0, 0, 2), show_header=False)
-    for column in range(len(table.header)):
-        shown.add_column(justify="right" if column else "left")
+    for column, name in enumerate(table.header):
+        shown.add_column(justify="right" if column and name != "remarks" else "left")
     for row in (table.header, *table.rows):
         shown.add_row(*(Text(printable(cell)) for cell in row))
     file = io.StringIO()
     Console(file=file, width=10**6, color_system=None, force_jupyter=False).print(shown)
-    return f"{table.title}\n{file.getvalue().rstrip()}"
+    return "\n".join([table.title, *map(str.rstrip, file.getvalue().splitlines())])
 
 
 def as_html(table: Table, heading: str = "h2") -> str:
     def row(tag: str, cells: list[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+        shown = (
+            f'<{tag} class="{_CLASSES.get(name, "")}">{escape(cell)}</{tag}>'
+            for name, cell in zip(table.header, cells, strict=True)
+        )
+        return f"<tr>{''.join(shown)}</tr>"
 
     rows = "\n".join([row("th", table.header), *(row("td", cells) for cells in table.rows)])
     # The last two classes keep a notebook from reading a $ in a name as a formula.
@@ -45,14 +51,21 @@ def as_csv(table: Table) -> str:
     def values(cell: str) -> tuple[object, ...]:
         if isinstance(cell, Figure):
             return cell.numbers
+        if cell == "-":
+            return (None,)
         name = printable(cell)
         return ("'" + name if name.lstrip()[:1] in ("=", "+", "-", "@") else name,)
 
+    columns = zip(*table.rows, strict=True)
+    widths = [max(len(values(cell)) for cell in column) for column in columns]
     header = []
-    for name, cell in zip(table.header, table.rows[0], strict=True):
-        header += [f"{name}, low", f"{name}, high"] if len(values(cell)) == 2 else [name]
+    for name, width in zip(table.header, widths, strict=True):
+        header += [f"{name}, low", f"{name}, high"] if width == 2 else [name]
+    rows = [[value for name in header for value in values(name)]]
+    for row in table.rows:
+        cells = ((*values(cell), None)[:width] for cell, width in zip(row, widths, strict=True))
+        rows.append([value for cell in cells for value in cell])
     file = io.StringIO()
-    rows = ([value for cell in row for value in values(cell)] for row in (header, *table.rows))
     csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return file.getvalue()
 

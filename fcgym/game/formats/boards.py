@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError, one_of
 from fcgym.game.card import CARDS
-from fcgym.game.constants import HOME, N_COLUMNS
 from fcgym.game.formats.columns import read_columns
 from fcgym.game.formats.deck import DEALT, find_deck
 from fcgym.game.formats.json_board import read_json
@@ -15,6 +14,7 @@ from fcgym.game.formats.rows import DoubtError, read_rows, spread_lines
 from fcgym.game.formats.sheet import Sheet, sort_lines
 from fcgym.game.formats.text import clean_lines, text_of
 from fcgym.game.piles import pack_piles, unpack_piles
+from fcgym.kernels.position import HOME, N_COLUMNS
 
 MAX_BOARD_KIB = 64
 LAYOUTS = ("rows", "columns")
@@ -76,11 +76,17 @@ def _rows_or_columns(sheet: Sheet, as_columns: Array | None) -> Array:
     if rows.has_gaps or sheet.numbers or (as_columns is not None and as_columns == rows.position):
         return rows.position
 
-    for_rows = _evidence(rows.columns) + _HINT * (rows.is_indented - sheet.is_pysols)
+    for_rows = _evidence(rows.columns)
+    if rows.is_indented:
+        for_rows += _HINT
+    if sheet.is_pysols:
+        for_rows -= _HINT
     if as_columns is not None:
         # It would be odd for blank lines among rows to make exactly eight.
         for_columns = _evidence(unpack_piles(as_columns).columns)
-        lead = for_rows - for_columns - _CLEAR * _blanks_are_columns(sheet)
+        if _blanks_are_columns(sheet):
+            for_columns += _CLEAR
+        lead = for_rows - for_columns
         if abs(lead) >= _CLEAR:
             return rows.position if lead > 0 else as_columns
     elif _is_overfull(rows.columns):

@@ -3,10 +3,10 @@
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
 from fcgym.game.card import CARDS, SUITS, Card
-from fcgym.game.constants import N_COLUMNS
 from fcgym.game.formats.headings import FOUNDATION_RANKS
 from fcgym.game.formats.sheet import Sheet
 from fcgym.game.piles import Piles
+from fcgym.kernels.position import N_COLUMNS
 
 
 def format_board(piles: Piles) -> str:

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 
 from fcgym.errors import quoted
-from fcgym.game.constants import MAX_DEAL
 from fcgym.game.deals import Deals, deals_among
 from fcgym.game.formats.text import clean_lines, text_of, words_of
 from fcgym.game.spans import in_batches, numbers_in
+from fcgym.kernels.dealing import MAX_DEAL
 
 MAX_DEAL_LIST_KIB = 64 * 1024
 _BLOCK = re.compile(r".{1,1000000}[^\r\n]*[\r\n]*", re.DOTALL)
@@ -21,6 +21,9 @@ _BARE_NUMBERS = r"(?:(?:[1-7][0-9]{9}|[1-9][0-9]{0,8})(?:[\r\n]++|\Z))++\Z"
 _POWER = re.compile(r"[1-9]\.([0-9]+)[Ee]\+?(0?[0-9])")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
 _DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
+_TOTAL = re.compile(r"\W*(?:(?:grand|sub)\W?)?(?:total[es]?|sum|summe|gesamt)\W*", re.IGNORECASE)
+_STATISTIC = re.compile(r"\W*(?:average|avg|mean|median|count|min|max)\W*", re.IGNORECASE)
+_SUMMARY_ROW = "could be a deal or a spreadsheet's summary: delete that row, or put the deals first"
 _ADVICE = "write one deal a line, or put a header such as deal,notes above the columns"
 _SAMPLE, _WIDEST, _END = 1000, 10_000, "#\x1a"  # clean lines never hold that character
 
@@ -109,10 +112,17 @@ def _spans(text: str, first: int, mark: str, column: int) -> Iterator[tuple[int,
     rows = csv.reader(lines, delimiter=mark, skipinitialspace=True)
     # A list can only have very many lines if they are short, and so repeat.
     span_of = functools.lru_cache(20_000)(functools.partial(_span, column))
+    spans = filter(None, itertools.starmap(span_of, filter(None, rows)))
+    count = total = deal = 0
     try:
-        yield from filter(None, itertools.starmap(span_of, filter(None, rows)))
+        for deal, stop in spans:
+            count, total = count + 1, total + deal
+            yield deal, stop
     except (ValueError, csv.Error) as error:
         raise ValueError(f"line {first + rows.line_num - 1}: {error}") from None
+    is_sum = count > 2 and total == 2 * deal and deal > count  # as the 3 of 1, 2, 3 is not
+    if column and is_sum:
+        raise ValueError(f"the last number, {deal}, is the sum of the others, and {_SUMMARY_ROW}")
 
 
 def _span(column: int, *row: str) -> tuple[int, int] | None:
@@ -120,6 +130,10 @@ def _span(column: int, *row: str) -> tuple[int, int] | None:
     word = row[column] if len(row) > column else ""
     if row[-1].endswith(_END) and row != (_END,):
         raise ValueError(f"the quote before {quoted(row[-1].removesuffix(_END))} is never closed")
+    if any(map(_TOTAL.fullmatch, row[:column])):
+        return None
+    if column and _STATISTIC.fullmatch(row[0]):
+        raise ValueError(f"{quoted(word)} after {quoted(row[0])} {_SUMMARY_ROW}")
     if not (found := _DEALS.fullmatch(word)):
         if _is_blank(" ".join(row)):
             return None

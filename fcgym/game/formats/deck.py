@@ -5,8 +5,9 @@ import re
 
 from fcgym.errors import InvalidBoardError
 from fcgym.game.card import Card, card_named
-from fcgym.game.constants import N_CARDS, N_COLUMNS
 from fcgym.game.formats.text import words_of
+from fcgym.kernels.cards import N_CARDS
+from fcgym.kernels.position import N_COLUMNS
 
 DEALT = (7, 7, 7, 7, 6, 6, 6, 6)
 _BETWEEN_COLUMNS = re.compile(r"[|;/:]|\]\s?,?\s?\[")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from fcgym.errors import IllegalMoveError
 from fcgym.game.board import Board, card_moved, move_of_card, played
 from fcgym.game.card import CARDS, Card
-from fcgym.game.constants import HOME, N_COLUMNS
 from fcgym.game.move import Move
 from fcgym.game.rules import Rules
+from fcgym.kernels.position import HOME, N_COLUMNS
 
 STANDARD, FC_SOLVE, CATALOGUE = DIALECTS = ("standard", "fc-solve", "catalogue")
 _TRIES_A_MOVE = 10

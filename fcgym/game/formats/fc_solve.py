@@ -3,8 +3,8 @@
 import re
 
 from fcgym.errors import InvalidMoveError, naming_place, quoted
-from fcgym.game.constants import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS
 from fcgym.game.move import Move
+from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS
 
 REMARK = re.compile(
     r"\s*(-=-=|====|This game is solv|Total number of states|This scan generated"

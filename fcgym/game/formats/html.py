@@ -3,9 +3,10 @@
 import itertools
 
 from fcgym.game.card import CARDS, RANKS
-from fcgym.game.constants import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS, N_SUITS
 from fcgym.game.move import PILE_NAMES
 from fcgym.game.piles import Piles
+from fcgym.kernels.cards import N_SUITS
+from fcgym.kernels.position import FIRST_CELL, HOME, MAX_CELLS, N_COLUMNS
 
 _TABLE = (
     "display:inline-grid;grid-template-columns:repeat(8,3em);gap:2px 6px;padding:8px 12px 12px;"

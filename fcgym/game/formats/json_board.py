@@ -7,9 +7,10 @@ from typing import Any
 
 from fcgym.errors import InvalidBoardError, quoted
 from fcgym.game.card import Card, card_named
-from fcgym.game.constants import N_COLUMNS, N_RANKS, N_SUITS
 from fcgym.game.formats.headings import fitted
 from fcgym.game.piles import Piles
+from fcgym.kernels.cards import N_RANKS, N_SUITS
+from fcgym.kernels.position import N_COLUMNS
 
 
 def read_json(text: str, n_cells: int) -> Piles:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
 from fcgym.game.card import Card
-from fcgym.game.constants import N_COLUMNS, N_SUITS
 from fcgym.game.formats.sheet import Sheet
 from fcgym.game.formats.text import WORD, words_of
+from fcgym.kernels.cards import N_SUITS
+from fcgym.kernels.position import N_COLUMNS
 
 _SPACING = "the spacing leaves the columns in doubt; number them, or give --layout rows"
 _USUAL_PITCHES, _WIDE_PITCHES = range(3, 6), range(6, 17)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError, naming_place
 from fcgym.game.card import Card, card_named
-from fcgym.game.constants import FIRST_CELL, HOME
 from fcgym.game.formats.headings import GAP, HEADING, read_card, read_cells, read_foundations
 from fcgym.game.formats.text import MARK, words_of
 from fcgym.game.piles import Piles, pack_piles
+from fcgym.kernels.position import FIRST_CELL, HOME
 
 _NAMES = "c|col|column|stack|pile|cascade|tableau|t"
 _NUMBERS = re.compile(rf"(?:(?:(?:{_NAMES}) ?#?)?[0-8][:.]? ?){{8}}", re.IGNORECASE)

@@ -1,6 +1,7 @@
 """What the formats share: text as editors and spreadsheets save it."""
 
 import json
+import logging
 import re
 import unicodedata
 
@@ -10,6 +11,9 @@ _LINE_END = re.compile(r"(?<!\r)\r+\n")
 _MARKDOWN_FENCE = re.compile(r"(?m)^```[a-z]*(?=\r?$)")
 MARK = r"""[\s,;|"'`\u2018\u2019\u201c\u201d]"""
 WORD = re.compile(f"[^{MARK[1:]}+")
+
+# UnicodeDammit would print that an empty file could not be decoded.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def text_of(given: str | bytes, what: str, max_kib: int, error: type[ValueError]) -> str:

@@ -1,0 +1,160 @@
+"""What all agents with a network share: its outputs, and the record of its weights."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fcgym import Board, GameBatch, Move
+from fcgym.evaluation import AgentRecord
+from fcgym_agents import checkpoints
+from fcgym_agents.history import History
+from fcgym_agents.layout import Array
+from fcgym_agents.networks.compiled import CompiledNetwork, Prediction
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Model:
+    """A network that plays through torch. It shares the module, and so follows its training."""
+
+    def __init__(self, module: "nn.Module") -> None:
+        self._module = module
+
+    def module(self) -> "nn.Module":
+        return self._module
+
+    def checksum(self) -> str:
+        return checkpoints.checksum(checkpoints.network_tensors(self.module()))
+
+    def __call__(self, observations: Array, masks: Array) -> Prediction:
+        from fcgym_agents.networks.protocol import predict
+
+        return predict(self.module(), observations, masks)
+
+
+class CompiledModel(Model):
+    """It plays through the kernel until its module is asked for, which a user may then change."""
+
+    def __init__(
+        self, compiled: CompiledNetwork, checksum: str, build: Callable[[], "nn.Module"]
+    ) -> None:
+        self._compiled: CompiledNetwork | None = compiled
+        self._checksum = checksum
+        self._build = build
+
+    def module(self) -> "nn.Module":
+        if self._compiled is not None:
+            self._module, self._compiled = self._build(), None
+        return self._module
+
+    def checksum(self) -> str:
+        return super().checksum() if self._compiled is None else self._checksum
+
+    def __call__(self, observations: Array, masks: Array) -> Prediction:
+        if self._compiled is None:
+            return super().__call__(observations, masks)
+        return self._compiled(observations, masks)
+
+
+@dataclasses.dataclass(frozen=True)
+class Analysis:
+    """What a network makes of a board. An estimate that it was not trained to give is None."""
+
+    probabilities: dict[Move, float]
+    """The likeliest move first."""
+    value: float | None
+    """The return that it expects, in the reward that it was trained on."""
+    distance: float | None
+    """The decisions that it expects a win to take."""
+
+
+class Learned:
+    plays_by = "policy"
+    take_back = True
+    supermoves = True
+    history: History | None = None
+
+    def __init__(self, model: Model, observation: Any = "cards", taught: bool = False) -> None:
+        self.model = model
+        self.observation = observation
+        self.taught = taught
+        """Whether the solver taught it distances, or else rewards taught it values."""
+        self.origin = AgentRecord()
+        """How the weights with its checksum were made."""
+        self._details: Mapping[str, Any] = {}
+        self._own: dict[str, Any] = {}
+
+    @property
+    def network(self) -> "nn.Module":
+        return self.model.module()
+
+    def describe(self, origin: AgentRecord, details: Mapping[str, Any]) -> None:
+        self.origin = dataclasses.replace(origin, checksum=self.model.checksum())
+        self._details = details
+
+    @property
+    def record(self) -> AgentRecord:
+        """Of the weights as they are now. Changed ones are no longer those of their run."""
+        checksum = self.model.checksum()
+        origin = self.origin
+        if checksum != origin.checksum:
+            origin = AgentRecord(knows_its_rules=origin.knows_its_rules)
+        return dataclasses.replace(
+            origin,
+            checksum=checksum,
+            version=self._fingerprint(checksum),
+            plays_by=self.plays_by,
+            estimate="distance" if self.taught else "value",
+        )
+
+    def _fingerprint(self, checksum: str) -> str:
+        return f"{checksum[:12]} sampled" if self.plays_by == "sample" else checksum[:12]
+
+    @property
+    def version(self) -> str:
+        return str(self._own.get("version") or self.record.version)
+
+    @version.setter
+    def version(self, version: str) -> None:
+        self._own["version"] = version
+
+    @property
+    def about(self) -> dict[str, Any]:
+        record = self.record
+        about = {name: getattr(record, name) for name in ("checksum", "plays_by")}
+        if record.training:
+            about |= {name: getattr(record, name) for name in ("seed", "recipe", "source")}
+            about |= {"steps_spent": record.training.steps, **self._details}
+        return about | dict(self._own.get("about", {}))
+
+    @about.setter
+    def about(self, about: Mapping[str, Any]) -> None:
+        self._own["about"] = about
+
+    def outputs(self, observations: Array, masks: Array) -> Prediction:
+        return self.model(observations, masks)
+
+    def outputs_for(self, games: GameBatch) -> Prediction:
+        return self.outputs(games.observe(self.observation), games.masks())
+
+    def opinion(self, output: Prediction) -> tuple[Array, Array]:
+        """The probabilities, and the estimate that it was trained to give."""
+        return output.probabilities(), output.distances if self.taught else output.values
+
+    def analyse(self, board: Board) -> Analysis:
+        """The chances of the env's legal moves on this board, as it stands."""
+        game = GameBatch.from_boards([board], autoplay=False, take_back=self.take_back)
+        masks = game.masks()
+        if board.autoplay() == board:  # as in play, where no take-back may bounce home again
+            masks = game.with_options(autoplay=True).masks()
+        output = self.outputs(game.observe(self.observation), masks)
+        chances = output.probabilities()[0].tolist()
+        actions = sorted(np.flatnonzero(masks).tolist(), key=lambda action: -chances[action])
+        return Analysis(
+            {board.move(action): chances[action] for action in actions},
+            None if self.taught else output.values.item(),
+            output.distances.item() if self.taught else None,
+        )

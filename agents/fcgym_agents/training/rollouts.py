@@ -1,0 +1,126 @@
+"""What PPO and PQN share: playing a round of games, and learning from it in minibatches."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from fcgym import GameBatch
+from fcgym_agents.layout import Array
+from fcgym_agents.networks.building import compiled
+from fcgym_agents.networks.protocol import Output
+from fcgym_agents.training.config import Rollouts
+from fcgym_agents.training.trainer import Trainer, means
+
+MAX_GRADIENT_NORM = 0.5
+Rollout = dict[str, Array]
+"""Arrays by name, which each begin with the axes (rollout_steps, envs)."""
+_OWN_NAMES = {
+    "observations", "masks", "actions", "log_probs", "values", "rewards", "ends", "advantages",
+    "returns",
+}  # fmt: skip
+
+
+class RolloutTrainer(Trainer):
+    games: GameBatch
+    """The games in play."""
+
+    def annotate(self, games: GameBatch) -> Mapping[str, ArrayLike]:
+        """Called before each step. Return arrays (n, ...) by name, for the batch of `loss`."""
+        return {}
+
+    def loss(self, output: Output, batch: Mapping[str, Tensor]) -> Tensor:
+        raise NotImplementedError
+
+    def _choose(self, output: Output) -> Tensor:
+        """An action for each game."""
+        raise NotImplementedError
+
+    def _collect(self, settings: Rollouts) -> tuple[Rollout, Array]:
+        """Play a round. Also return the values of the positions that it stops in."""
+        games, predict = self.games, self._predictor()
+        steps = []
+        for _ in range(settings.rollout_steps):
+            annotations = self._checked_annotations(games)
+            observations, masks = games.observe(), games.masks()
+            output = predict(observations, masks)
+            chosen = self._choose(output)
+            actions = chosen.cpu().numpy()
+            rewards = games.step(actions).astype(np.float32)
+            ends = games.over | games.truncated
+            # The time limit is no part of the game, so a cut-off episode bootstraps from the value.
+            if (cut_off := games.truncated).any():
+                last = games.take(cut_off)
+                values = predict(last.observe(), last.masks()).values.cpu().numpy()
+                rewards[cut_off] += settings.gamma * values
+            self.curriculum.restart(games, ends)
+            steps.append(
+                {
+                    "observations": observations,
+                    "masks": masks,
+                    "actions": actions,
+                    "log_probs": output.log_prob(chosen).cpu().numpy(),
+                    "values": output.values.cpu().numpy(),
+                    "rewards": rewards,
+                    "ends": ends,
+                    **annotations,
+                }
+            )
+        rollout = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
+        return rollout, predict(games.observe(), games.masks()).values.cpu().numpy()
+
+    def _predictor(self) -> Callable[[Array, Array], Output]:
+        """`predict`, through the compiled kernel where that gives the same outputs sooner."""
+        is_plain = self.config.precision == "float32" and type(self).predict is Trainer.predict
+        kernel = compiled(self.network) if is_plain else None
+        if kernel is None:
+            return self.predict
+
+        def predict(observations: Array, masks: Array) -> Output:
+            prediction, logits, _ = kernel.forward(observations, masks)
+            log_probs, values, distances = map(torch.from_numpy, prediction)
+            return Output(log_probs, values, distances, torch.from_numpy(logits), {})
+
+        return predict
+
+    def _checked_annotations(self, games: GameBatch) -> dict[str, Array]:
+        annotations = {name: np.array(values) for name, values in self.annotate(games).items()}
+        for name, values in annotations.items():
+            if name in _OWN_NAMES:
+                raise ValueError(f"annotate returns {name!r}, which the rollout has already")
+            if values.shape[:1] != (len(games),) or values.dtype.kind not in "biuf":
+                raise ValueError(
+                    f"annotate must return numbers with a row for each of the {len(games)} games, "
+                    f"but {name!r} is {values.dtype} of shape {values.shape}"
+                )
+        return annotations
+
+    def _learn(
+        self, rollout: Rollout, surprises: Array, keep: float, epochs: int
+    ) -> dict[str, float]:
+        """Most moves of a good player change nothing, so learn from the most surprising share."""
+        steps = {name: array.reshape(-1, *array.shape[2:]) for name, array in rollout.items()}
+        kept = np.argsort(-np.abs(surprises.ravel()))[: max(round(keep * surprises.size), 2)]
+        logged = []
+        for _ in range(epochs):
+            for rows in self.minibatches(kept):
+                arrays = {name: array[rows] for name, array in steps.items()}
+                output = self.forward(arrays["observations"], arrays["masks"])
+                self._terms: dict[str, Tensor] = {}
+                loss = self.loss(output, {name: self.tensor(a) for name, a in arrays.items()})
+                self.descend(loss, MAX_GRADIENT_NORM)
+                logged.append(
+                    {name: t.item() for name, t in (self._terms | {"loss": loss}).items()}
+                )
+        return means(logged)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The games in play. A subclass with a state of its own adds to this."""
+        return {"games": self.games}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take up a `state_dict`."""
+        self.games = state["games"]

@@ -1,0 +1,55 @@
+"""Trains a config for a moment, and writes nothing, to see what its whole run would be."""
+
+import contextlib
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from fcgym import Usage
+from fcgym.evaluation import AgentRecord, Training
+from fcgym_agents.history import training_deals
+from fcgym_agents.training.config import Config
+from fcgym_agents.training.distributed import ProcessGroup
+from fcgym_agents.training.folder import RunFolder
+from fcgym_agents.training.run import Run, torch_threads
+
+_VALIDATION_SHARE = 0.3
+"""What validating and evaluating add to a run's time, as a rule."""
+
+
+class Trial(NamedTuple):
+    record: AgentRecord
+    looks_ahead: bool
+    """Whether its observation does."""
+    seconds: float
+
+
+def try_out(config: Config) -> Trial:
+    with contextlib.ExitStack() as held:
+        held.enter_context(torch_threads(config.threads))
+        unused = Path(held.enter_context(tempfile.TemporaryDirectory()), "run")
+        run = Run(config, RunFolder(unused, config, False, held), ProcessGroup(), held)
+        run.round()  # which also loads the kernels
+        first, started = dict(run.spent), time.perf_counter()
+        run.round()
+        seconds = time.perf_counter() - started
+        games = run.trainer.curriculum.new_games(3)
+        with Usage().counting() as observing:
+            games.observe()
+
+    spent = run.spent
+    round_steps = spent["steps"] - first["steps"]
+    rounds_left = max(config.steps - first["steps"], 0) / round_steps
+    training = Training(
+        steps=config.steps,
+        moves=round(first["moves"] + rounds_left * (spent["moves"] - first["moves"])),
+        deals=training_deals(config.model_dump()),
+        from_weights=bool(config.start_from),
+        teacher=spent["teacher"],
+        solver=spent["solver"],
+    )
+    record = AgentRecord(training=training, observation=config.env.observation)
+    return Trial(
+        record, observing != Usage(), (1 + _VALIDATION_SHARE) * (1 + rounds_left) * seconds
+    )

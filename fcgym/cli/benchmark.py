@@ -1,0 +1,64 @@
+"""fcgym benchmark"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fcgym.cli import options, reporting
+from fcgym.cli.progress import showing_progress
+from fcgym.cli.train import keep_freed_memory
+from fcgym.evaluation.benchmark.tracks import ENV_IDS, TRACKS
+
+
+def benchmark(
+    track: Annotated[str, typer.Option(help=f"One of {', '.join(TRACKS)}.")],
+    out: Annotated[Path, typer.Option(help="A folder for the runs, the games and the score.")],
+    config: Annotated[
+        Path | None, typer.Argument(help="A YAML file, which lies over each task's recipe.")
+    ] = None,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Score this agent, and train none. Repeat it for seeds; {task} is filled in."
+        ),
+    ] = None,
+    tasks: Annotated[str, typer.Option(help=f"Some of {','.join(ENV_IDS)}; by default all.")] = "",
+    seeds: Annotated[int | None, typer.Option(help="How many to train.  [default: 5]")] = None,
+    changes: options.Changes = None,
+    details: reporting.Details = False,
+    report: reporting.Report = False,
+    export: reporting.Export = None,
+    resume: options.Resume = False,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
+    traceback: options.Traceback = False,
+) -> None:
+    """Train each seed on each task, evaluate, and print the score beside the baselines."""
+    import fcgym_agents
+
+    options.check_resumable(out, resume)
+    output = reporting.Reporting(out, report, export, details)
+    keep_freed_memory()
+    with showing_progress("percent", 100) as progress:
+        result = fcgym_agents.benchmark(
+            config,
+            track=track,
+            out=out,
+            agents=agent or (),
+            tasks=tasks.replace(",", " ").split(),
+            seeds=seeds,
+            overrides=options.overrides_in(changes),
+            resume=resume,
+            workers=workers,
+            ray=ray,
+            on_estimate=_announce,
+            progress=lambda done, n: progress(int(100 * done / n), f"{int(done)} of {n} runs"),
+        )
+    output.show(result)
+
+
+def _announce(seconds: float) -> None:
+    time = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{max(seconds / 60, 1):.0f} min"
+    print(f"This is expected to take about {time}.", file=sys.stderr, flush=True)

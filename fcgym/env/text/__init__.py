@@ -1,0 +1,1 @@
+"""The game as text: prompts, the reader of replies, and a game turn by turn."""

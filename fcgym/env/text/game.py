@@ -1,0 +1,140 @@
+"""One game in text, turn by turn. The wrapper, the harness and Inspect all play through it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fcgym.env.batch import GameBatch
+from fcgym.env.text.marks import CutOffError
+from fcgym.env.text.prompts import Prompting
+from fcgym.env.text.reading import move_in
+from fcgym.errors import IllegalMoveError, InvalidMoveError
+from fcgym.game.move import Move
+
+LEGAL, ILLEGAL, UNREAD, CUT_OFF = OUTCOMES = ("legal", "illegal", "unread", "cut off")
+NO_TEXT = "(no answer)"
+"""Stands in the history for an empty reply, which some servers refuse."""
+Message = dict[str, str]
+
+
+class Reply(NamedTuple):
+    """What a text agent may return in place of a string, to have its tokens counted."""
+
+    text: str | None
+    """None if the model gave none, as when its reasoning used up the tokens."""
+    prompt_tokens: int = 0
+    """Those that the model read."""
+    completion_tokens: int = 0
+    """Those that it wrote, its reasoning included."""
+    reasoning: str | None = None
+    """If the server hands it over apart. It is stored, and never read for a move."""
+    cut_off: bool = False
+    """It reached the limit on tokens, and so has no answer."""
+    context_full: bool = False
+    """The prompt was too long for the model to reply at all. That ends the game."""
+    model: str | None = None
+    """The one that the server says answered."""
+
+    def stored(self) -> dict[str, Any]:
+        """As results keep it."""
+        counted = ("prompt_tokens", "completion_tokens", "reasoning", "model")
+        known = {name: getattr(self, name) for name in counted if getattr(self, name)}
+        return {"reply": self.text, **known}
+
+
+class Turn(NamedTuple):
+    prompt: str
+    reply: Reply
+    outcome: str
+    refusal: str | None = None
+    move: Move | None = None
+    """None if the reply was refused."""
+    action: int | None = None
+
+    def stored(self) -> dict[str, Any]:
+        """As an entry of a game's `transcript`."""
+        verdict = {"outcome": self.outcome, "refusal": self.refusal}
+        return {"prompt": self.prompt, **self.reply.stored(), **verdict}
+
+
+class TextGame:
+    """It plays `game`, a batch of one, in place. `read_move` gets a reply's move."""
+
+    def __init__(
+        self, game: GameBatch, prompting: Prompting, read_move: Callable[[Any], Move] = move_in
+    ) -> None:
+        self.game = game
+        self.turns: list[Turn] = []
+        self.is_context_full = False
+        self._prompting = prompting
+        self._read_move = read_move
+        self._refusals = 0
+        """Since the last move."""
+
+    @property
+    def has_forfeited(self) -> bool:
+        """Its last reply was refused, and no retry is left."""
+        return self._refusals > 0 and self._refusals % (self._prompting.retries + 1) == 0
+
+    @property
+    def has_ended(self) -> bool:
+        is_stuck = self.has_forfeited or self.is_context_full
+        return bool(is_stuck or self.game.over[0] or self.game.truncated[0])
+
+    @property
+    def moves(self) -> list[Move]:
+        """The decisions so far."""
+        return [turn.move for turn in self.turns if turn.move is not None]
+
+    def legal_moves(self) -> list[str]:
+        board = self.game.board(0)
+        return [str(board.move(action)) for action in np.flatnonzero(self.game.masks()).tolist()]
+
+    def prompt(self) -> str:
+        board = self.game.board(0)
+        rules = self.game.rules.replace(free_cells=board.free_cells, ranks=int(self.game.ranks[0]))
+        refusal = self.turns[-1].refusal if self.turns else None
+        return self._prompting.text(board, rules, self.legal_moves(), refusal or "", not self.turns)
+
+    def messages(self) -> list[Message]:
+        """The conversation, which ends with the prompt."""
+        messages = []
+        for turn in self.turns if self._prompting.history else ():
+            messages.append({"role": "user", "content": turn.prompt})
+            said = turn.reply.text or ""
+            messages.append({"role": "assistant", "content": said if said.strip() else NO_TEXT})
+        return [*messages, {"role": "user", "content": self.prompt()}]
+
+    def take_turn(self, reply: Reply) -> None:
+        """Make the reply's move as it is written, or note why not."""
+        if reply.context_full:
+            self.is_context_full = True
+            return
+        turn = self.read(reply)
+        if turn.move is not None:
+            self.game.step(np.array([turn.action]), [turn.move.target])
+
+    def read(self, reply: Reply) -> Turn:
+        """Note a reply, and leave it to the caller to make its move."""
+        turn = self._judged(self.prompt(), reply)
+        self._refusals = 0 if turn.outcome == LEGAL else self._refusals + 1
+        self.turns.append(turn)
+        return turn
+
+    def _judged(self, prompt: str, reply: Reply) -> Turn:
+        try:
+            if reply.cut_off:
+                raise CutOffError
+            move = self._read_move(reply.text)
+        except CutOffError as error:
+            return Turn(prompt, reply, CUT_OFF, str(error))
+        except InvalidMoveError as error:
+            return Turn(prompt, reply, UNREAD, str(error))
+        try:
+            action = self.game.board(0).action(move)
+        except IllegalMoveError as error:
+            return Turn(prompt, reply, ILLEGAL, f"{move}: {error}")
+        if refusal := self.game.why_illegal(0, action):
+            return Turn(prompt, reply, ILLEGAL, f"{move}: {refusal}")
+        return Turn(prompt, reply, LEGAL, None, move, action)

@@ -1,0 +1,1 @@
+"""The benchmark: its tasks and tracks, its score, and the shipped baselines."""

@@ -1,0 +1,123 @@
+"""A line of games.jsonl. docs/evaluation.md explains each field."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from fcgym.env.text.game import LEGAL
+from fcgym.evaluation.mistakes import STILL_WINNABLE, UNSOLVABLE_DEAL, Mistake
+from fcgym.evaluation.positions import PlayedGame
+from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.game.move import parse_packed
+from fcgym.game.rules import Rules
+
+GAMES = "games.jsonl"
+TOKENS = ("prompt_tokens", "completion_tokens")
+
+
+@dataclasses.dataclass
+class GameRecord:
+    deal: int
+    agent: str
+    won: bool
+    moves: str
+    length: int
+    nodes: int | None
+    solver_verdict: str
+    solver_length: int | None
+    loss: str | None
+    cards_home: int
+    # The rest are left out of the line where they are None.
+    illegal_move: str | None = None
+    mistake: Mistake | None = None
+    decisions_until_fatal: int | None = None
+    optimal_moves: int | None = None
+    single_card_moves: int | None = None
+    fewest_cells: str | None = None
+    won_with_cells: dict[str, bool] | None = None
+    values: list[float] | None = None
+    chances: list[list[int]] | None = None
+    replies: int | None = None
+    legal_replies: int | None = None
+    outcomes: dict[str, int] | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    models: list[str] | None = None
+    transcript: Iterable[Mapping[str, Any]] | None = None
+
+    @classmethod
+    def from_line(cls, line: Mapping[str, Any]) -> Self:
+        mistake = line.get("mistake")
+        return cls(**{**line, "mistake": mistake and Mistake(**mistake)})
+
+    def line(self) -> dict[str, Any]:
+        line = {name: v for name, v in vars(self).items() if v is not None or name in _ALWAYS}
+        if self.mistake:
+            line["mistake"] = self.mistake.stored()
+        if self.single_card_moves is not None:
+            line["optimal_moves"] = self.optimal_moves
+        if self.transcript is not None:
+            line["transcript"] = list(self.transcript)
+        return line
+
+    @property
+    def has_replies(self) -> bool:
+        return self.replies is not None
+
+    def rules(self, settings: EvaluationSettings) -> Rules:
+        """Only a planner is declared to search and has its expansions counted."""
+        plans = settings.agents[self.agent].searches and self.nodes is not None
+        return settings.rules_of(self.agent, plans)
+
+    def replayed(self, settings: EvaluationSettings) -> PlayedGame:
+        return PlayedGame(settings.start(self.deal), parse_packed(self.moves))
+
+    @property
+    def n_winnable(self) -> int | None:
+        """How many of its decisions were made while it could be won; None if that is unknown.
+
+        They are its first ones, and all the others were made in lost positions.
+        """
+        if self.won:
+            return self.length
+        if self.solver_verdict == "unsolvable":
+            return 0
+        if self.mistake is None:
+            return None
+        if self.mistake.index is not None and self.decisions_until_fatal is not None:
+            return self.decisions_until_fatal + 1
+        return {STILL_WINNABLE: self.length, UNSOLVABLE_DEAL: 0}.get(self.mistake.kind)
+
+
+_ALWAYS = {f.name for f in dataclasses.fields(GameRecord) if f.default is dataclasses.MISSING}
+
+
+class Lines:
+    """Games as the lines of their file, made one at a time: a transcript can be very long."""
+
+    def __init__(self, games: Sequence[Any]) -> None:
+        self._games = games
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (json.dumps(game.line()).encode() + b"\n" for game in self._games)
+
+
+def decisions_until_fatal(game: PlayedGame, mistake: Mistake | None) -> int | None:
+    if mistake is None:
+        return None
+    if mistake.index is not None:
+        return int((game.indices < mistake.index).sum())
+    return game.length if mistake.kind == STILL_WINNABLE else None  # lost by moving no further
+
+
+def reply_totals(turns: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The fields that follow from a transcript."""
+    outcomes = [turn["outcome"] for turn in turns]
+    return {
+        "replies": len(turns),
+        "legal_replies": outcomes.count(LEGAL),
+        "outcomes": {outcome: outcomes.count(outcome) for outcome in dict.fromkeys(outcomes)},
+        **{kind: sum(turn.get(kind, 0) for turn in turns) for kind in TOKENS},
+        "models": sorted({turn["model"] for turn in turns if "model" in turn}) or None,
+    }

@@ -1,0 +1,89 @@
+"""What a reader must know before trusting a figure: remarks beside it, and notes beneath."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fcgym.env.tasks import TASKS
+from fcgym.env.text.game import CUT_OFF
+from fcgym.evaluation.judging import CONTEXT_FULL
+from fcgym.evaluation.records import AgentRecord, Training
+from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.game.deals import Deals
+
+
+def remarks_on(record: AgentRecord, settings: EvaluationSettings) -> list[str]:
+    remarks = []
+    training = record.training or Training()
+    if training.deals and Deals.parse(training.deals).overlaps(settings.deals):
+        remarks.append("scored on its training deals")
+    if other_task := _other_task(training, settings):
+        remarks.append(f"trained on {other_task}")
+    if training.finished is False:
+        remarks.append("its run is not finished")
+    own_observation = settings.task.options.get("observation", record.observation)
+    if record.observation != own_observation:
+        remarks.append(f"reads {record.observation}, not {own_observation}: no result on this task")
+    if not record.knows_its_rules:
+        masked = ", so repeats are masked" if record.mask_repeats else ""
+        remarks.append(f"does not say its rules{masked}")
+    return remarks
+
+
+def _other_task(training: Training, settings: EvaluationSettings) -> str | None:
+    if training.env_id is None:
+        return None
+    sizes = {"cells": training.free_cells, "ranks": training.ranks}
+    played = {"cells": settings.rules.free_cells, "ranks": settings.rules.ranks}
+    is_same_size = all(size in (None, played[name]) for name, size in sizes.items())
+    if training.env_id == settings.env_id and is_same_size:
+        return None
+    rules = TASKS.get(training.env_id, settings.task).rules
+    usual = {"cells": rules.free_cells, "ranks": rules.ranks}
+    changes = [f"{size} {name}" for name, size in sizes.items() if size not in (None, usual[name])]
+    return f"{training.env_id} with {' and '.join(changes)}" if changes else training.env_id
+
+
+def notes_on(summary: Mapping[str, Any], settings: EvaluationSettings) -> Iterator[str]:
+    n_listed, n_scored = len(Deals.parse(settings.deals)), summary["solver"]["games"]
+    if n_scored < n_listed:
+        yield (
+            f"Deals skipped as unwinnable: {n_listed - n_scored:,} of {n_listed:,}. "
+            f"{settings.env_id} counts only those that the solver has won."
+        )
+    for name, agent in summary["agents"].items():
+        yield from _notes_on_agent(name, agent, settings)
+
+
+def _notes_on_agent(
+    name: str, agent: Mapping[str, Any], settings: EvaluationSettings
+) -> Iterator[str]:
+    record = settings.agents[name]
+    if agent["searches"] and not record.searches:
+        yield f"{name} asked the solver or looked ahead as it played, so it is listed as searching."
+    n_losses, n_circles = agent["games"] - agent["wins"], agent["time_outs_in_circles"]
+    remedies = []
+    if "mask_repeats" not in settings.task.options:
+        remedies.append("mask repeats (mask_repeats=True, in training too)")
+    if record.plays_by != "sample":
+        remedies.append('sample its moves (sample:RUN, or plays_by="sample")')
+    if 2 * n_circles > n_losses and remedies and not record.is_shipped:
+        yield (
+            f"{n_circles:,} of the {n_losses:,} losses of {name} are time-outs from walking in "
+            f"circles. To stop that, {', or '.join(remedies)}."
+        )
+    if n_unknown := agent.get("blunders", {}).get("unknown_games"):
+        yield (
+            f"The blunders of {name} leave out {n_unknown:,} of its losses, for an unknown "
+            "verdict; a larger --explain-nodes settles more."
+        )
+    if n_cut_off := agent.get("outcomes", {}).get(CUT_OFF):
+        yield cut_off_note(name, n_cut_off)
+    if n_full := agent["losses"][CONTEXT_FULL]:
+        yield (
+            f"A full context ended {n_full:,} of the games of {name}; "
+            "--history and --max-tokens fill it."
+        )
+
+
+def cut_off_note(name: str, n_replies: int) -> str:
+    return f"The token limit cut off {n_replies:,} of the replies of {name}; raise --max-tokens."

@@ -1,0 +1,1 @@
+"""Language models on a file of puzzles: asking, and the results."""

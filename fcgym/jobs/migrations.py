@@ -1,0 +1,221 @@
+"""The way up from each older version of a stored description. Readers only see the latest.
+
+To change a kind, add a migration to the end of its chain. A migration gets the content in the
+version before, and changes it in place. Stored games have theirs in evaluation/migrations.py.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+Content = dict[str, Any]
+
+_SHIPPED_AGENTS = ("random", "heuristic", "solver", "policy", "search", "raw")
+_CONFIG_DEFAULTS_OF_VERSION_2: Content = {
+    "algorithm_args": {},
+    "device": "auto",
+    "precision": "float32",
+    "env": {
+        "id": "FreeCell-v0",
+        "solvable_only": False,
+        "supermoves": True,
+        "max_episode_steps": 300,
+    },
+    "network": {"args": {}, "message_width": 8, "heads": {}},
+    "ppo": {"keep": 1.0, "rewind_lost": 0.0, "rewind_steps": 12},
+    "curriculum": {
+        "free_cells": [],
+        "ranks": [],
+        "follow_win_rates": False,
+        "stages": [],
+        "sampler": None,
+        "boards": [],
+        "board_share": 1.0,
+    },
+    "validation": {"ranks": None},
+}
+"""What a stored config meant by each key that it may lack."""
+
+
+def _add_missing(content: Content, **values: Any) -> None:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            _add_missing(content.setdefault(key, {}), **value)
+        else:
+            content.setdefault(key, value)
+
+
+def _sweep_settings_1_to_2(settings: Content) -> None:
+    _add_missing(settings, single_cards=False, optimal=False)
+
+
+def _evaluation_settings_1_to_2(settings: Content) -> None:
+    # Only the later of the two releases of version 1 stored `ranks`. It also searched deeper.
+    explain_nodes = 8_000_000 if "ranks" in settings else 200_000
+    _add_missing(settings, ranks=13, supermoves=True, retries=2, optimal=False)
+    _add_missing(
+        settings, explain_nodes=explain_nodes, prompt=None, legal_moves=True, history=False
+    )
+
+
+def _job_1_to_2(job: Content) -> None:
+    settings = job["settings"]
+    remarks = job["remarks"] = {}
+    if solvers := job.pop("earlier_solvers", None):
+        remarks["earlier_solvers"] = solvers
+    if settings["command"] == "evaluate":
+        _evaluation_settings_1_to_2(settings)
+        agents = settings["agents"].values()
+        if job["deals_done"]:
+            remarks["deals_of_release_0_1"] = job["deals_done"]
+        # A task's repeat mask now binds planners too.
+        if settings["env_id"] not in ("FreeCell-v0", "FreeCell-Raw-v0"):
+            for traits in agents:
+                traits["mask_repeats"] = True
+    elif "max_nodes" in settings and settings["command"] != "dataset":
+        _sweep_settings_1_to_2(settings)
+
+
+def _evaluation_1_to_2(summary: Content) -> None:
+    _evaluation_settings_1_to_2(summary["settings"])
+    summary["settings"]["deals_of_release_0_1"] = summary["solver"]["games"]
+    _add_missing(summary, method_pairs=[], notes=[])
+    for method in summary["methods"].values():
+        _add_missing(method, interval_kind="bootstrap")
+    for agent in summary["agents"].values():
+        _add_missing(agent, about={"fcgym": summary["fcgym"]})
+
+
+def _sweep_1_to_2(summary: Content) -> None:
+    _sweep_settings_1_to_2(summary["settings"])
+
+
+def _config_1_to_2(config: Content) -> None:
+    """The earlier release let a network see what a card lies on, even where told not to."""
+    network = config["network"]
+    if "hidden_features" in network:
+        hidden = network.pop("hidden_features")
+        _add_missing(network, masked_features=[name for name in hidden if name != "card_beneath"])
+
+
+def _run_1_to_2(run: Content) -> None:
+    _config_1_to_2(run["config"])
+    _add_missing(run, sources={})
+
+
+def _weights_1_to_2(about: Content) -> None:
+    _config_1_to_2(about["config"])
+    # With no `state`, a run goes on with new games, as it did after every checkpoint then.
+    _add_missing(about, steps=None, earlier=None, stage=0, state=None, layout=None)
+    algorithm = about["config"]["algorithm"]
+    about["learns_distances"] = algorithm in ("imitation", "dagger", "expert_iteration")
+    about["value_reads_moves"] = algorithm != "maskable_ppo"
+
+
+def _only_sealed(content: Content) -> None:
+    """The content is the same, and now has a checksum."""
+
+
+def _present_task(env_id: str) -> str:
+    """The v0 cell tasks had the rules and the test deals of v1, and drew their games otherwise."""
+    return re.sub(r"([123]Cells?)-v0$", r"\1-v1", env_id)
+
+
+def _settings_2_to_3(settings: Content) -> None:
+    if "env_id" in settings:
+        settings["env_id"] = _present_task(settings["env_id"])
+    if "agents" not in settings:
+        return
+    prompting = {key: settings[key] for key in ("prompt", "legal_moves", "history", "retries")}
+    for agent in settings["agents"].values():
+        is_text = agent["observation"] == "text"
+        agent["prompting"] = prompting | {"tools": False} if is_text else None
+        _add_missing(agent, supermoves=True, autoplay=True)
+
+
+def _job_2_to_3(job: Content) -> None:
+    _settings_2_to_3(job["settings"])
+    agents = job["settings"].get("agents", {}).values()
+    if job.get("deals_done") and any(agent["prompting"] for agent in agents):
+        job["remarks"]["deals_under_the_prompt_of_0_2"] = job["deals_done"]
+
+
+def _arrays_2_to_3(summary: Content) -> None:
+    _settings_2_to_3(summary["settings"])
+
+
+def _evaluation_2_to_3(summary: Content) -> None:
+    _settings_2_to_3(summary["settings"])
+    for name, agent in summary["agents"].items():
+        if not isinstance(agent["about"], dict):
+            agent["about"] = {}
+        agent["record"] = summary["settings"]["agents"][name] | _origin(name, agent["about"])
+        agent.get("mistakes", {}).pop("built on the wrong host", None)  # it was always zero
+        for kind in ("prompt_tokens", "completion_tokens"):
+            if agent.get(kind) == 0:  # they were not counted
+                agent[kind] = None
+    for method in summary["methods"].values():
+        if method.pop("interval_kind") == "bootstrap":  # it was too narrow to be called 95%
+            method["bootstrap_interval"] = method.pop("interval")
+
+
+def _origin(name: str, about: Content) -> Content:
+    """What a record says of an agent's making, as far as its `about` had it."""
+    origin: Content = {"is_shipped": about.get("source", name) in _SHIPPED_AGENTS}
+    if "checksum" in about and "training_steps" in about:
+        origin |= {key: about.get(key) for key in ("checksum", "recipe", "seed", "source")}
+        origin["plays_by"] = about.get("plays_by")
+        steps = about["curve"][-1]["steps"] if about.get("curve") else about["training_steps"]
+        origin["training"] = {"steps": steps, "finished": False if steps == 0 else None}
+    elif "model" in about and "request" in about:
+        origin["source"] = f"openai:{about['model']}"
+    return origin
+
+
+def _config_2_to_3(config: Content) -> None:
+    """It keeps `deals` and `solvable_only`, so a run on a v0 cell task draws as it did."""
+    _add_missing(config, **_CONFIG_DEFAULTS_OF_VERSION_2)
+    config["env"]["id"] = _present_task(config["env"]["id"])
+    if "practice_cells" in config:
+        config["curriculum"]["free_cells"] = config.pop("practice_cells")
+    if config["algorithm"] == "expert_iteration":
+        config["algorithm"] = "dagger"
+
+
+def _run_2_to_3(run: Content) -> None:
+    _config_2_to_3(run["config"])
+    run["env_id"] = run["config"]["env"]["id"]
+
+
+def _weights_2_to_3(about: Content) -> None:
+    config, curve, earlier = about["config"], about["curve"], about["earlier"]
+    _run_2_to_3(about)
+    is_ours = ":" not in config["algorithm"] + config["env"]["reward"]
+    is_taught = config["algorithm"] in ("imitation", "dagger")
+    asked_solver = is_taught or bool(config["env"]["solvable_only"])
+    about["spent"] = {
+        "steps": curve[-1]["steps"] if curve else 0,
+        "seconds": curve[-1]["seconds"] if curve else 0,
+        "moves": None,
+        "solver": asked_solver if is_ours or asked_solver else None,
+        "teacher": "unrecorded" if config["algorithm"] == "distillation" else None,
+    }
+    about["sources"] = {}
+    about["knows_teachers"] = False
+    if earlier is None and config["start_from"]:
+        earlier = about["earlier"] = {"curve": [], "is_whole": False}
+    if earlier is not None:
+        steps = earlier["curve"][-1]["steps"] if earlier["curve"] else 0
+        earlier["spent"] = {"steps": steps, "moves": None, "solver": None, "teacher": None}
+        earlier["deals"] = "train"
+
+
+MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
+    "job": (_job_1_to_2, _job_2_to_3),
+    "evaluation": (_evaluation_1_to_2, _evaluation_2_to_3),
+    "sweep": (_sweep_1_to_2,),
+    "arrays": (_only_sealed, _arrays_2_to_3),
+    "dataset": (),
+    "run": (_run_1_to_2, _run_2_to_3),
+    "weights": (_weights_1_to_2, _weights_2_to_3),
+}

@@ -1,0 +1,61 @@
+"""Finds the last position of a game that can be won, for about the cost of one proof."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fcgym.arrays import Array
+from fcgym.game.rules import Rules
+from fcgym.kernels import search
+from fcgym.kernels.frontier import new_frontier
+from fcgym.solver.batch import (
+    LARGEST_MAX_NODES,
+    NODES_BETWEEN_PAUSES,
+    enough_memory,
+    new_progress,
+)
+from fcgym.solver.weights import load_weights
+from fcgym.usage import note_solver
+
+
+class LastWin(NamedTuple):
+    lost_from: int
+    """The first position that is proved lost, as are all after it; or the number of positions."""
+    actions: Array | None
+    """A win from the position before that, if one was found."""
+    is_shut_in: bool
+    """With a win: whether the lost positions could return to a won one, but for the repeat mask."""
+
+
+class BackwardSearch:
+    """It keeps its memory from one game to the next. Each position may add `max_nodes` to it."""
+
+    def __init__(self, rules: Rules, max_nodes: int) -> None:
+        self._rules = rules
+        self._max_nodes = max_nodes
+        room = min(2 * max_nodes, LARGEST_MAX_NODES)
+        with enough_memory(max_nodes):
+            self._frontier = new_frontier(room, load_weights("fast"))
+            self._actions = np.empty(room, np.int16)
+
+    def last_win(self, positions: Array) -> LastWin:
+        """Of a game's positions, in the order in which they were played."""
+        note_solver()
+        repeats = positions["hash"].copy() if self._rules.mask_repeats else np.zeros(0, np.int64)
+        progress = new_progress()
+        progress["root"] = len(positions) - 1
+        verdict = search.SEARCHING
+        while verdict == search.SEARCHING:
+            verdict, length, first_barred = search.search_backward(
+                self._frontier,
+                progress,
+                positions,
+                repeats,
+                self._rules.switches,
+                self._max_nodes,
+                self._actions,
+                NODES_BETWEEN_PAUSES,
+            )
+        lost_from = int(progress["root"][0]) + 1
+        actions = self._actions[:length].copy() if verdict == search.SOLVABLE else None
+        return LastWin(lost_from, actions, first_barred < lost_from)

@@ -1,0 +1,44 @@
+"""Ship a finished benchmark as a baseline, and print the table of docs/the-benchmark.md.
+
+python scripts/ship_baseline.py [NAME FOLDER]
+"""
+
+import sys
+from pathlib import Path
+
+from fcgym.evaluation.benchmark.baselines import KIND, SHIPPED, baselines_of
+from fcgym.evaluation.benchmark.results import BenchmarkResult
+from fcgym.evaluation.benchmark.tracks import ENV_IDS, TRACKS
+from fcgym.jobs.formats import write_stamped
+
+
+def ship(name: str, folder: Path) -> None:
+    summary = BenchmarkResult.load(folder).summary
+    path = SHIPPED / summary["track"] / f"{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_stamped(
+        path, KIND, {key: summary[key] for key in ("track", "score", "interval", "tasks")}
+    )
+
+
+def table() -> str:
+    rows = [["track", "agent", "seeds", *ENV_IDS, "score"]]
+    for track in TRACKS.values():
+        for name, row in sorted(baselines_of(track.name).items(), key=lambda r: -r[1]["score"]):
+            tasks = row["tasks"]
+            rates = [f"{100 * tasks[t]['win_rate']:.1f}" if t in tasks else "-" for t in ENV_IDS]
+            low, high = (100 * end for end in row["interval"])
+            score = f"{100 * row['score']:.1f} ({low:.1f}-{high:.1f})"
+            n_seeds = len(next(iter(tasks.values()))["seeds"])
+            has_all = list(tasks) == track.tasks
+            rows.append(
+                [f"`{track.name}`", f"`{name}`", str(n_seeds), *rates, score if has_all else "-"]
+            )
+    heading, *others = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([heading, "|---" * len(rows[0]) + "|", *others])
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        ship(sys.argv[1], Path(sys.argv[2]))
+    print(table())

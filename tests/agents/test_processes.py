@@ -1,0 +1,120 @@
+"""Training under torchrun."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from fcgym_agents.training.config_files import as_yaml
+from fcgym_agents.training.distributed import ProcessGroup
+from tests.agents.test_own_algorithm import MINE, weights_of
+from tests.samples import tiny
+
+
+def torchrun(*arguments, restarts=0):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    launch.append(f"--max-restarts={restarts}")
+    command = [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "fcgym", "train"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    return subprocess.run([*command, *arguments], env=environment, capture_output=True, text=True)
+
+
+WATCHER = """
+
+class Watched(Noisy):
+    '''Its processes take different numbers of steps in a round.'''
+
+    def iterate(self, done):
+        import os
+        rank = os.environ.get("RANK")
+        if done > 0.5 and os.path.exists("die"):
+            os._exit(1)
+        total = sum(p.double().sum().item() for p in self.network.parameters())
+        with open(f"rank{rank}", "a") as file:
+            print(total, self.games.deals[0], file=file)
+        return super().iterate(done)
+
+
+class OwnOptimiser(Watched):
+    def setup(self):
+        super().setup()
+        self.own = torch.optim.SGD(self.network.parameters(), 0.01)
+
+    def descend(self, loss):
+        self.own.zero_grad()
+        loss.backward()
+        self.own.step()
+
+    def iterate(self, done):
+        self.rng = np.random.default_rng(0)  # as many steps in each process
+        return super().iterate(done)
+
+
+class Drifting(Noisy):
+    def iterate(self, done):
+        next(self.network.parameters()).data += random.random()
+        return 64, {}
+"""
+
+
+@pytest.mark.slow
+def test_two_processes_share_their_gradients_and_one_folder_that_resumes():
+    Path("own.py").write_text(MINE + WATCHER)
+    config = tiny(algorithm="own:Watched", device="cpu")
+    Path("tiny.yaml").write_bytes(as_yaml(config))
+    done = torchrun("tiny.yaml", "--out", "whole")
+    assert (done.returncode, done.stdout.count("1,536 steps")) == (0, 1), done.stderr
+    first, second = (np.loadtxt(f"rank{rank}") for rank in (0, 1))
+    assert len(first) == len(set(first[:, 0])) == 12
+    assert (first == second).all(axis=0).tolist() == [True, False]
+
+    Path("die").touch()
+    assert torchrun("tiny.yaml", "--out", "cut").returncode
+    Path("die").unlink()
+    assert torchrun("--out", "cut", "--resume").returncode == 0
+    assert weights_of("cut") == weights_of("whole")
+    assert not torch.distributed.is_initialized()
+
+
+def run_on_two(algorithm):
+    Path("own.py").write_text(MINE + WATCHER)
+    Path("tiny.yaml").write_bytes(as_yaml(tiny(algorithm=f"own:{algorithm}", steps=500)))
+    return torchrun("tiny.yaml", "--out", "run")
+
+
+@pytest.mark.slow
+def test_a_trainers_own_optimiser_trains_one_network():
+    done = run_on_two("OwnOptimiser")
+    assert done.returncode == 0, done.stderr
+    first, second = (np.loadtxt(f"rank{rank}")[:, 0].tolist() for rank in (0, 1))
+    assert (first, len(set(first))) == (second, 4)
+
+
+@pytest.mark.slow
+def test_weights_that_differ_stop_the_run():
+    assert "the processes' weights differ" in run_on_two("Drifting").stderr
+
+
+@pytest.mark.parametrize(("asked", "taken"), [("cuda", 0), ("cuda:2", 2)])
+def test_two_processes_may_share_one_gpu_and_a_chosen_one_stays(monkeypatch, asked, taken):
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
+    monkeypatch.setattr(ProcessGroup, "gather", lambda _, own: [own, own])
+    device = ProcessGroup(1, 2).own_device(torch.device(asked), is_chosen=":" in asked)
+    assert device == torch.device("cuda", taken)
+
+
+def test_the_process_that_has_the_folder_leads(monkeypatch):
+    monkeypatch.setattr(ProcessGroup, "gather", lambda _, own: [-1, own])
+    group = ProcessGroup(1, 2)
+    group.elect(512)
+    assert group.leads
