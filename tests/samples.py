@@ -14,6 +14,7 @@ from fcgym import Board, Card
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 INPUTS = ROOT / "tests" / "inputs"
+ONE_SEED_AND_SLOW_ONES = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))]
 IMPOSSIBLE_DEALS = [11982, 146692, 186216, 455889, 495505, 512118, 517776, 781948]
 
 

@@ -9,6 +9,7 @@ import pytest
 from tests.samples import ROOT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "size"), [("ppo", 100_000), ("jax_ppo", 100_000), ("jax_mctx", 48)]
 )

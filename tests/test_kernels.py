@@ -5,6 +5,7 @@ import runpy
 
 import numba
 import numpy as np
+import pytest
 
 from fcgym import Card, Rules, kernels
 from fcgym.kernels import cards
@@ -35,6 +36,7 @@ def test_the_table_of_fits_and_its_bit_forms_agree_with_the_oracle():
         assert in_bits(int(card)) == tuple(sum(1 << c for c in some) for some in (hosts, guests))
 
 
+@pytest.mark.slow
 def test_tuning_the_solver_from_a_first_guess_shortens_its_searches():
     tune = runpy.run_path(ROOT / "scripts" / "tune_solver.py")
     rng, weights = np.random.default_rng(0), tune["first_guess"]()

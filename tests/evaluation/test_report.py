@@ -36,7 +36,9 @@ def test_the_report_is_one_page_in_which_names_stay_text():
     lost = [game["deal"] for game in result.games() if not game["won"]]
     assert links == {f"report-games/1.html#deal={deal}&fatal" for deal in lost}
     assert Path("report-games/1.html").exists()
-    assert page.text.index("b leads") < page.text.index("exact solver") < page.text.index("Win rates")
+    assert (
+        page.text.index("b leads") < page.text.index("exact solver") < page.text.index("Win rates")
+    )
     assert "\x1b" not in str(result)
 
 

@@ -11,7 +11,7 @@ import fcgym
 from fcgym import Board, IllegalMoveError, Move
 from fcgym.game.board import board_at, child_positions
 from tests import oracle
-from tests.samples import board_with, reference_data, varied_boards
+from tests.samples import ONE_SEED_AND_SLOW_ONES, board_with, reference_data, varied_boards
 
 EDGE_DEALS = [1, 11982, 999999, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**33 - 1]
 
@@ -47,7 +47,7 @@ def test_the_worked_opening_replays():
     assert fcgym.replay(start, moves) == end
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", ONE_SEED_AND_SLOW_ONES)
 def test_kernels_agree_with_the_oracle(seed):
     """The four seeds make over 100,000 positions."""
     rng, met = random.Random(seed), Counter()

@@ -93,6 +93,7 @@ def test_orbax_saves_a_state_and_a_state_can_be_donated(task):
     assert env.board(step(state, 116)) == env.board(step(loaded, 116)) != Board.from_deal(1)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(jax, "shard_map"), reason="needs jax.shard_map")
 def test_a_scan_runs_under_shard_map_on_several_devices():
     program = """

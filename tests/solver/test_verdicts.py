@@ -17,7 +17,7 @@ from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
 from fcgym.solver.batch import DEFAULT_MAX_NODES, CancelledError, solve_positions
 from fcgym.solver.weights import load_weights
 from tests import oracle
-from tests.samples import IMPOSSIBLE_DEALS, reference_data, varied_boards
+from tests.samples import IMPOSSIBLE_DEALS, ONE_SEED_AND_SLOW_ONES, reference_data, varied_boards
 
 
 def check_win(board, solution, take_back=True):
@@ -37,7 +37,7 @@ def small_games(rng):
                 yield board
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", ONE_SEED_AND_SLOW_ONES)
 def test_verdicts_equal_an_unpruned_single_card_search(seed):
     """Each seed has 600 games that are small enough for the oracle, under both rule sets."""
     wanted = Counter({("solvable",) * 2: 250, ("unsolvable",) * 2: 330})
