@@ -8,7 +8,6 @@ rule takes the most or the least of one feature; the best on the training puzzle
 """
 
 import sys
-import time
 from typing import Any
 
 import numpy as np
@@ -132,9 +131,7 @@ def median_proof(made: list[Puzzle]) -> int:
 
 def column(kind: str, number: int, count: int) -> dict[str, object]:
     level = LEVELS[kind][number - 1]
-    start = time.process_time()
     test = puzzles(kind, number, count, split="test")
-    rate = 60 * count / (time.process_time() - start)
     cells: dict[str, object] = {f"`{kind}`": number, "ranks": level.ranks}
     cells["cells"] = level.free_cells
     if kind == "plan":
@@ -147,13 +144,12 @@ def column(kind: str, number: int, count: int) -> dict[str, object]:
         unseen = [choice_of(puzzle) for puzzle in test]
         cells["best fixed rule"] = f"{mean_score(unseen, best_rule(kind, seen)):.2f}"
         cells["regression"] = f"{mean_score(unseen, regression(seen)):.2f}"
-    return cells | {"puzzles a CPU minute": f"{round(rate, -1):,.0f}"}
+    return cells
 
 
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     for kind, levels in LEVELS.items():
-        puzzles(kind, count=1)  # loads the kernels
         columns = [column(kind, number, count) for number in range(1, len(levels) + 1)]
         heading, *rows = (
             f"| {name} | {' | '.join(str(each[name]) for each in columns)} |" for name in columns[0]

@@ -179,7 +179,7 @@ class _Progress:
         self._reporter(done, self._remark)
 
     def on_reply(self, count: int) -> None:
-        self._remark = f"{count:,} replies"
+        self._remark = f"replies: {count:,}"
         self._reporter(self._deals, self._remark)
 
 

@@ -104,7 +104,7 @@ def test_a_slow_game_does_not_hold_up_the_rest(cli, server):
 def test_after_an_outage_no_reply_is_bought_twice(cli, server, concurrency, status, monkeypatch):
     monkeypatch.setattr("fcgym.cli.progress._SECONDS_BETWEEN_LINES", 0)
     job = [*JOB, "--deals", "1-20", "--history", "--concurrency", concurrency]
-    assert "0 of 20 deals  1 replies" in cli(*job, "--out", "whole")[2]
+    assert "0 of 20 deals  replies: 1" in cli(*job, "--out", "whole")[2]
     n_replies = len(server.answered)
     server.answered.clear()
     server.before = lambda request: status if len(server.answered) >= n_replies // 2 else None
