@@ -21,7 +21,7 @@ def remarks_on(record: AgentRecord, settings: EvaluationSettings) -> list[str]:
     if training.finished is False:
         remarks.append("its run is not finished")
     own_observation = settings.task.options.get("observation", record.observation)
-    if record.observation != own_observation:
+    if record.sees_the_board and record.observation != own_observation:
         remarks.append(f"reads {record.observation}, not {own_observation}: no result on this task")
     if not record.knows_its_rules:
         masked = ", so repeats are masked" if record.mask_repeats else ""

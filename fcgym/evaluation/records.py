@@ -72,6 +72,8 @@ class AgentRecord:
     training: Training | None = None
     knows_its_rules: bool = True
     """False for a model that does not say which rules it was trained by."""
+    sees_the_board: bool = True
+    """False for an agent that reads only the mask, so that its observation does not matter."""
     calls_tools: bool = False
     """A text agent that is offered a tool to make its move with."""
     observation: str = "cards"

@@ -161,7 +161,11 @@ def _evaluation_2_to_3(summary: Content) -> None:
 
 def _origin(name: str, about: Content) -> Content:
     """What a record says of an agent's making, as far as its `about` had it."""
-    origin: Content = {"is_shipped": about.get("source", name) in _SHIPPED_AGENTS}
+    source = about.get("source", name)
+    origin: Content = {
+        "is_shipped": source in _SHIPPED_AGENTS,
+        "sees_the_board": source != "random",
+    }
     if "checksum" in about and "training_steps" in about:
         origin |= {key: about.get(key) for key in ("checksum", "recipe", "seed", "source")}
         origin["plays_by"] = about.get("plays_by")

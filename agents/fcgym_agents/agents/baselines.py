@@ -26,7 +26,7 @@ class RandomAgent:
     """Any legal move, with equal chance."""
 
     observation = "compact"
-    record = AgentRecord(is_shipped=True)
+    record = AgentRecord(is_shipped=True, sees_the_board=False)
 
     def __init__(self) -> None:
         self._rng = np.random.default_rng(0)

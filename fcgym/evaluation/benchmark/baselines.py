@@ -6,7 +6,7 @@ from typing import Any
 from fcgym.jobs.formats import read_stamped
 
 KIND = "benchmark"
-SHIPPED = Path(__file__).with_name("baselines")
+SHIPPED = Path(__file__).with_name("shipped")
 
 
 def baselines_of(track: str) -> dict[str, dict[str, Any]]:

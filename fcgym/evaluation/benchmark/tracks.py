@@ -90,7 +90,7 @@ def _breaches(track: Track, task: str, conduct: Conduct) -> Iterator[str]:
         yield "it was trained on deals that it is scored on"
     if training.finished is False:
         yield "its run is not finished"
-    if task == RAW and record.observation != "raw":
+    if task == RAW and record.sees_the_board and record.observation != "raw":
         yield f"it reads the observation {record.observation}, not raw"
     if conduct.looks_ahead:
         yield (
