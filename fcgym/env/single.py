@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _END_REASONS = tuple(EndReason)
 _PLAYING, _WON = EndReason.PLAYING, EndReason.WON
+_MASK_TYPE = np.dtype(np.int8)  # to make it at each step would cost 1% of the step
 _THE_GAME = np.zeros(1, np.int64)
 
 
@@ -65,7 +66,7 @@ class _OneGame(EnvBatch):
         self.check_started()
         state, encoding = self._state, self._encoding
         self._action = state.episodes["action"].data  # far quicker to set than an array
-        mask = np.empty(N_ACTIONS, np.int8)
+        mask = np.empty(N_ACTIONS, _MASK_TYPE)
         self._report = for_arguments_like(report_one, state.positions, state.episodes, mask)
         self._encode = None
         if encoding is not None:
@@ -102,7 +103,7 @@ class _OneGame(EnvBatch):
     def _describe_one(self) -> tuple[Array, float, dict[str, Any]]:
         """The observation, the last step's reward, and the info."""
         state = self._state
-        mask = np.empty(N_ACTIONS, np.int8)
+        mask = np.empty(N_ACTIONS, _MASK_TYPE)
         reward, illegal, deal, cards_home, end = self._report(state.positions, state.episodes, mask)
         if self._encode is None:
             observations = self.observe()
