@@ -141,6 +141,7 @@ def test_every_public_function_class_and_method_has_a_docstring():
     assert not bare, " ".join(bare)
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run(cli):
     lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("fcgym ")]

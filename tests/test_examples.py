@@ -20,6 +20,7 @@ def test_the_example_gains_on_where_it_starts(example, size):
     assert after > max(before + 10, 60)
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_draws():
     notebook = nbclient.execute(nbformat.read(ROOT / "docs/tutorial.ipynb", 4))
     shown = [

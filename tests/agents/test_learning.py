@@ -131,6 +131,7 @@ def test_search_wins_every_game_that_its_policy_wins_in_as_many_expansions(path)
     assert [(game.won, game.nodes) for game in searched] == [(True, game.length) for game in wins]
 
 
+@pytest.mark.slow
 def test_search_teaches_a_network_with_no_solver(monkeypatch):
     for kernel in ("search_many", "beam_search"):
         monkeypatch.setattr(f"fcgym.kernels.search.{kernel}", None)

@@ -82,6 +82,7 @@ def test_parts_may_be_objects_and_are_stored_by_the_names_that_import_them():
         load_agent("run")
 
 
+@pytest.mark.slow
 def test_parts_from_a_script_are_found_in_that_script():
     settings = {"steps": 1, "ppo.envs": 4, "validation.deals": 32001}
     ending = f"""

@@ -114,6 +114,7 @@ def test_a_deal_is_a_python_int_an_unsigned_word_or_two_words():
     )
 
 
+@pytest.mark.slow
 def test_a_training_loop_is_one_program_of_32_bit_types_that_draws_from_the_pool():
     deals = [5, 6, 2**31 - 1, 2**31, 2**33 - 1]
     env = FreeCell(observation="compact", deals=deals, ranks=5, max_episode_steps=6)

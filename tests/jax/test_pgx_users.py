@@ -20,6 +20,7 @@ from tests.samples import random_actions
 KEYS = jax.random.split(jax.random.key(0), 16)
 
 
+@pytest.mark.slow
 def test_auto_reset_keeps_the_win_and_offers_the_last_observation():
     env = FreeCell(observation="compact", ranks=4, free_cells=1, max_episode_steps=3)
     plain, counting = (jax.jit(jax.vmap(f)) for f in (env.step, auto_reset(env.step, env.init)))
@@ -79,6 +80,7 @@ def test_dealing_only_for_the_games_that_ended_gives_the_same_states_under_any_v
 
 
 @pytest.mark.parametrize("task", ["FreeCell-v0", "FreeCell-Mini-v0"])
+@pytest.mark.slow
 def test_orbax_saves_a_state_and_a_state_can_be_donated(task):
     import orbax.checkpoint
 
@@ -120,6 +122,7 @@ np.testing.assert_allclose(sharded, jax.jit(jax.vmap(play))(keys), rtol=1e-6)
     subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | devices)
 
 
+@pytest.mark.slow
 def test_with_64_bit_types_a_large_deal_is_itself_and_a_large_action_is_none():
     program = """
 import jax, numpy as np
@@ -155,6 +158,7 @@ def test_a_v1_task_draws_from_its_pool_with_no_solver(monkeypatch):
     assert len(set(drawn)) > 295
 
 
+@pytest.mark.slow
 def test_repeats_by_way_of_take_backs_are_masked_as_in_the_kernels():
     """Small games, in which cards keep coming back from home."""
     rules, rng = {"ranks": 9, "free_cells": 3, "mask_repeats": True}, np.random.default_rng(0)
