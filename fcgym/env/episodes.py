@@ -109,7 +109,7 @@ class EnvBatch(GameBatch):
         self.check_started()
         return GameBatch._of(self._state)
 
-    def new_action_space(self) -> gym.spaces.Discrete[Any]:
+    def new_action_space(self) -> gym.Space[Any]:
         """It carries the rules, so a Stable-Baselines3 model, which keeps it, knows them later."""
         options = self.env_options
         space: Any = gym.spaces.Discrete(N_ACTIONS)
