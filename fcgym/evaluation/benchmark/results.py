@@ -23,7 +23,6 @@ from fcgym.evaluation.benchmark.tracks import (
 from fcgym.evaluation.checking import check_agreement
 from fcgym.evaluation.records import AgentRecord
 from fcgym.evaluation.report import layout
-from fcgym.evaluation.report.formats import as_html
 from fcgym.evaluation.report.showing import Shown
 from fcgym.evaluation.report.tables import (
     Curves,
@@ -158,10 +157,7 @@ class BenchmarkResult(Shown):
 
     def write_report(self, path: Path | str) -> None:
         require("viz", "a report")
-        first, *others = self._tables()
-        opening = layout.answer(self._headline(), first, self.summary["notes"])
-        parts = [*opening, layout.figures(self._charts("png", None)), *map(as_html, others)]
-        layout.write_page(Path(path), "The fcgym benchmark", parts)
+        self._write_page(path, "The fcgym benchmark", layout.figures(self._charts("png", None)))
 
     def export(
         self,

@@ -16,8 +16,6 @@ from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.evaluation.checking import check_agreement, read_summary
 from fcgym.evaluation.games import TOKENS
 from fcgym.evaluation.notes import cut_off_note
-from fcgym.evaluation.report import layout
-from fcgym.evaluation.report.formats import as_html
 from fcgym.evaluation.report.showing import Shown
 from fcgym.evaluation.report.tables import (
     Summary,
@@ -135,9 +133,7 @@ class PuzzleResults(Shown):
         return cls(counted, folder)
 
     def write_report(self, path: Path | str) -> None:
-        first, *others = self._tables()
-        opening = layout.answer(self._headline(), first, self.summary["notes"])
-        layout.write_page(Path(path), "FreeCell puzzles", [*opening, *map(as_html, others)])
+        self._write_page(path, "FreeCell puzzles")
 
     def _ranked(self) -> list[tuple[str, Summary]]:
         return sorted(self.summary["agents"].items(), key=lambda item: -item[1]["score"])

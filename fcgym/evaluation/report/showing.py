@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fcgym.errors import one_of
+from fcgym.evaluation.report import layout
 from fcgym.evaluation.report.formats import as_csv, as_html, as_latex, as_text, printable
 from fcgym.evaluation.report.tables import Curves, Table
 from fcgym.extras import require
@@ -33,6 +34,12 @@ class Shown:
     def write_report(self, path: Path | str) -> None:
         """Write a self-contained HTML page."""
         raise NotImplementedError
+
+    def _write_page(self, path: Path | str, title: str, *figures: str) -> None:
+        """The answer, then the figures' HTML, then the other tables."""
+        first, *others = self._tables()
+        opening = layout.answer(self._headline(), first, self.summary["notes"])
+        layout.write_page(Path(path), title, [*opening, *figures, *map(as_html, others)])
 
     def __str__(self) -> str:
         sentences = map(printable, [self._headline(), *self.summary["notes"]])
