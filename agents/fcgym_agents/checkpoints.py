@@ -6,12 +6,13 @@ A tensor here is torch's or NumPy's, and torch is imported only for the first ki
 import contextlib
 import contextvars
 import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import safetensors
+import safetensors.numpy
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
@@ -23,6 +24,8 @@ BEST = "best.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 RUN = "run.json"
 _NETWORK = "network."
+_LENGTH_BYTES = 8
+"""A safetensors file begins with the length of its JSON header."""
 _STAMP = ("format", "format_version", "fcgym")
 Tensors = Mapping[str, Any]
 
@@ -117,33 +120,43 @@ def _file(path: Path) -> Path:
 
 
 @contextlib.contextmanager
-def _opened(file: Path, framework: str) -> Iterator[Any]:
+def _naming_damage(file: Path) -> Iterator[None]:
     try:
-        with safetensors.safe_open(file, framework) as opened:
-            yield opened
+        yield
     except (safetensors.SafetensorError, UnicodeError) as error:
         raise StorageError(f"{file} is damaged: {error}") from None
 
 
-def description(path: Path) -> dict[str, Any]:
-    """Of a file, or of a run folder's best weights. The tensors are not read."""
-    file = _file(path)
-    with _opened(file, "np") as opened:
-        text = (opened.metadata() or {}).get("fcgym", "{}")
+def _described(metadata: Mapping[str, str] | None, file: Path) -> dict[str, Any]:
+    text = (metadata or {}).get("fcgym", "{}")
     about = parse_stamped(text, "weights", file, "sha256", "env_id", "config", "curve")
     if about["env_id"] not in TASKS:
         raise StorageError(f"{file} was made for {about['env_id']}, which is not known")
     return about
 
 
-def load(path: Path, framework: str = "pt") -> tuple[dict[str, Any], dict[str, Any]]:
-    """The tensors and the description. With "np", the tensors are NumPy's."""
+def description(path: Path) -> dict[str, Any]:
+    """Of a file, or of a run folder's best weights. The tensors are not read."""
     file = _file(path)
-    with _opened(file, framework) as opened:
-        tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
-        if framework == "pt":  # these are views of the file, which Windows then cannot replace
-            tensors = {name: tensor.clone() for name, tensor in tensors.items()}
-    about = description(file)
+    with _naming_damage(file), safetensors.safe_open(file, "np") as opened:
+        return _described(opened.metadata(), file)
+
+
+def _torch_tensors(data: bytes) -> dict[str, Any]:
+    import safetensors.torch
+
+    return safetensors.torch.load(data)
+
+
+def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tensors and the description."""
+    file = _file(path)
+    # A run may replace the file at any moment, so it is read once. `safe_open` opens it twice.
+    data = file.read_bytes()
+    with _naming_damage(file):
+        tensors = safetensors.numpy.load(data) if as_numpy else _torch_tensors(data)
+    header_end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
+    about = _described(json.loads(data[_LENGTH_BYTES:header_end]).get("__metadata__"), file)
     if about["sha256"] != checksum(tensors) or about["layout"] not in (None, _layout(tensors)):
         raise StorageError(f"{file} is damaged: its checksum does not match")
     if not are_numbers(only_network(tensors)):

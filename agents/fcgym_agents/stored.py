@@ -93,16 +93,18 @@ def _built(
 def stored_agent(path: Path, plays_by: str | None, source: str, is_shipped: bool) -> Learned:
     """By default it samples if it was validated so, and else plays its likeliest move."""
     about = checkpoints.description(path)
+    is_graph = about["config"]["network"]["kind"] == "graph"
+    is_compiled = is_graph and not about["state"] and not _has_gpu()
+    tensors, about = checkpoints.load(path, as_numpy=is_compiled)
     config = about["config"]
+    observation = plugins.observation(config["env"]["observation"], _folder_of(path))
     model: Model
-    if config["network"]["kind"] == "graph" and not about["state"] and not _has_gpu():
-        observation = config["env"]["observation"]
-        model = _compiled_model(path, observation)
+    if is_compiled:
+        model = _compiled_model(tensors, about, observation, path)
     else:
         from fcgym_agents.networks.protocol import device_named
 
-        network, observation = stored_network(path)
-        model = Model(network.to(device_named()))
+        model = Model(_built(tensors, about, observation, path).to(device_named()))
     if plays_by is None:
         plays_by = "sample" if config["validation"]["agent"] == "sample" else "policy"
 
@@ -114,8 +116,9 @@ def stored_agent(path: Path, plays_by: str | None, source: str, is_shipped: bool
     return agent
 
 
-def _compiled_model(path: Path, observation: str) -> CompiledModel:
-    arrays, about = checkpoints.load(path, "np")
+def _compiled_model(
+    arrays: checkpoints.Tensors, about: Mapping[str, Any], observation: str, path: Path
+) -> CompiledModel:
     shape = shape_of(about["config"]["network"])
     try:
         compiled = CompiledNetwork(

@@ -1,5 +1,6 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -187,6 +188,23 @@ def test_weights_for_an_unknown_task_are_refused():
     checkpoints.save(Path("run/best.safetensors"), tensors, about | {"env_id": "FreeCell-v9"})
     with pytest.raises(ValueError, match="made for FreeCell-v9"):
         load_agent("run")
+
+
+def test_weights_open_whole_while_their_run_replaces_them():
+    train(tiny(steps=1), "run")
+    path = Path("run/best.safetensors")
+    _, about = checkpoints.load(path)
+
+    def save(steps):
+        checkpoints.save(path, {"steps": torch.full([steps], steps)}, about | {"steps": steps})
+
+    save(1)
+    with ThreadPoolExecutor(1) as run:
+        saving = run.submit(lambda: [save(steps) for steps in range(1, 200)])
+        while not saving.done():
+            tensors, loaded = checkpoints.load(path)
+            assert tensors["steps"].tolist() == [loaded["steps"]] * loaded["steps"]
+        saving.result()
 
 
 def files(folder):
