@@ -189,10 +189,10 @@ class PPOSettings(Rollouts):
 class PQNSettings(Rollouts):
     gamma: Fraction = 0.99
     q_lambda: Fraction = 0.6
-    advantage_scale: Positive = 0.1
-    temperature: Positive = 0.03
-    final_temperature: Positive = 0.005
-    keep: Share = 1.0
+    advantage_scale: Positive = 0.05
+    temperature: Positive = 0.02
+    final_temperature: Positive = 0.003
+    keep: Share = 0.5
 
 
 class Stage(Section):

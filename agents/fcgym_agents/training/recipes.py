@@ -24,7 +24,9 @@ _BY_TASK: dict[str, Settings] = {
         "env": {"max_episode_steps": 120},
         "network": {"mixing_layers": 3},
         "ppo": {"gamma": 0.97},
-        "pqn": {"gamma": 0.97},
+        # An agent samples here, at the temperature of this scale. So training ends at that one.
+        "pqn": {"gamma": 0.97, "advantage_scale": 0.005}
+        | {"temperature": 0.01, "final_temperature": 0.005},
         "curriculum": {"ranks": list(range(4, 14)), "follow_win_rates": True},
         "validation": {"every": 250_000, "deals": "32001-32500", "agent": "sample"},
     },
