@@ -5,6 +5,7 @@ python scripts/ship_baseline.py [NAME FOLDER]
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from fcgym.evaluation.benchmark.baselines import KIND, SHIPPED, baselines_of
 from fcgym.evaluation.benchmark.results import BenchmarkResult
@@ -26,16 +27,21 @@ def table() -> str:
     for track in TRACKS.values():
         for name, row in sorted(baselines_of(track.name).items(), key=lambda r: -r[1]["score"]):
             tasks = row["tasks"]
-            rates = [f"{100 * tasks[t]['win_rate']:.1f}" if t in tasks else "-" for t in ENV_IDS]
             low, high = (100 * end for end in row["interval"])
             score = f"{100 * row['score']:.1f} ({low:.1f}-{high:.1f})"
-            n_seeds = len(next(iter(tasks.values()))["seeds"])
-            has_all = list(tasks) == track.tasks
-            rows.append(
-                [f"`{track.name}`", f"`{name}`", str(n_seeds), *rates, score if has_all else "-"]
-            )
+            if list(tasks) != track.tasks:
+                score = "-"
+            n_seeds = str(len(next(iter(tasks.values()))["seeds"]))
+            rows.append([f"`{track.name}`", f"`{name}`", n_seeds, *rates(tasks, "win_rate"), score])
+            if track.n_deals:
+                on_those = rates(tasks, "training_win_rate")
+                rows.append(["", "on those 100 deals", n_seeds, *on_those, "-"])
     heading, *others = (f"| {' | '.join(row)} |" for row in rows)
     return "\n".join([heading, "|---" * len(rows[0]) + "|", *others])
+
+
+def rates(tasks: dict[str, Any], key: str) -> list[str]:
+    return [f"{100 * tasks[task][key]:.1f}" if task in tasks else "-" for task in ENV_IDS]
 
 
 if __name__ == "__main__":
