@@ -45,13 +45,22 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes] | Callable[[Path]
     try:
         with naming_file(path):
             if callable(data):
-                data(unfinished)
-                _write_through(unfinished, "ab", b"")
+                _write_by(data, unfinished)
             else:
                 _write_through(unfinished, "wb", data)
             replace_patiently(unfinished, path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def _write_by(write: Callable[[Path], None], path: Path) -> None:
+    """safetensors renames a temporary file of its own to `path`, which only its owner may read."""
+    path.touch()
+    usual_mode = path.stat().st_mode
+    write(path)
+    if path.stat().st_mode != usual_mode:
+        path.chmod(usual_mode)
+    _write_through(path, "ab", b"")
 
 
 def append_durably(path: Path, data: bytes | Iterable[bytes]) -> None:

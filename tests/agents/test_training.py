@@ -207,6 +207,12 @@ def test_weights_open_whole_while_their_run_replaces_them():
         saving.result()
 
 
+def test_weights_are_as_readable_as_the_rest_of_their_folder():
+    train(tiny(steps=1), "run")
+    modes = {Path("run", name).stat().st_mode for name in ("best.safetensors", "config.yaml")}
+    assert len(modes) == 1
+
+
 def files(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
