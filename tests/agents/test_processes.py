@@ -16,13 +16,12 @@ from tests.agents.test_own_algorithm import MINE, weights_of
 from tests.samples import tiny
 
 
-def torchrun(*arguments, restarts=0):
+def torchrun(*arguments, program=("-m", "fcgym", "train")):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    launch.append(f"--max-restarts={restarts}")
-    command = [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "fcgym", "train"]
+    command = [sys.executable, "-m", "torch.distributed.run", *launch, *program]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     return subprocess.run([*command, *arguments], env=environment, capture_output=True, text=True)
 
@@ -96,6 +95,35 @@ def test_a_trainers_own_optimiser_trains_one_network():
     assert done.returncode == 0, done.stderr
     first, second = (np.loadtxt(f"rank{rank}")[:, 0].tolist() for rank in (0, 1))
     assert (first, len(set(first))) == (second, 4)
+
+
+LISTS_THREADS = """
+import atexit, os, pathlib
+
+def list_threads(when):
+    names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+    pathlib.Path(when + os.environ["RANK"]).write_text("".join(names))
+
+atexit.register(list_threads, "exit")  # registered first, so run last
+
+from fcgym_agents.training import load_config, train
+
+train(load_config("tiny.yaml"), "run")
+list_threads("trained")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_group_outlives_python():
+    """One that does may abort a run that has finished."""
+    Path("script.py").write_text(LISTS_THREADS)
+    Path("tiny.yaml").write_bytes(as_yaml(tiny(steps=500)))
+    done = torchrun(program=["script.py"])
+    assert done.returncode == 0, done.stderr
+    for rank in (0, 1):
+        assert "gloo" in Path(f"trained{rank}").read_text()
+        assert "gloo" not in Path(f"exit{rank}").read_text()
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ Only one, the *leader*, reads and writes the run's folder. A run on its own is a
 """
 
 import atexit
+import importlib
 import os
 import socket
 from collections.abc import Callable
@@ -29,6 +30,9 @@ class ProcessGroup:
         if not distributed.is_available() or not distributed.is_torchelastic_launched():
             return cls()
         if not distributed.is_initialized():
+            # An optimiser would import it later. Its default arguments would then keep the group
+            # alive, and the group's threads could abort the process as Python exits.
+            importlib.import_module("torch.distributed.nn")
             distributed.init_process_group("gloo")
             atexit.register(distributed.destroy_process_group)
         return cls(distributed.get_rank(), distributed.get_world_size())
