@@ -1,5 +1,8 @@
 """fcgym benchmark"""
 
+import contextlib
+import functools
+import math
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fcgym.cli import options, reporting
-from fcgym.cli.progress import showing_progress
+from fcgym.cli.progress import Reporter, showing_progress
 from fcgym.cli.train import keep_freed_memory
 from fcgym.evaluation.benchmark.tracks import ENV_IDS, TRACKS
 
@@ -41,7 +44,12 @@ def benchmark(
     options.check_resumable(out, resume)
     output = reporting.Reporting(out, report, export, details)
     keep_freed_memory()
-    with showing_progress("percent", 100) as progress:
+    with contextlib.ExitStack() as shown:
+
+        @functools.cache  # one display, opened once the number of runs is known
+        def reporter(n_runs: int) -> Reporter:
+            return shown.enter_context(showing_progress("runs", n_runs))
+
         result = fcgym_agents.benchmark(
             config,
             track=track,
@@ -54,7 +62,7 @@ def benchmark(
             workers=workers,
             ray=ray,
             on_estimate=_announce,
-            progress=lambda done, n: progress(int(100 * done / n), f"{int(done)} of {n} runs"),
+            progress=lambda done, n_runs: reporter(n_runs)(math.floor(10 * done) / 10),
         )
     output.show(result)
 

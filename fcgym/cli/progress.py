@@ -21,7 +21,7 @@ def announce_compiling() -> AbstractContextManager[Any]:
 
 
 class Reporter(Protocol):
-    def __call__(self, done: int, remark: str = "") -> None: ...
+    def __call__(self, done: float, remark: str = "") -> None: ...
 
 
 def showing_progress(unit: str, total: int) -> AbstractContextManager[Reporter]:
@@ -50,7 +50,7 @@ def _bar(unit: str, total: int) -> Iterator[Callable[..., None]]:
 def _lines(unit: str, total: int) -> Iterator[Callable[..., None]]:
     last_line = time.monotonic()
 
-    def report(done: int, remark: str = "") -> None:
+    def report(done: float, remark: str = "") -> None:
         nonlocal last_line
         if done >= total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()

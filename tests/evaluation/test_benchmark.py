@@ -79,6 +79,7 @@ def test_one_command_trains_scores_and_pairs_with_the_baselines(cli):
     command = ["benchmark", "mine.yaml", "--track", "1M", "--seeds", 2]
     code, _, errors = cli(*command, "--out", "first")
     assert (code, "expected to take" in errors) == (0, True)
+    assert errors.splitlines()[-1] == "8.0 of 8 runs"
     Path("shipped/1M").mkdir(parents=True)
     Path("shipped/1M/ppo.json").write_bytes(Path("first/benchmark.json").read_bytes())
 
