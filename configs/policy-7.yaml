@@ -1,7 +1,8 @@
 # The shipped `policy`, stage 7: from the mean of stage 6's last weights, as the rate falls to zero.
 start_from: runs/policy-6.safetensors
-steps: 6500000
+steps: 9500000
 seed: 6
+precision: bfloat16
 network: {card_width: 128, mixing_layers: 10, move_width: 128}
 optimiser: {learning_rate: 2.0e-4, final_learning_rate: 0.0, batch_size: 1024}
 ppo:
