@@ -48,12 +48,14 @@ def _bar(unit: str, total: int) -> Iterator[Callable[..., None]]:
 
 @contextmanager
 def _lines(unit: str, total: int) -> Iterator[Callable[..., None]]:
-    last_line = time.monotonic()
+    last_line, last_time = "", time.monotonic()
 
     def report(done: float, remark: str = "") -> None:
-        nonlocal last_line
-        if done >= total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            last_line = time.monotonic()
-            print(f"{done:,} of {total:,} {unit}  {remark}".rstrip(), file=sys.stderr, flush=True)
+        nonlocal last_line, last_time
+        line = f"{done:,} of {total:,} {unit}  {remark}".rstrip()
+        is_due = done >= total or time.monotonic() - last_time > _SECONDS_BETWEEN_LINES
+        if is_due and line != last_line:
+            last_line, last_time = line, time.monotonic()
+            print(line, file=sys.stderr, flush=True)
 
     yield report
