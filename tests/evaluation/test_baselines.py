@@ -12,7 +12,8 @@ def test_random_fits_raw_as_it_reads_no_board_and_makes_its_row_again():
 
 
 @pytest.mark.parametrize(
-    ("track", "name"), [("open", "policy"), ("open", "raw"), ("search-100", "search")]
+    ("track", "name"),
+    [("open", "policy"), ("open", "raw"), ("search-100", "search"), ("search-1000", "search")],
 )
 def test_a_row_is_of_the_shipped_weights(track, name):
     tasks = baselines_of(track)[name]["tasks"].values()
