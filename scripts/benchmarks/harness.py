@@ -43,10 +43,10 @@ def _explain(agent: str, deals: str, *flags: str) -> None:
 
 def post_mortem() -> None:
     watch = fcgym_command("watch", "--agent", "policy", "--env", "FreeCell-2Cells-v1")
-    watch += ["--deal", "32061"]
+    watch += ["--deal", "32004"]
     with tempfile.TemporaryDirectory() as folder:
         picture, page = (timed([*watch, "--out", f"{folder}/a.{k}"]).cpu for k in ("gif", "html"))
-    print(f"\npolicy on 2Cells, deal 32061: a post-mortem {page:.1f} CPU s, a GIF {picture:.1f}")
+    print(f"\npolicy on 2Cells, deal 32004: a post-mortem {page:.1f} CPU s, a GIF {picture:.1f}")
 
 
 def network_speed() -> None:
