@@ -13,6 +13,7 @@ import numpy as np
 
 from fcgym import Deals
 from fcgym.errors import one_of, whole_number
+from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.benchmark import results
 from fcgym.evaluation.benchmark.baselines import KIND
 from fcgym.evaluation.benchmark.results import AGENT, BenchmarkResult
@@ -25,9 +26,8 @@ from fcgym.evaluation.benchmark.tracks import (
     check_fit,
     first_training_deals,
 )
-from fcgym.evaluation.conversation import AskingOptions
-from fcgym.evaluation.harness import run_evaluation
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games.harness import run_evaluation
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.extras import require
 from fcgym.jobs import check_same, lock_folder, write_atomically
 from fcgym.jobs.formats import read_stamped, write_stamped

@@ -14,8 +14,8 @@ from fcgym.env.observations import OBSERVATIONS
 from fcgym.env.tasks import ENV_ID
 from fcgym.errors import one_of
 from fcgym.evaluation.agent import Planner
-from fcgym.evaluation.runner import actions_of
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games.playing import actions_of
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.solver.batch import checked_max_nodes
 

@@ -14,11 +14,11 @@ from fcgym.cli.progress import Reporter, showing_progress
 from fcgym.env.tasks import ENV_ID
 from fcgym.env.text.prompts import DEFAULT_RETRIES, LONGEST_TEMPLATE
 from fcgym.errors import naming_place
-from fcgym.evaluation.comparing import split_name
-from fcgym.evaluation.harness import asking_options
+from fcgym.evaluation.compare import split_name
+from fcgym.evaluation.games.harness import asking_options
+from fcgym.evaluation.games.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES
 from fcgym.evaluation.puzzles.harness import MAX_PUZZLES_KIB, evaluate_puzzles, parse_puzzles
-from fcgym.evaluation.report.showing import Shown
-from fcgym.evaluation.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES
+from fcgym.evaluation.results.base import Results
 from fcgym.game.formats.text import text_of
 from fcgym.jobs.loop import JobOptions
 
@@ -158,7 +158,7 @@ def _refuse_flags_for_games(context: typer.Context) -> None:
 
 def _on_puzzles(
     agents: dict[str, Any], name: str, samples: int, job: JobOptions, concurrency: int
-) -> Shown:
+) -> Results:
     with naming_place(options.input_name(name), ValueError):
         puzzles = parse_puzzles(options.read_input(name, MAX_PUZZLES_KIB))
     with showing_progress("puzzles", len(puzzles)) as reporter:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fcgym.evaluation.report.showing import EXPORTS, Shown, checked_exports
+from fcgym.evaluation.results.base import EXPORTS, Results, checked_exports
 from fcgym.extras import require
 from fcgym.jobs.storage import refuse_overwriting
 
@@ -38,7 +38,7 @@ class Reporting:
             if out is None:
                 refuse_overwriting(self._page)
 
-    def show(self, result: Shown) -> None:
+    def show(self, result: Results) -> None:
         print(result)
         if self._details:
             print(f"\n{result.details()}")

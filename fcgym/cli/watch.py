@@ -15,15 +15,19 @@ from fcgym.cli.progress import showing_progress
 from fcgym.cli.reporting import REPORT
 from fcgym.env.tasks import ENV_ID
 from fcgym.errors import NoDisplayError
-from fcgym.evaluation import migrations, runner
 from fcgym.evaluation.agent import Planner
-from fcgym.evaluation.checking import read_summary
-from fcgym.evaluation.games import GAMES
-from fcgym.evaluation.positions import PlayedGame
-from fcgym.evaluation.postmortem.analysis import Subject, analyse, subject_of, with_opinions
-from fcgym.evaluation.postmortem.page import games_page
+from fcgym.evaluation.games import migrations, playing
+from fcgym.evaluation.games.checking import read_summary
+from fcgym.evaluation.games.game import GAMES
+from fcgym.evaluation.games.positions import PlayedGame
+from fcgym.evaluation.games.postmortem.analysis import Subject, analyse, subject_of, with_opinions
+from fcgym.evaluation.games.postmortem.page import games_page
+from fcgym.evaluation.games.settings import (
+    DEFAULT_AGENT_NODES,
+    DEFAULT_EXPLAIN_NODES,
+    EvaluationSettings,
+)
 from fcgym.evaluation.records import AgentRecord
-from fcgym.evaluation.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES, EvaluationSettings
 from fcgym.extras import require
 from fcgym.game.deals import checked_deal
 from fcgym.game.formats.move_list import parse_moves
@@ -126,7 +130,7 @@ def _written_game(
 
 def _new_game(agent: Any, name: str, deal: int, settings: EvaluationSettings) -> Subject:
     settings = settings.with_agents({name: agent})
-    (game,), _ = runner.play(agent, name, np.array([deal]), settings)
+    (game,), _ = playing.play(agent, name, np.array([deal]), settings)
     return Subject(
         f"Deal {deal}, {name}",
         PlayedGame(settings.start(deal), game.packed_moves),

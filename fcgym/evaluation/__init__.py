@@ -1,12 +1,12 @@
 """The harness: agents against the exact solver, on the same deals."""
 
 from fcgym.evaluation.agent import Agent, AgentError, Plan, Planner
-from fcgym.evaluation.comparing import compare
-from fcgym.evaluation.harness import evaluate
+from fcgym.evaluation.compare import compare
+from fcgym.evaluation.games.harness import evaluate
+from fcgym.evaluation.games.playing import Played, play_games
+from fcgym.evaluation.games.results import Evaluation
 from fcgym.evaluation.records import AgentRecord, Training
-from fcgym.evaluation.results import Evaluation
-from fcgym.evaluation.runner import Played, play_games
-from fcgym.evaluation.statistics import wilson_interval
+from fcgym.evaluation.results.statistics import wilson_interval
 
 __all__ = [
     "Agent",

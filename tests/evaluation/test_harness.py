@@ -8,7 +8,8 @@ import pytest
 
 import fcgym
 from fcgym import Board
-from fcgym.evaluation import AgentError, Evaluation, Plan, evaluate, reference
+from fcgym.evaluation import AgentError, Evaluation, Plan, evaluate
+from fcgym.evaluation.games import reference
 from fcgym.game.replay import decisions
 from fcgym_agents import load_agent
 from tests.samples import reference_data

@@ -7,7 +7,7 @@ import pytest
 
 from fcgym import GameBatch
 from fcgym.evaluation import compare, evaluate
-from fcgym.evaluation.statistics import median_with_interval, share_interval
+from fcgym.evaluation.results.statistics import median_with_interval, share_interval
 from fcgym_agents import load_agent
 from tests.samples import FIXTURES
 

@@ -5,13 +5,13 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from fcgym.evaluation.report.tables import percent
-from fcgym.evaluation.statistics import (
+from fcgym.evaluation.results.statistics import (
     difference_interval,
     paired_interval,
     seeds_interval,
     wilson_interval,
 )
+from fcgym.evaluation.results.tables import percent
 
 
 @pytest.mark.parametrize(

@@ -20,11 +20,14 @@ from fcgym.evaluation.benchmark.tracks import (
     scored_deals,
     unchecked,
 )
-from fcgym.evaluation.checking import check_agreement
+from fcgym.evaluation.games.checking import check_agreement
+from fcgym.evaluation.games.results import Evaluation
+from fcgym.evaluation.games.settings import DEFAULT_AGENT_NODES, EvaluationSettings
 from fcgym.evaluation.records import AgentRecord
-from fcgym.evaluation.report import layout
-from fcgym.evaluation.report.showing import Shown
-from fcgym.evaluation.report.tables import (
+from fcgym.evaluation.results import page
+from fcgym.evaluation.results.base import Results
+from fcgym.evaluation.results.seeds import group_seeds
+from fcgym.evaluation.results.tables import (
     Curves,
     Summary,
     Table,
@@ -35,9 +38,6 @@ from fcgym.evaluation.report.tables import (
     points,
     table_of,
 )
-from fcgym.evaluation.results import Evaluation
-from fcgym.evaluation.seeds import group_seeds
-from fcgym.evaluation.settings import DEFAULT_AGENT_NODES, EvaluationSettings
 from fcgym.extras import require
 from fcgym.jobs.formats import read_stamped
 from fcgym.jobs.storage import StorageError, write_atomically
@@ -140,7 +140,7 @@ def _checked_results(folder: Path, wanted: EvaluationSettings) -> Evaluation:
 
 
 @dataclasses.dataclass(frozen=True)
-class BenchmarkResult(Shown):
+class BenchmarkResult(Results):
     """What `benchmark` returns. It prints as a table, beside the baselines of its track."""
 
     summary: dict[str, Any]
@@ -157,7 +157,7 @@ class BenchmarkResult(Shown):
 
     def write_report(self, path: Path | str) -> None:
         require("viz", "a report")
-        self._write_page(path, "The fcgym benchmark", layout.figures(self._charts("png", None)))
+        self._write_page(path, "The fcgym benchmark", page.figures(self._charts("png", None)))
 
     def export(
         self,
@@ -219,7 +219,7 @@ class BenchmarkResult(Shown):
         ]
 
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[tuple[str, str, bytes]]:
-        from fcgym.evaluation.report.charts import seed_curves
+        from fcgym.evaluation.results.charts import seed_curves
 
         for task in self.summary["tasks"]:
             rows = {

@@ -10,7 +10,7 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.evaluation.benchmark.tracks import scored_deals
-from fcgym.evaluation.statistics import Z, seeds_interval, student_t
+from fcgym.evaluation.results.statistics import Z, seeds_interval, student_t
 
 Wins = Mapping[str, Array]
 """For each task, bool (seeds, deals)."""

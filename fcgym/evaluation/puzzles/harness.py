@@ -16,11 +16,11 @@ from fcgym.env.text.game import Reply
 from fcgym.errors import naming_place, whole_number
 from fcgym.evaluation import records
 from fcgym.evaluation.agent import AgentError
-from fcgym.evaluation.conversation import Asker, AskingOptions
-from fcgym.evaluation.games import Lines
-from fcgym.evaluation.harness import JobWithReplies, shard_size
+from fcgym.evaluation.asking.conversation import Asker, AskingOptions
+from fcgym.evaluation.games.game import JsonLines
+from fcgym.evaluation.games.harness import JobWithReplies, shard_size
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.evaluation.puzzles.results import ANSWERS, KIND, PuzzleResults, summarise_answers
-from fcgym.evaluation.settings import EvaluationSettings
 from fcgym.game.deals import Deals
 from fcgym.game.formats.text import text_of
 from fcgym.jobs.journal import Journal
@@ -122,7 +122,7 @@ class _AskShard:
                     raise
                 answers += own
         answers.sort(key=lambda answer: answer.deal)
-        return ShardResult(len(numbers), Lines(answers), {}, answers)
+        return ShardResult(len(numbers), JsonLines(answers), {}, answers)
 
 
 class _PuzzleJob(JobWithReplies):

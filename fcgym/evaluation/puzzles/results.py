@@ -13,11 +13,12 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.text.game import CUT_OFF, Reply
-from fcgym.evaluation.checking import check_agreement, read_summary
-from fcgym.evaluation.games import TOKENS
-from fcgym.evaluation.notes import cut_off_note
-from fcgym.evaluation.report.showing import Shown
-from fcgym.evaluation.report.tables import (
+from fcgym.evaluation.games.checking import check_agreement, read_summary
+from fcgym.evaluation.games.game import TOKENS
+from fcgym.evaluation.games.notes import cut_off_note
+from fcgym.evaluation.results.base import Results
+from fcgym.evaluation.results.statistics import paired_mean_interval, wilson_interval
+from fcgym.evaluation.results.tables import (
     Summary,
     Table,
     count,
@@ -27,7 +28,6 @@ from fcgym.evaluation.report.tables import (
     points,
     table_of,
 )
-from fcgym.evaluation.statistics import paired_mean_interval, wilson_interval
 from fcgym.jobs.journal import read_records, write_finished_job
 from fcgym.jobs.storage import StorageError
 from fcgym.llm import scoring
@@ -114,7 +114,7 @@ def _difference(gaps: Array) -> dict[str, Any]:
 
 
 @dataclasses.dataclass(frozen=True)
-class PuzzleResults(Shown):
+class PuzzleResults(Results):
     summary: dict[str, Any]
     folder: Path | None = None
 

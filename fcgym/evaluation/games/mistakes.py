@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.evaluation.positions import PlayedGame
+from fcgym.evaluation.games.positions import PlayedGame
 from fcgym.game.board import automatic_move, card_moved
 from fcgym.game.rules import Rules
 from fcgym.kernels.position import HOME, N_COLUMNS

@@ -5,14 +5,14 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from fcgym.evaluation.games import GameRecord
-from fcgym.evaluation.report import layout
-from fcgym.evaluation.report.charts import charts
-from fcgym.evaluation.report.formats import as_html
-from fcgym.evaluation.report.losses import LostGames, lost_games
-from fcgym.evaluation.report.overview import details, headline, overview
-from fcgym.evaluation.report.tables import Curves, Summary
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.games.lost_games import LostGames, lost_games
+from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.tables import details, headline, overview
+from fcgym.evaluation.results import page
+from fcgym.evaluation.results.charts import charts
+from fcgym.evaluation.results.formats import as_html
+from fcgym.evaluation.results.tables import Curves, Summary
 from fcgym.game.board import Board
 from fcgym.game.formats.move_list import parse_moves
 from fcgym.game.move import Move
@@ -44,15 +44,15 @@ def write_report(
         each.write(path)
     terms = "".join(f"<dt>{term}</dt><dd>{escape(text)}</dd>" for term, text in _TERMS.items())
     parts = [
-        *layout.answer(headline(summary), overview(summary), summary["notes"]),
+        *page.answer(headline(summary), overview(summary), summary["notes"]),
         '<p><a href="#terms">What the terms and the notation mean</a></p>',
-        layout.figures(charts(summary, curves)),
+        page.figures(charts(summary, curves)),
         *_listings(summary, losses),
         *_fatal_moves(summary, losses),
         *map(as_html, details(summary)),
         f'<h2 id="terms">Terms and notation</h2><dl>{terms}</dl>',
     ]
-    layout.write_page(path, "FreeCell evaluation", parts)
+    page.write_page(path, "FreeCell evaluation", parts)
 
 
 def _listings(summary: Summary, losses: Mapping[str, LostGames]) -> list[str]:
@@ -92,7 +92,7 @@ def _fatal_move(name: str, mistake: Mapping[str, Any], start: Board, link: str |
     ):
         marks = picture.marks_of(board, Move.parse(mistake[key]))
         scene = picture.Scene(board, marks, outlines=((marks, colour),), labels=True)
-        boards.append(layout.figure(f"{label}: {mistake[key]}", picture.png(scene)))
+        boards.append(page.figure(f"{label}: {mistake[key]}", picture.png(scene)))
     caption = escape(f"{name}, deal {mistake['deal']}, decision {number}: {mistake['kind']}.")
     step = f' <a href="{link}">Step through the game</a>' if link else ""
     return f'<p class="fatal">{caption}{step}</p><div class="pair">{"".join(boards)}</div>'

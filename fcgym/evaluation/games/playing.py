@@ -14,7 +14,6 @@ from fcgym.env.tasks import ENV_ID, is_scored
 from fcgym.env.text import game as text
 from fcgym.env.text.game import Message, Reply, TextGame
 from fcgym.env.text.prompts import Prompting
-from fcgym.evaluation import judging
 from fcgym.evaluation.agent import (
     Agent,
     AnyAgent,
@@ -24,11 +23,12 @@ from fcgym.evaluation.agent import (
     call_agent,
     parameters_of,
 )
-from fcgym.evaluation.conversation import Asker, AskingOptions
-from fcgym.evaluation.games import reply_totals
-from fcgym.evaluation.opinions import Opinions
+from fcgym.evaluation.asking.conversation import Asker, AskingOptions
+from fcgym.evaluation.games import judging
+from fcgym.evaluation.games.game import reply_totals
+from fcgym.evaluation.games.network_outputs import NetworkOutputs
+from fcgym.evaluation.games.settings import EvaluationSettings, games_of
 from fcgym.evaluation.records import observation_of
-from fcgym.evaluation.settings import EvaluationSettings, games_of
 from fcgym.game.board import Board, positions_of
 from fcgym.game.deals import Deals, DealSpec
 from fcgym.game.game import Game
@@ -164,7 +164,7 @@ def _act(
     observation = observation_of(agent, settings.task)
     takes_games = "games" in parameters_of(agent)
     details: list[dict[str, Any]] = [{} for _ in starts]
-    opinions = Opinions() if with_opinions and record.estimate and record.autoplay else None
+    opinions = NetworkOutputs() if with_opinions and record.estimate and record.autoplay else None
     observing, acting = Usage(), Usage()
 
     def choose(playing: GameBatch, rows: Array) -> Array:

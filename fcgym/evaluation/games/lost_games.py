@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from fcgym.evaluation.games import GameRecord
-from fcgym.evaluation.mistakes import STILL_WINNABLE
-from fcgym.evaluation.postmortem.analysis import as_known, subject_of
-from fcgym.evaluation.postmortem.page import as_json, games_page
-from fcgym.evaluation.report.tables import Summary
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.games.mistakes import STILL_WINNABLE
+from fcgym.evaluation.games.postmortem.analysis import as_known, subject_of
+from fcgym.evaluation.games.postmortem.page import as_json, games_page
+from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.results.tables import Summary
 from fcgym.jobs.storage import write_atomically
 
 _MOST_GAMES = 1000

@@ -4,8 +4,8 @@ import csv
 import io
 from html import escape
 
-from fcgym.evaluation.report.latex import as_latex_text
-from fcgym.evaluation.report.tables import Figure, Table
+from fcgym.evaluation.results.latex import as_latex_text
+from fcgym.evaluation.results.tables import Cell, Table
 
 _CLASSES = {"95% interval": "interval", "remarks": "remarks"}
 
@@ -49,7 +49,7 @@ def as_csv(table: Table) -> str:
     """Numbers are unrounded, rates are shares of 1, and an interval takes two columns."""
 
     def values(cell: str) -> tuple[object, ...]:
-        if isinstance(cell, Figure):
+        if isinstance(cell, Cell):
             return cell.numbers
         if cell == "-":
             return (None,)
@@ -87,6 +87,6 @@ def as_latex(table: Table) -> str:
 
 
 def _as_latex(cell: str) -> str:
-    if isinstance(cell, Figure):
+    if isinstance(cell, Cell):
         return cell.replace("%", r"\%").replace("-", "$-$")
     return as_latex_text(printable(cell))

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fcgym.env.text.game import ILLEGAL, LEGAL, UNREAD
-from fcgym.evaluation.games import GameRecord, decisions_until_fatal, reply_totals
-from fcgym.evaluation.judging import judge
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games.game import GameRecord, decisions_until_fatal, reply_totals
+from fcgym.evaluation.games.judging import judge
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.game.move import format_packed, parse_packed
 from fcgym.game.replay import replay_packed
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from fcgym.env.options import MAX_STEPS
 from fcgym.env.tasks import is_scored
-from fcgym.evaluation import migrations
-from fcgym.evaluation.games import GAMES, GameRecord, decisions_until_fatal, reply_totals
-from fcgym.evaluation.judging import LOSSES, judge
-from fcgym.evaluation.seeds import seeds_in
-from fcgym.evaluation.settings import EvaluationSettings
-from fcgym.evaluation.summary import summarise
+from fcgym.evaluation.games import migrations
+from fcgym.evaluation.games.game import GAMES, GameRecord, decisions_until_fatal, reply_totals
+from fcgym.evaluation.games.judging import LOSSES, judge
+from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.summary import summarise
+from fcgym.evaluation.results.seeds import seeds_in
 from fcgym.game.deals import Deals
 from fcgym.game.move import parse_packed
 from fcgym.jobs.formats import read_stamped

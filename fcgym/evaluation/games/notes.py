@@ -5,9 +5,9 @@ from typing import Any
 
 from fcgym.env.tasks import TASKS
 from fcgym.env.text.game import CUT_OFF
-from fcgym.evaluation.judging import CONTEXT_FULL
+from fcgym.evaluation.games.judging import CONTEXT_FULL
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.evaluation.records import AgentRecord, Training
-from fcgym.evaluation.settings import EvaluationSettings
 from fcgym.game.deals import Deals
 
 

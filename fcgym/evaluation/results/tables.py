@@ -10,15 +10,15 @@ Summary = Mapping[str, Any]
 Curves = Mapping[str, Sequence[Mapping[str, Any]]]
 
 
-class Figure(str):
+class Cell(str):
     """A cell as it is shown, with its one or two numbers unrounded. Any other cell is text."""
 
     numbers: tuple[float | None, ...]
 
     def __new__(cls, shown: str, *numbers: float | None) -> Self:
-        figure = super().__new__(cls, shown)
-        figure.numbers = numbers
-        return figure
+        cell = super().__new__(cls, shown)
+        cell.numbers = numbers
+        return cell
 
 
 class Table(NamedTuple):
@@ -28,33 +28,33 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-def percent(share: float | None) -> Figure:
+def percent(share: float | None) -> Cell:
     """Two decimals, or as many as it takes not to show a near miss as 0% or 100%."""
     if share is None:
-        return Figure("-", None)
+        return Cell("-", None)
     digits = 2
     while 0 < share < 1 and round(100 * share, digits) in (0, 100):
         digits += 1
-    return Figure(f"{100 * share:.{digits}f}%", share)
+    return Cell(f"{100 * share:.{digits}f}%", share)
 
 
-def points(share: float) -> Figure:
-    return Figure(f"{100 * share:+.2f}", 100 * share)
+def points(share: float) -> Cell:
+    return Cell(f"{100 * share:+.2f}", 100 * share)
 
 
-def interval(result: Summary, show: Callable[[float], Figure] = percent) -> Figure:
+def interval(result: Summary, show: Callable[[float], Cell] = percent) -> Cell:
     if result.get("interval") is None:
-        return Figure("-", None, None)
+        return Cell("-", None, None)
     low, high = map(show, result["interval"])
-    return Figure(f"{low} to {high}", *low.numbers, *high.numbers)
+    return Cell(f"{low} to {high}", *low.numbers, *high.numbers)
 
 
-def number(value: float | None) -> Figure:
-    return Figure("-" if value is None else f"{value:,.1f}", value)
+def number(value: float | None) -> Cell:
+    return Cell("-" if value is None else f"{value:,.1f}", value)
 
 
-def count(value: int | None) -> Figure:
-    return Figure("-" if value is None else f"{value:,}", value)
+def count(value: int | None) -> Cell:
+    return Cell("-" if value is None else f"{value:,}", value)
 
 
 def table_of(name: str, title: str, rows: Sequence[Mapping[str, str]]) -> Table:

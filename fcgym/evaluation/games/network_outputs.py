@@ -10,7 +10,7 @@ from fcgym.arrays import Array
 _DIGITS = 4
 
 
-class Opinions:
+class NetworkOutputs:
     def __init__(self, least_chance: float = 0.005) -> None:
         self._least_chance = least_chance
         self._values: defaultdict[int, list[float]] = defaultdict(list)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.evaluation.settings import games_of
+from fcgym.evaluation.games.settings import games_of
 from fcgym.game.rules import Rules
 from fcgym.kernels.position import MAX_CELLS
 from fcgym.solver.solve import Effort, solve_board

@@ -9,17 +9,21 @@ from typing import Any
 from fcgym.env.tasks import ENV_ID
 from fcgym.env.text.prompts import DEFAULT_RETRIES
 from fcgym.errors import whole_number
-from fcgym.evaluation import migrations
 from fcgym.evaluation.agent import AnyAgent
-from fcgym.evaluation.conversation import AskingOptions
-from fcgym.evaluation.games import GAMES, GameRecord
-from fcgym.evaluation.replies import Replies, check_same_model
-from fcgym.evaluation.results import Evaluation
-from fcgym.evaluation.runner import SHARD
-from fcgym.evaluation.seeds import Seeds, group_seeds
-from fcgym.evaluation.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES, EvaluationSettings
-from fcgym.evaluation.shard import EvaluateShard
-from fcgym.evaluation.summary import summarise
+from fcgym.evaluation.asking.conversation import AskingOptions
+from fcgym.evaluation.asking.replies import Replies, check_same_model
+from fcgym.evaluation.games import migrations
+from fcgym.evaluation.games.game import GAMES, GameRecord
+from fcgym.evaluation.games.playing import SHARD
+from fcgym.evaluation.games.results import Evaluation
+from fcgym.evaluation.games.settings import (
+    DEFAULT_AGENT_NODES,
+    DEFAULT_EXPLAIN_NODES,
+    EvaluationSettings,
+)
+from fcgym.evaluation.games.shard import EvaluateShard
+from fcgym.evaluation.games.summary import summarise
+from fcgym.evaluation.results.seeds import Seeds, group_seeds
 from fcgym.game.deals import Deals, DealSpec
 from fcgym.jobs.journal import Journal, stored_setting
 from fcgym.jobs.loop import Job, JobOptions, ShardResult, run_job

@@ -7,14 +7,14 @@ from typing import Any
 
 from fcgym.arrays import Array
 from fcgym.env.tasks import is_scored
-from fcgym.evaluation import reference
 from fcgym.evaluation.agent import AgentError, AnyAgent, Planner
-from fcgym.evaluation.conversation import AskingOptions
-from fcgym.evaluation.games import GameRecord, Lines, decisions_until_fatal
-from fcgym.evaluation.mistakes import MistakeFinder
-from fcgym.evaluation.positions import PlayedGame
-from fcgym.evaluation.runner import Played, play
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.asking.conversation import AskingOptions
+from fcgym.evaluation.games import reference
+from fcgym.evaluation.games.game import GameRecord, JsonLines, decisions_until_fatal
+from fcgym.evaluation.games.mistakes import MistakeFinder
+from fcgym.evaluation.games.playing import Played, play
+from fcgym.evaluation.games.positions import PlayedGame
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.game.move import format_packed
 from fcgym.game.replay import single_card_moves
 from fcgym.jobs.loop import ShardResult
@@ -44,7 +44,7 @@ class EvaluateShard:
                     n_before = 0 if asking.concurrency > 1 else deals.tolist().index(error.deal)
                     deals = deals[:n_before]
                 else:
-                    return ShardResult(len(deals), Lines(games), totals, games, failure)
+                    return ShardResult(len(deals), JsonLines(games), totals, games, failure)
         return ShardResult(len(deals), [], {}, [], failure)
 
     def _play(

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.evaluation.games import GameRecord
-from fcgym.evaluation.settings import EvaluationSettings
-from fcgym.evaluation.statistics import ratio, share_interval, wilson_interval
+from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.results.statistics import ratio, share_interval, wilson_interval
 from fcgym.kernels.cards import N_CARDS
 
 _CARDS_A_BIN = 4

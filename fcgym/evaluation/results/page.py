@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
-from fcgym.evaluation.report.formats import as_html
-from fcgym.evaluation.report.tables import Table
+from fcgym.evaluation.results.formats import as_html
+from fcgym.evaluation.results.tables import Table
 from fcgym.jobs.storage import write_atomically
 from fcgym.version import __version__
 

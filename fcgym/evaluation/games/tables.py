@@ -5,11 +5,11 @@ from typing import Any
 
 from fcgym.env.tasks import ENV_ID
 from fcgym.env.text.game import OUTCOMES
-from fcgym.evaluation.games import TOKENS
-from fcgym.evaluation.report.tables import (
+from fcgym.evaluation.games.game import TOKENS
+from fcgym.evaluation.results.tables import (
     MANY_AGENTS,
     SOLVER_ROW,
-    Figure,
+    Cell,
     Summary,
     Table,
     count,
@@ -122,8 +122,8 @@ def _yes_or_no(answers: list[bool]) -> str:
 
 
 def details(summary: Summary) -> list[Table]:
-    def share(result: Summary) -> Figure:
-        return Figure(f"{percent(result['win_rate'])} of {result['games']:,}", result["win_rate"])
+    def share(result: Summary) -> Cell:
+        return Cell(f"{percent(result['win_rate'])} of {result['games']:,}", result["win_rate"])
 
     by_cells = _by_key(summary, "Win rate by the fewest cells needed", "by_fewest_cells", share)
     each_agent = _win_rates("wins", summary, summary["agents"])._replace(title="Each agent")
@@ -171,7 +171,7 @@ def _values(summary: Summary) -> Table:
         notices, auc = value["notices"] or {}, value["auc"]
         row: dict[str, str] = {
             "agent": name,
-            "AUC": Figure("-" if auc is None else f"{auc:.3f}", auc),
+            "AUC": Cell("-" if auc is None else f"{auc:.3f}", auc),
         }
         row |= {verdict: count(value[verdict]) for verdict in ("winnable", "lost", "unknown")}
         row["median decisions to notice"] = count(notices.get("median_decisions"))
@@ -240,7 +240,7 @@ def _comparisons(summary: Summary) -> Iterator[Table]:
             "95% interval": interval(pair, points),
         }
 
-    def graded(pair: Summary, key: str, show: Callable[[float], Figure]) -> dict[str, str]:
+    def graded(pair: Summary, key: str, show: Callable[[float], Cell]) -> dict[str, str]:
         name, scores = key.replace("_", " "), pair.get(key)
         if not scores:
             return {}
@@ -266,7 +266,7 @@ def _comparisons(summary: Summary) -> Iterator[Table]:
     rows = [
         difference(pair, "agents")
         | {f"only {side} won": count(pair[f"only_{side}_won"]) for side in ("first", "second")}
-        | graded(pair, "cards_home", lambda cards: Figure(f"{cards:+.1f}", cards))
+        | graded(pair, "cards_home", lambda cards: Cell(f"{cards:+.1f}", cards))
         | graded(pair, "legal_replies", points)
         for pair in pairs
     ]
@@ -301,7 +301,7 @@ def _against_optimum(summary: Summary) -> Table:
     return Table("optimum", "Single-card moves a win, against the optimum", header, rows)
 
 
-def _by_key(summary: Summary, title: str, key: str, show: Callable[[Any], Figure]) -> Table:
+def _by_key(summary: Summary, title: str, key: str, show: Callable[[Any], Cell]) -> Table:
     results = {name: agent[key] for name, agent in summary["agents"].items() if key in agent}
     header = ["agent", *next(iter(results.values()), ())]
     rows = [[name, *map(show, result.values())] for name, result in results.items()]

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fcgym.evaluation.games import GameRecord
+from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.evaluation.records import AgentRecord, method_of
-from fcgym.evaluation.seeds import Seeds
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.results.seeds import Seeds
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
-from fcgym.evaluation.games import GameRecord
-from fcgym.evaluation.mistakes import UNKNOWN, Mistake, MistakeFinder
-from fcgym.evaluation.opinions import Opinions
-from fcgym.evaluation.positions import PlayedGame
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.games.mistakes import UNKNOWN, Mistake, MistakeFinder
+from fcgym.evaluation.games.network_outputs import NetworkOutputs
+from fcgym.evaluation.games.positions import PlayedGame
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.game.move import format_packed, unpack
 from fcgym.game.replay import spell_out_packed
 from fcgym.game.rules import Rules
@@ -58,7 +58,7 @@ def with_opinions(
     subject: Subject, estimate: str, network: Callable[[GameBatch], tuple[Array, Array]]
 ) -> Subject:
     """`network` gives the probabilities and the values of some positions."""
-    game, opinions = subject.game, Opinions(least_chance=0.0005)
+    game, opinions = subject.game, NetworkOutputs(least_chance=0.0005)
     if game.length:
         positions = game.games(np.arange(game.length), subject.rules)
         opinions.add(np.zeros(game.length, np.int64), network(positions))

@@ -14,7 +14,7 @@ import numpy as np
 from fcgym.arrays import Array
 from fcgym.env.text.game import Message, Reply
 from fcgym.evaluation.agent import Agent, NonsenseError, call_agent, parameters_of
-from fcgym.evaluation.replies import Replies, ReplyLog
+from fcgym.evaluation.asking.replies import Replies, ReplyLog
 from fcgym.usage import Usage
 
 _SECONDS_BETWEEN_LOOKS = 0.2

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fcgym.errors import one_of
-from fcgym.evaluation.report import layout
-from fcgym.evaluation.report.formats import as_csv, as_html, as_latex, as_text, printable
-from fcgym.evaluation.report.tables import Curves, Table
+from fcgym.evaluation.results import page
+from fcgym.evaluation.results.formats import as_csv, as_html, as_latex, as_text, printable
+from fcgym.evaluation.results.tables import Curves, Table
 from fcgym.extras import require
 from fcgym.jobs.storage import write_atomically
 
@@ -16,7 +16,7 @@ EXPORTS = ("csv", "tex", "pdf", "svg", "png")
 _TABLE_WRITERS = {"csv": as_csv, "tex": as_latex}
 
 
-class Shown:
+class Results:
     summary: dict[str, Any]
 
     def _headline(self) -> str:
@@ -38,8 +38,8 @@ class Shown:
     def _write_page(self, path: Path | str, title: str, *figures: str) -> None:
         """The answer, then the figures' HTML, then the other tables."""
         first, *others = self._tables()
-        opening = layout.answer(self._headline(), first, self.summary["notes"])
-        layout.write_page(Path(path), title, [*opening, *figures, *map(as_html, others)])
+        opening = page.answer(self._headline(), first, self.summary["notes"])
+        page.write_page(Path(path), title, [*opening, *figures, *map(as_html, others)])
 
     def __str__(self) -> str:
         sentences = map(printable, [self._headline(), *self.summary["notes"]])

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fcgym.evaluation.games import GameRecord
-from fcgym.evaluation.seeds import Seeds
-from fcgym.evaluation.statistics import (
+from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.results.seeds import Seeds
+from fcgym.evaluation.results.statistics import (
     Outcomes,
     difference_interval,
     paired_interval,

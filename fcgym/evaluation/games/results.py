@@ -12,13 +12,13 @@ from fcgym.arrays import Array
 from fcgym.datasets.arrays import SOLVABLE, UNKNOWN, UNSOLVABLE
 from fcgym.env.batch import GameBatch
 from fcgym.errors import one_of
-from fcgym.evaluation import migrations
-from fcgym.evaluation.checking import checked_summary, read_summary, stored_games
-from fcgym.evaluation.games import GAMES, GameRecord
-from fcgym.evaluation.report.overview import details, headline, overview
-from fcgym.evaluation.report.showing import Shown
-from fcgym.evaluation.report.tables import Curves, Table
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games import migrations
+from fcgym.evaluation.games.checking import checked_summary, read_summary, stored_games
+from fcgym.evaluation.games.game import GAMES, GameRecord
+from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.tables import details, headline, overview
+from fcgym.evaluation.results.base import Results
+from fcgym.evaluation.results.tables import Curves, Table
 from fcgym.extras import require
 from fcgym.jobs.journal import JOB
 
@@ -39,7 +39,7 @@ class Positions(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Evaluation(Shown):
+class Evaluation(Results):
     """The outcome of `evaluate`. It prints as a table, in a notebook too."""
 
     summary: dict[str, Any]
@@ -110,7 +110,7 @@ class Evaluation(Shown):
         `curves` are those that training returns, by name. By default they are the agents' own.
         """
         require("viz", "a report")
-        from fcgym.evaluation.report.page import write_report
+        from fcgym.evaluation.games.report import write_report
 
         games = self._records() if self._has_games else ()
         write_report(Path(path), self.summary, curves or self._curves(), games, self.folder)
@@ -130,7 +130,7 @@ class Evaluation(Shown):
         return [overview(self.summary), *details(self.summary)]
 
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[tuple[str, str, bytes]]:
-        from fcgym.evaluation.report.charts import charts
+        from fcgym.evaluation.results.charts import charts
 
         return charts(self.summary, curves or self._curves(), kind)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from fcgym.env.text.game import LEGAL
-from fcgym.evaluation.mistakes import STILL_WINNABLE, UNSOLVABLE_DEAL, Mistake
-from fcgym.evaluation.positions import PlayedGame
-from fcgym.evaluation.settings import EvaluationSettings
+from fcgym.evaluation.games.mistakes import STILL_WINNABLE, UNSOLVABLE_DEAL, Mistake
+from fcgym.evaluation.games.positions import PlayedGame
+from fcgym.evaluation.games.settings import EvaluationSettings
 from fcgym.game.move import parse_packed
 from fcgym.game.rules import Rules
 
@@ -93,7 +93,7 @@ class GameRecord:
 _ALWAYS = {f.name for f in dataclasses.fields(GameRecord) if f.default is dataclasses.MISSING}
 
 
-class Lines:
+class JsonLines:
     """Games as the lines of their file, made one at a time: a transcript can be very long."""
 
     def __init__(self, games: Sequence[Any]) -> None:

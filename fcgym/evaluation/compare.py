@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from fcgym.evaluation.benchmark.results import BENCHMARK, BenchmarkResult
-from fcgym.evaluation.checking import checked_summary, read_summary, stored_games
-from fcgym.evaluation.games import GAMES, GameRecord, Lines
-from fcgym.evaluation.migrations import notes_to_carry
-from fcgym.evaluation.naming import Entry, Folder, name_entries
+from fcgym.evaluation.games.checking import checked_summary, read_summary, stored_games
+from fcgym.evaluation.games.game import GAMES, GameRecord, JsonLines
+from fcgym.evaluation.games.migrations import notes_to_carry
+from fcgym.evaluation.games.results import Evaluation
+from fcgym.evaluation.games.settings import ANALYSES, CHOSEN_RULES, EvaluationSettings
+from fcgym.evaluation.games.summary import summarise
 from fcgym.evaluation.puzzles.results import ANSWERS, compare_puzzles
-from fcgym.evaluation.results import Evaluation
-from fcgym.evaluation.seeds import group_seeds, seeds_in
-from fcgym.evaluation.settings import ANALYSES, CHOSEN_RULES, EvaluationSettings
-from fcgym.evaluation.summary import summarise
+from fcgym.evaluation.results.naming import Entry, Folder, name_entries
+from fcgym.evaluation.results.seeds import group_seeds, seeds_in
 from fcgym.game.deals import Deals
 from fcgym.jobs.journal import write_finished_job
 from fcgym.jobs.spool import Spool
@@ -88,8 +88,8 @@ def _compare_games(folders: Sequence[tuple[str | None, Path]], out: Path | None)
     notes += [*seed_notes, *_notes(read, deals)]
     summary = summarise(settings, games, totals, seeds, notes)
     if out is None:
-        return Evaluation(summary, None, Spool().add(Lines(games)))
-    write_finished_job(out, GAMES, Lines(games), len(deals), totals, "evaluation", summary)
+        return Evaluation(summary, None, Spool().add(JsonLines(games)))
+    write_finished_job(out, GAMES, JsonLines(games), len(deals), totals, "evaluation", summary)
     return Evaluation(summary, out)
 
 

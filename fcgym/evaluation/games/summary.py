@@ -9,15 +9,15 @@ from typing import Any
 
 from fcgym.env.text.game import OUTCOMES
 from fcgym.evaluation import records
-from fcgym.evaluation.games import TOKENS, GameRecord
-from fcgym.evaluation.judging import LOSSES, TIME_OUT
-from fcgym.evaluation.measures import Blunders, ValueTruth
-from fcgym.evaluation.mistakes import MISTAKES
-from fcgym.evaluation.notes import notes_on, remarks_on
-from fcgym.evaluation.pairs import Pairs
-from fcgym.evaluation.seeds import Seeds
-from fcgym.evaluation.settings import EvaluationSettings
-from fcgym.evaluation.statistics import (
+from fcgym.evaluation.games.game import TOKENS, GameRecord
+from fcgym.evaluation.games.judging import LOSSES, TIME_OUT
+from fcgym.evaluation.games.measures import Blunders, ValueTruth
+from fcgym.evaluation.games.mistakes import MISTAKES
+from fcgym.evaluation.games.notes import notes_on, remarks_on
+from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.results.pairs import Pairs
+from fcgym.evaluation.results.seeds import Seeds
+from fcgym.evaluation.results.statistics import (
     mean_interval,
     median_with_interval,
     rate,

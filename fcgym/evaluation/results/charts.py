@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fcgym.env.tasks import task_named
-from fcgym.evaluation.report.tables import MANY_AGENTS, SOLVER_ROW, Curves, Summary
+from fcgym.evaluation.results.tables import MANY_AGENTS, SOLVER_ROW, Curves, Summary
 
 _LONGEST_NAME = 32
 _N_COLOURS = 10

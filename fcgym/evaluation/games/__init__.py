@@ -1,0 +1,1 @@
+"""Agents on deals, beside the solver: playing, judging, explaining, and showing the games."""

@@ -1,1 +1,0 @@
-"""An evaluation as tables, charts and a page."""

@@ -1,0 +1,1 @@
+"""What all kinds of result share: scores, intervals, seeds, tables, charts and the page."""
