@@ -5,9 +5,15 @@ python scripts/ship_baseline.py [NAME FOLDER]
 
 import sys
 from pathlib import Path
-from typing import Any
 
-from fcgym.evaluation.benchmark.baselines import KIND, SHIPPED, baselines_of
+from fcgym.evaluation.benchmark.entries import (
+    KIND,
+    SHIPPED,
+    TaskResult,
+    baselines_of,
+    scores_of,
+    seeds_of,
+)
 from fcgym.evaluation.benchmark.results import BenchmarkResult
 from fcgym.evaluation.benchmark.tracks import ENV_IDS, TRACKS
 from fcgym.jobs.formats import write_stamped
@@ -25,13 +31,15 @@ def ship(name: str, folder: Path) -> None:
 def table() -> str:
     rows = [["track", "agent", "seeds", *ENV_IDS, "score"]]
     for track in TRACKS.values():
-        for name, row in sorted(baselines_of(track.name).items(), key=lambda r: -r[1]["score"]):
-            tasks = row["tasks"]
-            low, high = (100 * end for end in row["interval"])
-            score = f"{100 * row['score']:.1f} ({low:.1f}-{high:.1f})"
+        for name, row in sorted(baselines_of(track.name).items(), key=lambda r: -r[1].score):
+            tasks = row.tasks
+            low, high = (
+                100 * end for end in scores_of({name: seeds_of(row)}, list(tasks)).estimate(name)[1]
+            )
+            score = f"{100 * row.score:.1f} ({low:.1f}-{high:.1f})"
             if list(tasks) != track.tasks:
                 score = "-"
-            n_seeds = str(len(next(iter(tasks.values()))["seeds"]))
+            n_seeds = str(len(next(iter(tasks.values())).seeds))
             rows.append([f"`{track.name}`", f"`{name}`", n_seeds, *rates(tasks, "win_rate"), score])
             if track.n_deals:
                 on_those = rates(tasks, "training_win_rate")
@@ -40,8 +48,8 @@ def table() -> str:
     return "\n".join([heading, "|---" * len(rows[0]) + "|", *others])
 
 
-def rates(tasks: dict[str, Any], key: str) -> list[str]:
-    return [f"{100 * tasks[task][key]:.1f}" if task in tasks else "-" for task in ENV_IDS]
+def rates(tasks: dict[str, TaskResult], key: str) -> list[str]:
+    return [f"{100 * getattr(tasks[task], key):.1f}" if task in tasks else "-" for task in ENV_IDS]
 
 
 if __name__ == "__main__":

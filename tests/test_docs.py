@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from fcgym.cli.main import app
 from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
-from fcgym.evaluation.benchmark.baselines import SHIPPED
+from fcgym.evaluation.benchmark.entries import SHIPPED
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
 from fcgym_agents import checkpoints, load_agent
 from fcgym_agents.training import load_config, train

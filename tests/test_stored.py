@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fcgym
-from fcgym.evaluation import Evaluation, evaluate, play_games
+from fcgym.evaluation import Evaluation, compare, evaluate, play_games
 from fcgym_agents import load_agent
 from fcgym_agents.training import Config, load_config, train
 from tests.samples import FIXTURES, golden_episodes
@@ -192,7 +192,21 @@ def test_the_third_releases_results_open_whole(cli, name):
     result = Evaluation.load(THIRD / name)
     for agent, figures in result.summary["agents"].items():
         assert figures["wins"] == stored[agent]["wins"]
-        assert figures["about"] == stored[agent]["about"]
+        record, training = figures["record"], figures["record"]["training"] or {}
+        curve = [
+            {key: p[key] for key in record["curve"][0]}
+            for p in stored[agent]["about"].get("curve", ())
+        ]
+        facts = {
+            **record,
+            **figures["about"],
+            "algorithm": training.get("algorithm"),
+            "curve": curve,
+        }
+        assert record["curve"] == curve
+        assert all(
+            facts[key] == value for key, value in stored[agent]["about"].items() if key != "curve"
+        )
     lines = map(json.loads, (THIRD / name / "games.jsonl").read_text().splitlines())
     for game, line in zip(result.games(), lines, strict=True):
         assert all(game[key] == line[key] for key in line if key != "transcript")
@@ -221,8 +235,98 @@ def test_the_third_releases_unfinished_results_resume_under_their_own_rules():
     agents = {name: load_agent(source) for name, source in sources.items()} | {"first": First()}
     result = evaluate(agents, "32001-32004", ranks=9, out="evaluation-killed", resume=True)
     assert Path("evaluation-killed/games.jsonl").read_bytes().startswith(done)
-    assert not result.summary["agents"]["zip"]["mask_repeats"]
+    assert not result.summary["agents"]["zip"]["record"]["mask_repeats"]
     assert Evaluation.load("evaluation-killed").summary["solver"]["games"] == 4
+
+
+FOURTH = FIXTURES / "19dc8de"
+
+
+def same_figures(stored, counted, path=""):
+    """Every number that was stored is there, and is the same."""
+    if isinstance(stored, dict | list):
+        keys = stored if isinstance(stored, dict) else range(len(stored))
+        return [
+            each
+            for k in keys
+            if has_numbers(stored[k])
+            for each in same_figures(stored[k], counted[k], f"{path}.{k}")
+        ]
+    assert counted == pytest.approx(stored, rel=1e-9, abs=1e-12), path
+    return [path]
+
+
+def has_numbers(value):
+    inner = value.values() if isinstance(value, dict) else value
+    return (
+        any(map(has_numbers, inner))
+        if isinstance(value, dict | list)
+        else type(value) in (int, float)
+    )
+
+
+@pytest.mark.parametrize("name", ["evaluation", "text"])
+def test_the_fourth_releases_games_give_the_same_figures(cli, name):
+    stored = json.loads((FOURTH / name / "summary.json").read_text())
+    for agent in stored["agents"].values():
+        del agent["about"], agent["prompting"]  # which are in its record
+    kept = {
+        key: stored[key] for key in ("solver", "agents", "pairs", "methods", "method_pairs", "lead")
+    }
+    assert len(same_figures(kept, Evaluation.load(FOURTH / name).summary)) > 30
+    assert cli("compare", FOURTH / name, "--out", "again", "--report", "--details")[0] == 0
+
+
+def test_a_summary_of_any_release_shows_without_its_games():
+    for number, path in enumerate(FIXTURES.rglob("games.jsonl")):
+        if path.with_name("summary.json").exists():
+            Path(f"{number}").mkdir()
+            shutil.copy(path.with_name("summary.json"), f"{number}")
+            with pytest.warns(UserWarning, match="it is not checked"):
+                result = Evaluation.load(f"{number}")
+            assert "win rate" in str(result)
+            assert "How the lost games ended" in result.details()
+
+
+def test_the_fourth_releases_benchmark_opens_and_its_unfinished_one_resumes(cli):
+    stored = json.loads((FOURTH / "benchmark/benchmark.json").read_text())
+    summary = compare([FOURTH / "benchmark"]).summary
+    assert len(same_figures({key: stored[key] for key in ("score", "tasks")}, summary)) > 50
+    assert summary["interval"] == summary["tasks"]["1Cell"]["interval"]
+
+    shutil.copytree(FOURTH / "benchmark-killed", "b")
+    flags = ["--track", "1M", "--tasks", "1Cell", "--seeds", 2, "--out", "b", "--resume"]
+    code, _, errors = cli("benchmark", FOURTH / "benchmark.yaml", *flags)
+    assert code == 0, errors
+    seeds = compare(["b"]).summary["tasks"]["1Cell"]["seeds"]
+    assert seeds[0]["checksum"] == stored["tasks"]["1Cell"]["seeds"][0]["checksum"]
+    assert [seed["steps"] for seed in seeds] == [1024, 1024]
+
+
+def test_the_fourth_releases_answers_open_and_its_unfinished_ones_resume(cli):
+    stored = json.loads((FOURTH / "answers/summary.json").read_text())
+    del stored["agents"]["talkers:Guesses"]["prompting"]  # which is in its record
+    summary = compare([FOURTH / "answers"]).summary
+    assert (
+        len(same_figures(stored["agents"]["talkers:Guesses"], summary["agents"]["talkers:Guesses"]))
+        > 30
+    )
+
+    shutil.copytree(FOURTH, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("benchmark*"))
+    job = (
+        "evaluate --puzzles puzzles.jsonl --agent talkers:Knows --agent talkers:Guesses --samples 2"
+    )
+    assert cli(*job.split(), "--out", "answers-killed", "--resume")[0] == 0
+    sys.modules.pop("talkers")
+    assert compare(["answers-killed"]).summary["pairs"] == summary["pairs"]
+
+
+def test_the_fourth_releases_unfinished_pqn_run_resumes(cli):
+    shutil.copytree(FOURTH / "pqn-killed", "run")
+    before = load_agent("run").history.curve
+    assert cli("train", "--out", "run", "--resume")[0] == 0
+    after = load_agent("run").history.curve
+    assert (after[: len(before)], after[-1]["steps"]) == (before, 2048)
 
 
 def test_the_citation_has_this_version():

@@ -9,14 +9,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import msgspec
 
 from fcgym import Deals
 from fcgym.errors import one_of, whole_number
 from fcgym.evaluation.asking.conversation import AskingOptions
-from fcgym.evaluation.benchmark import results
-from fcgym.evaluation.benchmark.baselines import KIND
-from fcgym.evaluation.benchmark.results import AGENT, BenchmarkResult
+from fcgym.evaluation.benchmark import folder as results
+from fcgym.evaluation.benchmark.entries import KIND
+from fcgym.evaluation.benchmark.folder import AGENT, BenchmarkSummary, Terms
+from fcgym.evaluation.benchmark.results import BenchmarkResult
 from fcgym.evaluation.benchmark.tracks import (
     ENV_IDS,
     RAW,
@@ -26,21 +27,19 @@ from fcgym.evaluation.benchmark.tracks import (
     check_fit,
     first_training_deals,
 )
-from fcgym.evaluation.games.harness import run_evaluation
-from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.job import run_evaluation
+from fcgym.evaluation.games.settings import Settings
 from fcgym.extras import require
-from fcgym.jobs import check_same, lock_folder, write_atomically
-from fcgym.jobs.formats import read_stamped, write_stamped
-from fcgym.jobs.journal import JOB, SUMMARY
-from fcgym.jobs.loop import JobOptions, spread
-from fcgym_agents.layout import Array
+from fcgym.jobs import write_atomically
+from fcgym.jobs.formats import as_json
+from fcgym.jobs.journal import SUMMARY, Journal
+from fcgym.jobs.loop import Job, JobOptions, ShardResult, run_job
 from fcgym_agents.loading import load_agent
 
 if TYPE_CHECKING:
     from fcgym_agents.training import Config
 
 DEFAULT_SEEDS = 5
-_JOB_KIND = "benchmark-job"
 _SET_BY_THE_BENCHMARK = {"seed", "env.id"}
 _TRIAL_DEALS = 16
 
@@ -92,33 +91,16 @@ def benchmark(
         _Entry(rules, task, seed, configs.get(task), agents[seed] if agents else None)
         for seed, task in itertools.product(range(n_seeds), chosen)
     ]
-    settings: dict[str, Any] = {"track": track, "tasks": chosen, "seeds": n_seeds}
-    settings["configs"] = {task: each.model_dump() for task, each in configs.items()}
+    terms = Terms(track, chosen, n_seeds, {task: c.model_dump() for task, c in configs.items()})
 
     # Trained agents are evaluated again when resuming, which only checks that they are the same.
     todo = [entry for entry in entries if agents or not (resume and entry.is_done_in(folder))]
     seconds = _check_before(todo)
-    with lock_folder(folder, JOB, resume) as resuming:
-        if resuming:
-            check_same(folder, read_stamped(folder / JOB, _JOB_KIND)["settings"], settings)
-        else:
-            write_stamped(folder / JOB, _JOB_KIND, {"settings": settings})
-        if on_estimate:
-            on_estimate(seconds / min(workers, len(todo) or 1))
-        report = progress or (lambda *_: None)
-        n_done = len(entries) - len(todo)
-        work = _Work(todo, None if ray else folder)
-        if workers == 1 and not ray:
-            work.on_progress = lambda share: report(n_done + share, len(entries))
-        options = JobOptions(folder, resume, workers, ray)
-        with spread(work, np.arange(len(todo))[:, None], options, runs_in_kernels=False) as done:
-            for entry, files in zip(todo, done, strict=True):
-                entry.store(folder, files)
-                n_done += 1
-                report(n_done, len(entries))
-        summary = results.summarise_benchmark(folder, settings)
-        write_stamped(folder / results.BENCHMARK, KIND, summary)
-    return BenchmarkResult(summary, folder)
+    if on_estimate:
+        on_estimate(seconds / min(workers, len(todo) or 1))
+    options = JobOptions(folder, resume, workers, ray)
+    job = _BenchmarkJob(terms, todo, options, progress or (lambda *_: None))
+    return BenchmarkResult(msgspec.convert(run_job(job, options), BenchmarkSummary), folder)
 
 
 def _config(
@@ -190,15 +172,14 @@ class _Entry:
         train(config, run, resume=run.exists(), progress=progress)
         return load_agent(f"search:{run}" if self.track.max_nodes else run)
 
-    def evaluate(self, agent: Any, settings: EvaluationSettings, out: Path | None) -> None:
+    def evaluate(self, agent: Any, settings: Settings, out: Path | None) -> None:
         """Repeats are masked for all, except on Raw."""
         name = f"seed {self.seed}" if self.config else str(self.agent)
-        record = settings.with_agents({AGENT: agent}).agents[AGENT]
-        record = dataclasses.replace(record, mask_repeats=self.task != RAW)
+        player = settings.player(AGENT, agent)
+        record = dataclasses.replace(player.record, mask_repeats=self.task != RAW)
         check_fit(self.track, self.task, name, Conduct(record))
-        options = JobOptions(out, resume=out is not None)
-        settings = settings.replace(agents={AGENT: record})
-        evaluation = run_evaluation({AGENT: agent}, settings, options, AskingOptions(out), {})
+        options, players = JobOptions(out, resume=out is not None), [player._replace(record=record)]
+        evaluation = run_evaluation(players, settings, options, AskingOptions(out), {})
         check_fit(self.track, self.task, name, results.conduct_in(evaluation))
 
     def store(self, folder: Path, files: Mapping[str, bytes]) -> None:
@@ -210,20 +191,55 @@ class _Entry:
 
 @dataclasses.dataclass
 class _Work:
-    entries: Sequence[_Entry]
     folder: Path | None
     """None on a cluster, whose nodes cannot reach it, and so send their files back."""
     on_progress: Callable[[float], None] | None = None
 
-    def __call__(self, shard: Array, _cancel: threading.Event | None = None) -> dict[str, bytes]:
-        entry = self.entries[shard[0]]
+    def __call__(self, entry: _Entry, _cancel: threading.Event | None = None) -> ShardResult:
         if self.folder is not None:
             entry.run(self.folder, self.on_progress)
-            return {}
+            return ShardResult([entry], content={})
         with tempfile.TemporaryDirectory() as name:
             entry.run(Path(name), None)
-            files = (path for path in Path(name).rglob("*") if path.is_file())
-            return {path.relative_to(name).as_posix(): path.read_bytes() for path in files}
+            paths = (path for path in Path(name).rglob("*") if path.is_file())
+            files = {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
+        return ShardResult([entry], content=files)
+
+
+class _BenchmarkJob(Job):
+    kind = KIND
+    summary_file = results.BENCHMARK
+
+    def __init__(
+        self,
+        terms: Terms,
+        todo: Sequence[_Entry],
+        options: JobOptions,
+        progress: Callable[[float, int], None],
+    ) -> None:
+        assert options.out
+        self.settings = as_json(terms)
+        self._terms = terms
+        self._todo = todo
+        self._folder = options.out
+        self._n_runs = terms.seeds * len(terms.tasks)
+        self._n_done = self._n_runs - len(todo)
+        self._report: Callable[[float], None] = lambda share: progress(
+            self._n_done + share, self._n_runs
+        )
+        is_here = options.workers == 1 and not options.ray
+        self.work = _Work(None if options.ray else options.out, self._report if is_here else None)
+
+    def shards(self, n_done: int) -> Sequence[_Entry]:
+        return self._todo
+
+    def add(self, result: ShardResult) -> None:
+        result.items[0].store(self._folder, result.content)
+        self._n_done += 1
+        self._report(0)
+
+    def summary(self, journal: Journal) -> dict[str, Any]:
+        return dict(as_json(results.summarise(self._folder, self._terms)))
 
 
 def _check_before(entries: Sequence[_Entry]) -> float:

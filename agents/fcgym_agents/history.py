@@ -5,8 +5,11 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+import msgspec
+
 from fcgym.env import TASKS
 from fcgym.evaluation import AgentRecord, Training
+from fcgym.evaluation.agent import CurvePoint
 
 Curve: TypeAlias = list[dict[str, Any]]
 """A point for each validation: steps, seconds, win_rate, mean_length, and `validation`, which says
@@ -108,21 +111,14 @@ def record_of(about: dict[str, Any], plays_by: str) -> AgentRecord:
         from_weights=bool(config["start_from"]),
         **_spent(about),
     )
+    _, whole_curve, is_whole = history_of(about)
+    used = as_earlier(about)["curve"]
     return AgentRecord(
         checksum=about["sha256"],
         recipe=hashlib.sha256(recipe.encode()).hexdigest()[:12],
         seed=config["seed"],
         training=training,
+        training_steps=used[-1]["steps"] if used else 0,
+        curve=msgspec.convert(whole_curve, tuple[CurvePoint, ...]),
+        curve_is_whole=is_whole,
     )
-
-
-def for_results(about: dict[str, Any]) -> dict[str, Any]:
-    """What a stored agent's `about` has beyond its record."""
-    _, curve, is_whole = history_of(about)
-    used = as_earlier(about)["curve"]
-    return {
-        "algorithm": about["config"]["algorithm"],
-        "training_steps": used[-1]["steps"] if used else 0,
-        "curve": curve,
-        "curve_is_whole": is_whole,
-    }

@@ -16,7 +16,7 @@ from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents.learned import CompiledModel, Learned, Model
 from fcgym_agents.agents.policy import PolicyAgent
 from fcgym_agents.agents.search import SearchAgent
-from fcgym_agents.history import for_results, history_of, record_of
+from fcgym_agents.history import history_of, record_of
 from fcgym_agents.networks.compiled import CompiledNetwork
 from fcgym_agents.networks.settings import shape_of
 
@@ -111,7 +111,7 @@ def stored_agent(path: Path, plays_by: str | None, source: str, is_shipped: bool
     agent = agent_of(config, model, observation, about["learns_distances"], plays_by)
     about = _with_latest_progress(about, path)
     origin = dataclasses.replace(record_of(about, plays_by), source=source, is_shipped=is_shipped)
-    agent.describe(origin, for_results(about))
+    agent.describe(origin)
     agent.history = history_of(about)
     return agent
 

@@ -15,7 +15,7 @@ from fcgym.env.tasks import ENV_ID
 from fcgym.errors import one_of
 from fcgym.evaluation.agent import Planner
 from fcgym.evaluation.games.playing import actions_of
-from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.settings import Settings
 from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.solver.batch import checked_max_nodes
 
@@ -50,21 +50,20 @@ def dataset(
     if chat and observation:
         raise ValueError("--observation goes without --chat")
     listed = options.read_deals(deals)
-    settings = EvaluationSettings.of(env, free_cells=free_cells, take_back=take_back, ranks=ranks)
+    settings = Settings.of(env, free_cells=free_cells, take_back=take_back, ranks=ranks)
     kind = observation or settings.task.options.get("observation", "cards")
     one_of("--observation", kind, OBSERVATIONS)
     rules, play, about = settings.rules, None, None
     if agent is not None:
         from fcgym_agents import load_agent
 
-        player = load_agent(agent)
-        settings = settings.with_agents({agent: player})
+        player = settings.player(agent, load_agent(agent))
         if not chat:  # a conversation has the prompts of the task, whatever its player forgoes
-            rules = settings.rules_of(agent, isinstance(player, Planner))
-        play = functools.partial(actions_of, player, agent, settings)
-        about = {"name": agent, "version": settings.agents[agent].version}
+            rules = settings.rules_of(player.record, isinstance(player.agent, Planner))
+        play = functools.partial(actions_of, player, settings)
+        about = {"name": agent, "version": player.record.version}
     work = LabelShard(settings.env_id, rules, kind, checked_max_nodes(max_nodes), short, play)
     job = Chats(ChatShard(work), listed, about) if chat else Label(work, listed, about, out)
     with showing_progress("deals", len(listed)) as progress:
-        summary = run_job(job, listed, JobOptions(out, resume, workers, ray, progress))
+        summary = run_job(job, JobOptions(out, resume, workers, ray, progress))
     print(f"{summary['positions']:,} positions from {summary['games']:,} games are in {out}")

@@ -41,7 +41,7 @@ def demonstrations(
     from fcgym.datasets.demonstrations import (
         DATASET,
         Demonstrations,
-        export_written,
+        WrittenDemonstrations,
         has_minari_name,
     )
 
@@ -50,12 +50,13 @@ def demonstrations(
     rules = Rules(free_cells, take_back=take_back)
     if moves is not None:
         games = options.read_written_games(moves, None, dialect, rules)
-        n_won = export_written(out, games, rules, observation, resume)
+        written = WrittenDemonstrations(games, rules, observation, out)
+        n_won = run_job(written, JobOptions(out, resume))["solvable"]
         print(f"{n_won:,} episodes from {len(games):,} games are in {out / DATASET}")
         return
     listed = options.read_deals(deals or "")
     effort = Effort(stored_setting(out, resume, "max_nodes", DEFAULT_MAX_NODES), short)
     job = Demonstrations(listed, rules, effort, observation, out)
     with showing_progress("deals", len(listed)) as progress:
-        summary = run_job(job, listed, JobOptions(out, resume, workers, ray, progress))
+        summary = run_job(job, JobOptions(out, resume, workers, ray, progress))
     print(f"{summary['solvable']:,} episodes from {len(listed):,} deals are in {out / DATASET}")

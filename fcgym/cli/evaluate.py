@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-from collections import defaultdict
 from typing import Annotated, Any
 
 import typer
@@ -14,11 +13,11 @@ from fcgym.cli.progress import Reporter, showing_progress
 from fcgym.env.tasks import ENV_ID
 from fcgym.env.text.prompts import DEFAULT_RETRIES, LONGEST_TEMPLATE
 from fcgym.errors import naming_place
-from fcgym.evaluation.compare import split_name
-from fcgym.evaluation.games.harness import asking_options
+from fcgym.evaluation.asking.job import asking_options
 from fcgym.evaluation.games.settings import DEFAULT_AGENT_NODES, DEFAULT_EXPLAIN_NODES
-from fcgym.evaluation.puzzles.harness import MAX_PUZZLES_KIB, evaluate_puzzles, parse_puzzles
+from fcgym.evaluation.puzzles.job import MAX_PUZZLES_KIB, evaluate_puzzles, parse_puzzles
 from fcgym.evaluation.results.base import Results
+from fcgym.evaluation.results.seeds import Seeds, name_agents
 from fcgym.game.formats.text import text_of
 from fcgym.jobs.loop import JobOptions
 
@@ -93,13 +92,15 @@ def evaluate(
     """Compare agents with the exact solver on the same deals, or language models on puzzles."""
     options.check_resumable(out, resume)
     output = reporting.Reporting(out, report, export, details)
-    sources, seeds = _named(agent)
+    sources, seeds = name_agents(agent, _is_path)
     given = {"temperature": temperature, "max_tokens": max_tokens, "timeout": timeout}
     fields = _request_fields(given | {"tools": tools or None}, request or [])
     if puzzles is not None:
         _refuse_flags_for_games(context)
         job = JobOptions(out, resume, workers, ray)
-        output.show(_on_puzzles(_loaded(sources, fields), puzzles, samples, job, concurrency))
+        output.show(
+            _on_puzzles(_loaded(sources, fields), seeds, puzzles, samples, job, concurrency)
+        )
         return
     if samples != 1:
         raise ValueError("--samples goes with --puzzles")
@@ -157,15 +158,15 @@ def _refuse_flags_for_games(context: typer.Context) -> None:
 
 
 def _on_puzzles(
-    agents: dict[str, Any], name: str, samples: int, job: JobOptions, concurrency: int
-) -> Results:
+    agents: dict[str, Any], seeds: Seeds, name: str, samples: int, job: JobOptions, concurrency: int
+) -> Results[Any]:
     with naming_place(options.input_name(name), ValueError):
         puzzles = parse_puzzles(options.read_input(name, MAX_PUZZLES_KIB))
     with showing_progress("puzzles", len(puzzles)) as reporter:
         progress = _Progress(reporter)
         job = dataclasses.replace(job, progress=progress.on_deals)
         asking = asking_options(job, concurrency, progress.on_reply)
-        return evaluate_puzzles(agents, puzzles, samples, job, asking)
+        return evaluate_puzzles(agents, puzzles, samples, job, asking, seeds)
 
 
 class _Progress:
@@ -202,25 +203,6 @@ def _request_fields(given: dict[str, Any], others: list[str]) -> dict[str, Any]:
                 raise ValueError(f"--request {key}: its value is not valid JSON") from None
             fields[key] = value  # a word needs no quotes
     return fields
-
-
-def _named(flags: list[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
-    """What to load for each name, and the names that are seeds of one method."""
-    groups: defaultdict[str, list[str]] = defaultdict(list)
-    for flag in flags:
-        if flags.count(flag) > 1:
-            raise ValueError(f"the agent {flag!r} is given twice")
-        name, source = split_name(flag, _is_path)
-        groups[name or source].append(source)
-    sources: dict[str, str] = {}
-    seeds = {}
-    for name, members in groups.items():
-        if len(members) > 1:
-            seeds[name] = [f"{name}/{number}" for number in range(1, len(members) + 1)]
-        sources.update(zip(seeds.get(name, [name]), members, strict=True))
-    if len(sources) < len(flags):
-        raise ValueError("two agents have the same name: seeds are called NAME/1, NAME/2 and so on")
-    return sources, seeds
 
 
 def _is_path(source: str) -> bool:

@@ -10,8 +10,8 @@ import typer
 
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.datasets.puzzles import PuzzleOrder, each_puzzle, unfinished_folder, write_puzzles
-from fcgym.jobs.loop import JobOptions
+from fcgym.datasets.puzzles import MakePuzzles, unfinished_folder, write_puzzles
+from fcgym.jobs.loop import JobOptions, run_job
 
 
 def puzzles(
@@ -25,16 +25,17 @@ def puzzles(
     workers: options.Workers = 1,
 ) -> None:
     """Make puzzles for language models, a line of JSON each."""
-    order = PuzzleOrder(kind, _levels_in(level), count, seed, split)
+    levels = _levels_in(level)
+    job = MakePuzzles(kind, levels, count, seed, split)
     if out is None or not out.exists():
         options.check_resumable(out and unfinished_folder(out), resume)
     if out is None:
-        made = each_puzzle(order, JobOptions(workers=workers))
-        sys.stdout.writelines(json.dumps(puzzle) + "\n" for puzzle in made)
+        job.on_puzzle = lambda puzzle: print(json.dumps(puzzle))
+        run_job(job, JobOptions(workers=workers))
         return
-    total = count * len(order.levels)
+    total = count * len(levels)
     with showing_progress("puzzles", total) as progress:
-        write_puzzles(order, out, JobOptions(None, resume, workers, None, progress))
+        write_puzzles(job, out, resume, workers, progress)
     print(f"Wrote {total:,} puzzles to {out}", file=sys.stderr)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -38,7 +38,7 @@ class Reporting:
             if out is None:
                 refuse_overwriting(self._page)
 
-    def show(self, result: Results) -> None:
+    def show(self, result: Results[Any]) -> None:
         print(result)
         if self._details:
             print(f"\n{result.details()}")

@@ -70,7 +70,7 @@ def solve(
         raise ValueError("without --short, --single-cards is for one board or deal, and no --out")
     with showing_progress("deals", len(listed)) as progress:
         job = Sweep(listed, rules, effort, bool(out or as_json), _print_lines if as_json else None)
-        summary = run_job(job, listed, JobOptions(out, resume, workers, ray, progress))
+        summary = run_job(job, JobOptions(out, resume, workers, ray, progress))
     print(describe(summary), file=sys.stderr if as_json else sys.stdout)
 
 

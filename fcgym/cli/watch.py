@@ -1,13 +1,11 @@
 """fcgym watch"""
 
-import json
 import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
-import numpy as np
 import typer
 
 from fcgym.cli import options
@@ -15,26 +13,20 @@ from fcgym.cli.progress import showing_progress
 from fcgym.cli.reporting import REPORT
 from fcgym.env.tasks import ENV_ID
 from fcgym.errors import NoDisplayError
-from fcgym.evaluation.agent import Planner
-from fcgym.evaluation.games import migrations, playing
-from fcgym.evaluation.games.checking import read_summary
+from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.games.game import GAMES
-from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.evaluation.games.postmortem.analysis import Subject, analyse, subject_of, with_opinions
+from fcgym.evaluation.games.postmortem import subjects
+from fcgym.evaluation.games.postmortem.analysis import Subject, analyse, with_outputs
 from fcgym.evaluation.games.postmortem.page import games_page
 from fcgym.evaluation.games.settings import (
     DEFAULT_AGENT_NODES,
     DEFAULT_EXPLAIN_NODES,
-    EvaluationSettings,
+    Settings,
 )
-from fcgym.evaluation.records import AgentRecord
 from fcgym.extras import require
 from fcgym.game.deals import checked_deal
-from fcgym.game.formats.move_list import parse_moves
-from fcgym.game.move import pack_all, unpack
-from fcgym.game.replay import replay
-from fcgym.jobs.journal import JOB, SUMMARY, read_job, read_records
-from fcgym.jobs.storage import StorageError, refuse_overwriting, write_atomically
+from fcgym.game.move import unpack
+from fcgym.jobs.storage import refuse_overwriting, write_atomically
 from fcgym.play.terminal import watch_in_terminal
 from fcgym.render.frames import Frame, frames_of
 from fcgym.solver.batch import checked_max_nodes
@@ -84,20 +76,22 @@ def watch(
         if text or not (is_page or out.suffix.lower() == ".gif"):
             raise ValueError(f"--out {out} must end in .gif or .html, and goes without --text")
         refuse_overwriting(out)
-    settings = EvaluationSettings.of(
+    settings = Settings.of(
         env, free_cells=free_cells, take_back=take_back, ranks=ranks, max_nodes=max_nodes
     )
 
     player = None
     if moves is not None:
-        subject = _written_game(moves, deal, dialect, settings)
+        written = options.read_written_games(moves, deal, dialect, settings.rules)[0]
+        subject = subjects.written_game(written, options.input_name(moves), settings)
     elif games is not None:
         path = games / GAMES if games.is_dir() else games
-        subject, record = _stored_game(path, checked_deal(deal), agent, settings)
+        subject, record = subjects.stored_game(path, checked_deal(deal), agent, settings)
         player = _network_at_hand(record) if is_page else None
     else:
-        player = _load_agent(agent or "policy")
-        subject = _new_game(player, agent or "policy", checked_deal(deal), settings)
+        name = agent or "policy"
+        player = _load_agent(name)
+        subject = subjects.new_game(settings.player(name, player), checked_deal(deal), settings)
 
     if out and is_page:
         subject = _with_view_of(_load_agent(network) if network else player, subject, bool(network))
@@ -115,52 +109,6 @@ def _load_agent(name: str) -> Any:
     from fcgym_agents import load_agent
 
     return load_agent(name)
-
-
-def _written_game(
-    name: str, deal: int | None, dialect: str | None, settings: EvaluationSettings
-) -> Subject:
-    game = options.read_written_games(name, deal, dialect, settings.rules)[0]
-    title = options.input_name(name)
-    if game.deal:
-        title = f"Deal {game.deal}, {title}"
-    rules = settings.rules.replace(free_cells=game.start.free_cells, mask_repeats=False)
-    return Subject(title, PlayedGame(game.start, pack_all(game.moves)), rules, game.problem)
-
-
-def _new_game(agent: Any, name: str, deal: int, settings: EvaluationSettings) -> Subject:
-    settings = settings.with_agents({name: agent})
-    (game,), _ = playing.play(agent, name, np.array([deal]), settings)
-    return Subject(
-        f"Deal {deal}, {name}",
-        PlayedGame(settings.start(deal), game.packed_moves),
-        settings.rules_of(name, isinstance(agent, Planner)),
-        "; ".join(filter(None, (game.loss, game.details.get("illegal_move")))),
-        transcript=game.details.get("transcript"),
-    )
-
-
-def _stored_game(
-    path: Path, deal: int, agent: str | None, settings: EvaluationSettings
-) -> tuple[Subject, AgentRecord]:
-    """A file of games with no job beside it is taken to be under the flags' rules."""
-    line = _find_record(path, deal, agent)
-    name, folder = line["agent"], path.parent
-    if not (folder / JOB).exists() or path.name != GAMES:
-        moves = parse_moves(line["moves"])
-        replay(settings.start(deal), moves)  # which names an illegal move
-        game = PlayedGame(settings.start(deal), pack_all(moves))
-        turns = line.get("transcript")
-        subject = Subject(
-            f"Deal {deal}, {name}", game, settings.rules, line.get("loss"), None, turns
-        )
-        return subject, AgentRecord()
-    if (folder / SUMMARY).exists():
-        settings = EvaluationSettings.of_summary(read_summary(folder))
-    else:
-        settings = EvaluationSettings.from_stored(read_job(folder)["settings"])
-    replay(settings.start(deal), line["moves"])
-    return subject_of(migrations.read_game(line, settings), settings), settings.agents[name]
 
 
 def _report_of(games: Path | None, page: Path) -> str | None:
@@ -184,7 +132,7 @@ def _with_view_of(agent: Any, subject: Subject, required: bool) -> Subject:
 
     if isinstance(agent, Learned):
         estimate = agent.record.estimate or ""
-        return with_opinions(subject, estimate, lambda g: agent.opinion(agent.outputs_for(g)))
+        return with_outputs(subject, estimate, lambda g: agent.opinion(agent.outputs_for(g)))
     if required:
         raise ValueError("--network takes a learned agent")
     return subject
@@ -210,22 +158,3 @@ def _show(frames: list[Frame], speed: float, out: Path | None) -> None:
             error.add_note("use --text, or --out game.gif to write a GIF")
             raise
     print(frames[-1].caption)
-
-
-def _find_record(path: Path, deal: int, agent: str | None) -> dict[str, Any]:
-    """With no agent named, the first game of that deal."""
-    others = []
-    if (path.parent / JOB).exists() and path.name == GAMES:
-        read_records(path)  # which checks the file against its checksum
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                record: dict[str, Any] = json.loads(line) if line.strip() else {"deal": None}
-                if record["deal"] == deal:
-                    if agent in (None, record["agent"]) and isinstance(record["moves"], str):
-                        return record
-                    others.append(repr(record["agent"]))
-            except (ValueError, KeyError, TypeError):
-                raise StorageError(f"line {number} of {path} is not a game") from None
-    whose = f" by {agent!r}, only by {', '.join(others)}" if others else ""
-    raise ValueError(f"{path} has no game of deal {deal}{whose}")

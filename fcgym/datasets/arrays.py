@@ -5,7 +5,7 @@ import io
 import json
 import threading
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,7 @@ class LabelShard:
         data = file.getvalue()
         totals = {"games": sum(len(script) > 0 for script in scripts), "positions": len(positions)}
         line = json.dumps({"file": name, **totals, "crc32": zlib.crc32(data)}) + "\n"
-        return ShardResult(len(deals), [line.encode()], totals, (name, data))
+        return ShardResult(deals, [line.encode()], totals, (name, data))
 
     def _verdicts(self, positions: GameBatch) -> Array:
         verdicts = np.full((len(positions), N_ACTIONS), MASKED, np.int8)
@@ -131,27 +131,37 @@ def _positions_along(
     return positions, actions[order].astype(np.int16), left[order].astype(np.int16)
 
 
-class Label(Job):
+class DatasetJob(Job):
+    def __init__(self, deals: Deals, settings: dict[str, Any]) -> None:
+        self._deals = deals
+        self.settings = settings
+
+    def shards(self, n_done: int) -> Iterator[Array]:
+        return self._deals.shards(_SHARD, n_done)
+
+    def summary(self, journal: Journal) -> dict[str, Any]:
+        return super().summary(journal) | {"deals": journal.n_done}
+
+
+class Label(DatasetJob):
     kind = "arrays"
     lines_file = "shards.jsonl"
-    runs_in_kernels = False
-    shard_size = _SHARD
 
     def __init__(
         self, work: LabelShard, deals: Deals, agent: dict[str, Any] | None, out: Path
     ) -> None:
+        super().__init__(deals, work.settings("dataset", deals, agent))
         self.work = work
-        self._deals = deals
         self._out = out
-        self.settings = work.settings("dataset", deals, agent)
 
     def recall(self, journal: Journal) -> None:
-        for shard, deals in zip(journal.records(), self._deals.shards(_SHARD), strict=False):
+        for shard, deals in zip(journal.records(), self.shards(0), strict=False):
             path = self._out / shard["file"]
             if not path.is_file() or zlib.crc32(path.read_bytes()) != shard["crc32"]:
                 self._rebuild(path, shard["crc32"], deals)
 
     def _rebuild(self, path: Path, crc32: int, deals: Array) -> None:
+        assert self.work
         _, data = self.work(deals, None).content
         if zlib.crc32(data) != crc32:
             raise StorageError(
@@ -163,7 +173,3 @@ class Label(Job):
     def add(self, result: ShardResult) -> None:
         name, data = result.content
         write_atomically(self._out / name, data)
-
-    def summary(self, journal: Journal) -> dict[str, Any]:
-        totals = {name: journal.totals[name] for name in ("games", "positions")}
-        return {"settings": self.settings, "deals": journal.deals_done, **totals}

@@ -1,20 +1,19 @@
 """Games as conversations, in the prompts that the harness gives with `history`."""
 
 import dataclasses
-import json
 import threading
 from collections.abc import Sequence
 from typing import Any
 
 from fcgym.arrays import Array
-from fcgym.datasets.arrays import LabelShard
+from fcgym.datasets.arrays import DatasetJob, LabelShard
 from fcgym.env.batch import GameBatch
 from fcgym.env.options import MAX_STEPS
 from fcgym.env.text.game import Reply, TextGame
 from fcgym.env.text.prompts import Prompting
 from fcgym.game.deals import Deals
-from fcgym.jobs.journal import Journal
-from fcgym.jobs.loop import Job, ShardResult
+from fcgym.jobs.formats import JsonLines
+from fcgym.jobs.loop import ShardResult
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,9 +23,8 @@ class ChatShard:
     def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
         games, scripts = self.source.scripted_games(deals)
         chats = [_chat(games.take([row]), script) for row, script in enumerate(scripts) if script]
-        lines = [json.dumps(chat).encode() + b"\n" for chat in chats]
         n_positions = sum(len(chat["messages"]) // 2 for chat in chats)
-        return ShardResult(len(deals), lines, {"games": len(chats), "positions": n_positions})
+        return ShardResult(deals, JsonLines(chats), {"games": len(chats), "positions": n_positions})
 
 
 def _chat(game: GameBatch, actions: Sequence[int]) -> dict[str, Any]:
@@ -38,16 +36,10 @@ def _chat(game: GameBatch, actions: Sequence[int]) -> dict[str, Any]:
     return {"deal": int(game.deals[0]), "won": bool(game.won[0]), "messages": text.messages()[:-1]}
 
 
-class Chats(Job):
+class Chats(DatasetJob):
     kind = "chats"
     lines_file = "chats.jsonl"
-    runs_in_kernels = False
-    shard_size = 50
 
     def __init__(self, work: ChatShard, deals: Deals, agent: dict[str, Any] | None) -> None:
+        super().__init__(deals, work.source.settings("dataset --chat", deals, agent))
         self.work = work
-        self.settings = work.source.settings("dataset --chat", deals, agent)
-
-    def summary(self, journal: Journal) -> dict[str, Any]:
-        totals = {name: journal.totals[name] for name in ("games", "positions")}
-        return {"settings": self.settings, "deals": journal.deals_done, **totals}

@@ -24,9 +24,10 @@ from fcgym.game.formats.solutions import WrittenGame
 from fcgym.game.move import Move
 from fcgym.game.replay import env_actions
 from fcgym.game.rules import Rules
-from fcgym.jobs.formats import read_stamped, stamp, write_stamped
-from fcgym.jobs.journal import JOB, Journal
-from fcgym.jobs.storage import check_same, lock_folder, naming_file, replace_patiently
+from fcgym.jobs.formats import stamp
+from fcgym.jobs.journal import Journal
+from fcgym.jobs.loop import Job
+from fcgym.jobs.storage import naming_file, replace_patiently
 from fcgym.solver.solve import Effort
 
 DATASET = "data"
@@ -56,28 +57,31 @@ class Demonstrations(Sweep):
         return super().summary(journal)
 
 
-def export_written(
-    out: Path, games: Sequence[WrittenGame], rules: Rules, observation: str, resume: bool
-) -> int:
-    """Export the games that win a numbered deal, and return how many there are."""
-    won = [game for game in games if game.won and game.deal]
-    if not won:
-        raise ValueError("none of these games wins a numbered deal; fcgym verify says why")
-    cells = {game.start.free_cells for game in won}
-    if len(cells) > 1:
-        raise ValueError(f"a dataset has one number of cells, but these games have {sorted(cells)}")
-    options = _env_options(rules.replace(free_cells=cells.pop()), observation)
-    wins = [(game.deal or 0, list(game.moves)) for game in won]
-    digest = hashlib.sha256(repr(wins).encode()).hexdigest()
-    settings = {"command": "demonstrations", "games": digest, **options}
-    with lock_folder(out, JOB, resume) as resuming:
-        if resuming:
-            check_same(out, read_stamped(out / JOB, "job", "settings")["settings"], settings)
-        write_stamped(out / JOB, "job", {"settings": settings})
-        if not (out / DATASET).exists():
-            longest = max(len(env_actions(game.start, game.moves)) for game in won)
-            _write_dataset(out, wins, longest, options, "written games")
-    return len(wins)
+class WrittenDemonstrations(Job):
+    """The written games that win a numbered deal. They need no search, and so no shards."""
+
+    kind = "demonstrations"
+
+    def __init__(
+        self, games: Sequence[WrittenGame], rules: Rules, observation: str, out: Path
+    ) -> None:
+        won = [game for game in games if game.won and game.deal]
+        if not won:
+            raise ValueError("none of these games wins a numbered deal; fcgym verify says why")
+        cells = sorted({game.start.free_cells for game in won})
+        if len(cells) > 1:
+            raise ValueError(f"a dataset has one number of cells, but these games have {cells}")
+        self._out = out
+        self._options = _env_options(rules.replace(free_cells=cells[0]), observation)
+        self._wins = [(game.deal or 0, list(game.moves)) for game in won]
+        self._longest = max(len(env_actions(game.start, game.moves)) for game in won)
+        digest = hashlib.sha256(repr(self._wins).encode()).hexdigest()
+        self.settings = {"command": "demonstrations", "games": digest, **self._options}
+
+    def summary(self, journal: Journal) -> dict[str, Any]:
+        if not (self._out / DATASET).exists():
+            _write_dataset(self._out, self._wins, self._longest, self._options, "written games")
+        return {"settings": self.settings, "solvable": len(self._wins)}
 
 
 def _env_options(rules: Rules, observation: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ class _SolveShard:
         if self.with_lines:
             records = (solution_record(deal, outcomes, i) for i, deal in enumerate(deals.tolist()))
             lines = "".join(json.dumps(record) + "\n" for record in records)
-        return ShardResult(len(deals), [lines.encode()], _totals(outcomes), named)
+        return ShardResult(deals, [lines.encode()], _totals(outcomes), named)
 
 
 def _totals(outcomes: Outcomes) -> dict[str, int]:
@@ -107,15 +107,19 @@ class Sweep(Job):
             "take_back": rules.take_back,
             **dataclasses.asdict(effort),
         }
-        self.shard_size = _shard_size(effort)
+        self._deals = deals
+        self._shard_size = _shard_size(effort)
         self.work = _SolveShard(rules, effort, with_lines)
         self._on_lines = on_lines
         self._named: dict[str, list[int]] = {"unsolvable": [], "unknown": []}
 
     def recall(self, journal: Journal) -> None:
-        if journal.totals["solvable"] < journal.deals_done:
+        if journal.totals["solvable"] < journal.n_done:
             for record in journal.records():
                 self._name(record["deal"], record["verdict"])
+
+    def shards(self, n_done: int) -> Iterator[Array]:
+        return self._deals.shards(self._shard_size, n_done)
 
     def add(self, result: ShardResult) -> None:
         for deal, verdict in result.content:
@@ -131,11 +135,11 @@ class Sweep(Job):
         totals = journal.totals
         summary = {
             "settings": self.settings,
-            "deals": journal.deals_done,
+            "deals": journal.n_done,
             **{verdict: totals[verdict] for verdict in ("solvable", "unsolvable", "unknown")},
             **{f"first_{verdict}": listed for verdict, listed in self._named.items()},
             "mean_length": totals["decisions"] / totals["solvable"] if totals["solvable"] else None,
-            "mean_nodes": totals["nodes"] / journal.deals_done,
+            "mean_nodes": totals["nodes"] / journal.n_done,
         }
         if totals["moves"]:
             summary["mean_single_card_moves"] = totals["moves"] / totals["solvable"]

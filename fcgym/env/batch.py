@@ -473,22 +473,6 @@ class Branches(NamedTuple):
     """float64 (m,): what each action earned."""
 
 
-def games_at(
-    positions: Array, rules: Rules, history: Array, deals: Array, steps: Array
-) -> GameBatch:
-    """Games under way. `history` has the hashes of each one's earlier positions, and then zeros."""
-    state = new_state(len(positions), None, rules.as_options())
-    state.positions[:] = positions
-    state.reset(np.arange(len(state)), np.full(len(state), episodes.KEEP_POSITION))
-    state.episodes["deal"] = deals
-    state.episodes["steps"] = steps
-    if rules.mask_repeats:
-        state.seen = np.pad(history, ((0, 0), (0, 2)))
-        state.episodes["n_seen"] = np.count_nonzero(history, axis=1) + 1  # and the position itself
-        episodes.resume_many(*state.arrays)
-    return GameBatch._of(state)
-
-
 def new_state(size: int, max_steps: int | None, keywords: dict[str, Any]) -> State:
     options = Options.from_keywords({"illegal_action": "raise"} | keywords)
     return State(size, options, _checked_limit(max_steps))

@@ -136,8 +136,11 @@ class State:
         vars(taken).update(vars(self), lock=threading.RLock())
         taken.positions = self.positions.take(rows)
         taken.episodes = self.episodes.take(rows)
-        taken.seen = self.seen.take(rows, axis=0)
+        taken.seen = self.seen_by(rows)
         return taken
+
+    def seen_by(self, rows: Array) -> Array:
+        return self.seen.take(rows, axis=0)
 
     def take_all(self) -> Self:
         return self.take(np.arange(len(self)))

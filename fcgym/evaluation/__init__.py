@@ -1,11 +1,10 @@
 """The harness: agents against the exact solver, on the same deals."""
 
-from fcgym.evaluation.agent import Agent, AgentError, Plan, Planner
+from fcgym.evaluation.agent import Agent, AgentError, AgentRecord, Plan, Planner, Training
 from fcgym.evaluation.compare import compare
-from fcgym.evaluation.games.harness import evaluate
+from fcgym.evaluation.games.evaluate import evaluate
 from fcgym.evaluation.games.playing import Played, play_games
 from fcgym.evaluation.games.results import Evaluation
-from fcgym.evaluation.records import AgentRecord, Training
 from fcgym.evaluation.results.statistics import wilson_interval
 
 __all__ = [

@@ -1,20 +1,23 @@
-"""What the harness asks of an agent, and how it calls one."""
+"""What an agent is: what the harness asks of one, and the record that results keep of it."""
 
-import inspect
-import traceback
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fcgym.arrays import Array
+from fcgym.env.observations import Observation, check_observation
+from fcgym.env.tasks import Task
+from fcgym.env.text.prompts import Prompting
 from fcgym.game.board import Board
 from fcgym.game.move import Move
+from fcgym.jobs.secrets import without_secrets
+from fcgym.version import __version__
 
-_Answer = TypeVar("_Answer")
-_FAULTS = Exception, SystemExit
 TEXT = "text"
+RULES_OF_PLAY = ("mask_repeats", "take_back", "supermoves", "autoplay")
 
 
 @runtime_checkable
@@ -66,7 +69,7 @@ class AgentError(RuntimeError):
     """An agent raised an exception or returned nonsense. It has `agent`, `deal` and `problem`."""
 
     unit = "deal"
-    """What `deal` numbers."""
+    """What `deal` numbers: a deal, or a puzzle."""
 
     def __init__(self, agent: str, deal: int, problem: str, traceback: str = "") -> None:
         super().__init__(agent, deal, problem, traceback)
@@ -78,38 +81,151 @@ class AgentError(RuntimeError):
         return f"agent {self.agent!r} failed on {self.unit} {self.deal}: {self.problem}"
 
 
-def parameters_of(agent: Agent) -> list[str]:
+@dataclasses.dataclass(frozen=True, slots=True)
+class Training:
+    """How an agent was trained, over all its stages. What is not known is None."""
+
+    algorithm: str | None = None
+    env_id: str | None = None
+    """The task."""
+    free_cells: int | None = None
+    ranks: int | None = None
+    observation: str | None = None
+    deals: str | None = None
+    """Those that its games were drawn from, as `Deals.parse` reads them."""
+    steps: int | None = None
+    """All that were spent, also after the weights that play."""
+    moves: int | None = None
+    """All that were made, in easier games and in searches too."""
+    finished: bool | None = None
+    """Whether its run reached its end."""
+    from_weights: bool | None = None
+    """Whether it began with another run's weights."""
+    teacher: str | None = None
+    """The checksum of a network that it learned from."""
+    solver: bool | None = None
+    """Whether the solver was asked while it learned."""
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class CurvePoint:
+    steps: int
+    win_rate: float
+    validation: str = "deals that were not recorded"
+    """All that must be the same for two points to share an axis."""
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class AgentRecord:
+    """What an agent is. `load_agent` makes it, and results store it.
+
+    The harness fills in how the agent plays from its attributes, which may be set after loading.
+    """
+
+    version: str = ""
+    """A fingerprint of its weights or its request. It must match to resume results."""
+    checksum: str | None = None
+    """Of its weights."""
+    recipe: str | None = None
+    """Equal for agents that differ only in their seed."""
+    seed: int | None = None
+    source: str | None = None
+    """What `load_agent` was given."""
+    is_shipped: bool = False
+    """It comes with fcgym."""
+    plays_by: str | None = None
+    """For a network: "policy", "sample" or "search"."""
+    estimate: str | None = None
+    """What its network says of a position: "value" or "distance"."""
+    training: Training | None = None
+    training_steps: int | None = None
+    """The step that its weights are from."""
+    curve: tuple[CurvePoint, ...] = ()
+    """Its validation win rates, over all its stages."""
+    curve_is_whole: bool = True
+    """False if its weights began as another run's, whose curve was not kept."""
+    adviser: str | None = None
+    """The checksum of a second network that it plays with."""
+    knows_its_rules: bool = True
+    """False for a model that does not say which rules it was trained by."""
+    sees_the_board: bool = True
+    """False for an agent that reads only the mask, so that its observation does not matter."""
+    calls_tools: bool = False
+    """A text agent that is offered a tool to make its move with."""
+    observation: str = "cards"
+    mask_repeats: bool = False
+    take_back: bool = True
+    supermoves: bool = True
+    autoplay: bool = True
+    searches: bool = False
+    prompting: Prompting | None = None
+    """For a text agent."""
+    release: str = __version__
+    """The fcgym that it played in."""
+    about: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """The agent's own plain values, which are stored and shown, and decide nothing."""
+
+
+Records: TypeAlias = Mapping[str, AgentRecord]
+"""By the agents' names."""
+
+
+class Player(NamedTuple):
+    """An agent as it takes part in a job."""
+
+    name: str
+    agent: Any
+    record: AgentRecord
+
+
+def way_of_playing(record: AgentRecord) -> dict[str, Any]:
+    names = "observation", *RULES_OF_PLAY, "searches", "prompting"
+    return {name: getattr(record, name) for name in names}
+
+
+def about_of(record: AgentRecord) -> dict[str, Any]:
+    """The `about` of summary.json, where people look up who played."""
+    facts = {key: getattr(record, key) for key in ("checksum", "seed", "training_steps", "adviser")}
+    known = {key: value for key, value in facts.items() if value is not None}
+    return {**known, **record.about, "fcgym": record.release}
+
+
+def player_of(name: str, agent: object, task: Task, prompting: Prompting) -> Player:
+    """A task that masks repeats, or that does not, overrules an agent."""
+    if not isinstance(agent, Agent | Planner) or isinstance(agent, type):
+        raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
+    own = getattr(agent, "record", None)
+    record = own if isinstance(own, AgentRecord) else AgentRecord()
+    observation = observation_of(agent, task)
+    if observation != TEXT:
+        check_observation(observation, f"the observation of {name!r}")
+    own_prompting = dataclasses.replace(prompting, tools=record.calls_tools)
+    asks_for_mask = bool(getattr(agent, "mask_repeats", False))
+    record = dataclasses.replace(
+        record,
+        version=str(getattr(agent, "version", record.version)),
+        observation=observation if isinstance(observation, str) else _name_of(observation),
+        mask_repeats=task.options.get("mask_repeats", asks_for_mask),
+        take_back=bool(getattr(agent, "take_back", True)),
+        supermoves=bool(getattr(agent, "supermoves", True)),
+        autoplay=bool(getattr(agent, "autoplay", True)),
+        searches=isinstance(agent, Planner) or bool(getattr(agent, "searches", False)),
+        prompting=own_prompting if observation == TEXT else None,
+        about=_own_values(agent, name),
+    )
+    return Player(name, agent, record)
+
+
+def observation_of(agent: object, task: Task) -> Observation:
+    return getattr(agent, "observation", task.options.get("observation", "cards"))  # type: ignore[no-any-return]
+
+
+def _name_of(observation: object) -> str:
+    return getattr(observation, "__name__", type(observation).__name__)
+
+
+def _own_values(agent: object, name: str) -> dict[str, Any]:
     try:
-        return list(inspect.signature(agent.act).parameters)
-    except ValueError:  # a compiled function with no signature
-        return ["observations", "masks"]
-
-
-class NonsenseError(Exception):
-    def __init__(self, problem: str, row: int | None = None) -> None:
-        super().__init__(problem)
-        self.row = row
-
-
-def call_agent(name: str, deals: Array, call: Callable[[slice], _Answer]) -> _Answer:
-    """Ask about all the games. If that fails, ask about each alone to find the deal at fault."""
-    try:
-        return call(slice(None))
-    except _FAULTS as error:
-        row = error.row if isinstance(error, NonsenseError) else None
-        if row is None:
-            row = _first_to_fail(call, len(deals))
-        if isinstance(error, NonsenseError):
-            raise AgentError(name, int(deals[row]), str(error)) from None
-        problem = f"{type(error).__name__}: {error}"
-        trace = "".join(traceback.format_exception(error))
-        raise AgentError(name, int(deals[row]), problem, trace) from error
-
-
-def _first_to_fail(call: Callable[[slice], object], n_games: int) -> int:
-    for row in range(n_games if n_games > 1 else 0):
-        try:
-            call(slice(row, row + 1))
-        except _FAULTS:
-            return row
-    return 0
+        return without_secrets(json.loads(json.dumps({**getattr(agent, "about", {})})))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"`about` of {name!r} must be a dict of plain values: {error}") from None

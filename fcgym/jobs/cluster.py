@@ -1,5 +1,6 @@
 """Runs shards on a Ray cluster. Every node needs the same fcgym installed."""
 
+import copy
 import io
 import logging
 import sys
@@ -9,7 +10,6 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from fcgym.arrays import Array
 from fcgym.extras import require
 from fcgym.jobs.workers import Work, WorkerError, in_order, pickled, unpickled
 
@@ -18,9 +18,7 @@ _RETRIES = 10
 
 
 @contextmanager
-def on_ray(
-    work: Work[_Result], shards: Iterable[Array], address: str
-) -> Iterator[Iterator[_Result]]:
+def on_ray(work: Work[_Result], shards: Iterable[Any], address: str) -> Iterator[Iterator[_Result]]:
     """Ray runs a shard again if its node dies."""
     require("ray", "--ray")
     if address.startswith("ray://"):
@@ -40,7 +38,7 @@ def on_ray(
         task = ray.remote(max_retries=_RETRIES)(_run)
         shared_work = ray.put(pickled(work, for_any_device))
 
-        def submit(shard: Array) -> Callable[[], Any]:
+        def submit(shard: Any) -> Callable[[], Any]:
             reference = task.remote(shared_work, shard)
             return lambda: ray.get(reference)
 
@@ -52,8 +50,8 @@ def on_ray(
             ray.shutdown()
 
 
-def _run(shipped: bytes, shard: Array) -> Any:
-    return unpickled(shipped)(shard.copy(), None)  # Ray's arrays are read-only
+def _run(shipped: bytes, shard: Any) -> Any:
+    return unpickled(shipped)(copy.copy(shard), None)  # Ray's arrays are read-only
 
 
 def for_any_device(work: object) -> bytes:

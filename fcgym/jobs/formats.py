@@ -2,16 +2,50 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from fcgym.jobs.migrations import MIGRATIONS, Content
+import msgspec
+import numpy as np
+
+from fcgym.jobs.migrations import FORMER_NAMES, MIGRATIONS, Content
 from fcgym.jobs.storage import StorageError, write_atomically
 from fcgym.version import __version__
 
 _SEAL = "own_crc32"
 _FIRST_SEALED_VERSION = 2
+STAMP = ("format", "format_version", "fcgym")
+_Value = TypeVar("_Value")
+
+
+def as_json(value: object) -> Any:
+    """A typed value as the dicts and lists that its JSON gives."""
+    return json.loads(_dumped(value))
+
+
+def _dumped(value: object) -> str:
+    def plain(other: Any) -> Any:
+        return other.item() if isinstance(other, np.generic) else list(other)
+
+    return json.dumps(msgspec.to_builtins(value, enc_hook=plain))
+
+
+def typed(content: object, kind: type[_Value], path: Path) -> _Value:
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise StorageError(f"{path} is damaged: {error}") from None
+
+
+class JsonLines:
+    """Values as the lines of a file, made one at a time: a transcript can be very long."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self._values = values
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (_dumped(value).encode() + b"\n" for value in self._values)
 
 
 def format_version(kind: str) -> int:
@@ -43,8 +77,11 @@ def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> Conte
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise StorageError(f"{path} is damaged: {error}") from None
-    if not isinstance(content, dict) or content.get("format") != f"fcgym-{kind}":
+    if not isinstance(content, dict) or not str(content.get("format")).startswith("fcgym-"):
         raise StorageError(f"{path} is damaged, or is not an fcgym {kind} file")
+    if FORMER_NAMES.get(content["format"], content["format"]) != f"fcgym-{kind}":
+        _check_seal(content, path)
+        raise StorageError(f"{path} is a file of the kind {content['format']}, not fcgym-{kind}")
     version: Any = content.get("format_version")
     if version not in range(1, format_version(kind) + 1):
         raise StorageError(
@@ -54,9 +91,7 @@ def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> Conte
     for key in keys:
         if key not in content:
             raise StorageError(f"{path} is damaged: it has no {key!r}")
-    is_sealed = _SEAL in content or version >= _FIRST_SEALED_VERSION
-    if is_sealed and content.pop(_SEAL, None) != _checksum(content):
-        raise StorageError(f"{path} is damaged: its checksum does not match")
+    _check_seal(content, path, is_required=version >= _FIRST_SEALED_VERSION)
 
     try:
         for migrate in MIGRATIONS.get(kind, ())[int(version) - 1 :]:
@@ -64,6 +99,11 @@ def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> Conte
     except (KeyError, TypeError, AttributeError) as error:
         raise StorageError(f"{path} is damaged: {type(error).__name__}: {error}") from None
     return content
+
+
+def _check_seal(content: Content, path: Path, is_required: bool = False) -> None:
+    if (is_required or _SEAL in content) and content.pop(_SEAL, None) != _checksum(content):
+        raise StorageError(f"{path} is damaged: its checksum does not match")
 
 
 def _checksum(content: Mapping[str, Any]) -> int:
@@ -77,5 +117,5 @@ def read_stamped(path: Path, kind: str, *keys: str) -> Content:
         raise StorageError(f"{path.parent} is not an fcgym {kind} folder: no {path.name}") from None
 
 
-def write_stamped(path: Path, kind: str, content: Mapping[str, Any]) -> None:
-    write_atomically(path, dump_stamped(kind, content, sealed=True).encode())
+def write_stamped(path: Path, kind: str, content: object) -> None:
+    write_atomically(path, dump_stamped(kind, as_json(content), sealed=True).encode())

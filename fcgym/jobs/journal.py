@@ -1,4 +1,4 @@
-"""A results folder: lines that only grow, and a job file that says how many of them count.
+"""The output folder of a job: lines that only grow, and a file that says how many of them count.
 
 Lines are appended first, and the job file is then replaced in one step. So whenever a job
 dies, the job file describes whole shards, and resuming cuts off what came after them.
@@ -14,7 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from fcgym.jobs.formats import read_stamped, write_stamped
+import msgspec
+
+from fcgym.jobs.formats import read_stamped, typed, write_stamped
 from fcgym.jobs.storage import StorageError, append_durably, check_same, lock_folder
 
 JOB = "job.json"
@@ -22,17 +24,30 @@ SUMMARY = "summary.json"
 _LONGEST_DEALS = 10_000
 
 
+class JobFile(msgspec.Struct):
+    settings: dict[str, Any]
+    n_done: int = 0
+    size: int = 0
+    """Of the finished lines, in bytes."""
+    crc32: int = 0
+    totals: dict[str, Any] = {}
+    earlier_solvers: dict[str, int] = {}
+    """For each, how many items were done when a later one took over."""
+    earlier_releases: dict[str, int] = {}
+    """The same for releases, which the migrations fill in."""
+
+
 class Journal:
     """Counts a job's progress. This one stores nothing."""
 
     def __init__(self) -> None:
-        self.deals_done = 0
+        self.n_done = 0
         self.totals: Counter[str] = Counter()
-        self.remarks: dict[str, Any] = {}
-        """For the summary's settings: which deals were done by earlier solvers or releases."""
+        self.earlier_solvers: dict[str, int] = {}
+        self.earlier_releases: dict[str, int] = {}
 
-    def add(self, n_deals: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
-        self.deals_done += n_deals
+    def add(self, n_items: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
+        self.n_done += n_items
         self.totals.update(totals)
 
     def records(self) -> Iterator[dict[str, Any]]:
@@ -40,61 +55,59 @@ class Journal:
 
 
 class _StoredJournal(Journal):
-    def __init__(self, path: Path, settings: Mapping[str, Any], resuming: bool) -> None:
+    def __init__(
+        self, folder: Path, name: str | None, settings: Mapping[str, Any], resuming: bool
+    ) -> None:
         super().__init__()
-        self._path = path
-        self._settings = _abridged(settings)
-        self._size = self._crc = 0
+        self._folder = folder
+        self._path = folder / name if name else None
+        self._job = JobFile(_abridged(settings))
         if resuming:
-            job = read_job(path.parent)
-            self._take_up(job)
-            finished_bytes = _check_lines(path, job)
+            self._take_up(read_job(folder))
         else:
-            self._write_job()
-            finished_bytes = 0
-        with path.open("ab") as file:
-            file.truncate(finished_bytes)
+            write_stamped(folder / JOB, "job", self._job)
+        if self._path:
+            finished_bytes = _check_lines(self._path, self._job)
+            with self._path.open("ab") as file:
+                file.truncate(finished_bytes)
 
-    def _take_up(self, job: dict[str, Any]) -> None:
-        stored = _abridged(job["settings"])
-        self.remarks = job["remarks"]
+    def _take_up(self, job: JobFile) -> None:
+        stored, settings = _abridged(job.settings), self._job.settings
+        if stored["command"] != settings["command"]:
+            raise StorageError(
+                f"{self._folder} is a folder of `fcgym {stored['command']}`, "
+                f"not of `fcgym {settings['command']}`"
+            )
         # Verdicts are exact in every version, so a later solver may finish the job.
-        solver, stored_solver = self._settings["solver_version"], stored.get("solver_version")
-        check_same(self._path.parent, stored | {"solver_version": solver}, self._settings)
-        if stored_solver != solver and job["deals_done"]:
-            self.remarks.setdefault("earlier_solvers", {})[str(stored_solver)] = job["deals_done"]
-        self.deals_done = job["deals_done"]
-        self._size = job["size"]
-        self._crc = job["crc32"]
-        self.totals.update(job["totals"])
+        solver, stored_solver = settings.get("solver_version"), stored.get("solver_version")
+        check_same(self._folder, stored | {"solver_version": solver}, settings)
+        if stored_solver != solver and job.n_done:
+            job.earlier_solvers[str(stored_solver)] = job.n_done
+        self._job = msgspec.structs.replace(job, settings=settings)
+        self.earlier_solvers = job.earlier_solvers
+        self.earlier_releases = job.earlier_releases
+        super().add(job.n_done, (), job.totals)
 
-    def add(self, n_deals: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
-        append_durably(self._path, self._counted(lines))
-        super().add(n_deals, lines, totals)
-        self._write_job()
+    def add(self, n_items: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
+        if self._path:
+            append_durably(self._path, self._counted(lines))
+        super().add(n_items, lines, totals)
+        self._job.n_done, self._job.totals = self.n_done, dict(self.totals)
+        write_stamped(self._folder / JOB, "job", self._job)
 
     def _counted(self, lines: Iterable[bytes]) -> Iterator[bytes]:
         for line in lines:
-            self._size += len(line)
-            self._crc = zlib.crc32(line, self._crc)
+            self._job.size += len(line)
+            self._job.crc32 = zlib.crc32(line, self._job.crc32)
             yield line
 
     def records(self) -> Iterator[dict[str, Any]]:
-        return _records(self._path, self._size)
-
-    def _write_job(self) -> None:
-        counts = {"deals_done": self.deals_done, "size": self._size, "crc32": self._crc}
-        content = {"settings": self._settings, "totals": self.totals, **counts}
-        content["remarks"] = self.remarks
-        write_stamped(self._path.parent / JOB, "job", content)
+        return _records(self._path, self._job.size) if self._path else iter(())
 
 
 @contextmanager
 def open_journal(
-    folder: Path | None,
-    name: str,
-    settings: Mapping[str, Any],
-    resume: bool,
+    folder: Path | None, name: str | None, settings: Mapping[str, Any], resume: bool
 ) -> Iterator[Journal]:
     if folder is None:
         if resume:
@@ -102,7 +115,7 @@ def open_journal(
         yield Journal()
         return
     with lock_folder(folder, JOB, resume) as resuming:
-        journal = _StoredJournal(folder / name, settings, resuming)
+        journal = _StoredJournal(folder, name, settings, resuming)
         try:
             yield journal
         except Exception as error:
@@ -110,37 +123,23 @@ def open_journal(
             raise
 
 
-def write_finished_job(
-    folder: Path,
-    name: str,
-    lines: Iterable[bytes],
-    n_deals: int,
-    totals: Mapping[str, Any],
-    kind: str,
-    summary: Mapping[str, Any],
-) -> None:
-    """A folder as a job would leave it, for results that were joined from others."""
-    with lock_folder(folder, JOB, resume=False):
-        _StoredJournal(folder / name, summary["settings"], False).add(n_deals, lines, totals)
-        write_stamped(folder / SUMMARY, kind, summary)
-
-
 def _abridged(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The job file is written after each shard, so a long list of deals goes by its digest."""
     deals = settings.get("deals", "")
-    if len(deals) > _LONGEST_DEALS:
-        deals = f"a list with the SHA-256 {hashlib.sha256(deals.encode()).hexdigest()}"
-    return {**settings, "deals": deals}
+    if len(deals) <= _LONGEST_DEALS:
+        return dict(settings)
+    digest = hashlib.sha256(deals.encode()).hexdigest()
+    return {**settings, "deals": f"a list with the SHA-256 {digest}"}
 
 
-def read_job(folder: Path) -> dict[str, Any]:
-    return read_stamped(folder / JOB, "job", "settings", "totals", "deals_done", "size", "crc32")
+def read_job(folder: Path) -> JobFile:
+    return typed(read_stamped(folder / JOB, "job"), JobFile, folder / JOB)
 
 
 def stored_setting(folder: Path | None, resume: bool, name: str, default: Any) -> Any:
     """A resumed job keeps its own limits."""
     if resume and folder is not None and (folder / JOB).exists():
-        return read_job(folder)["settings"].get(name, default)
+        return read_job(folder).settings.get(name, default)
     return default
 
 
@@ -148,7 +147,7 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
     """The finished lines of a job's file, after a check that they are as they were written."""
     job = read_job(path.parent)
     _check_lines(path, job)
-    return _records(path, job["size"])
+    return _records(path, job.size)
 
 
 def _opened(path: Path) -> BinaryIO:
@@ -160,14 +159,14 @@ def with_unix_ending(line: bytes) -> bytes:
     return line[:-2] + b"\n" if line.endswith(b"\r\n") else line
 
 
-def _check_lines(path: Path, job: Mapping[str, Any]) -> int:
+def _check_lines(path: Path, job: JobFile) -> int:
     """Return how many of the file's bytes hold the finished lines."""
-    left, crc = job["size"], 0
+    left, crc = job.size, 0
     with _opened(path) as file:
         while left > 0 and (line := with_unix_ending(file.readline(left + 1))):
             left -= len(line)
             crc = zlib.crc32(line, crc)
-        if left or crc != job["crc32"]:
+        if left or crc != job.crc32:
             fault = "it is missing or cut short" if left > 0 else "its checksum does not match"
             raise StorageError(f"{path} is damaged: {fault}")
         return file.tell()

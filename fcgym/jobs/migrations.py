@@ -1,12 +1,14 @@
 """The way up from each older version of a stored description. Readers only see the latest.
 
 To change a kind, add a migration to the end of its chain. A migration gets the content in the
-version before, and changes it in place. Stored games have theirs in evaluation/migrations.py.
+version before, and changes it in place. Stored games have theirs in evaluation/games/migrations.py.
 """
 
 import re
 from collections.abc import Callable
 from typing import Any
+
+from fcgym.jobs.secrets import without_secrets
 
 Content = dict[str, Any]
 
@@ -61,6 +63,7 @@ def _evaluation_settings_1_to_2(settings: Content) -> None:
 def _job_1_to_2(job: Content) -> None:
     settings = job["settings"]
     remarks = job["remarks"] = {}
+    settings.setdefault("command", "benchmark")  # whose job had a kind of its own, in 0.3
     if solvers := job.pop("earlier_solvers", None):
         remarks["earlier_solvers"] = solvers
     if settings["command"] == "evaluate":
@@ -124,7 +127,7 @@ def _present_task(env_id: str) -> str:
 def _settings_2_to_3(settings: Content) -> None:
     if "env_id" in settings:
         settings["env_id"] = _present_task(settings["env_id"])
-    if "agents" not in settings:
+    if "order" not in settings:  # of the agents of an evaluation
         return
     prompting = {key: settings[key] for key in ("prompt", "legal_moves", "history", "retries")}
     for agent in settings["agents"].values():
@@ -214,9 +217,66 @@ def _weights_2_to_3(about: Content) -> None:
         earlier["deals"] = "train"
 
 
+def _job_3_to_4(job: Content) -> None:
+    settings, remarks = job["settings"], job.pop("remarks", {})
+    job["n_done"] = job.pop("deals_done", 0)
+    job["earlier_solvers"] = remarks.get("earlier_solvers", {})
+    job["earlier_releases"] = {
+        "0.1": remarks.get("deals_of_release_0_1", 0),
+        "0.2": remarks.get("deals_under_the_prompt_of_0_2", 0),
+        "0.3": job["n_done"],
+    }
+    if settings["command"] == "evaluate --puzzles":
+        del settings["deals"], settings["solver_version"]
+        settings["order"] = list(settings["agents"])
+
+
+def _agents_to_records(summary: Content) -> None:
+    """An agent's facts stood beside its record, and in its `about`."""
+    for agent in summary["agents"].values():
+        record, about = agent["record"], without_secrets(agent["about"])
+        record["release"] = about.pop("fcgym", summary["fcgym"])
+        if record.get("checksum"):
+            for key in ("training_steps", "adviser", "curve", "curve_is_whole"):
+                if key in about:
+                    record[key] = about.pop(key)
+            for key in ("checksum", "plays_by", "seed", "recipe", "source", "steps_spent"):
+                about.pop(key, None)
+            if record.get("training") and "algorithm" in about:
+                record["training"]["algorithm"] = about.pop("algorithm")
+        record["about"] = about
+        agent["about"] = without_secrets(agent["about"])
+
+
+def _evaluation_3_to_4(summary: Content) -> None:
+    _agents_to_records(summary)
+    for agent in summary["agents"].values():
+        agent.setdefault("remarks", [])
+    for name, method in summary["methods"].items():
+        method["is_declared"] = name != ", ".join(method["agents"])
+    summary["lasting_notes"] = [note for note in summary["notes"] if " fcgym 0." in note]
+
+
+def _puzzles_1_to_2(summary: Content) -> None:
+    """The differences are worked out anew, with the intervals that games have."""
+    _agents_to_records(summary)
+    summary.update(methods={}, pairs=[])
+    for agent in summary["agents"].values():
+        agent["record"]["recipe"] = None
+
+
+def _benchmark_1_to_2(summary: Content) -> None:
+    """The score's interval is worked out anew, as a task's is."""
+    del summary["interval"]
+    summary["baselines"] = {}  # those of today take their place
+
+
+FORMER_NAMES = {"fcgym-benchmark-job": "fcgym-job"}
 MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
-    "job": (_job_1_to_2, _job_2_to_3),
-    "evaluation": (_evaluation_1_to_2, _evaluation_2_to_3),
+    "job": (_job_1_to_2, _job_2_to_3, _job_3_to_4),
+    "evaluation": (_evaluation_1_to_2, _evaluation_2_to_3, _evaluation_3_to_4),
+    "puzzles": (_puzzles_1_to_2,),
+    "benchmark": (_benchmark_1_to_2,),
     "sweep": (_sweep_1_to_2,),
     "arrays": (_only_sealed, _arrays_2_to_3),
     "dataset": (),

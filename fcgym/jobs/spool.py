@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from fcgym.jobs.formats import JsonLines
+
 _BYTES_IN_MEMORY = 1 << 22
 
 
@@ -26,7 +28,7 @@ class Spool:
             return Spooled(self, start, self._size)
 
     def add_values(self, values: Iterable[Any]) -> "Spooled":
-        return self.add(json.dumps(value).encode() + b"\n" for value in values)
+        return self.add(JsonLines(values))
 
     def whole(self) -> "Spooled":
         return Spooled(self, 0, self._size)

@@ -15,11 +15,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import cloudpickle
 
-from fcgym.arrays import Array
-
 _Result = TypeVar("_Result")
-Work: TypeAlias = Callable[[Array, threading.Event | None], _Result]
-Submit: TypeAlias = Callable[[Array], Callable[[], Any]]
+Work: TypeAlias = Callable[[Any, threading.Event | None], _Result]
+Submit: TypeAlias = Callable[[Any], Callable[[], Any]]
 """Starts on a shard, and returns a function that waits for its result."""
 
 SHARDS_A_WORKER = 4
@@ -36,7 +34,7 @@ class WorkerError(RuntimeError):
     """A worker or a cluster failed."""
 
 
-def in_order(submit: Submit, shards: Iterable[Array], cores: Callable[[], int]) -> Iterator[Any]:
+def in_order(submit: Submit, shards: Iterable[Any], cores: Callable[[], int]) -> Iterator[Any]:
     """`cores` is asked again after each result, since a cluster can grow."""
     remaining = iter(shards)
     waiting = deque[Callable[[], Any]]()
@@ -52,7 +50,7 @@ def in_order(submit: Submit, shards: Iterable[Array], cores: Callable[[], int]) 
 
 @contextmanager
 def on_threads(
-    work: Work[_Result], shards: Iterable[Array], workers: int
+    work: Work[_Result], shards: Iterable[Any], workers: int
 ) -> Iterator[Iterator[_Result]]:
     """For work that runs in kernels, and that stops when its event is set."""
     cancel = threading.Event()
@@ -69,7 +67,7 @@ def on_threads(
 
 @contextmanager
 def on_processes(
-    work: Work[_Result], shards: Iterable[Array], workers: int
+    work: Work[_Result], shards: Iterable[Any], workers: int
 ) -> Iterator[Iterator[_Result]]:
     """For work that runs in Python. Each process gets its own copy of `work`."""
     import loky  # slow to import
@@ -115,5 +113,5 @@ def unpickled(work: bytes) -> Any:
 _unpickled_once = functools.lru_cache(1)(unpickled)
 
 
-def _work_on(shipped: bytes, shard: Array) -> Any:
+def _work_on(shipped: bytes, shard: Any) -> Any:
     return _unpickled_once(shipped)(shard, None)

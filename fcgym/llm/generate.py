@@ -1,7 +1,6 @@
 """Makes puzzles. Deals are searched in blocks, which any number of workers can share."""
 
 import itertools
-import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -138,7 +137,7 @@ class Series:
         }
 
 
-def search_block(block: Array, _cancel: threading.Event | None = None) -> list[Candidate]:
+def search_block(block: Array) -> list[Candidate]:
     """It depends on nothing but the block."""
     kind, level, deals = KINDS[block[0]], int(block[1]), block[2:]
     if kind == "plan":

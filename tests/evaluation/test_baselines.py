@@ -2,7 +2,7 @@
 
 import pytest
 
-from fcgym.evaluation.benchmark.baselines import baselines_of
+from fcgym.evaluation.benchmark.entries import baselines_of
 from fcgym_agents import benchmark, load_agent
 
 
@@ -16,6 +16,6 @@ def test_random_fits_raw_as_it_reads_no_board_and_makes_its_row_again():
     [("open", "policy"), ("open", "raw"), ("search-100", "search"), ("search-1000", "search")],
 )
 def test_a_row_is_of_the_shipped_weights(track, name):
-    tasks = baselines_of(track)[name]["tasks"].values()
-    checksums = {seed["checksum"] for task in tasks for seed in task["seeds"]}
+    tasks = baselines_of(track)[name].tasks.values()
+    checksums = {seed.checksum for task in tasks for seed in task.seeds}
     assert checksums == {load_agent(name).record.checksum}

@@ -3,14 +3,13 @@
 import json
 import sys
 from pathlib import Path
-from statistics import NormalDist
 
 import numpy as np
 import pytest
 
 from fcgym import Deals
 from fcgym.evaluation import compare
-from fcgym.evaluation.benchmark import results, scores, tracks
+from fcgym.evaluation.benchmark import entries, folder, tracks
 from fcgym_agents import benchmark
 
 TINY = {"steps": 512, "ppo.envs": 16, "validation.deals": "32001-32020"}
@@ -66,9 +65,9 @@ def few_deals(monkeypatch):
     def first(task):
         return Deals.parse(list(scored(task))[:24])
 
-    for module in (tracks, scores, results):
+    for module in (tracks, entries, folder):
         monkeypatch.setattr(module, "scored_deals", first)
-    monkeypatch.setattr("fcgym.evaluation.benchmark.baselines.SHIPPED", Path("shipped"))
+    monkeypatch.setattr("fcgym.evaluation.benchmark.entries.SHIPPED", Path("shipped"))
     Path("entry.py").write_text(MINE)
     yield
     sys.modules.pop("entry", None)
@@ -123,7 +122,7 @@ def test_trained_agents_are_scored_and_a_changed_game_is_found(cli):
         ({"steps": 2e6}, "budget is 1,000,000", "10M"),
         ({"algorithm": "entry:Labelled"}, "asks the solver while it learns", "1M-solver"),
         ({"algorithm": "entry:LateLabels", "steps": 1500}, "asks the solver", "1M-solver"),
-        ({"algorithm": "imitation", "teacher.games": 4}, "asks the solver", ""),
+        ({"algorithm": "imitation", "teacher.games": 4}, "asks the solver", "1M-solver"),
         ({"env.reward": "entry:reward"}, "asks the solver", "1M-solver"),
         ({"algorithm": "entry:Lookahead", "steps": 1e6}, "moves in training", "10M"),
         ({"start_from": "policy"}, "starts from another run's weights", "open"),
@@ -131,7 +130,7 @@ def test_trained_agents_are_scored_and_a_changed_game_is_found(cli):
     ],
 )
 def test_a_run_that_does_not_fit_is_refused_with_the_track_that_it_fits(changes, cause, fitting):
-    with pytest.raises(ValueError, match=f"{cause}.*It fits the track {fitting}"):
+    with pytest.raises(ValueError, match=f"(?m){cause}.*It fits the track {fitting}$"):
         benchmark(TINY | changes, track="1M", tasks=["2Cells"], seeds=1, out="b")
     assert not Path("b/benchmark.json").exists()
 
@@ -156,27 +155,3 @@ def test_a_million_steps_in_any_spelling_fit_the_track_1m():
 def test_an_agent_that_does_not_fit_is_refused(agent, track, task, cause):
     with pytest.raises(ValueError, match=cause):
         benchmark(agents=[agent], track=track, tasks=[task], out="b")
-
-
-@pytest.mark.parametrize("n_seeds", [3, 5])
-@pytest.mark.parametrize("spread", [0, 0.3])
-def test_the_scores_intervals_cover_seeds_and_deals(monkeypatch, n_seeds, spread):
-    monkeypatch.setattr(scores, "scored_deals", lambda task: range(1, 301))
-    rng, covered = np.random.default_rng(n_seeds), []
-
-    def wins(skills, difficulty):
-        seeds = {
-            task: skill + spread * rng.normal(size=(n_seeds, 1)) for task, skill in skills.items()
-        }
-        return {t: difficulty + rng.normal(size=(n_seeds, 300)) < own for t, own in seeds.items()}
-
-    ours, theirs = {"2Cells": 0.3, "1Cell": -0.8}, {"2Cells": 0.0, "1Cell": -0.5 - spread}
-    chance = NormalDist(sigma=np.sqrt(2 + spread**2)).cdf
-    truth, their_truth = (np.mean([*map(chance, each.values())]) for each in (ours, theirs))
-    for _ in range(600):
-        difficulty = rng.normal(size=300)
-        own, other = wins(ours, difficulty), wins(theirs, difficulty)
-        low, high = scores.score(own)["interval"]
-        least, most = scores.difference(own, other)["difference_interval"]
-        covered.append((low <= truth <= high, least <= truth - their_truth <= most))
-    assert (np.mean(covered, axis=0) >= 0.93).all()

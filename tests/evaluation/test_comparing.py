@@ -53,6 +53,10 @@ def test_seeds_that_were_evaluated_apart_are_one_method(cli, name):
     assert (about["seed"], about["fcgym"]) == (1, fcgym.__version__)
     assert about["checksum"].startswith(load_agent("run1").version)
     assert about["training_steps"] in (0, 256)
+    assert [point["steps"] for point in summary["agents"].popitem()[1]["record"]["curve"]] == [
+        0,
+        256,
+    ]
 
 
 def test_other_deals_are_cut_to_those_in_common_and_that_is_said():
@@ -154,3 +158,25 @@ def test_an_edited_summary_of_any_release_is_noticed(stored):
     path.write_text(re.sub(r'(?s)("agents".*"wins": )[0-9]+', r"\g<1>77", path.read_text()))
     with pytest.raises(StorageError, match=r"summary.json (disagrees|is damaged)"):
         Evaluation.load("results")
+
+
+def test_a_healthy_folder_of_another_kind_is_called_what_it_is(cli):
+    run("games", "random", "1-2")
+    cli("solve", "--deals", "1-2", "--out", "sweep")
+    newest = FIXTURES / "19dc8de"
+    shutil.copytree(newest / "benchmark-killed", "entry")
+    for command, cause in [
+        (["compare", "sweep"], "a folder of `fcgym solve`"),
+        (["compare", newest / "pqn-killed"], "is a run"),
+        (["compare", "games", newest / "answers"], "games holds games and"),
+        (["compare", "entry"], "is not finished"),
+        (["solve", "--deals", 1, "--out", "entry", "--resume"], "a folder of `fcgym benchmark`"),
+        (
+            ["benchmark", "--agent=random", "--track=open", "--out=games", "--resume"],
+            "fcgym evaluate",
+        ),
+    ]:
+        code, _, errors = cli(*command)
+        assert (code, cause in errors, "damaged" in errors) == (2, True, False), errors
+    with pytest.raises(StorageError, match="of the kind fcgym-sweep"):
+        Evaluation.load("sweep")

@@ -63,7 +63,7 @@ def test_the_summary_is_what_the_games_replay_to():
     assert heuristic["both_won"]["solver_mean_length"] == np.mean(
         [g["solver_length"] for g in wins]
     )
-    assert [(a["mask_repeats"], a["searches"]) for a in (heuristic, solver)] == [
+    assert [(a["record"]["mask_repeats"], a["searches"]) for a in (heuristic, solver)] == [
         (True, False),
         (False, True),
     ]

@@ -1,5 +1,6 @@
 """The solver's measures, against a search of every position."""
 
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 from fcgym import GameBatch
 from fcgym.evaluation import compare, evaluate
-from fcgym.evaluation.results.statistics import median_with_interval, share_interval
+from fcgym.evaluation.results.statistics import median_interval, share
 from fcgym_agents import load_agent
 from tests.samples import FIXTURES
 
@@ -88,15 +89,12 @@ def test_the_blunder_rates_interval_covers_the_truth_though_games_differ(n_games
 
     rng = np.random.default_rng(0)
     truth = np.divide(*np.sum(games(1_000_000), axis=1))
-    intervals = [share_interval(Counter(zip(*games(n_games), strict=True))) for _ in range(1000)]
+    intervals = [share(*games(n_games)).interval for _ in range(1000)]
     assert 0.93 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.99
 
 
 def test_one_long_game_does_not_move_the_decisions_until_fatal():
-    usual = Counter(range(1, 20))
-    assert median_with_interval(usual + Counter([20])) == median_with_interval(
-        usual + Counter([299])
-    )
+    assert median_interval(np.r_[1:20, 20]) == median_interval(np.r_[1:20, 299]) == (6, 15)
 
 
 def test_a_task_of_winnable_deals_has_no_unknown_deal_and_solves_each_once(monkeypatch):
@@ -109,3 +107,26 @@ def test_a_task_of_winnable_deals_has_no_unknown_deal_and_solves_each_once(monke
     assert first["win_rate"] == 1
     monkeypatch.setattr("fcgym.kernels.search.search_many", None)
     assert solver_figures()["mean_length"] == first["mean_length"]
+
+
+@pytest.mark.parametrize("name", ["heuristic", "random", "solver"])
+def test_positions_keep_their_histories_in_under_500_bytes_each(name):
+    result = evaluate({"a": load_agent(name)}, "32001-32200", env="FreeCell-Mini-v0", explain=False)
+    result.positions("a")  # loads the kernels
+    tracemalloc.start()
+    games, deals, decisions, actions, _ = result.positions("a")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 500 * len(games) + 2_000_000
+
+    again = GameBatch.from_deals(deals[decisions == 0], **games.rules.as_options())
+    firsts = np.flatnonzero(decisions == 0)
+    lengths = np.diff(firsts, append=len(games))
+    for step in range(lengths.max()):
+        playing, rows = again.take(lengths > step), firsts[lengths > step] + step
+        own = games.take(rows)
+        assert (own.children().games.masks() == playing.children().games.masks()).all()
+        playing.step(actions[rows])
+        again.put(lengths > step, playing)
+    games.step(actions)
+    assert games.take(firsts + lengths - 1).keys() == again.keys()

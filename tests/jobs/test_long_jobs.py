@@ -80,7 +80,7 @@ def test_earlier_results_are_never_overwritten(cli):
     for arguments, cause in [
         (SMALL, "holds earlier results"),
         ([*SMALL, "--resume", "--free-cells", 3], "free_cells was 4, now 3"),
-        (["evaluate", "--agent", "random", "--out", "job", "--resume"], "other settings"),
+        (["evaluate", "--agent", "random", "--out", "job", "--resume"], "of `fcgym solve`"),
         (["solve", "--deals", "1-50", "--out", "."], "is not empty"),
     ]:
         code, _, errors = cli(*arguments)
@@ -93,9 +93,9 @@ def test_earlier_results_are_never_overwritten(cli):
     [
         ("solutions.jsonl", '"deal": 7,', '"deal": 8,', "checksum does not match"),
         ("solutions.jsonl", "solvable", "", "cut short"),
-        ("job.json", '"deals_done": 50', '"deals_done": 40', "checksum does not match"),
+        ("job.json", '"n_done": 50', '"n_done": 40', "checksum does not match"),
         ("job.json", "}", "", "damaged"),
-        ("job.json", '"format_version": 3', '"format_version": 4', "format version 4"),
+        ("job.json", '"format_version": 4', '"format_version": 5', "format version 5"),
     ],
 )
 def test_a_damaged_folder_is_refused(cli, name, old, new, cause):

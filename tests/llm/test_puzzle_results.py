@@ -91,3 +91,14 @@ def test_each_chat_replays_through_the_wrapper(cli, player):
         assert info["is_success"] == chat["won"]
         assert chat["won"] or player
     assert len(chats) > 4
+
+
+def test_folders_keep_the_names_that_they_are_given_and_one_name_makes_seeds(cli, server, answers):
+    cli(*JOB, "--out", "a")
+    for folder, verdict in (("b", "yes"), ("c", "no")):
+        server.answer = lambda messages, verdict=verdict: rf"\boxed{{{verdict}}}"
+        cli(*JOB, "--out", folder)
+    summary = compare(["after=a", "before=b", "before=c"], out="all").summary
+    assert list(summary["agents"]) == ["after", "before/1", "before/2"]
+    assert summary["methods"]["before"]["score"] == 0.25
+    assert "after leads before by 75.00" in cli("compare", "all")[1]

@@ -1,7 +1,7 @@
 """What all agents with a network share: its outputs, and the record of its weights."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,16 +84,14 @@ class Learned:
         """Whether the solver taught it distances, or else rewards taught it values."""
         self.origin = AgentRecord()
         """How the weights with its checksum were made."""
-        self._details: Mapping[str, Any] = {}
-        self._own: dict[str, Any] = {}
+        self._version: str | None = None
 
     @property
     def network(self) -> "nn.Module":
         return self.model.module()
 
-    def describe(self, origin: AgentRecord, details: Mapping[str, Any]) -> None:
+    def describe(self, origin: AgentRecord) -> None:
         self.origin = dataclasses.replace(origin, checksum=self.model.checksum())
-        self._details = details
 
     @property
     def record(self) -> AgentRecord:
@@ -115,24 +113,11 @@ class Learned:
 
     @property
     def version(self) -> str:
-        return str(self._own.get("version") or self.record.version)
+        return self._version or self.record.version
 
     @version.setter
     def version(self, version: str) -> None:
-        self._own["version"] = version
-
-    @property
-    def about(self) -> dict[str, Any]:
-        record = self.record
-        about = {name: getattr(record, name) for name in ("checksum", "plays_by")}
-        if record.training:
-            about |= {name: getattr(record, name) for name in ("seed", "recipe", "source")}
-            about |= {"steps_spent": record.training.steps, **self._details}
-        return about | dict(self._own.get("about", {}))
-
-    @about.setter
-    def about(self, about: Mapping[str, Any]) -> None:
-        self._own["about"] = about
+        self._version = version
 
     def outputs(self, observations: Array, masks: Array) -> Prediction:
         return self.model(observations, masks)

@@ -106,9 +106,8 @@ def zipped_agent(path: Path, plays_by: str, source: str) -> Learned:
         ) from error
     if not checkpoints.are_numbers(model.policy.state_dict()):
         raise StorageError(f"the weights in {path} are NaN: their training diverged")
-    file, statistics = _statistics(path, stored, observation)
+    _, statistics = _statistics(path, stored, observation)
     agent = _agent(model, options, statistics, plays_by, source, {})
-    agent.about = {"statistics": file and file.name}
     checkpoints.note_teacher(agent.model.checksum())
     return agent
 
@@ -152,9 +151,10 @@ def _agent(
         seed=model.seed,
         source=source,
         training=_training(model, options),
+        training_steps=model.num_timesteps,
         knows_its_rules="mask_repeats" in rules,
     )
-    agent.describe(origin, {"training_steps": model.num_timesteps})
+    agent.describe(origin)
     return agent
 
 

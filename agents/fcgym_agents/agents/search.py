@@ -1,5 +1,6 @@
 """The agent that searches, with only networks to guide it."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from fcgym import Board, GameBatch, spell_out
@@ -23,7 +24,7 @@ class SearchAgent(Learned):
 
     def take_advice(self, adviser: Learned) -> None:
         self.adviser = adviser
-        self._details = {**self._details, "adviser": adviser.record.checksum}
+        self.origin = dataclasses.replace(self.origin, adviser=adviser.record.checksum)
 
     def _fingerprint(self, checksum: str) -> str:
         return f"{checksum[:12]} with {self.adviser.version}" if self.adviser else checksum[:12]

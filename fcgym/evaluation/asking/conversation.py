@@ -13,7 +13,8 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.text.game import Message, Reply
-from fcgym.evaluation.agent import Agent, NonsenseError, call_agent, parameters_of
+from fcgym.evaluation.agent import Agent
+from fcgym.evaluation.asking.calling import NonsenseError, call_agent, parameters_of
 from fcgym.evaluation.asking.replies import Replies, ReplyLog
 from fcgym.usage import Usage
 
@@ -42,9 +43,10 @@ class AskingOptions:
 class Conversation(Protocol):
     """A game or a puzzle."""
 
-    deal: int
+    number: int
+    """The deal's, or the puzzle's in its file."""
     variant: int
-    """With the deal and the agent, it names the log of its replies."""
+    """With the number and the agent, it names the log of its replies."""
 
     def prompt(self) -> str | None:
         """None once it has ended."""
@@ -85,7 +87,7 @@ class Asker:
 
     def _log(self, row: int) -> ReplyLog:
         conversation = self._conversations[row]
-        return self._replies.log(conversation.deal, self._name, conversation.variant)
+        return self._replies.log(conversation.number, self._name, conversation.variant)
 
     def _run_in_step(self, rows: list[int]) -> None:
         for row in rows:
@@ -131,7 +133,7 @@ class Asker:
             arrived.update(zip(rows[part], self._ask(rows[part]), strict=True))
 
         try:
-            call_agent(self._name, np.array([self._conversations[row].deal for row in rows]), ask)
+            call_agent(self._name, np.array([self._conversations[row].number for row in rows]), ask)
         finally:  # also those that came while the deal at fault was looked for
             for row, reply in arrived.items():
                 conversation = self._conversations[row]

@@ -5,7 +5,7 @@ import json
 import shutil
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from fcgym.env.text.game import Reply
@@ -57,9 +57,9 @@ class Replies:
     def __init__(self, results: Path) -> None:
         self._folder = results / REPLIES
 
-    def log(self, deal: int, agent: str, variant: int) -> ReplyLog:
-        """`variant` tells apart an agent's conversations on one deal."""
-        return ReplyLog(self._folder / str(deal) / f"{_file_name(agent)}-{variant}.log")
+    def log(self, number: int, agent: str, variant: int) -> ReplyLog:
+        """`variant` tells apart an agent's conversations on one deal or puzzle."""
+        return ReplyLog(self._folder / str(number) / f"{_file_name(agent)}-{variant}.log")
 
     def check_model(self, agent: str, model: str | None) -> None:
         """Refuse a reply from another model than gave this agent's earlier ones."""
@@ -72,8 +72,9 @@ class Replies:
                 write_atomically(path, json.dumps(model).encode())
         check_same_model(agent, json.loads(path.read_bytes()), model)
 
-    def remove(self, deal: int) -> None:
-        shutil.rmtree(self._folder / str(deal), ignore_errors=True)
+    def remove(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            shutil.rmtree(self._folder / str(number), ignore_errors=True)
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fcgym.env.tasks import TASKS
-from fcgym.evaluation.records import AgentRecord, Training
+from fcgym.evaluation.agent import AgentRecord, Training
 from fcgym.game.deals import Deals
 
 RAW = "Raw"
@@ -69,7 +69,7 @@ class Conduct(NamedTuple):
     """What is known of how an agent was trained, and of how it played."""
 
     record: AgentRecord
-    looks_ahead: bool = False
+    looked_ahead: bool = False
     """Within `act` or its observation, where its expansions cannot be counted."""
 
 
@@ -92,7 +92,7 @@ def _breaches(track: Track, task: str, conduct: Conduct) -> Iterator[str]:
         yield "its run is not finished"
     if task == RAW and record.sees_the_board and record.observation != "raw":
         yield f"it reads the observation {record.observation}, not raw"
-    if conduct.looks_ahead:
+    if conduct.looked_ahead:
         yield (
             "it or its observation looks ahead or asks the solver as it plays; the tracks "
             "search-100 and search-1000 are for that, and take a Planner, which counts expansions"

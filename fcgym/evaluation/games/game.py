@@ -1,14 +1,15 @@
 """A line of games.jsonl. docs/evaluation.md explains each field."""
 
-import dataclasses
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
 
 from fcgym.env.text.game import LEGAL
+from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.games.mistakes import STILL_WINNABLE, UNSOLVABLE_DEAL, Mistake
 from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.settings import Settings
 from fcgym.game.move import parse_packed
 from fcgym.game.rules import Rules
 
@@ -16,8 +17,7 @@ GAMES = "games.jsonl"
 TOKENS = ("prompt_tokens", "completion_tokens")
 
 
-@dataclasses.dataclass
-class GameRecord:
+class GameRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     deal: int
     agent: str
     won: bool
@@ -32,7 +32,7 @@ class GameRecord:
     illegal_move: str | None = None
     mistake: Mistake | None = None
     decisions_until_fatal: int | None = None
-    optimal_moves: int | None = None
+    optimal_moves: int | msgspec.UnsetType | None = msgspec.UNSET
     single_card_moves: int | None = None
     fewest_cells: str | None = None
     won_with_cells: dict[str, bool] | None = None
@@ -44,33 +44,22 @@ class GameRecord:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     models: list[str] | None = None
-    transcript: Iterable[Mapping[str, Any]] | None = None
-
-    @classmethod
-    def from_line(cls, line: Mapping[str, Any]) -> Self:
-        mistake = line.get("mistake")
-        return cls(**{**line, "mistake": mistake and Mistake(**mistake)})
-
-    def line(self) -> dict[str, Any]:
-        line = {name: v for name, v in vars(self).items() if v is not None or name in _ALWAYS}
-        if self.mistake:
-            line["mistake"] = self.mistake.stored()
-        if self.single_card_moves is not None:
-            line["optimal_moves"] = self.optimal_moves
-        if self.transcript is not None:
-            line["transcript"] = list(self.transcript)
-        return line
+    transcript: Any = None
+    """Its turns, which may lie in a spool."""
 
     @property
-    def has_replies(self) -> bool:
-        return self.replies is not None
+    def item(self) -> int:
+        return self.deal
 
-    def rules(self, settings: EvaluationSettings) -> Rules:
+    @property
+    def play(self) -> str:
+        return self.moves
+
+    def rules(self, settings: Settings, record: AgentRecord) -> Rules:
         """Only a planner is declared to search and has its expansions counted."""
-        plans = settings.agents[self.agent].searches and self.nodes is not None
-        return settings.rules_of(self.agent, plans)
+        return settings.rules_of(record, plans=record.searches and self.nodes is not None)
 
-    def replayed(self, settings: EvaluationSettings) -> PlayedGame:
+    def replayed(self, settings: Settings) -> PlayedGame:
         return PlayedGame(settings.start(self.deal), parse_packed(self.moves))
 
     @property
@@ -88,19 +77,6 @@ class GameRecord:
         if self.mistake.index is not None and self.decisions_until_fatal is not None:
             return self.decisions_until_fatal + 1
         return {STILL_WINNABLE: self.length, UNSOLVABLE_DEAL: 0}.get(self.mistake.kind)
-
-
-_ALWAYS = {f.name for f in dataclasses.fields(GameRecord) if f.default is dataclasses.MISSING}
-
-
-class JsonLines:
-    """Games as the lines of their file, made one at a time: a transcript can be very long."""
-
-    def __init__(self, games: Sequence[Any]) -> None:
-        self._games = games
-
-    def __iter__(self) -> Iterator[bytes]:
-        return (json.dumps(game.line()).encode() + b"\n" for game in self._games)
 
 
 def decisions_until_fatal(game: PlayedGame, mistake: Mistake | None) -> int | None:

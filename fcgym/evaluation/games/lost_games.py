@@ -12,8 +12,7 @@ from fcgym.evaluation.games.game import GameRecord
 from fcgym.evaluation.games.mistakes import STILL_WINNABLE
 from fcgym.evaluation.games.postmortem.analysis import as_known, subject_of
 from fcgym.evaluation.games.postmortem.page import as_json, games_page
-from fcgym.evaluation.games.settings import EvaluationSettings
-from fcgym.evaluation.results.tables import Summary
+from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.jobs.storage import write_atomically
 
 _MOST_GAMES = 1000
@@ -26,11 +25,11 @@ _MORE = "This page has what the evaluation knows. For every move's verdict and a
 class LostGames:
     """Those of one agent."""
 
-    def __init__(self, settings: EvaluationSettings, page: Path, results: Path | None) -> None:
-        self._settings = settings
+    def __init__(self, summary: GamesSummary, page: Path, results: Path | None) -> None:
+        self._summary = summary
         self._page = page
         self._results = results
-        self._bytes_left = _MOST_BYTES // len(settings.agents)
+        self._bytes_left = _MOST_BYTES // len(summary.agents)
         self._bytes_for_replies = self._bytes_left // 2
         self._games: dict[int, dict[str, Any]] = {}
         self._links: defaultdict[str, defaultdict[str, list[int]]]
@@ -43,7 +42,8 @@ class LostGames:
         n_winnable = game.n_winnable
         if game.mistake and game.mistake.kind == STILL_WINNABLE:
             n_winnable = game.length + 1
-        shown = as_known(subject_of(game, self._settings), n_winnable) | self._more(game)
+        subject = subject_of(game, self._summary.settings, self._summary.agents[game.agent].record)
+        shown = as_known(subject, n_winnable) | self._more(game)
         n_reply_bytes = len(as_json(shown["turns"]))
         if game.transcript is not None and n_reply_bytes > self._bytes_for_replies:
             shown["turns"] = {"each": []}
@@ -86,12 +86,11 @@ class LostGames:
 
 
 def lost_games(
-    report: Path, summary: Summary, games: Iterable[GameRecord], results: Path | None
+    report: Path, summary: GamesSummary, games: Iterable[GameRecord], results: Path | None
 ) -> dict[str, LostGames]:
-    settings = EvaluationSettings.of_summary(summary)
     losses = {
-        name: LostGames(settings, Path(f"{report.stem}-games", f"{number}.html"), results)
-        for number, name in enumerate(settings.agents, 1)
+        name: LostGames(summary, Path(f"{report.stem}-games", f"{number}.html"), results)
+        for number, name in enumerate(summary.agents, 1)
     }
     for game in games:
         if not game.won:

@@ -3,74 +3,123 @@
 The fatal move labels a whole game, so these need no search of their own.
 """
 
+import array
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from fcgym.arrays import Array
 from fcgym.evaluation.games.game import GameRecord
-from fcgym.evaluation.games.settings import EvaluationSettings
-from fcgym.evaluation.results.statistics import ratio, share_interval, wilson_interval
+from fcgym.evaluation.games.settings import Settings
+from fcgym.evaluation.results.statistics import Interval, share, wilson_interval
 from fcgym.kernels.cards import N_CARDS
 
 _CARDS_A_BIN = 4
+_N_BINS = N_CARDS // _CARDS_A_BIN
 _VALUE_BINS = 10
-_GameCounts = Counter[tuple[int, int]]
-"""Games, counted by their fatal moves and their decisions in winnable positions."""
 
 
-class Blunders:
-    def __init__(self, settings: EvaluationSettings) -> None:
+class BlunderRate(Struct):
+    fatal_moves: int
+    decisions: int
+    """In winnable positions."""
+    rate: float | None
+    interval: Interval | None
+
+    @classmethod
+    def of(cls, fatal: Array, decisions: Array, **more: Any) -> Self:
+        """From each game's counts."""
+        fatal, decisions = fatal[decisions > 0], decisions[decisions > 0]
+        n_fatal, n_decisions = int(fatal.sum()), int(decisions.sum())
+        if not n_decisions:
+            return cls(0, 0, None, None, **more)
+        rate, interval = share(fatal, decisions)
+        if not n_fatal:  # a game has at most one, so the share of games that could bounds the rate
+            interval = 0.0, wilson_interval(0, len(fatal))[1] * len(fatal) / n_decisions
+        return cls(n_fatal, n_decisions, rate, interval, **more)
+
+
+class BlunderBin(BlunderRate):
+    cards_left: tuple[int, int]
+
+
+class Blunders(BlunderRate):
+    unknown_games: int
+    unknown_decisions: int
+    by_cards_left: list[BlunderBin]
+
+
+class BlunderCounts:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._games: _GameCounts = Counter()
-        self._by_cards_left: defaultdict[int, _GameCounts] = defaultdict(Counter)
-        self._unknown: Counter[str] = Counter()
+        self._decisions = array.array("h")
+        """Each game's in winnable positions, by the cards left."""
+        self._fatal_bins = array.array("b")
+        self._unknown_games = self._unknown_decisions = 0
 
     def add(self, game: GameRecord) -> None:
         n_winnable = game.n_winnable
         if n_winnable is None:
-            self._unknown.update(games=1, decisions=game.length)
+            self._unknown_games += 1
+            self._unknown_decisions += game.length
         if not n_winnable:
             return
-        is_fatal = game.mistake is not None and game.mistake.index is not None
-        self._games[int(is_fatal), n_winnable] += 1
         cards_left = N_CARDS - game.replayed(self._settings).cards_home[:n_winnable]
-        bins = ((cards_left - 1) // _CARDS_A_BIN).tolist()
-        for each, n_decisions in Counter(bins).items():
-            self._by_cards_left[each][int(is_fatal and each == bins[-1]), n_decisions] += 1
+        bins = (cards_left - 1) // _CARDS_A_BIN
+        is_fatal = game.mistake is not None and game.mistake.index is not None
+        self._decisions.extend(np.bincount(bins, minlength=_N_BINS).tolist())
+        self._fatal_bins.append(bins[-1] if is_fatal else -1)
 
-    def summary(self) -> dict[str, Any]:
-        by_cards_left = [
-            {"cards_left": [_CARDS_A_BIN * each + 1, _CARDS_A_BIN * (each + 1)], **_rate(games)}
-            for each, games in sorted(self._by_cards_left.items())
+    def figures(self) -> Blunders:
+        decisions, fatal_bins = (
+            np.reshape(self._decisions, (-1, _N_BINS)),
+            np.array(self._fatal_bins),
+        )
+        bins = [
+            BlunderBin.of(
+                fatal_bins == n, own, cards_left=(_CARDS_A_BIN * n + 1, _CARDS_A_BIN * (n + 1))
+            )
+            for n, own in enumerate(decisions.T)
+            if own.any()
         ]
-        unknown = {f"unknown_{unit}": self._unknown[unit] for unit in ("games", "decisions")}
-        return _rate(self._games) | unknown | {"by_cards_left": by_cards_left}
+        return Blunders.of(
+            fatal_bins >= 0,
+            decisions.sum(axis=1),
+            unknown_games=self._unknown_games,
+            unknown_decisions=self._unknown_decisions,
+            by_cards_left=bins,
+        )
 
 
-def _rate(games: _GameCounts) -> dict[str, Any]:
-    fatal_moves = sum(fatal * count for (fatal, _), count in games.items())
-    decisions = sum(decisions * count for (_, decisions), count in games.items())
-    return {
-        "fatal_moves": fatal_moves,
-        "decisions": decisions,
-        "rate": ratio(fatal_moves, decisions),
-        "interval": _interval(games, fatal_moves, decisions) if decisions else None,
-    }
+class ValueBin(Struct):
+    value: tuple[float, float]
+    positions: int
+    winnable_share: float
 
 
-def _interval(games: _GameCounts, fatal_moves: int, decisions: int) -> list[float]:
-    if fatal_moves:
-        return list(share_interval(games))
-    # A game has at most one, so the share of games that could have had one bounds the rate.
-    return [0.0, wilson_interval(0, games.total())[1] * games.total() / decisions]
+class Notices(Struct):
+    threshold: float
+    games: int
+    never: int
+    median_decisions: int | None
 
 
-class ValueTruth:
+class ValueTruth(Struct):
+    estimate: str
+    auc: float | None
+    winnable: int
+    lost: int
+    unknown: int
+    by_value: list[ValueBin]
+    notices: Notices | None
+
+
+class ValueCounts:
     """A network's *score* is its value, or minus its distance, so that more is always better."""
 
     def __init__(self, estimate: str) -> None:
@@ -102,24 +151,26 @@ class ValueTruth:
                 self._new_lows[delay, lowest, rounded] += 1
                 lowest = rounded
 
-    def summary(self) -> dict[str, Any]:
+    def figures(self) -> ValueTruth | None:
+        if not (self._winnable or self._lost or self._n_unknown):
+            return None
         scores = np.array(sorted(self._winnable.keys() | self._lost.keys()))
         winnable, lost = (
             np.array([counts[score] for score in scores.tolist()], np.int64)
             for counts in (self._winnable, self._lost)
         )
         has_both = bool(winnable.any() and lost.any())
-        return {
-            "estimate": self._estimate,
-            "auc": _auc(winnable, lost) if has_both else None,
-            "winnable": int(winnable.sum()),
-            "lost": int(lost.sum()),
-            "unknown": self._n_unknown,
-            "by_value": self._by_value(self._sign * scores, winnable, lost),
-            "notices": self._notices(_threshold(scores, winnable, lost)) if has_both else None,
-        }
+        return ValueTruth(
+            estimate=self._estimate,
+            auc=_auc(winnable, lost) if has_both else None,
+            winnable=int(winnable.sum()),
+            lost=int(lost.sum()),
+            unknown=self._n_unknown,
+            by_value=self._by_value(self._sign * scores, winnable, lost),
+            notices=self._notices(_threshold(scores, winnable, lost)) if has_both else None,
+        )
 
-    def _by_value(self, values: Array, winnable: Array, lost: Array) -> list[dict[str, Any]]:
+    def _by_value(self, values: Array, winnable: Array, lost: Array) -> list[ValueBin]:
         if not len(values):
             return []
         edges = np.histogram_bin_edges(values, _VALUE_BINS)
@@ -127,14 +178,14 @@ class ValueTruth:
             np.histogram(values, edges, weights=n)[0] for n in (winnable, winnable + lost)
         )
         return [
-            {"value": list(ends), "positions": int(count), "winnable_share": float(wins / count)}
+            ValueBin(ends, int(count), float(wins / count))
             for ends, wins, count in zip(
                 itertools.pairwise(edges.tolist()), won, total, strict=True
             )
             if count
         ]
 
-    def _notices(self, threshold: float) -> dict[str, Any]:
+    def _notices(self, threshold: float) -> Notices:
         """A game is noticed at the first decision after its fatal move that scores below this."""
         delays: Counter[int] = Counter()
         for (delay, before, lowest), count in self._new_lows.items():
@@ -144,12 +195,8 @@ class ValueTruth:
         halfway = (
             d for d, n in zip(sorted(delays), so_far, strict=True) if 2 * n >= self._n_blundered
         )
-        return {
-            "threshold": self._sign * threshold,
-            "games": self._n_blundered,
-            "never": self._n_blundered - delays.total(),
-            "median_decisions": next(halfway, None),
-        }
+        n_never = self._n_blundered - delays.total()
+        return Notices(self._sign * threshold, self._n_blundered, n_never, next(halfway, None))
 
 
 def _hundredths_below(score: float) -> float:

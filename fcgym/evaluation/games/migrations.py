@@ -1,29 +1,54 @@
 """The way up from the games that earlier releases stored. jobs/migrations.py has the summaries'."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
+
 from fcgym.env.text.game import ILLEGAL, LEGAL, UNREAD
+from fcgym.evaluation.agent import AgentRecord, Records
 from fcgym.evaluation.games.game import GameRecord, decisions_until_fatal, reply_totals
 from fcgym.evaluation.games.judging import judge
-from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.settings import Settings
+from fcgym.evaluation.results.by_agent import Upgrade
 from fcgym.game.move import format_packed, parse_packed
 from fcgym.game.replay import replay_packed
 
 _REFUSED_MOVE = re.compile(r"[1-8a-dh]{2}\w{0,2}: ")
 
 
-def read_game(line: Mapping[str, Any], settings: EvaluationSettings) -> GameRecord:
+def read_games(
+    lines: Iterable[Any], settings: Settings, records: Records, upgrade: Upgrade
+) -> Iterator[GameRecord]:
+    """Every reader of stored games gets them here, as this release would have stored them."""
+    earlier = upgrade.earlier_releases
+    for line in lines:
+        game = _completed(line, settings) if earlier else msgspec.convert(line, GameRecord)
+        if earlier.get("0.1") and records[game.agent].searches:
+            upgrade.n_corrected += _hold_to_the_rules(game, settings, records[game.agent])
+        yield game
+    if upgrade.n_corrected:
+        upgrade.notes.append(
+            f"{upgrade.n_corrected:,} plans break the repeat mask or the time limit, which "
+            "fcgym 0.1 let pass. They count as lost."
+        )
+    if n_deals := earlier.get("0.2"):
+        upgrade.notes.append(
+            f"The first {n_deals:,} deals had the prompt and the reader of fcgym 0.2."
+        )
+
+
+def _completed(line: dict[str, Any], settings: Settings) -> GameRecord:
     """With the fields that its release did not store, which follow from the others."""
-    game = GameRecord.from_line({"cards_home": 0, **line})
+    game = msgspec.convert({"cards_home": 0, **line}, GameRecord)
     if "cards_home" not in line:
         played = game.replayed(settings)
         game.cards_home = played.end.cards_home
         game.decisions_until_fatal = decisions_until_fatal(played, game.mistake)
     if game.transcript is not None and game.outcomes is None:
         turns = [{**turn, "outcome": _outcome(turn["refusal"])} for turn in game.transcript]
-        vars(game).update(reply_totals(turns), transcript=turns)
+        return msgspec.structs.replace(game, transcript=turns, **reply_totals(turns))
     return game
 
 
@@ -33,11 +58,10 @@ def _outcome(refusal: str | None) -> str:
     return ILLEGAL if _REFUSED_MOVE.match(refusal) else UNREAD
 
 
-def correct(game: GameRecord, settings: EvaluationSettings) -> bool:
-    """Release 0.1 held planners to neither the repeat mask nor the time limit. Hold this one."""
-    if "deals_of_release_0_1" not in settings.remarks or not settings.agents[game.agent].searches:
-        return False
-    start, moves, rules = settings.start(game.deal), parse_packed(game.moves), game.rules(settings)
+def _hold_to_the_rules(game: GameRecord, settings: Settings, record: AgentRecord) -> bool:
+    """Release 0.1 held planners to neither the repeat mask nor the time limit."""
+    start, moves = settings.start(game.deal), parse_packed(game.moves)
+    rules = game.rules(settings, record)
     judged = judge(start, moves, rules)
     is_legal = len(replay_packed(start, moves, rules).moves) == len(moves)
     if judged.loss is None or not is_legal:
@@ -49,20 +73,3 @@ def correct(game: GameRecord, settings: EvaluationSettings) -> bool:
     game.cards_home = judged.game.end.cards_home
     game.mistake = game.decisions_until_fatal = None
     return True
-
-
-def notes_on_releases(settings: EvaluationSettings, n_corrected: int) -> list[str]:
-    notes = []
-    if n_corrected:
-        notes.append(
-            f"{n_corrected:,} plans break the repeat mask or the time limit, which fcgym 0.1 let "
-            "pass. They count as lost."
-        )
-    if n_deals := settings.remarks.get("deals_under_the_prompt_of_0_2"):
-        notes.append(f"The first {n_deals:,} deals had the prompt and the reader of fcgym 0.2.")
-    return notes
-
-
-def notes_to_carry(notes: Iterable[str]) -> list[str]:
-    """Those of `notes_on_releases`, which a comparison of the folder must repeat."""
-    return [note for note in notes if " fcgym 0." in note]

@@ -1,7 +1,6 @@
 """The fatal move: where a lost game stopped being winnable, under its own rules."""
 
-from typing import Any, NamedTuple
-
+import msgspec
 import numpy as np
 
 from fcgym.arrays import Array
@@ -34,15 +33,12 @@ _SOON = 5
 """A card is needed if the solver's win moves it, or one beneath it, within so many decisions."""
 
 
-class Mistake(NamedTuple):
+class Mistake(msgspec.Struct, omit_defaults=True):
     kind: str
-    index: int | None = None  # type: ignore[assignment]
+    index: int | None = None
     """Of the fatal move among the game's moves, if it has one."""
     move: str | None = None
     better: str | None = None
-
-    def stored(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 class MistakeFinder:

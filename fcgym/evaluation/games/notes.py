@@ -1,17 +1,17 @@
 """What a reader must know before trusting a figure: remarks beside it, and notes beneath."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from fcgym.env.tasks import TASKS
 from fcgym.env.text.game import CUT_OFF
+from fcgym.evaluation.agent import AgentRecord, Training
 from fcgym.evaluation.games.judging import CONTEXT_FULL
-from fcgym.evaluation.games.settings import EvaluationSettings
-from fcgym.evaluation.records import AgentRecord, Training
+from fcgym.evaluation.games.settings import Settings
+from fcgym.evaluation.games.summary import AgentFigures, GamesSummary
 from fcgym.game.deals import Deals
 
 
-def remarks_on(record: AgentRecord, settings: EvaluationSettings) -> list[str]:
+def remarks_on(record: AgentRecord, settings: Settings) -> list[str]:
     remarks = []
     training = record.training or Training()
     if training.deals and Deals.parse(training.deals).overlaps(settings.deals):
@@ -29,11 +29,11 @@ def remarks_on(record: AgentRecord, settings: EvaluationSettings) -> list[str]:
     return remarks
 
 
-def _other_task(training: Training, settings: EvaluationSettings) -> str | None:
+def _other_task(training: Training, settings: Settings) -> str | None:
     if training.env_id is None:
         return None
     sizes = {"cells": training.free_cells, "ranks": training.ranks}
-    played = {"cells": settings.rules.free_cells, "ranks": settings.rules.ranks}
+    played = {"cells": settings.free_cells, "ranks": settings.ranks}
     is_same_size = all(size in (None, played[name]) for name, size in sizes.items())
     if training.env_id == settings.env_id and is_same_size:
         return None
@@ -43,24 +43,23 @@ def _other_task(training: Training, settings: EvaluationSettings) -> str | None:
     return f"{training.env_id} with {' and '.join(changes)}" if changes else training.env_id
 
 
-def notes_on(summary: Mapping[str, Any], settings: EvaluationSettings) -> Iterator[str]:
-    n_listed, n_scored = len(Deals.parse(settings.deals)), summary["solver"]["games"]
+def notes_on(summary: GamesSummary) -> Iterator[str]:
+    settings = summary.settings
+    n_listed, n_scored = len(Deals.parse(settings.deals)), summary.solver.games
     if n_scored < n_listed:
         yield (
             f"Deals skipped as unwinnable: {n_listed - n_scored:,} of {n_listed:,}. "
             f"{settings.env_id} counts only those that the solver has won."
         )
-    for name, agent in summary["agents"].items():
+    for name, agent in summary.agents.items():
         yield from _notes_on_agent(name, agent, settings)
 
 
-def _notes_on_agent(
-    name: str, agent: Mapping[str, Any], settings: EvaluationSettings
-) -> Iterator[str]:
-    record = settings.agents[name]
-    if agent["searches"] and not record.searches:
+def _notes_on_agent(name: str, agent: AgentFigures, settings: Settings) -> Iterator[str]:
+    record = agent.record
+    if agent.searches and not record.searches:
         yield f"{name} asked the solver or looked ahead as it played, so it is listed as searching."
-    n_losses, n_circles = agent["games"] - agent["wins"], agent["time_outs_in_circles"]
+    n_losses, n_circles = agent.games - agent.wins, agent.time_outs_in_circles or 0
     remedies = []
     if "mask_repeats" not in settings.task.options:
         remedies.append("mask repeats (mask_repeats=True, in training too)")
@@ -71,14 +70,14 @@ def _notes_on_agent(
             f"{n_circles:,} of the {n_losses:,} losses of {name} are time-outs from walking in "
             f"circles. To stop that, {', or '.join(remedies)}."
         )
-    if n_unknown := agent.get("blunders", {}).get("unknown_games"):
+    if agent.blunders and (n_unknown := agent.blunders.unknown_games):
         yield (
             f"The blunders of {name} leave out {n_unknown:,} of its losses, for an unknown "
             "verdict; a larger --explain-nodes settles more."
         )
-    if n_cut_off := agent.get("outcomes", {}).get(CUT_OFF):
+    if n_cut_off := (agent.outcomes or {}).get(CUT_OFF):
         yield cut_off_note(name, n_cut_off)
-    if n_full := agent["losses"][CONTEXT_FULL]:
+    if n_full := agent.losses[CONTEXT_FULL]:
         yield (
             f"A full context ended {n_full:,} of the games of {name}; "
             "--history and --max-tokens fill it."

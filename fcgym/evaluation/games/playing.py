@@ -14,21 +14,14 @@ from fcgym.env.tasks import ENV_ID, is_scored
 from fcgym.env.text import game as text
 from fcgym.env.text.game import Message, Reply, TextGame
 from fcgym.env.text.prompts import Prompting
-from fcgym.evaluation.agent import (
-    Agent,
-    AnyAgent,
-    NonsenseError,
-    Plan,
-    Planner,
-    call_agent,
-    parameters_of,
-)
+from fcgym.evaluation.agent import AnyAgent, Plan, Planner, Player, observation_of
+from fcgym.evaluation.asking.calling import NonsenseError, call_agent, parameters_of
 from fcgym.evaluation.asking.conversation import Asker, AskingOptions
+from fcgym.evaluation.asking.job import SHARD
 from fcgym.evaluation.games import judging
 from fcgym.evaluation.games.game import reply_totals
 from fcgym.evaluation.games.network_outputs import NetworkOutputs
-from fcgym.evaluation.games.settings import EvaluationSettings, games_of
-from fcgym.evaluation.records import observation_of
+from fcgym.evaluation.games.settings import Settings, games_of
 from fcgym.game.board import Board, positions_of
 from fcgym.game.deals import Deals, DealSpec
 from fcgym.game.game import Game
@@ -38,8 +31,6 @@ from fcgym.game.rules import Rules
 from fcgym.jobs.spool import Spool
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.usage import Usage
-
-SHARD = 500
 
 _LOSS_OF = {
     EndReason.DEAD_END: judging.DEAD_END,
@@ -92,47 +83,44 @@ def play_games(
     Raises:
         AgentError: if the agent raises or returns nonsense.
     """
-    name = type(agent).__name__
-    settings = EvaluationSettings.of(env, **rules).with_agents({name: agent})
+    settings = Settings.of(env, **rules)
+    player = settings.player(type(agent).__name__, agent)
     for shard in Deals.parse(deals).shards(SHARD):
         if len(scored := shard[is_scored(settings.task, shard)]):
-            for game in play(agent, name, scored, settings)[0]:
+            for game in play(player, scored, settings)[0]:
                 if "transcript" in game.details:
                     game.details["transcript"] = list(game.details["transcript"])
                 yield game
 
 
-def actions_of(
-    agent: AnyAgent, name: str, settings: EvaluationSettings, deals: Array
-) -> list[list[int]]:
+def actions_of(player: Player, settings: Settings, deals: Array) -> list[list[int]]:
     """The agent's game of each deal, as the env's actions."""
-    games, _ = play(agent, name, deals, settings)
+    games, _ = play(player, deals, settings)
     return [env_actions(settings.start(game.deal), game.moves) for game in games]
 
 
 def play(
-    agent: AnyAgent,
-    name: str,
+    player: Player,
     deals: Array,
-    settings: EvaluationSettings,
+    settings: Settings,
     asking: AskingOptions | None = None,
-    with_opinions: bool = False,
+    with_outputs: bool = False,
 ) -> tuple[list[Played], float]:
     """Each deal's game, and the seconds that the playing took."""
     starts = games_of(deals, settings.rules.replace(autoplay=False)).boards
-    rules = settings.rules_of(name, isinstance(agent, Planner))
-    record = settings.agents[name]
+    name, agent, record = player
+    rules = settings.rules_of(record, isinstance(agent, Planner))
     started = time.perf_counter()
     with Usage().counting() as usage:
         if hasattr(agent, "start"):
             call_agent(name, deals, lambda rows: agent.start(deals[rows].tolist()))
     if isinstance(agent, Planner):
-        claims = _plan(agent, name, deals, starts, settings)
+        claims = _plan(player, deals, starts, settings)
     elif record.prompting:
         with (asking or AskingOptions()).with_a_folder() as options:
-            claims = _converse(agent, name, deals, starts, rules, record.prompting, options)
+            claims = _converse(player, deals, starts, rules, record.prompting, options)
     else:
-        claims = _act(agent, name, deals, starts, settings, with_opinions)
+        claims = _act(player, deals, starts, settings, with_outputs)
     if not isinstance(agent, Planner) and (record.searches or usage.solver or usage.moves):
         claims = [claim._replace(nodes=None) for claim in claims]
     seconds = time.perf_counter() - started
@@ -151,20 +139,19 @@ def _judged(deal: int, start: Board, claim: _Claim, rules: Rules) -> Played:
 
 
 def _act(
-    agent: Agent,
-    name: str,
+    player: Player,
     deals: Array,
     starts: list[Board],
-    settings: EvaluationSettings,
-    with_opinions: bool,
+    settings: Settings,
+    with_outputs: bool,
 ) -> list[_Claim]:
-    record = settings.agents[name]
-    rules = settings.rules_of(name, plans=False).replace(autoplay=record.autoplay)
+    name, agent, record = player
+    rules = settings.rules_of(record, plans=False).replace(autoplay=record.autoplay)
     games = games_of(deals, rules, illegal_action="terminate")
     observation = observation_of(agent, settings.task)
     takes_games = "games" in parameters_of(agent)
     details: list[dict[str, Any]] = [{} for _ in starts]
-    opinions = NetworkOutputs() if with_opinions and record.estimate and record.autoplay else None
+    outputs = NetworkOutputs() if with_outputs and record.estimate and record.autoplay else None
     observing, acting = Usage(), Usage()
 
     def choose(playing: GameBatch, rows: Array) -> Array:
@@ -181,8 +168,8 @@ def _act(
             return _checked_actions(answer, len(rows[part]))
 
         actions = call_agent(name, deals[rows], ask)
-        if opinions:
-            opinions.add(rows, getattr(agent, "last_opinion", None))
+        if outputs:
+            outputs.add(rows, getattr(agent, "last_opinion", None))
         for i in np.flatnonzero(~masks[np.arange(len(rows)), actions]).tolist():
             refusal = playing.why_illegal(i, actions[i])
             details[rows[i]]["illegal_move"] = f"action {actions[i]}: {refusal}"
@@ -195,8 +182,8 @@ def _act(
     ends = zip(starts, games.steps.tolist(), games.end_reasons.tolist(), strict=True)
     for row, (start, steps, reason) in enumerate(ends):
         n_made = steps - 1 if reason == EndReason.ILLEGAL_ACTION else steps
-        if opinions:
-            details[row] |= opinions.of_game(row, n_made, is_won=reason == EndReason.WON)
+        if outputs:
+            details[row] |= outputs.of_game(row, n_made, is_won=reason == EndReason.WON)
         moves = _written(start, taken[row, :n_made], rules)
         loss = _LOSS_OF.get(reason, judging.ILLEGAL_ACTION)
         claims.append(_Claim(moves, None if looked_ahead else steps, loss, details[row]))
@@ -230,7 +217,7 @@ class _GameConversation:
     """When it ends, its transcript goes to a spool, so that only games in play take memory."""
 
     def __init__(self, start: Board, game: GameBatch, prompting: Prompting, spool: Spool) -> None:
-        self.deal = int(game.deals[0])
+        self.number = int(game.deals[0])
         self.variant = start.free_cells
         self._start = start
         self._text = TextGame(game, prompting)
@@ -273,8 +260,7 @@ class _GameConversation:
 
 
 def _converse(
-    agent: Agent,
-    name: str,
+    player: Player,
     deals: Array,
     starts: list[Board],
     rules: Rules,
@@ -286,15 +272,13 @@ def _converse(
         _GameConversation(start, games.take([row]), prompting, spool)
         for row, start in enumerate(starts)
     ]
-    asker = Asker(agent, name, conversations, options)
+    asker = Asker(player.agent, player.name, conversations, options)
     asker.run()
     claims = [each.claim for each in conversations if each.claim]
     return [claim._replace(nodes=None) for claim in claims] if asker.looked_ahead else claims
 
 
-def _plan(
-    agent: Planner, name: str, deals: Array, starts: list[Board], settings: EvaluationSettings
-) -> list[_Claim]:
+def _plan(player: Player, deals: Array, starts: list[Board], settings: Settings) -> list[_Claim]:
     def claim(row: int, start: Board, plan: object) -> _Claim:
         moves = [*islice(plan.moves, _LONGEST_PLAN + 1)] if isinstance(plan, Plan) else []
         if not isinstance(plan, Plan) or not all(isinstance(move, Move) for move in moves):
@@ -310,9 +294,9 @@ def _plan(
 
     def ask(part: slice) -> list[_Claim]:
         boards = starts[part]
-        plans = list(agent.plan(boards.copy(), settings.rules.take_back, settings.max_nodes))
+        plans = list(player.agent.plan(boards.copy(), settings.take_back, settings.max_nodes))
         if len(plans) != len(boards):
             raise NonsenseError(f"plan returned {len(plans)} plans for {len(boards)} boards")
         return [*map(claim, range(len(plans)), boards, plans)]
 
-    return call_agent(name, deals, ask)
+    return call_agent(player.name, deals, ask)

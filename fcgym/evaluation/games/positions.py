@@ -5,7 +5,8 @@ import functools
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.batch import GameBatch, games_at
+from fcgym.env.batch import GameBatch
+from fcgym.env.histories import games_at
 from fcgym.game.board import Board, board_at, positions_of
 from fcgym.game.move import Move, unpack
 from fcgym.game.replay import replay_packed

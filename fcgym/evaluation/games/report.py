@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from html import escape
 from pathlib import Path
-from typing import Any
 
 from fcgym.evaluation.games.game import GameRecord
 from fcgym.evaluation.games.lost_games import LostGames, lost_games
-from fcgym.evaluation.games.settings import EvaluationSettings
-from fcgym.evaluation.games.tables import details, headline, overview
+from fcgym.evaluation.games.summary import FatalExample, GamesSummary
+from fcgym.evaluation.games.tables import details
 from fcgym.evaluation.results import page
-from fcgym.evaluation.results.charts import charts
 from fcgym.evaluation.results.formats import as_html
-from fcgym.evaluation.results.tables import Curves, Summary
+from fcgym.evaluation.results.tables import Chart
 from fcgym.game.board import Board
 from fcgym.game.formats.move_list import parse_moves
 from fcgym.game.move import Move
@@ -36,63 +34,65 @@ _TERMS = {
 }
 
 
-def write_report(
-    path: Path, summary: Summary, curves: Curves, games: Iterable[GameRecord], results: Path | None
-) -> None:
+def report_parts(
+    path: Path,
+    summary: GamesSummary,
+    charts: Iterable[Chart],
+    games: Iterable[GameRecord],
+    results: Path | None,
+) -> list[str]:
+    """It also writes the pages of the lost games, beside `path`."""
     losses = lost_games(path, summary, games, results)
     for each in losses.values():
         each.write(path)
     terms = "".join(f"<dt>{term}</dt><dd>{escape(text)}</dd>" for term, text in _TERMS.items())
-    parts = [
-        *page.answer(headline(summary), overview(summary), summary["notes"]),
+    return [
         '<p><a href="#terms">What the terms and the notation mean</a></p>',
-        page.figures(charts(summary, curves)),
+        page.figures(charts),
         *_listings(summary, losses),
         *_fatal_moves(summary, losses),
         *map(as_html, details(summary)),
         f'<h2 id="terms">Terms and notation</h2><dl>{terms}</dl>',
     ]
-    page.write_page(path, "FreeCell evaluation", parts)
 
 
-def _listings(summary: Summary, losses: Mapping[str, LostGames]) -> list[str]:
+def _listings(summary: GamesSummary, losses: Mapping[str, LostGames]) -> list[str]:
     parts = [
         part
-        for name, agent in summary["agents"].items()
-        for part in losses[name].listing(name, agent["games"] - agent["wins"])
+        for name, agent in summary.agents.items()
+        for part in losses[name].listing(name, agent.games - agent.wins)
     ]
     opening = "<p>By how they ended, and by their fatal move. Each deal opens its post-mortem.</p>"
     return ["<h2>The lost games</h2>", opening, *parts] if parts else []
 
 
-def _fatal_moves(summary: Summary, losses: Mapping[str, LostGames]) -> Iterator[str]:
+def _fatal_moves(summary: GamesSummary, losses: Mapping[str, LostGames]) -> Iterator[str]:
     """Each agent's first example, then each one's second, and so on."""
     ranked = [
-        (rank, name, mistake)
-        for name, agent in summary["agents"].items()
-        for rank, mistake in enumerate(agent.get("fatal_examples", ()))
+        (rank, name, example)
+        for name, agent in summary.agents.items()
+        for rank, example in enumerate(agent.fatal_examples or ())
     ]
     if ranked:
         yield "<h2>Some fatal moves</h2>"
-    settings = EvaluationSettings.of_summary(summary)
-    for _, name, mistake in sorted(ranked, key=lambda each: each[0])[:_MOST_BOARDS]:
-        deal = mistake["deal"]
-        yield _fatal_move(name, mistake, settings.start(deal), losses[name].link(deal))
+    for _, name, example in sorted(ranked, key=lambda each: each[0])[:_MOST_BOARDS]:
+        start, link = summary.settings.start(example.deal), losses[name].link(example.deal)
+        yield _fatal_move(name, example, start, link)
 
 
-def _fatal_move(name: str, mistake: Mapping[str, Any], start: Board, link: str | None) -> str:
+def _fatal_move(name: str, example: FatalExample, start: Board, link: str | None) -> str:
     """Each move on a board of its own, with frames and no arrows, so that nothing is covered."""
-    moves = parse_moves(mistake["after"])
+    moves = parse_moves(example.after)
     board = replay(start, moves)
     number = 1 + sum(1 for _ in decisions(start, moves))
     boards = []
-    for key, label, colour in (
-        ("move", "Played", picture.MISTAKE),
-        ("better", "Better", picture.HINT),
+    for move, label, colour in (
+        (example.move, "Played", picture.MISTAKE),
+        (example.better, "Better", picture.HINT),
     ):
-        marks = picture.marks_of(board, Move.parse(mistake[key]))
+        marks = picture.marks_of(board, Move.parse(str(move)))
         scene = picture.Scene(board, marks, outlines=((marks, colour),), labels=True)
-        boards.append(page.figure(f"{label}: {mistake[key]}", picture.png(scene)))
-    caption = escape(f"{name}, deal {mistake['deal']}, decision {number}: {mistake['kind']}.")
+        boards.append(page.figure(f"{label}: {move}", picture.png(scene)))
+    caption = escape(f"{name}, deal {example.deal}, decision {number}: {example.kind}.")
     step = f' <a href="{link}">Step through the game</a>' if link else ""
     return f'<p class="fatal">{caption}{step}</p><div class="pair">{"".join(boards)}</div>'

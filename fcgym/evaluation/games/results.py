@@ -1,26 +1,32 @@
 """A finished evaluation, and the ways to take it to a page or a paper."""
 
-import dataclasses
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.datasets.arrays import SOLVABLE, UNKNOWN, UNSOLVABLE
 from fcgym.env.batch import GameBatch
+from fcgym.env.histories import joined_games
 from fcgym.errors import one_of
-from fcgym.evaluation.games import migrations
-from fcgym.evaluation.games.checking import checked_summary, read_summary, stored_games
+from fcgym.evaluation.agent import CurvePoint
+from fcgym.evaluation.games import tables
+from fcgym.evaluation.games.checking import checked_games
+from fcgym.evaluation.games.counting import summarise
 from fcgym.evaluation.games.game import GAMES, GameRecord
-from fcgym.evaluation.games.settings import EvaluationSettings
-from fcgym.evaluation.games.tables import details, headline, overview
-from fcgym.evaluation.results.base import Results
-from fcgym.evaluation.results.tables import Curves, Table
+from fcgym.evaluation.games.joining import join_games
+from fcgym.evaluation.games.migrations import read_games
+from fcgym.evaluation.games.settings import CHOSEN_RULES
+from fcgym.evaluation.games.summary import GamesSummary
+from fcgym.evaluation.results.by_agent import AgentResults, Upgrade
+from fcgym.evaluation.results.tables import Chart, Curves, Table
 from fcgym.extras import require
-from fcgym.jobs.journal import JOB
+from fcgym.jobs.formats import as_json
+from fcgym.jobs.journal import JOB, read_job
+from fcgym.jobs.spool import Spool
 
 
 class Positions(NamedTuple):
@@ -38,61 +44,38 @@ class Positions(NamedTuple):
     """int8 (n,): 1 winnable, 2 lost, 3 unknown."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Evaluation(Results):
-    """The outcome of `evaluate`. It prints as a table, in a notebook too."""
+class Evaluation(AgentResults[GamesSummary]):
+    """The outcome of `evaluate`. It prints as a table, in a notebook too.
 
-    summary: dict[str, Any]
-    """The content of summary.json; docs/evaluation.md explains it."""
-    folder: Path | None = None
-    """Where its games are, if they were stored."""
-    _lines: Iterable[dict[str, Any]] | None = dataclasses.field(
-        default=None, repr=False, compare=False
-    )
+    `summary` is the content of summary.json, which docs/evaluation.md explains.
+    """
 
-    @classmethod
-    def load(cls, folder: Path | str) -> Self:
-        """Open a folder of results, replay its games, and check its summary against them.
-
-        Raises:
-            StorageError: if a file is damaged, a game does not replay, or a figure is wrong.
-        """
-        folder = Path(folder)
-        summary = read_summary(folder)
-        if (folder / JOB).exists() and (folder / GAMES).exists():
-            return cls(checked_summary(folder, summary), folder)
-        warnings.warn(f"{folder} lacks {GAMES} or {JOB}: it is not checked", stacklevel=2)
-        return cls(summary, folder)
+    _KIND, _TYPE, _LINES, _ITEM = "evaluation", GamesSummary, GAMES, "deal"
+    _TITLE = "FreeCell evaluation"
+    _join = staticmethod(join_games)
 
     def games(self) -> Iterator[dict[str, Any]]:
         """The lines of games.jsonl. If they are gone, it raises ValueError."""
-        return (game.line() for game in self._records())
-
-    def _records(self) -> Iterator[GameRecord]:
-        settings = EvaluationSettings.of_summary(self.summary)
-        if self._lines is not None:
-            return (migrations.read_game(line, settings) for line in self._lines)
-        if self.folder is None or not self._has_games:
-            raise ValueError(f"the games are gone: these results have no {GAMES}")
-        return stored_games(self.folder, settings)
-
-    @property
-    def _has_games(self) -> bool:
-        files = [self.folder / name for name in (JOB, GAMES)] if self.folder else []
-        return self._lines is not None or (bool(files) and all(map(Path.exists, files)))
+        return map(as_json, self._lines())
 
     def positions(self, agent: str) -> Positions:
         """Every position in which this agent decided. Without `explain`, losses are unknown."""
-        settings = EvaluationSettings.of_summary(self.summary)
-        one_of("the agent", agent, settings.agents)
-        batches, actions, verdicts = [], [], []
-        for game in self._records():
-            if game.agent == agent:
-                played, numbers = game.replayed(settings), np.arange(game.length)
-                batches.append(played.games(numbers, game.rules(settings), game.deal))
-                actions.append(played.actions)
+        settings, records = self._figures.settings, self._figures.records
+        one_of("the agent", agent, records)
+        actions, verdicts = [], []
+
+        def own_games() -> Iterator[GameRecord]:
+            return (game for game in self._lines() if game.agent == agent)
+
+        def batches() -> Iterator[tuple[GameBatch, Array]]:
+            for game in own_games():
+                played = game.replayed(settings)
+                actions.append(played.actions.copy())
                 verdicts.append(_verdicts(game))
-        games = GameBatch.concatenate(batches)
+                yield played.games(np.arange(game.length), rules, game.deal), played.hashes
+
+        rules = next(own_games()).rules(settings, records[agent])
+        games = joined_games(batches(), sum(game.length for game in own_games()), rules)
         return Positions(
             games, games.deals, games.steps, np.concatenate(actions), np.concatenate(verdicts)
         )
@@ -104,35 +87,70 @@ class Evaluation(Results):
 
         return pandas.json_normalize(list(self.games()))
 
-    def write_report(self, path: Path | str, curves: Curves | None = None) -> None:
-        """Write a self-contained HTML page, and in a folder beside it the lost games.
+    @property
+    def _has_games(self) -> bool:
+        return self.folder is None or all((self.folder / name).exists() for name in (JOB, GAMES))
 
-        `curves` are those that training returns, by name. By default they are the agents' own.
-        """
-        require("viz", "a report")
-        from fcgym.evaluation.games.report import write_report
+    def _lines(self, upgrade: Upgrade | None = None) -> Iterator[GameRecord]:
+        if not self._has_games:
+            raise ValueError(f"the games are gone: these results have no {GAMES}")
+        return super()._lines(upgrade)
 
-        games = self._records() if self._has_games else ()
-        write_report(Path(path), self.summary, curves or self._curves(), games, self.folder)
+    def _read(self, stored: Iterable[Any], upgrade: Upgrade) -> Iterator[GameRecord]:
+        return read_games(stored, self._figures.settings, self._figures.records, upgrade)
 
-    def _curves(self) -> Curves:
-        curves = {}
-        for name, agent in self.summary["agents"].items():
-            if curve := agent["about"].get("curve"):
-                is_whole = agent["about"].get("curve_is_whole", True)
-                curves[name if is_whole else f"{name} (last stage only)"] = curve
-        return curves
+    def _recounted(self) -> tuple[GamesSummary, bool]:
+        if self._has_games:
+            return super()._recounted()
+        warnings.warn(f"{self.folder} lacks {GAMES} or {JOB}: it is not checked", stacklevel=3)
+        return self._figures, False
+
+    def _count(self, lines: Iterable[GameRecord]) -> GamesSummary:
+        assert self.folder
+        settings, records = self._figures.settings, self._figures.records
+        games = checked_games(lines, settings, records)
+        totals = read_job(self.folder).totals
+        return summarise(settings, records, games, self._figures.grouping, totals)
+
+    def _kept(self, line: GameRecord, spool: Spool) -> GameRecord:
+        if line.transcript is not None:
+            line.transcript = spool.add_values(line.transcript)
+        return line
+
+    def _shared_settings(self) -> dict[str, Any]:
+        names = "env_id", *CHOSEN_RULES, "max_nodes"
+        return {name: getattr(self._figures.settings, name) for name in names}
 
     def _headline(self) -> str:
-        return headline(self.summary)
+        return tables.headline(self._figures)
 
     def _tables(self) -> Sequence[Table]:
-        return [overview(self.summary), *details(self.summary)]
+        return [tables.overview(self._figures), *tables.details(self._figures)]
 
-    def _charts(self, kind: str, curves: Curves | None) -> Iterable[tuple[str, str, bytes]]:
-        from fcgym.evaluation.results.charts import charts
+    def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
+        from fcgym.evaluation.games.charts import charts
 
-        return charts(self.summary, curves or self._curves(), kind)
+        return charts(self._figures, _typed(curves) if curves else self._own_curves(), kind)
+
+    def _own_curves(self) -> dict[str, Sequence[CurvePoint]]:
+        return {
+            name if record.curve_is_whole else f"{name} (last stage only)": record.curve
+            for name, record in self._figures.records.items()
+        }
+
+    def _page_parts(self, path: Path, curves: Curves | None) -> Iterable[str]:
+        require("viz", "a report")
+        from fcgym.evaluation.games.report import report_parts
+
+        games = self._lines() if self._has_games else ()
+        return report_parts(path, self._figures, self._charts("png", curves), games, self.folder)
+
+
+def _typed(curves: Curves) -> dict[str, Sequence[CurvePoint]]:
+    def point(given: Mapping[str, Any]) -> CurvePoint:
+        return CurvePoint(**{key: given[key] for key in CurvePoint.__match_args__ if key in given})
+
+    return {name: [*map(point, curve)] for name, curve in curves.items()}
 
 
 def _verdicts(game: GameRecord) -> Array:

@@ -2,21 +2,22 @@
 
 import dataclasses
 import threading
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 from fcgym.arrays import Array
 from fcgym.env.tasks import is_scored
-from fcgym.evaluation.agent import AgentError, AnyAgent, Planner
+from fcgym.evaluation.agent import AgentError, Planner, Player
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.games import reference
-from fcgym.evaluation.games.game import GameRecord, JsonLines, decisions_until_fatal
+from fcgym.evaluation.games.game import GameRecord, decisions_until_fatal
 from fcgym.evaluation.games.mistakes import MistakeFinder
 from fcgym.evaluation.games.playing import Played, play
 from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.settings import Settings
 from fcgym.game.move import format_packed
 from fcgym.game.replay import single_card_moves
+from fcgym.jobs.formats import JsonLines
 from fcgym.jobs.loop import ShardResult
 
 HANDICAPS = (3, 2)
@@ -27,8 +28,8 @@ HANDICAPS = (3, 2)
 class EvaluateShard:
     """Its games come deal by deal, and within a deal in the order of the agents."""
 
-    agents: Mapping[str, AnyAgent]
-    settings: EvaluationSettings
+    players: Sequence[Player]
+    settings: Settings
     asking: AskingOptions
 
     def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
@@ -44,33 +45,35 @@ class EvaluateShard:
                     n_before = 0 if asking.concurrency > 1 else deals.tolist().index(error.deal)
                     deals = deals[:n_before]
                 else:
-                    return ShardResult(len(deals), JsonLines(games), totals, games, failure)
-        return ShardResult(len(deals), [], {}, [], failure)
+                    return ShardResult(deals, JsonLines(games), totals, games, failure)
+        return ShardResult(deals, failure=failure)
 
     def _play(
         self, deals: Array, asking: AskingOptions
     ) -> tuple[list[GameRecord], dict[str, float]]:
         settings = self.settings
         totals = {}
-        played = {}
-        for name, agent in self.agents.items():
-            played[name], seconds = play(agent, name, deals, settings, asking, with_opinions=True)
-            totals[f"seconds of {name}"] = seconds
+        played = []
+        for player in self.players:
+            games, seconds = play(player, deals, settings, asking, with_outputs=True)
+            played.append(games)
+            totals[f"seconds of {player.name}"] = seconds
         facts = self._solver_facts(deals, totals)
         columns = []
-        for name, games in played.items():
-            records = [_record(name, *each) for each in zip(games, facts, strict=True)]
+        for player, games in zip(self.players, played, strict=True):
+            records = [_record(player.name, *each) for each in zip(games, facts, strict=True)]
             if settings.optimal:
                 self._count_moves(records, games)
             if settings.explain:
-                self._explain(records, name, games)
+                self._explain(records, player, games)
             if settings.difficulty:
-                self._handicap(records, name, deals, asking)
+                self._handicap(records, player, deals, asking)
             columns.append(records)
         return [record for row in zip(*columns, strict=True) for record in row], totals
 
     def _solver_facts(self, deals: Array, totals: dict[str, float]) -> list[dict[str, Any]]:
-        settings, rules = self.settings, self.settings.solver_rules
+        settings = self.settings
+        rules = settings.rules.replace(mask_repeats=False)  # no win from a deal needs a repeat
         firsts = reference.first_wins(deals, rules, settings.task.only_winnable)
         totals["solver seconds"] = sum(first.seconds for first in firsts)
         totals["solver nodes"] = sum(first.nodes for first in firsts)
@@ -96,9 +99,10 @@ class EvaluateShard:
         for record, game in zip(records, games, strict=True):
             start = self.settings.start(game.deal)
             record.single_card_moves = len(single_card_moves(start, game.moves))
+            record.optimal_moves = record.optimal_moves or None
 
-    def _explain(self, records: list[GameRecord], name: str, games: list[Played]) -> None:
-        rules = self.settings.rules_of(name, isinstance(self.agents[name], Planner))
+    def _explain(self, records: list[GameRecord], player: Player, games: list[Played]) -> None:
+        rules = self.settings.rules_of(player.record, isinstance(player.agent, Planner))
         finder = MistakeFinder(rules, self.settings.explain_nodes)
         for record, played in zip(records, games, strict=True):
             if not played.won:
@@ -107,11 +111,10 @@ class EvaluateShard:
                 record.decisions_until_fatal = decisions_until_fatal(game, record.mistake)
 
     def _handicap(
-        self, records: list[GameRecord], name: str, deals: Array, asking: AskingOptions
+        self, records: list[GameRecord], player: Player, deals: Array, asking: AskingOptions
     ) -> None:
         for cells in HANDICAPS:
-            settings = self.settings.replace(rules=self.settings.rules.replace(free_cells=cells))
-            games, _ = play(self.agents[name], name, deals, settings, asking)
+            games, _ = play(player, deals, self.settings.replace(free_cells=cells), asking)
             for record, game in zip(records, games, strict=True):
                 record.won_with_cells = (record.won_with_cells or {}) | {str(cells): game.won}
 

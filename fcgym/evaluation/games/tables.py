@@ -1,18 +1,25 @@
 """An evaluation's summary as one table and one sentence, and as the tables of its details."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from fcgym.env.tasks import ENV_ID
-from fcgym.env.text.game import OUTCOMES
-from fcgym.evaluation.games.game import TOKENS
+from fcgym.evaluation.agent import Training
+from fcgym.evaluation.games.summary import (
+    AgentFigures,
+    GamesSummary,
+    GradedDifference,
+    Method,
+    Rate,
+)
+from fcgym.evaluation.results.scores import Difference
+from fcgym.evaluation.results.seeds import contenders
 from fcgym.evaluation.results.tables import (
     MANY_AGENTS,
-    SOLVER_ROW,
     Cell,
-    Summary,
     Table,
     count,
+    difference_cells,
     interval,
     lead_sentence,
     number,
@@ -23,96 +30,100 @@ from fcgym.evaluation.results.tables import (
 from fcgym.game.deals import Deals
 from fcgym.kernels.cards import N_RANKS
 
+SOLVER_ROW = "exact solver"
 _MOST_BUDGETS = 10
+_Row = dict[str, str]
+_Pair = TypeVar("_Pair", bound=Difference)
+_Contenders = Mapping[str, AgentFigures | Method]
 
 
-def heading(summary: Summary) -> str:
-    settings = summary["settings"]
-    deals = settings["deals"]
-    shown = deals if len(deals) <= 40 else deals[:37] + "..."
-    if deals == str(Deals.parse("hard")):
+def heading(summary: GamesSummary) -> str:
+    settings = summary.settings
+    shown = settings.deals if len(settings.deals) <= 40 else settings.deals[:37] + "..."
+    if settings.deals == str(Deals.parse("hard")):
         shown = "of the split hard"
-    parts = [f"Deals {shown} ({summary['solver']['games']:,})"]
-    parts.append("1 cell" if settings["free_cells"] == 1 else f"{settings['free_cells']} cells")
-    if settings["ranks"] != N_RANKS:
-        parts.append(f"{settings['ranks']} ranks")
-    parts.append("take-back on" if settings["take_back"] else "take-back off")
-    if not settings["supermoves"]:
+    parts = [f"Deals {shown} ({summary.solver.games:,})"]
+    parts.append("1 cell" if settings.free_cells == 1 else f"{settings.free_cells} cells")
+    if settings.ranks != N_RANKS:
+        parts.append(f"{settings.ranks} ranks")
+    parts.append("take-back on" if settings.take_back else "take-back off")
+    if not settings.supermoves:
         parts.append("no supermoves")
-    task = "" if settings["env_id"] == ENV_ID else f"{settings['env_id']}: "
+    task = "" if settings.env_id == ENV_ID else f"{settings.env_id}: "
     return task + ", ".join(parts)
 
 
-def headline(summary: Summary) -> str:
-    lead = summary.get("lead")
+def headline(summary: GamesSummary) -> str:
+    lead = summary.lead
     if lead is None:
-        name, best = next(iter(_ranked(_contenders(summary)).items()))
-        return f"{name} wins {percent(best['win_rate'])} (95% interval {interval(best)})."
-    if lead["difference"] > 0:
+        name, best = ranked(_contenders(summary))[0]
+        return f"{name} wins {percent(best.win_rate)} (95% interval {interval(best.interval)})."
+    if lead.difference > 0:
         return lead_sentence(lead)
-    tie = f"{lead['first']} and {lead['second']} win equally often."
-    names = {lead["first"], lead["second"]}
-    for pair in summary["pairs"]:
-        cards = pair["cards_home"]
-        if {pair["first"], pair["second"]} == names and cards["difference"] and cards["interval"]:
-            ahead = pair["first"] if cards["difference"] > 0 else pair["second"]
-            low, high = cards["interval"]
+    tie = f"{lead.first} and {lead.second} win equally often."
+    for pair in summary.pairs:
+        cards = pair.cards_home
+        is_theirs = {pair.first, pair.second} == {lead.first, lead.second}
+        if is_theirs and cards and cards.difference and cards.interval:
+            ahead = pair.first if cards.difference > 0 else pair.second
+            low, high = cards.interval
             verdict = "within the noise" if low <= 0 <= high else "more than noise"
-            return f"{tie} {ahead} sends {abs(cards['difference']):.1f} more cards home, {verdict}."
+            return f"{tie} {ahead} sends {abs(cards.difference):.1f} more cards home, {verdict}."
     return tie
 
 
-def _contenders(summary: Summary) -> dict[str, Summary]:
-    """The methods, and the agents that are no seed of one."""
-    grouped = {name for method in summary["methods"].values() for name in method["agents"]}
-    alone = {name: agent for name, agent in summary["agents"].items() if name not in grouped}
-    return {**summary["methods"], **alone}
+def _contenders(summary: GamesSummary) -> _Contenders:
+    names = contenders(summary.agents, summary.grouping.seeds)
+    return {name: summary.methods.get(name) or summary.agents[name] for name in names}
 
 
-def _ranked(results: Summary) -> dict[str, Summary]:
-    return dict(sorted(results.items(), key=lambda item: -item[1]["win_rate"]))
+def ranked(results: _Contenders) -> list[tuple[str, AgentFigures | Method]]:
+    return sorted(results.items(), key=lambda item: -(item[1].win_rate or 0))
 
 
-def overview(summary: Summary) -> Table:
+def overview(summary: GamesSummary) -> Table:
     """Best first. A method stands for its seeds."""
-    return _win_rates("results" if summary["methods"] else "wins", summary, _contenders(summary))
+    return _win_rates("results" if summary.methods else "wins", summary, _contenders(summary))
 
 
-def _win_rates(name: str, summary: Summary, results: Summary) -> Table:
-    solver = summary["solver"]
-    needs_grades = any("legal_replies" in a or not a["wins"] for a in summary["agents"].values())
+def _rate_cells(result: Rate | Method) -> _Row:
+    return {"win rate": percent(result.win_rate), "95% interval": interval(result.interval)}
+
+
+def _win_rates(table: str, summary: GamesSummary, results: _Contenders) -> Table:
+    solver = summary.solver
+    needs_grades = any(agent.legal_replies or not agent.wins for agent in summary.agents.values())
     rows = []
-    for agent, result in _ranked(results).items():
-        seeds = [summary["agents"][each] for each in result.get("agents", [agent])]
-        row: dict[str, str] = {
-            "agent": agent,
-            "win rate": percent(result["win_rate"]),
-            "95% interval": interval(result),
-            "seeds": count(len(seeds) if "agents" in result else None),
-        }
-        if 0 < solver["wins"] < solver["games"]:
-            row["of solvable"] = percent(_mean(seeds, "on_solvable", "win_rate"))
+    for name, result in ranked(results):
+        seeds = (
+            [summary.agents[n] for n in result.agents] if isinstance(result, Method) else [result]
+        )
+        row = {"agent": name, **_rate_cells(result)}
+        row["seeds"] = count(len(seeds) if len(seeds) > 1 else None)
+        if 0 < solver.wins < solver.games:
+            row["of solvable"] = percent(_mean(seed.on_solvable.win_rate for seed in seeds))
         row["blunders"] = percent(_blunder_rate(seeds))
         if needs_grades:
-            row["cards home"] = number(_mean(seeds, "cards_home", "mean"))
-            row["legal replies"] = percent(_mean(seeds, "legal_replies", "mean"))
-        row["masks repeats"] = _yes_or_no([seed["mask_repeats"] for seed in seeds])
-        row["searches"] = _yes_or_no([seed["searches"] for seed in seeds])
-        row["remarks"] = "; ".join(dict.fromkeys(r for s in seeds for r in s.get("remarks", ())))
+            row["cards home"] = number(_mean(s.cards_home.mean for s in seeds if s.cards_home))
+            legal = (seed.legal_replies.mean for seed in seeds if seed.legal_replies)
+            row["legal replies"] = percent(_mean(legal))
+        row["masks repeats"] = _yes_or_no([seed.record.mask_repeats for seed in seeds])
+        row["searches"] = _yes_or_no([seed.searches for seed in seeds])
+        row["remarks"] = "; ".join(dict.fromkeys(r for seed in seeds for r in seed.remarks))
         rows.append(row)
-    rates = {"win rate": percent(solver["win_rate"]), "95% interval": interval(solver)}
-    rows.append({"agent": SOLVER_ROW, **rates, "searches": "yes", "remarks": ""})
-    return table_of(name, heading(summary), rows)
+    rows.append({"agent": SOLVER_ROW, **_rate_cells(solver), "searches": "yes", "remarks": ""})
+    return table_of(table, heading(summary), rows)
 
 
-def _mean(agents: Sequence[Summary], section: str, key: str) -> float | None:
-    values = [agent[section][key] for agent in agents if section in agent]
-    return sum(values) / len(values) if values else None
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
 
 
-def _blunder_rate(agents: Sequence[Summary]) -> float | None:
-    decisions = _mean(agents, "blunders", "decisions")
-    return (_mean(agents, "blunders", "fatal_moves") or 0) / decisions if decisions else None
+def _blunder_rate(agents: Sequence[AgentFigures]) -> float | None:
+    blunders = [agent.blunders for agent in agents if agent.blunders]
+    decisions = sum(each.decisions for each in blunders)
+    return sum(each.fatal_moves for each in blunders) / decisions if decisions else None
 
 
 def _yes_or_no(answers: list[bool]) -> str:
@@ -121,227 +132,191 @@ def _yes_or_no(answers: list[bool]) -> str:
     return "some" if any(answers) else "no"
 
 
-def details(summary: Summary) -> list[Table]:
-    def share(result: Summary) -> Cell:
-        return Cell(f"{percent(result['win_rate'])} of {result['games']:,}", result["win_rate"])
+def details(summary: GamesSummary) -> list[Table]:
+    def by_agent(name: str, title: str, cells: Callable[[AgentFigures], _Row | None]) -> Table:
+        own = ((agent, cells(figures)) for agent, figures in summary.agents.items())
+        return table_of(name, title, [{"agent": agent, **row} for agent, row in own if row])
 
-    by_cells = _by_key(summary, "Win rate by the fewest cells needed", "by_fewest_cells", share)
-    each_agent = _win_rates("wins", summary, summary["agents"])._replace(title="Each agent")
+    each_agent = _win_rates("wins", summary, summary.agents)._replace(title="Each agent")
+    value = "How well a network's value tells winnable positions from lost"
+    by_cells = "Win rate by the fewest cells needed"
     found = [
-        *([each_agent] if summary["methods"] else []),
+        *([each_agent] if summary.methods else []),
         *_comparisons(summary),
-        _blunders(summary),
-        _values(summary),
-        _graded(summary),
-        _replies(summary),
+        by_agent("blunders", "Fatal moves, of the decisions in winnable positions", _blunders),
+        by_agent("value", value, _value),
+        by_agent("graded", "Graded scores", _graded),
+        by_agent("tokens", "Replies and tokens", _replies),
         _effort(summary),
-        _against_optimum(summary),
-        _by_key(summary, "How the lost games ended", "losses", count),
-        _transposed(_by_key(summary, "The fatal move", "mistakes", count)),
+        by_agent("optimum", "Single-card moves a win, against the optimum", _against_optimum),
+        by_agent("losses", "How the lost games ended", lambda a: _each(count, a.losses)),
+        _transposed(by_agent("mistakes", "The fatal move", lambda a: _each(count, a.mistakes))),
         _budgets(summary),
-        _transposed(by_cells),
-        _by_key(summary, "Win rate with so many cells", "with_cells", share),
-        _origins(summary),
+        _transposed(by_agent("by-fewest-cells", by_cells, lambda a: _each(_of, a.by_fewest_cells))),
+        by_agent("with-cells", "Win rate with so many cells", lambda a: _each(_of, a.with_cells)),
+        by_agent("origins", "The learned agents", _origin),
     ]
     return [table for table in found if table.rows]
 
 
-def _having(summary: Summary, key: str) -> Iterator[tuple[str, Any]]:
-    return ((name, agent[key]) for name, agent in summary["agents"].items() if agent.get(key))
+def _each(show: Callable[[Any], Cell], values: Mapping[str, Any] | None) -> _Row:
+    return {name: show(value) for name, value in (values or {}).items()}
 
 
-def _blunders(summary: Summary) -> Table:
-    rows = [
-        {
-            "agent": name,
-            "blunders": percent(blunders["rate"]),
-            "95% interval": interval(blunders),
-            "fatal moves": count(blunders["fatal_moves"]),
-            "decisions": count(blunders["decisions"]),
-            "games unknown": count(blunders["unknown_games"]),
-        }
-        for name, blunders in _having(summary, "blunders")
-    ]
-    return table_of("blunders", "Fatal moves, of the decisions in winnable positions", rows)
+def _of(rate: Rate) -> Cell:
+    return Cell(f"{percent(rate.win_rate)} of {rate.games:,}", rate.win_rate)
 
 
-def _values(summary: Summary) -> Table:
-    rows = []
-    for name, value in _having(summary, "value"):
-        notices, auc = value["notices"] or {}, value["auc"]
-        row: dict[str, str] = {
-            "agent": name,
-            "AUC": Cell("-" if auc is None else f"{auc:.3f}", auc),
-        }
-        row |= {verdict: count(value[verdict]) for verdict in ("winnable", "lost", "unknown")}
-        row["median decisions to notice"] = count(notices.get("median_decisions"))
-        row["never noticed"] = count(notices.get("never"))
-        rows.append(row)
-    return table_of("value", "How well a network's value tells winnable positions from lost", rows)
+def _blunders(agent: AgentFigures) -> _Row | None:
+    if (blunders := agent.blunders) is None:
+        return None
+    return {
+        "blunders": percent(blunders.rate),
+        "95% interval": interval(blunders.interval),
+        "fatal moves": count(blunders.fatal_moves),
+        "decisions": count(blunders.decisions),
+        "games unknown": count(blunders.unknown_games),
+    }
 
 
-def _graded(summary: Summary) -> Table:
-    rows = []
-    for name, agent in summary["agents"].items():
-        cards = agent.get("cards_home", {})
-        fatal = agent.get("decisions_until_fatal", {})
-        legal = agent.get("legal_replies", {})
-        row = {
-            "agent": name,
-            "cards home": number(cards.get("mean")),
-            "cards home, 95% interval": interval(cards, number),
-            "median decisions until fatal": number(fatal.get("median")),
-            "median, 95% interval": interval({"interval": fatal.get("median_interval")}, number),
-            "legal replies": percent(legal.get("mean")),
-            "legal replies, 95% interval": interval(legal),
-        }
-        rows.append(row)
-    return table_of("graded", "Graded scores", rows)
+def _value(agent: AgentFigures) -> _Row | None:
+    if (value := agent.value) is None:
+        return None
+    row: _Row = {"AUC": Cell("-" if value.auc is None else f"{value.auc:.3f}", value.auc)}
+    row |= _each(count, {"winnable": value.winnable, "lost": value.lost, "unknown": value.unknown})
+    if value.notices:
+        row["median decisions to notice"] = count(value.notices.median_decisions)
+        row["never noticed"] = count(value.notices.never)
+    return row
 
 
-def _replies(summary: Summary) -> Table:
-    rows = []
-    for name, legal in _having(summary, "legal_replies"):
-        agent = summary["agents"][name]
-        outcomes = [count(n) for n in agent.get("outcomes", dict.fromkeys(OUTCOMES)).values()]
-        tokens = [count(agent[kind]) for kind in TOKENS]
-        model = ", ".join(agent.get("models", ())) or "-"
-        rows.append([name, count(legal["replies"]), *outcomes, *tokens, model])
-    header = ["agent", "replies", *OUTCOMES, "prompt tokens", "completion tokens", "answered by"]
-    return Table("tokens", "Replies and tokens", header, rows)
+def _graded(agent: AgentFigures) -> _Row:
+    row: _Row = {}
+    if cards := agent.cards_home:
+        row["cards home"] = number(cards.mean)
+        row["cards home, 95% interval"] = interval(cards.interval, number)
+    if fatal := agent.decisions_until_fatal:
+        row["median decisions until fatal"] = number(fatal.median)
+        row["median, 95% interval"] = interval(fatal.median_interval, number)
+    if legal := agent.legal_replies:
+        row["legal replies"] = percent(legal.mean)
+        row["legal replies, 95% interval"] = interval(legal.interval)
+    return row
 
 
-def _origins(summary: Summary) -> Table:
-    rows = []
-    for name, agent in summary["agents"].items():
-        record = agent["record"]
-        if record.get("checksum"):
-            training = record["training"] or {}
-            row = {
-                "agent": name,
-                "observation": record["observation"],
-                "plays by": record["plays_by"] or "-",
-                "checksum": record["checksum"][:12],
-                "steps spent": count(training.get("steps")),
-                "seed": count(record["seed"]),
-                "teacher": (training.get("teacher") or "-")[:12],
-                "solver": {True: "yes", False: "no", None: "-"}[training.get("solver")],
-                "fcgym": agent["about"]["fcgym"],
-            }
-            rows.append(row)
-    return table_of("origins", "The learned agents", rows)
+def _replies(agent: AgentFigures) -> _Row | None:
+    if agent.legal_replies is None:
+        return None
+    return {
+        "replies": count(agent.legal_replies.replies),
+        **_each(count, agent.outcomes),
+        "prompt tokens": count(agent.prompt_tokens or None),
+        "completion tokens": count(agent.completion_tokens or None),
+        "answered by": ", ".join(agent.models or ()) or "-",
+    }
 
 
-def _comparisons(summary: Summary) -> Iterator[Table]:
-    def difference(pair: Summary, names: str) -> dict[str, str]:
-        return {
-            names: f"{pair['first']} - {pair['second']}",
-            "points": points(pair["difference"]),
-            "95% interval": interval(pair, points),
-        }
+def _against_optimum(agent: AgentFigures) -> _Row | None:
+    if (result := agent.against_optimum) is None:
+        return None
+    return {
+        "moves": number(result.mean_moves),
+        "optimum": number(result.mean_optimal_moves),
+        "wins compared": count(result.games),
+        "optimal": count(result.optimal_wins),
+        "optimum not proved": count(result.unproved),
+    }
 
-    def graded(pair: Summary, key: str, show: Callable[[float], Cell]) -> dict[str, str]:
-        name, scores = key.replace("_", " "), pair.get(key)
-        if not scores:
+
+def _origin(agent: AgentFigures) -> _Row | None:
+    record, training = agent.record, agent.record.training or Training()
+    if record.checksum is None:
+        return None
+    return {
+        "observation": record.observation,
+        "plays by": record.plays_by or "-",
+        "checksum": record.checksum[:12],
+        "steps spent": count(training.steps),
+        "seed": count(record.seed),
+        "teacher": (training.teacher or "-")[:12],
+        "solver": {True: "yes", False: "no", None: "-"}[training.solver],
+        "fcgym": record.release,
+    }
+
+
+def _comparisons(summary: GamesSummary) -> Iterator[Table]:
+    def graded(name: str, gap: GradedDifference | None, show: Callable[[float], Cell]) -> _Row:
+        if gap is None:
             return {}
-        return {name: show(scores["difference"]), f"{name}, 95% interval": interval(scores, show)}
+        return {name: show(gap.difference), f"{name}, 95% interval": interval(gap.interval, show)}
 
-    methods = summary["methods"]
     rows = [
-        {
-            "method": name,
-            "seeds": count(len(method["agents"])),
-            "win rate": percent(method["win_rate"]),
-            "95% interval": interval(method),
-        }
-        for name, method in _ranked(methods).items()
+        {"method": name, "seeds": count(len(summary.methods[name].agents)), **_rate_cells(method)}
+        for name, method in ranked(summary.methods)
     ]
     yield table_of("methods", "Means over seeds", rows)
 
-    pairs, remark = _shown_pairs(summary["method_pairs"], methods)
-    rows = [difference(pair, "methods") for pair in pairs]
+    method_pairs, remark = _shown_pairs(summary.method_pairs, summary.methods)
+    rows = [{"methods": f"{p.first} - {p.second}", **difference_cells(p)} for p in method_pairs]
     yield table_of("method-pairs", f"Differences between methods{remark}", rows)
 
-    pairs, remark = _shown_pairs(summary["pairs"], summary["agents"])
+    pairs, remark = _shown_pairs(summary.pairs, summary.agents)
     rows = [
-        difference(pair, "agents")
-        | {f"only {side} won": count(pair[f"only_{side}_won"]) for side in ("first", "second")}
-        | graded(pair, "cards_home", lambda cards: Cell(f"{cards:+.1f}", cards))
-        | graded(pair, "legal_replies", points)
+        {
+            "agents": f"{pair.first} - {pair.second}",
+            **difference_cells(pair),
+            "only first won": count(pair.only_first_won),
+            "only second won": count(pair.only_second_won),
+            **graded("cards home", pair.cards_home, lambda cards: Cell(f"{cards:+.1f}", cards)),
+            **graded("legal replies", pair.legal_replies, points),
+        }
         for pair in pairs
     ]
     yield table_of("pairs", f"Paired differences in win rate{remark}", rows)
 
 
-def _effort(summary: Summary) -> Table:
-    def row(name: str, result: Summary, *lengths: float | None) -> list[str]:
-        return [name, *map(number, (*lengths, result["mean_nodes"], result["seconds"]))]
-
-    rows = [
-        row(name, agent, agent["both_won"]["mean_length"], agent["both_won"]["solver_mean_length"])
-        for name, agent in summary["agents"].items()
-    ]
-    rows.append(row(SOLVER_ROW, summary["solver"], *[summary["solver"]["mean_length"]] * 2))
-    solvers = "solver's best found" if summary["settings"]["short"] else "solver's first"
-    header = ["agent", "decisions", solvers, "positions a deal", "seconds"]
-    return Table("effort", "Length on deals that both won, and effort", header, rows)
-
-
-def _against_optimum(summary: Summary) -> Table:
-    rows = [
-        [
-            name,
-            *(number(result[key]) for key in ("mean_moves", "mean_optimal_moves")),
-            *(count(result[key]) for key in ("games", "optimal_wins", "unproved")),
-        ]
-        for name, agent in summary["agents"].items()
-        if (result := agent.get("against_optimum"))
-    ]
-    header = ["agent", "moves", "optimum", "wins compared", "optimal", "optimum not proved"]
-    return Table("optimum", "Single-card moves a win, against the optimum", header, rows)
-
-
-def _by_key(summary: Summary, title: str, key: str, show: Callable[[Any], Cell]) -> Table:
-    results = {name: agent[key] for name, agent in summary["agents"].items() if key in agent}
-    header = ["agent", *next(iter(results.values()), ())]
-    rows = [[name, *map(show, result.values())] for name, result in results.items()]
-    return Table(key.replace("_", "-"), title, header, rows)
-
-
-def _budgets(summary: Summary) -> Table:
-    """The budgets at which some agent gains, the powers of ten, and the run's own budget."""
-    n_deals = summary["solver"]["games"]
-    title = "Win rate within so many expansions"
-    table = _by_key(summary, title, "wins_within_nodes", lambda wins: percent(wins / n_deals))
-    wins = [
-        [*a["wins_within_nodes"].values()]
-        for a in summary["agents"].values()
-        if "wins_within_nodes" in a
-    ]
-    if not wins:
-        return table
-    by_budget = list(zip(*wins, strict=True))
-    changes = [
-        i for i, won in enumerate(by_budget) if any(won) and (i == 0 or won != by_budget[i - 1])
-    ]
-    powers = [
-        i for i, name in enumerate(table.header[1:]) if name.rstrip("0") == "1" and int(name) >= 100
-    ]
-    shown = [0, *(i + 1 for i in sorted({*changes[:_MOST_BUDGETS], *powers, len(by_budget) - 1}))]
-    header, *rows = ([row[i] for i in shown] for row in (table.header, *table.rows))
-    return table._replace(header=header, rows=rows)
-
-
-def _shown_pairs(pairs: Sequence[Summary], results: Summary) -> tuple[Sequence[Summary], str]:
+def _shown_pairs(pairs: list[_Pair], results: _Contenders) -> tuple[list[_Pair], str]:
     """Of many, only each against the best. summary.json has them all."""
     if len(results) <= MANY_AGENTS:
         return pairs, ""
-    best = max(results, key=lambda name: results[name]["win_rate"])
-    return [pair for pair in pairs if best in (pair["first"], pair["second"])], ", against the best"
+    best, _ = ranked(results)[0]
+    return [pair for pair in pairs if best in (pair.first, pair.second)], ", against the best"
+
+
+def _effort(summary: GamesSummary) -> Table:
+    solver = summary.solver
+    numbers = [
+        (name, a.both_won.mean_length, a.both_won.solver_mean_length, a.mean_nodes, a.seconds)
+        for name, a in summary.agents.items()
+    ]
+    numbers.append(
+        (SOLVER_ROW, solver.mean_length, solver.mean_length, solver.mean_nodes, solver.seconds)
+    )
+    solvers = "solver's best found" if summary.settings.short else "solver's first"
+    header = ["agent", "decisions", solvers, "positions a deal", "seconds"]
+    rows = [[name, *map(number, values)] for name, *values in numbers]
+    return Table("effort", "Length on deals that both won, and effort", header, rows)
+
+
+def _budgets(summary: GamesSummary) -> Table:
+    """The budgets at which some agent gains, the powers of ten, and the run's own budget."""
+    wins = {n: a.wins_within_nodes for n, a in summary.agents.items() if a.wins_within_nodes}
+    budgets = list(next(iter(wins.values()), ()))
+    totals = [sum(own[budget] for own in wins.values()) for budget in budgets]
+    gains = [
+        n for n, now, before in zip(budgets, totals, [0, *totals], strict=False) if now > before
+    ]
+    powers = [budget for budget in budgets if budget.rstrip("0") == "1" and int(budget) >= 100]
+    shown = sorted({*gains[:_MOST_BUDGETS], *powers, *budgets[-1:]}, key=int)
+    rows = [
+        {"agent": name, **{budget: percent(own[budget] / summary.solver.games) for budget in shown}}
+        for name, own in wins.items()
+    ]
+    return table_of("wins-within-nodes", "Win rate within so many expansions", rows)
 
 
 def _transposed(table: Table) -> Table:
-    if len(table.rows) > MANY_AGENTS:
+    if not 0 < len(table.rows) <= MANY_AGENTS:
         return table
     header, *rows = map(list, zip(table.header, *table.rows, strict=True))
     return table._replace(header=["", *header[1:]], rows=rows)

@@ -1,23 +1,79 @@
-"""What all results share: they print, show in a notebook, and export their tables and charts."""
+"""What all results share: they load, join, print, show in a notebook, and export."""
 
+import dataclasses
+import functools
 import html
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from fcgym.errors import one_of
 from fcgym.evaluation.results import page
+from fcgym.evaluation.results.checking import check_agreement, read_summary
 from fcgym.evaluation.results.formats import as_csv, as_html, as_latex, as_text, printable
-from fcgym.evaluation.results.tables import Curves, Table
+from fcgym.evaluation.results.tables import Chart, Curves, Table
 from fcgym.extras import require
+from fcgym.jobs.formats import as_json, typed
+from fcgym.jobs.journal import SUMMARY
 from fcgym.jobs.storage import write_atomically
 
 EXPORTS = ("csv", "tex", "pdf", "svg", "png")
 _TABLE_WRITERS = {"csv": as_csv, "tex": as_latex}
 
 
-class Results:
-    summary: dict[str, Any]
+class _Summary(Protocol):
+    notes: list[str]
+
+
+Figures = TypeVar("Figures", bound=_Summary)
+
+
+class Part(NamedTuple):
+    """A folder to compare, with the NAME of NAME=FOLDER."""
+
+    label: str | None
+    folder: Path
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Results(Generic[Figures]):
+    _figures: Figures
+    folder: Path | None = None
+    """Where its files are, if they were stored."""
+
+    _KIND: ClassVar[str]
+    _FILE: ClassVar[str] = SUMMARY
+    _TYPE: ClassVar[Any]
+    _TITLE: ClassVar[str]
+
+    @functools.cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of its summary file."""
+        return dict(as_json(self._figures))
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        """Open a folder of results, replay what it holds, and check its summary against that.
+
+        Raises:
+            StorageError: if a file is damaged, a game does not replay, or a figure is wrong.
+        """
+        path = Path(folder, cls._FILE)
+        stored = read_summary(path, cls._KIND)
+        figures, is_corrected = cls(typed(stored, cls._TYPE, path), path.parent)._recounted()
+        results = cls(figures, path.parent)
+        if not is_corrected:
+            check_agreement(path, stored, results.summary)
+        return results
+
+    def _recounted(self) -> tuple[Figures, bool]:
+        """From its folder; and whether a migration has corrected what an old release stored."""
+        raise NotImplementedError
+
+    @classmethod
+    def joined(cls, parts: Sequence[Part], out: Path | None) -> Self:
+        """What `compare` returns for folders of this kind."""
+        raise NotImplementedError
 
     def _headline(self) -> str:
         """The answer, in a sentence."""
@@ -27,32 +83,36 @@ class Results:
         """The first is the one that prints."""
         raise NotImplementedError
 
-    def _charts(self, kind: str, curves: Curves | None) -> Iterable[tuple[str, str, bytes]]:
-        """Each with its name and its title."""
+    def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
         return ()
 
-    def write_report(self, path: Path | str) -> None:
-        """Write a self-contained HTML page."""
-        raise NotImplementedError
-
-    def _write_page(self, path: Path | str, title: str, *figures: str) -> None:
-        """The answer, then the figures' HTML, then the other tables."""
-        first, *others = self._tables()
-        opening = page.answer(self._headline(), first, self.summary["notes"])
-        page.write_page(Path(path), title, [*opening, *figures, *map(as_html, others)])
+    def _page_parts(self, path: Path, curves: Curves | None) -> Iterable[str]:
+        """The HTML after the answer."""
+        return [page.figures(self._charts("png", curves)), *map(as_html, self._tables()[1:])]
 
     def __str__(self) -> str:
-        sentences = map(printable, [self._headline(), *self.summary["notes"]])
+        sentences = map(printable, [self._headline(), *self._figures.notes])
         return f"{as_text(self._tables()[0])}\n\n" + "\n".join(sentences)
+
+    def __repr__(self) -> str:
+        return str(self)
 
     def details(self) -> str:
         """The tables that printing leaves out."""
         return "\n\n".join(map(as_text, self._tables()[1:]))
 
     def _repr_html_(self) -> str:
-        sentences = [self._headline(), *self.summary["notes"]]
+        sentences = [self._headline(), *self._figures.notes]
         paragraphs = (f'<p class="tex2jax_ignore">{html.escape(each)}</p>' for each in sentences)
         return "\n".join([as_html(self._tables()[0], "h4"), *paragraphs])
+
+    def write_report(self, path: Path | str, curves: Curves | None = None) -> None:
+        """Write a self-contained HTML page, and for games the lost ones in a folder beside it.
+
+        `curves` are those that training returns, by name. By default they are the agents' own.
+        """
+        opening = page.answer(self._headline(), self._tables()[0], self._figures.notes)
+        page.write_page(Path(path), self._TITLE, [*opening, *self._page_parts(Path(path), curves)])
 
     def export(
         self,
@@ -61,18 +121,21 @@ class Results:
         curves: Curves | None = None,
     ) -> list[Path]:
         """Write each table as csv or tex, and each chart as pdf, svg or png. Return the files."""
-        files: dict[str, bytes] = {}
+        files = self._arrays()
         for kind in checked_exports(formats):
             if write := _TABLE_WRITERS.get(kind):
                 for table in self._tables():
                     files[f"{table.name}.{kind}"] = write(table).encode(errors="replace")
             else:
-                for name, _, image in self._charts(kind, curves):
-                    files[f"{name}.{kind}"] = image
+                files |= {f"{c.name}.{kind}": c.image for c in self._charts(kind, curves)}
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, data in files.items():
             write_atomically(Path(folder, name), data)
         return [Path(folder, name) for name in files]
+
+    def _arrays(self) -> dict[str, bytes]:
+        """Files that every export has, by name."""
+        return {}
 
 
 def checked_exports(formats: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from fcgym.evaluation.results.formats import as_html
-from fcgym.evaluation.results.tables import Table
+from fcgym.evaluation.results.tables import Chart, Table
 from fcgym.jobs.storage import write_atomically
 from fcgym.version import __version__
 
@@ -42,5 +42,5 @@ def figure(caption: str, png: bytes) -> str:
     )
 
 
-def figures(charts: Iterable[tuple[str, str, bytes]]) -> str:
+def figures(charts: Iterable[Chart]) -> str:
     return f'<div class="figures">{"".join(figure(title, png) for _, title, png in charts)}</div>'

@@ -1,49 +1,186 @@
-"""Which agents are the seeds of one method."""
+"""Which agents are the seeds of one method, and what each is called.
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+Agents are seeds if they are declared so, or if they have one recipe and no names that set them
+apart. A copy of another is never a seed, and nor is a run that is not finished.
+"""
 
-from fcgym.evaluation.records import AgentRecord, method_of
+import dataclasses
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from fcgym.evaluation.agent import AgentRecord, Records, way_of_playing
 
 Seeds = Mapping[str, Sequence[str]]
 """For each method, the names of the agents that are its seeds."""
+_SAME_NAME = "two agents have the same name: seeds are called NAME/1, NAME/2 and so on"
 
 
-def seeds_in(summary: Mapping[str, Any]) -> dict[str, list[str]]:
-    return {name: method["agents"] for name, method in summary["methods"].items()}
+class Methods(NamedTuple):
+    seeds: Seeds
+    declared: Sequence[str]
+    """Those of them that were named, and not found by their recipe."""
+    notes: Sequence[str]
+    """On who does not count."""
 
 
-def group_seeds(agents: Mapping[str, AgentRecord], declared: Seeds) -> tuple[Seeds, list[str]]:
-    """The declared groups, and those of unnamed agents with one recipe; and notes on who is out."""
-    grouped = {name for names in declared.values() for name in names}
-    by_method: defaultdict[object, list[str]] = defaultdict(list)
-    for name, record in agents.items():
-        if name == record.source and name not in grouped and method_of(record):
-            by_method[method_of(record)].append(name)
+def contenders(names: Iterable[str], seeds: Seeds) -> Seeds:
+    """The methods, and the agents that are no seed of one."""
+    grouped = {name for group in seeds.values() for name in group}
+    return {**seeds, **{name: [name] for name in names if name not in grouped}}
+
+
+def find_methods(records: Records, declared: Seeds) -> Methods:
+    by_recipe: defaultdict[object, list[str]] = defaultdict(list)
+    for name, group in contenders(records, declared).items():
+        if name not in declared and name == records[name].source and _recipe(records[name]):
+            by_recipe[_recipe(records[name])] += group
 
     seeds, notes = {}, []
-    unnamed = [(None, names) for names in by_method.values() if len(names) > 1]
+    unnamed = [(None, names) for names in by_recipe.values() if len(names) > 1]
     for method, names in [*declared.items(), *unnamed]:
         counted: dict[str, AgentRecord] = {}
         for name in names:
-            if reason := _why_no_seed(agents[name], counted):
+            if reason := why_no_seed(records[name], counted):
                 notes.append(f"{name} does not count as a seed: {reason}.")
             else:
-                counted[name] = agents[name]
+                counted[name] = records[name]
         if len(counted) > 1:
             seeds[method or ", ".join(counted)] = list(counted)
-    return seeds, notes
+    return Methods(seeds, [method for method in seeds if method in declared], notes)
 
 
-def _why_no_seed(record: AgentRecord, counted: Mapping[str, AgentRecord]) -> str | None:
+def why_no_seed(record: AgentRecord, counted: Records) -> str | None:
     if record.training and record.training.finished is False:
         return "its run is not finished"
-    for name, other in counted.items():
-        if record.checksum is None:
-            continue
+    for name, other in counted.items() if record.checksum else ():
         if record.checksum == other.checksum:
             return f"it has the same weights as {name}"
-        if method_of(record) and (method_of(record), record.seed) == (method_of(other), other.seed):
+        if _recipe(record) and (_recipe(record), record.seed) == (_recipe(other), other.seed):
             return f"it has the same recipe and seed as {name}"
     return None
+
+
+def _recipe(record: AgentRecord) -> tuple[object, ...] | None:
+    """Equal for the seeds of one method. None if the record does not say."""
+    return None if record.recipe is None else (record.recipe, *way_of_playing(record).values())
+
+
+def split_name(text: str, exists: Callable[[str], bool] = os.path.exists) -> tuple[str | None, str]:
+    """NAME=PATH. Both may hold an =, as in λ=0.6=runs/lambda=0.6."""
+    cuts = [(text[:i], text[i + 1 :]) for i in range(1, len(text) - 1) if text[i] == "="]
+    if exists(text) or not cuts:
+        return None, text
+    return next((cut for cut in cuts if exists(cut[1])), cuts[-1])
+
+
+def _numbered(method: str, n_seeds: int) -> list[str]:
+    return [f"{method}/{number}" for number in range(1, n_seeds + 1)] if n_seeds > 1 else [method]
+
+
+def name_agents(
+    flags: Sequence[str], exists: Callable[[str], bool]
+) -> tuple[dict[str, str], Seeds]:
+    """From each [NAME=]AGENT: what to load for each name, and the declared seeds."""
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for flag in flags:
+        if flags.count(flag) > 1:
+            raise ValueError(f"the agent {flag!r} is given twice")
+        name, source = split_name(flag, exists)
+        groups[name or source].append(source)
+    names = {name: _numbered(name, len(sources)) for name, sources in groups.items()}
+    sources = {n: s for name in groups for n, s in zip(names[name], groups[name], strict=True)}
+    if len(sources) < len(flags):
+        raise ValueError(_SAME_NAME)
+    return sources, {method: seeds for method, seeds in names.items() if len(seeds) > 1}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Entrant:
+    """An agent of one of the folders that are compared."""
+
+    folder: str
+    label: str | None
+    """The NAME of NAME=FOLDER."""
+    name: str
+    method: str | None
+    """That it is a seed of in its folder."""
+    is_declared: bool
+    record: AgentRecord
+    play: int
+    """A checksum of its games or replies."""
+
+    def is_twin_of(self, other: "Entrant") -> bool:
+        """The same agent with the same games, in another folder."""
+        own, theirs = ((e.record.version, e.record.prompting, e.play) for e in (self, other))
+        return self.folder != other.folder and own == theirs
+
+
+def name_entrants(
+    folders: Sequence[Sequence[Entrant]],
+) -> tuple[dict[str, Entrant], Seeds, list[str]]:
+    """Each agent once, under a name of its own; the declared seeds; and notes."""
+    everyone = [entrant for folder in folders for entrant in folder]
+    labelled = {entrant for folder in folders for entrant in _meant_by_label(folder, everyone)}
+    groups: defaultdict[tuple[str, object], list[Entrant]] = defaultdict(list)
+    notes = []
+    for entrant in everyone:
+        name, kin = (entrant.label, None) if entrant in labelled else _kin(entrant, everyone)
+        namesakes = (each for key in groups if key[0] == name for each in groups[key])
+        if not (twin := next(filter(entrant.is_twin_of, namesakes), None)):
+            groups[str(name), kin].append(entrant)
+        elif entrant in labelled:
+            notes.append(f"{entrant.folder} has the same games as {twin.folder}: one seed.")
+
+    wanted = {entrant: entrant.name for group in groups.values() for entrant in group}
+    for (name, _), group in groups.items():
+        if group[0] in labelled or len({entrant.folder for entrant in group}) > 1:
+            wanted |= zip(group, _numbered(name, len(group)), strict=True)
+    kept = [entrant for entrant in everyone if entrant in wanted]
+    names = dict(zip(kept, told_apart([(wanted[e], e.folder) for e in kept]), strict=True))
+    methods = [(name, group) for (name, _), group in groups.items() if len(group) > 1]
+    method_names = told_apart([(name, group[0].folder) for name, group in methods])
+    seeds = {
+        name: [names[entrant] for entrant in group]
+        for name, (_, group) in zip(method_names, methods, strict=True)
+    }
+    return {name: entrant for entrant, name in names.items()}, seeds, notes
+
+
+def _kin(entrant: Entrant, everyone: Sequence[Entrant]) -> tuple[str, object]:
+    """Its method's name or its own, and what it must share to join those of other folders."""
+    name, group = entrant.name, [entrant]
+    if entrant.method and entrant.is_declared:
+        name = entrant.method
+        group = [e for e in everyone if (e.folder, e.method) == (entrant.folder, name)]
+    recipe, *others = {_recipe(each.record) for each in group}
+    return name, recipe if recipe and not others else entrant.folder
+
+
+def _meant_by_label(folder: Sequence[Entrant], everyone: Sequence[Entrant]) -> Sequence[Entrant]:
+    """A folder's one agent or method, and not the baselines beside it."""
+    if folder[0].label is None:
+        return []
+
+    def is_elsewhere(entrant: Entrant) -> bool:
+        return any(other.name == entrant.name and entrant.is_twin_of(other) for other in everyone)
+
+    own = [entrant for entrant in folder if not entrant.record.is_shipped]
+    for some in (folder, own, [entrant for entrant in own or folder if not is_elsewhere(entrant)]):
+        if len(some) == 1 or (some and some[0].method and len({e.method for e in some}) == 1):
+            return some
+    names = ", ".join(entrant.name for entrant in folder)
+    raise ValueError(
+        f"{folder[0].label}={folder[0].folder} could mean any of {names}: "
+        "evaluate that method into a folder of its own, or leave out the name"
+    )
+
+
+def told_apart(wanted: Sequence[tuple[str, str]]) -> list[str]:
+    """From names and folders. Those that want the same name get their folder before it."""
+    counts = Counter(name for name, _ in wanted)
+    names = [name if counts[name] == 1 else f"{folder}/{name}" for name, folder in wanted]
+    if len(set(names)) < len(names):
+        raise ValueError(_SAME_NAME)
+    return names

@@ -1,14 +1,24 @@
-"""Win rates and their 95% intervals."""
+"""Means, differences and their 95% intervals.
+
+Scores are an array (seeds, items, samples) of numbers from 0 to 1, with NaN where there is none.
+An item is a deal or a puzzle. Items are independent, and so are seeds, but an item's samples are
+not: they are its replies, or its games in several tasks.
+"""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fcgym.arrays import Array
 
 Z = 1.959963984540054
+Interval: TypeAlias = tuple[float, float]
+
+
+class Estimate(NamedTuple):
+    mean: float
+    interval: Interval
 
 
 def wilson_interval(wins: float, games: float) -> tuple[float, float]:
@@ -20,125 +30,77 @@ def wilson_interval(wins: float, games: float) -> tuple[float, float]:
     return (centre - radius if wins else 0.0), (centre + radius if wins < games else 1.0)
 
 
-def rate(wins: int, games: int) -> dict[str, Any]:
-    interval = list(wilson_interval(wins, games)) if games else None
-    return {"games": games, "wins": wins, "win_rate": ratio(wins, games), "interval": interval}
+def share(hits: Array, trials: Array) -> Estimate:
+    """Of all trials, from each item's counts, with Wilson's interval.
 
-
-def ratio(total: float, count: int) -> float | None:
-    return total / count if count else None
-
-
-def paired_interval(only_first: int, only_second: int, games: int) -> tuple[float, float]:
-    """For the difference of two win rates on the same deals, by Agresti and Min (2005)."""
-    first, second, total = only_first + 0.5, only_second + 0.5, games + 2
-    centre = (first - second) / total
-    radius = Z * math.sqrt(first + second - (first - second) ** 2 / total) / total
-    return max(centre - radius, -1.0), min(centre + radius, 1.0)
-
-
-def mean_interval(
-    scores: Mapping[float, int], most: float = math.inf
-) -> tuple[float, float] | None:
-    """Student's, for the mean of games counted by their score from 0 to `most`. It takes two."""
-    counts = np.array(list(scores.values()))
-    if counts.sum() < 2:
-        return None
-    mean, variance = _moments(np.array(list(scores), float), counts)
-    radius = student_t(counts.sum() - 1) * math.sqrt(variance / (counts.sum() - 1))
-    return max(mean - radius, 0.0), min(mean + radius, most)
-
-
-def median_with_interval(scores: Mapping[int, int]) -> tuple[float | None, list[int] | None]:
-    """Of games counted by their score. The interval is from order statistics, and takes six."""
-    from scipy.special import bdtr  # slow to import
-
-    values = sorted(scores)
-    ends = np.cumsum([scores[value] for value in values])
-    if not values:
-        return None, None
-    n_games = int(ends[-1])
-
-    def ranked(rank: int) -> int:
-        return values[int(np.searchsorted(ends, rank, side="right"))]
-
-    median = (ranked((n_games - 1) // 2) + ranked(n_games // 2)) / 2
-    n_outside = int((bdtr(np.arange(n_games), n_games, 0.5) <= 0.025).sum())
-    return median, [ranked(n_outside - 1), ranked(n_games - n_outside)] if n_outside else None
-
-
-def paired_mean_interval(total: float, squares: float, count: int) -> list[float] | None:
-    """Student's, for the mean of differences, from their sum and the sum of their squares."""
-    if count < 2:
-        return None
-    variance = max(squares - total**2 / count, 0) / (count - 1)
-    radius = student_t(count - 1) * math.sqrt(variance / count)
-    return [total / count - radius, total / count + radius]
-
-
-def share_interval(games: Mapping[tuple[int, int], int]) -> tuple[float, float]:
-    """Wilson's, for the share of all trials that were hits. Games are counted by hits and trials.
-
-    A game's trials are not independent, so their number is cut to what the games' spread shows.
+    An item's trials are not independent, so their number is cut to what the items' spread shows.
     """
-    hits, trials = np.array(sorted(games)).T
-    counts = np.array([games[key] for key in sorted(games)])
-    share = (hits @ counts) / (trials @ counts)
-    variance = ((hits - share * trials) ** 2 @ counts) / (trials @ counts) ** 2
-    effective = min(share * (1 - share) / variance, trials @ counts) if variance > 1e-18 else 0
-    effective = float(effective or counts.sum())
-    return wilson_interval(float(share) * effective, effective)
+    n_trials = float(trials.sum())
+    mean = float(hits.sum()) / n_trials
+    variance = float(np.square(hits - mean * trials).sum()) / n_trials**2
+    effective = min(mean * (1 - mean) / variance, n_trials) if variance > 1e-18 else len(trials)
+    return Estimate(mean, wilson_interval(mean * effective, effective))
 
 
-Outcomes = Mapping[tuple[bool, ...], int]
-"""The deals, counted by which of several agents won them."""
-
-
-def seeds_interval(outcomes: Outcomes) -> tuple[float, float]:
-    """For the mean win rate of two or more seeds, over both new seeds and new deals.
-
-    Its radius joins Student's t over the seeds with Wilson's over the deals, as independent errors.
-    """
-    won, counts = _as_arrays(outcomes)
-    n_deals, by_deal = counts.sum(), won.mean(axis=1)
-    mean, variance = _moments(by_deal, counts)
-    # Seeds that disagree on a deal count for more than one game there.
-    games = n_deals * (min(mean * (1 - mean) / variance, won.shape[1]) if variance > 1e-12 else 1)
-    low, high = wilson_interval(min(mean, 1) * games, games)
-    seeds = _seeds_radius(won, counts)
+def estimate(scores: Array) -> Estimate:
+    """The mean score. Its interval joins Wilson's over the items with Student's over the seeds."""
+    mean, (low, high) = share(*_by_item(scores))
+    seeds = _seeds_radius(scores)
     below, above = math.hypot(seeds, mean - low), math.hypot(seeds, high - mean)
-    return max(mean - below, 0), min(mean + above, 1)
+    return Estimate(mean, (max(mean - below, 0.0), min(mean + above, 1.0)))
 
 
-def difference_interval(outcomes: Outcomes, n_first: int) -> tuple[float, float]:
-    """For the mean win rate of the first `n_first` seeds, less that of the others."""
-    won, counts = _as_arrays(outcomes)
-    first, second = won[:, :n_first], won[:, n_first:]
-    mean, variance = _moments(first.mean(axis=1) - second.mean(axis=1), counts)
-    deals = Z * math.sqrt((variance + 1 / counts.sum()) / counts.sum())  # never quite certain
-    radius = math.hypot(_seeds_radius(first, counts), _seeds_radius(second, counts), deals)
-    return max(mean - radius, -1.0), min(mean + radius, 1.0)
+def difference(first: Array, second: Array) -> Estimate:
+    """The first's mean less the second's, where both have scores. Items are paired, seeds are not.
+
+    For two single agents, the interval is Agresti and Min's (2005), which adds half an item to
+    each of the four outcomes. With seeds, those count only in the spread, so that it is never 0.
+    """
+    gaps = first.mean(axis=0) - second.mean(axis=0)
+    sums, counts = _by_item(gaps[None])
+    mean = float(sums.sum() / counts.sum())
+    by_item = mean + (sums - mean * counts) / counts.mean()
+    n_items = len(by_item) + (2 if len(first) == len(second) == 1 else 0)
+    centre = mean * len(by_item) / n_items
+    items = Z * math.sqrt(by_item @ by_item + 1 - n_items * centre**2) / n_items
+    seeds = (_seeds_radius(np.where(np.isnan(gaps), np.nan, each)) for each in (first, second))
+    radius = math.hypot(items, *seeds)
+    return Estimate(mean, (max(centre - radius, -1.0), min(centre + radius, 1.0)))
 
 
-def _as_arrays(outcomes: Outcomes) -> tuple[Array, Array]:
-    patterns = sorted(outcomes)
-    return np.array(patterns, float), np.array([outcomes[each] for each in patterns])
+def _by_item(scores: Array) -> tuple[Array, Array]:
+    """The sum and the number of the scores of each item that has any."""
+    counts = np.count_nonzero(~np.isnan(scores), axis=(0, 2))
+    return np.nansum(scores, axis=(0, 2))[counts > 0], counts[counts > 0]
 
 
-def _moments(values: Array, counts: Array) -> tuple[float, float]:
-    mean = float(np.average(values, weights=counts))
-    return mean, float(np.average((values - mean) ** 2, weights=counts))
+def _seeds_radius(scores: Array) -> float:
+    """0 for an agent on its own, whose interval covers only the items."""
+    return _student_radius(np.nanmean(scores, axis=(1, 2))) if len(scores) > 1 else 0.0
 
 
-def _seeds_radius(won: Array, counts: Array) -> float:
-    """0 for an agent on its own, whose interval covers only the deals."""
-    rates = np.average(won, axis=0, weights=counts)
-    if len(rates) < 2:
-        return 0.0
-    return float(student_t(len(rates) - 1) * rates.std(ddof=1) / math.sqrt(len(rates)))
-
-
-def student_t(degrees_of_freedom: float) -> float:
+def _student_radius(values: Array) -> float:
     from scipy.special import stdtrit  # slow to import
 
-    return float(stdtrit(degrees_of_freedom, 0.975))
+    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
+
+
+def mean_of(values: Array) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def mean_interval(values: Array, least: float = 0, most: float = math.inf) -> Interval | None:
+    """Student's, for a graded score such as the cards at home. It takes two values."""
+    if len(values) < 2:
+        return None
+    mean, radius = float(values.mean()), _student_radius(values)
+    return max(mean - radius, least), min(mean + radius, most)
+
+
+def median_interval(values: Array) -> Interval | None:
+    """From order statistics. It takes six values."""
+    from scipy.special import bdtr  # slow to import
+
+    n_outside = int((bdtr(np.arange(len(values)), len(values), 0.5) <= 0.025).sum())
+    ranked = np.sort(values)
+    return (float(ranked[n_outside - 1]), float(ranked[-n_outside])) if n_outside else None

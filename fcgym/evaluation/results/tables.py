@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-SOLVER_ROW = "exact solver"
+from fcgym.evaluation.results.scores import Difference
+from fcgym.evaluation.results.statistics import Interval
+
 MANY_AGENTS = 8
 """With more, tables and charts no longer set each agent against each other."""
-Summary = Mapping[str, Any]
 Curves = Mapping[str, Sequence[Mapping[str, Any]]]
 
 
@@ -28,6 +29,12 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
+class Chart(NamedTuple):
+    name: str
+    title: str
+    image: bytes
+
+
 def percent(share: float | None) -> Cell:
     """Two decimals, or as many as it takes not to show a near miss as 0% or 100%."""
     if share is None:
@@ -42,10 +49,10 @@ def points(share: float) -> Cell:
     return Cell(f"{100 * share:+.2f}", 100 * share)
 
 
-def interval(result: Summary, show: Callable[[float], Cell] = percent) -> Cell:
-    if result.get("interval") is None:
+def interval(ends: Interval | None, show: Callable[[float], Cell] = percent) -> Cell:
+    if ends is None:
         return Cell("-", None, None)
-    low, high = map(show, result["interval"])
+    low, high = map(show, ends)
     return Cell(f"{low} to {high}", *low.numbers, *high.numbers)
 
 
@@ -64,11 +71,15 @@ def table_of(name: str, title: str, rows: Sequence[Mapping[str, str]]) -> Table:
     return Table(name, title, header, [[row.get(h, "-") for h in header] for row in rows])
 
 
-def lead_sentence(lead: Summary, unit: str = "points") -> str:
+def difference_cells(pair: Difference) -> dict[str, str]:
+    return {"points": points(pair.difference), "95% interval": interval(pair.interval, points)}
+
+
+def lead_sentence(lead: Difference) -> str:
     """Whether the best is ahead of the next by more than noise."""
-    low, high = (100 * end for end in lead["interval"])
+    low, high = (100 * end for end in lead.interval)
     verdict = "more than noise" if low > 0 else "within the noise"
     return (
-        f"{lead['first']} leads {lead['second']} by {100 * lead['difference']:.2f} {unit} "
+        f"{lead.first} leads {lead.second} by {100 * lead.difference:.2f} points "
         f"(95% interval {low:+.2f} to {high:+.2f}), which is {verdict}."
     )

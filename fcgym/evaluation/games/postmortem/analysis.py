@@ -4,15 +4,17 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
+from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.games.game import GameRecord
 from fcgym.evaluation.games.mistakes import UNKNOWN, Mistake, MistakeFinder
 from fcgym.evaluation.games.network_outputs import NetworkOutputs
 from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.evaluation.games.settings import EvaluationSettings
+from fcgym.evaluation.games.settings import Settings
 from fcgym.game.move import format_packed, unpack
 from fcgym.game.replay import spell_out_packed
 from fcgym.game.rules import Rules
@@ -40,29 +42,29 @@ class Subject(NamedTuple):
     chances: list[list[int]] | None = None
 
 
-def subject_of(record: GameRecord, settings: EvaluationSettings) -> Subject:
+def subject_of(game: GameRecord, settings: Settings, record: AgentRecord) -> Subject:
     return Subject(
-        f"Deal {record.deal}, {record.agent}",
-        record.replayed(settings),
-        record.rules(settings),
-        "; ".join(filter(None, (record.loss, record.illegal_move))),
-        record.mistake,
-        record.transcript,
-        settings.agents[record.agent].estimate,
-        record.values,
-        record.chances,
+        f"Deal {game.deal}, {game.agent}",
+        game.replayed(settings),
+        game.rules(settings, record),
+        "; ".join(filter(None, (game.loss, game.illegal_move))),
+        game.mistake,
+        game.transcript,
+        record.estimate,
+        game.values,
+        game.chances,
     )
 
 
-def with_opinions(
+def with_outputs(
     subject: Subject, estimate: str, network: Callable[[GameBatch], tuple[Array, Array]]
 ) -> Subject:
     """`network` gives the probabilities and the values of some positions."""
-    game, opinions = subject.game, NetworkOutputs(least_chance=0.0005)
+    game, outputs = subject.game, NetworkOutputs(least_chance=0.0005)
     if game.length:
         positions = game.games(np.arange(game.length), subject.rules)
-        opinions.add(np.zeros(game.length, np.int64), network(positions))
-    return subject._replace(estimate=estimate, **opinions.of_game(0, game.length, is_won=False))
+        outputs.add(np.zeros(game.length, np.int64), network(positions))
+    return subject._replace(estimate=estimate, **outputs.of_game(0, game.length, is_won=False))
 
 
 def as_known(subject: Subject, n_winnable: int | None) -> dict[str, Any]:
@@ -79,7 +81,7 @@ def as_known(subject: Subject, n_winnable: int | None) -> dict[str, Any]:
         **_moves_of(game),
         "winnable_before": n_winnable or 0,
         "lost_from": game.length + 1 if n_winnable is None else n_winnable,
-        "mistake": subject.mistake and subject.mistake.stored(),
+        "mistake": msgspec.to_builtins(subject.mistake),
         "estimate": subject.estimate,
         "values": subject.values,
         "chances": subject.chances,
@@ -111,7 +113,7 @@ def analyse(
     if mistake and found.actions is not None:
         line = _winning_line(game, lost_from - 1, rules, found.actions)
         if mistake.index is not None:
-            mistake = mistake._replace(better=str(unpack(int(line.moves[0]))))
+            mistake.better = str(unpack(int(line.moves[0])))
     return as_known(subject._replace(mistake=mistake), n_winnable) | {
         "lost_from": lost_from,
         "line": line and _moves_of(line),

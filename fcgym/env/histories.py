@@ -1,0 +1,65 @@
+"""Batches of games that are under way, each with the positions that it has been in."""
+
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from fcgym.arrays import Array
+from fcgym.env.batch import GameBatch, new_state
+from fcgym.env.state import State
+from fcgym.game.rules import Rules
+from fcgym.kernels import episodes
+
+
+def games_at(
+    positions: Array, rules: Rules, history: Array, deals: Array, steps: Array
+) -> GameBatch:
+    """Games under way. `history` has the hashes of each one's earlier positions, and then zeros."""
+    state = new_state(len(positions), None, rules.as_options())
+    state.positions[:] = positions
+    state.reset(np.arange(len(state)), np.full(len(state), episodes.KEEP_POSITION))
+    state.episodes["deal"] = deals
+    state.episodes["steps"] = steps
+    if rules.mask_repeats:
+        state.seen = np.pad(history, ((0, 0), (0, 2)))
+        state.episodes["n_seen"] = np.count_nonzero(history, axis=1) + 1  # and the position itself
+        episodes.resume_many(*state.arrays)
+    return GameBatch._of(state)
+
+
+class _SharedHistories(State):
+    """The positions of one game share their history, until a move needs a row for each."""
+
+    hashes: Array
+    """Of the position of each row, as it was played. A row's history ends just before its own."""
+
+    @functools.cached_property
+    def seen(self) -> Array:  # type: ignore[override]
+        return self._spelled_out(np.arange(len(self)))
+
+    def seen_by(self, rows: Array) -> Array:
+        return super().seen_by(rows) if "seen" in vars(self) else self._spelled_out(rows)
+
+    def _spelled_out(self, rows: Array) -> Array:
+        n_seen = self.episodes["n_seen"][rows].astype(np.int64)
+        seen = np.zeros((len(rows), n_seen.max(initial=0) + 2), np.int64)
+        for column in range(seen.shape[1] - 2):
+            seen[:, column] = self.hashes.take(rows - n_seen + 1 + column, mode="clip")
+        seen[np.arange(len(rows)), n_seen - 1] = self.positions["hash"][rows]
+        return seen
+
+
+def joined_games(games: Iterable[tuple[GameBatch, Array]], size: int, rules: Rules) -> GameBatch:
+    """One batch of `size` positions, from those of each game in turn and their hashes."""
+    whole = _SharedHistories(size, new_state(0, None, rules.as_options()).options, None)
+    if rules.mask_repeats:
+        del whole.seen
+    whole.hashes = np.zeros(size, np.int64)
+    first = 0
+    for batch, hashes in games:
+        rows = slice(first, first + len(batch))
+        whole.positions[rows], whole.episodes[rows] = batch._state.positions, batch._state.episodes
+        whole.hashes[rows] = hashes[: len(batch)]
+        first = rows.stop
+    return GameBatch._of(whole)

@@ -1,0 +1,49 @@
+"""Calls an agent, and names the deal or the puzzle on which it fails."""
+
+import inspect
+import traceback
+from collections.abc import Callable
+from typing import TypeVar
+
+from fcgym.arrays import Array
+from fcgym.evaluation.agent import Agent, AgentError
+
+_Answer = TypeVar("_Answer")
+_FAULTS = Exception, SystemExit
+
+
+def parameters_of(agent: Agent) -> list[str]:
+    try:
+        return list(inspect.signature(agent.act).parameters)
+    except ValueError:  # a compiled function with no signature
+        return ["observations", "masks"]
+
+
+class NonsenseError(Exception):
+    def __init__(self, problem: str, row: int | None = None) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def call_agent(name: str, deals: Array, call: Callable[[slice], _Answer]) -> _Answer:
+    """Ask about all the games. If that fails, ask about each alone to find the deal at fault."""
+    try:
+        return call(slice(None))
+    except _FAULTS as error:
+        row = error.row if isinstance(error, NonsenseError) else None
+        if row is None:
+            row = _first_to_fail(call, len(deals))
+        if isinstance(error, NonsenseError):
+            raise AgentError(name, int(deals[row]), str(error)) from None
+        problem = f"{type(error).__name__}: {error}"
+        trace = "".join(traceback.format_exception(error))
+        raise AgentError(name, int(deals[row]), problem, trace) from error
+
+
+def _first_to_fail(call: Callable[[slice], object], n_games: int) -> int:
+    for row in range(n_games if n_games > 1 else 0):
+        try:
+            call(slice(row, row + 1))
+        except _FAULTS:
+            return row
+    return 0

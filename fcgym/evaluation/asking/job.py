@@ -1,0 +1,92 @@
+"""A job in which agents play games or answer puzzles."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from fcgym.errors import whole_number
+from fcgym.evaluation.agent import Player
+from fcgym.evaluation.asking.conversation import AskingOptions
+from fcgym.evaluation.asking.replies import Replies, check_same_model
+from fcgym.evaluation.results.by_agent import Line, Summary, Upgrade
+from fcgym.evaluation.results.seeds import Methods, Seeds, find_methods
+from fcgym.jobs.formats import as_json
+from fcgym.jobs.journal import Journal
+from fcgym.jobs.loop import Job, JobOptions, ShardResult
+from fcgym.jobs.spool import Spool
+
+SHARD = 500
+_SLOW_SHARD = 16
+"""For language models and for proofs, so that little is lost to an interruption."""
+_ITEMS_A_THREAD = 20
+"""In a concurrent shard, so that its last slow ones leave the threads idle for little."""
+
+
+def check_names(agents: Mapping[str, Any], seeds: Seeds) -> None:
+    if not isinstance(agents, Mapping) or not agents or not all(isinstance(n, str) for n in agents):
+        raise ValueError('agents must map names to agents, as in {"mine": agent}')
+    for method, names in seeds.items():
+        if len(set(names)) < 2 or not set(names) <= set(agents):
+            raise ValueError(f"the seeds of {method!r} must be two or more of the agents' names")
+
+
+def asking_options(
+    options: JobOptions, concurrency: int = 1, on_reply: Callable[[int], None] | None = None
+) -> AskingOptions:
+    is_here = options.workers == 1 and not options.ray
+    if whole_number("concurrency", concurrency, 1, 1024) > 1 and not is_here:
+        raise ValueError("concurrency is for one process: it goes without workers and ray")
+    folder = None if options.ray else options.out  # a cluster's nodes cannot reach the folder
+    if on_reply is None or not is_here:
+        return AskingOptions(folder, concurrency)
+    counter = itertools.count(1)
+    return AskingOptions(folder, concurrency, lambda: on_reply(next(counter)))
+
+
+def slow_shard_size(concurrency: int) -> int:
+    return max(SHARD, _ITEMS_A_THREAD * concurrency) if concurrency > 1 else _SLOW_SHARD
+
+
+class AgentsJob(Job):
+    """With no folder, it keeps its lines in a spool. A shard's content is its lines' values."""
+
+    def __init__(self, players: Sequence[Player], seeds: Seeds, options: JobOptions) -> None:
+        self.records = {player.name: player.record for player in players}
+        self.spool = Spool()
+        self._declared = seeds
+        has_text = any(record.prompting for record in self.records.values())
+        self._replies = Replies(options.out) if options.out and has_text else None
+        self._is_stored = options.out is not None
+        self._models: dict[str, str] = {}
+
+    def read(self, stored: Iterable[Any], upgrade: Upgrade) -> Iterator[Line]:
+        raise NotImplementedError
+
+    def count(self, lines: Iterable[Any], methods: Methods, totals: Mapping[str, float]) -> Summary:
+        raise NotImplementedError
+
+    def recall(self, journal: Journal) -> None:
+        self._take(self.read(journal.records(), Upgrade(journal.earlier_releases)))
+
+    def add(self, result: ShardResult) -> None:
+        self._take(self.read(result.content or (), Upgrade({})))
+        if not self._is_stored:
+            self.spool.add(result.lines)
+
+    def _take(self, lines: Iterable[Line]) -> None:
+        for line in lines:
+            for model in line.models or ():
+                check_same_model(line.agent, self._models.setdefault(line.agent, model), model)
+
+    def release(self, result: ShardResult) -> None:
+        if self._replies:
+            self._replies.remove(result.items)
+
+    def summary(self, journal: Journal) -> dict[str, Any]:
+        if self._replies:
+            self._replies.clear()
+        upgrade = Upgrade(journal.earlier_releases)
+        lines = self.read(journal.records() if self._is_stored else self.spool.whole(), upgrade)
+        summary = self.count(lines, find_methods(self.records, self._declared), journal.totals)
+        summary.add_notes([], upgrade.notes)
+        return dict(as_json(summary))

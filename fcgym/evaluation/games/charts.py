@@ -1,0 +1,137 @@
+"""The charts of an evaluation."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fcgym.evaluation.agent import CurvePoint
+from fcgym.evaluation.games.summary import GamesSummary
+from fcgym.evaluation.games.tables import SOLVER_ROW, ranked
+from fcgym.evaluation.results.charts import (
+    OTHERS,
+    Colours,
+    Points,
+    colours_of,
+    draw_learning,
+    draw_lines,
+    drawn,
+    label,
+)
+from fcgym.evaluation.results.seeds import contenders
+from fcgym.evaluation.results.tables import MANY_AGENTS, Chart
+
+_ROW_HEIGHT = 0.19
+_Curves = Mapping[str, Sequence[CurvePoint]]
+
+
+def charts(summary: GamesSummary, curves: _Curves, kind: str) -> Iterator[Chart]:
+    """Each chart that has something to show."""
+    colours = colours_of(list(dict(ranked(summary.agents)) | dict(curves)))
+    winnable = "The share of winnable positions, by a network's"
+    for name, title, draw in (
+        ("win-rates", "Win rates, with 95% intervals", _win_rates),
+        ("blunders", "Blunders by the cards left, with 95% intervals", _blunders),
+        ("value", f"{winnable} value", functools.partial(_winnable_by, "value")),
+        ("distance", f"{winnable} distance", functools.partial(_winnable_by, "distance")),
+        ("lengths", "Length against the solver's", _lengths),
+        ("budgets", "Search budget against wins", _budgets),
+    ):
+        height = _ROW_HEIGHT * (len(summary.agents) + 1) + 0.7 if name == "win-rates" else 0
+        draw_on = functools.partial(draw, summary, colours)
+        yield from drawn(name, title, draw_on, kind, height)
+    yield from _learning(summary, curves, colours, kind)
+
+
+def _win_rates(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
+    rows = [*ranked(summary.agents), (SOLVER_ROW, summary.solver)]
+    if len(summary.agents) > MANY_AGENTS:
+        axes.tick_params(axis="x", top=True, labeltop=True)
+    for row, (name, result) in enumerate(rows):
+        colour = colours.get(name, "black").replace(OTHERS, "0.4")
+        axes.plot(100 * np.array(result.interval), [row, row], "|-", color=colour, ms=8)
+        axes.plot(100 * (result.win_rate or 0), row, "o", color=colour, ms=4)
+    axes.set_yticks(range(len(rows)), [label(name) for name, _ in rows])
+    axes.set(xlabel="deals won (%)", ylim=(len(rows) - 0.5, -0.5))
+
+
+def _blunders(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
+    points: dict[str, Points] = {}
+    for name, agent in summary.agents.items():
+        if not (agent.blunders and agent.blunders.fatal_moves):
+            continue
+        bins = agent.blunders.by_cards_left
+        cards = [sum(each.cards_left) / 2 for each in bins]
+        points[name] = [(x, 100 * (each.rate or 0)) for x, each in zip(cards, bins, strict=True)]
+        low, high = 100 * np.array([each.interval for each in bins]).T
+        if colours[name] != OTHERS:
+            axes.fill_between(cards, low, high, color=colours[name], alpha=0.15, linewidth=0)
+    draw_lines(axes, points, colours)
+    highest = max((rate for line in points.values() for _, rate in line), default=1)
+    axes.set(xlabel="cards left", ylabel="fatal moves, of winnable decisions (%)")
+    axes.set(xlim=(53, 0), ylim=(0, 1.5 * highest))
+
+
+def _winnable_by(estimate: str, summary: GamesSummary, colours: Colours, axes: Axes) -> None:
+    points = {
+        name: [(sum(each.value) / 2, 100 * each.winnable_share) for each in value.by_value]
+        for name, agent in summary.agents.items()
+        if (value := agent.value) and value.estimate == estimate and value.lost
+    }
+    draw_lines(axes, points, colours)
+    axes.set(xlabel=f"the network's {estimate}", ylabel="positions that can be won (%)")
+
+
+def _lengths(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
+    points = {}
+    for name, agent in summary.agents.items():
+        counts = agent.both_won.extra_decisions
+        so_far = zip(counts, itertools.accumulate(counts.values()), strict=True)
+        points[name] = [(int(extra), 100 * n / sum(counts.values())) for extra, n in so_far]
+    draw_lines(axes, points, colours)
+    solvers = "best found" if summary.settings.short else "first"
+    axes.set(
+        xlabel=f"decisions beyond the solver's {solvers} solution", ylabel="wins within that (%)"
+    )
+
+
+def _budgets(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
+    points = {
+        name: [(int(nodes), 100 * wins / agent.games) for nodes, wins in within.items()]
+        for name, agent in summary.agents.items()
+        if (within := agent.wins_within_nodes)
+    }
+    draw_lines(axes, points, colours)
+    axes.set(xlabel="expansions allowed a deal", ylabel="deals won (%)", xscale="log")
+    # The default labels of a log scale are formulas.
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_minor_formatter("")
+
+
+def _learning(
+    summary: GamesSummary, curves: _Curves, colours: Colours, kind: str
+) -> Iterator[Chart]:
+    """Win rates on other tasks or deals do not belong on one axis."""
+    validations = dict.fromkeys(curve[-1].validation for curve in curves.values() if curve)
+    for number, validation in enumerate(validations, 1):
+        points = {
+            name: [(p.steps, p.win_rate) for p in curve if p.validation == validation]
+            for name, curve in curves.items()
+            if curve and curve[-1].validation == validation
+        }
+        seeds = {m: own for m, own in summary.grouping.seeds.items() if set(own) <= set(points)}
+        groups = contenders(points, seeds)
+        draw_on = functools.partial(
+            draw_learning,
+            curves={name: [points[seed] for seed in group] for name, group in groups.items()},
+            colours={
+                name: colours[min(group, key=list(colours).index)] for name, group in groups.items()
+            },
+            title=validation,
+        )
+        title = f"Learning curves, validated on {validation}"
+        if not validation.startswith(f"{summary.settings.task.name},"):
+            title += ", which is not the task of the table"
+        yield from drawn("learning" if number == 1 else f"learning-{number}", title, draw_on, kind)

@@ -1,0 +1,218 @@
+"""From a stream of games to their summary. It keeps a few numbers of each game."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
+import numpy as np
+
+from fcgym.arrays import Array
+from fcgym.env.text.game import OUTCOMES
+from fcgym.evaluation.agent import AgentRecord, Records, about_of
+from fcgym.evaluation.games import summary
+from fcgym.evaluation.games.game import TOKENS, GameRecord
+from fcgym.evaluation.games.judging import LOSSES, TIME_OUT
+from fcgym.evaluation.games.measures import BlunderCounts, ValueCounts
+from fcgym.evaluation.games.mistakes import MISTAKES, Mistake
+from fcgym.evaluation.games.notes import notes_on, remarks_on
+from fcgym.evaluation.games.settings import Settings
+from fcgym.evaluation.games.summary import AgentFigures, GamesSummary, Graded, Rate
+from fcgym.evaluation.results.scores import Scores
+from fcgym.evaluation.results.seeds import Methods
+from fcgym.evaluation.results.statistics import mean_interval, mean_of, median_interval, share
+from fcgym.kernels.cards import N_CARDS
+
+_BUDGETS = tuple(step * 10**power for power in range(1, 9) for step in (1, 2, 5))
+_FATAL_EXAMPLES = 3
+_NUMBERS = (
+    "cards_home", "length", "solver_length", "nodes", "decisions_until_fatal", "replies",
+    "legal_replies",
+)  # fmt: skip
+_ROW = np.dtype([("won", "?"), ("verdict", "S10"), *((name, "f8") for name in _NUMBERS)])
+"""What is kept of a game, with NaN for None."""
+
+
+def summarise(
+    settings: Settings,
+    records: Records,
+    games: Iterable[GameRecord],
+    methods: Methods,
+    totals: Mapping[str, float],
+) -> GamesSummary:
+    """The games come deal by deal. `totals` has what no game stores: times, and solver's nodes."""
+    counts = {name: _AgentCounts(record, settings) for name, record in records.items()}
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for game in games:
+            counts[game.agent].add(game)
+            yield game.won, game.solver_verdict, *(getattr(game, name) for name in _NUMBERS)
+
+    by_agent = np.fromiter(rows(), _ROW).reshape(-1, len(records)).T
+    if not by_agent.size:
+        raise ValueError(f"none of these deals counts in {settings.env_id}: none can be won")
+    own = dict(zip(records, by_agent, strict=True))
+    scores = Scores.of_agents(records, by_agent["won"][..., None])
+    by_method = scores.by_method(methods.seeds)
+    counted = GamesSummary(
+        settings=settings,
+        solver=_solver(by_agent[0], totals),
+        agents={n: counts[n].figures(own[n], totals[f"seconds of {n}"]) for n in records},
+        pairs=[_pair(scores, own, *names) for names in itertools.combinations(records, 2)],
+        methods={
+            name: summary.Method(list(seeds), name in methods.declared, *by_method.estimate(name))
+            for name, seeds in methods.seeds.items()
+        },
+        method_pairs=by_method.differences(methods.seeds),
+        lead=by_method.lead(),
+    )
+    counted.add_notes([*methods.notes, *notes_on(counted)])
+    return counted
+
+
+def _known(values: Array) -> Array:
+    return np.asarray(values[~np.isnan(values)])
+
+
+def _solver(games: Array, totals: Mapping[str, float]) -> summary.SolverFigures:
+    return summary.SolverFigures.of(
+        games["verdict"] == b"solvable",
+        unsolvable=int((games["verdict"] == b"unsolvable").sum()),
+        unknown=int((games["verdict"] == b"unknown").sum()),
+        mean_length=mean_of(_known(games["solver_length"])),
+        mean_nodes=totals["solver nodes"] / len(games),
+        seconds=totals["solver seconds"],
+    )
+
+
+def _pair(scores: Scores, games: Mapping[str, Array], first: str, second: str) -> summary.Pair:
+    def graded(gaps: Array, most: float) -> summary.GradedDifference | None:
+        gaps = _known(gaps)
+        interval = mean_interval(gaps, -most, most)
+        return summary.GradedDifference(float(gaps.mean()), interval) if len(gaps) else None
+
+    def legal_share(own: Array) -> Array:
+        return np.asarray(own["legal_replies"] / np.where(own["replies"], own["replies"], np.nan))
+
+    one, other = games[first], games[second]
+    return summary.Pair(
+        **msgspec.structs.asdict(scores.difference(first, second)),
+        only_first_won=int((one["won"] & ~other["won"]).sum()),
+        only_second_won=int((other["won"] & ~one["won"]).sum()),
+        cards_home=graded(one["cards_home"] - other["cards_home"], N_CARDS),
+        legal_replies=graded(legal_share(one) - legal_share(other), 1),
+    )
+
+
+def _graded(values: Array, most: float = np.inf) -> Graded:
+    return Graded(len(values), mean_of(values), mean_interval(values, most=most))
+
+
+class _AgentCounts:
+    """What does not fit in a game's row."""
+
+    def __init__(self, record: AgentRecord, settings: Settings) -> None:
+        self._settings = settings
+        self._record = record
+        self._losses: Counter[str | None] = Counter()
+        self._n_circles = 0
+        self._mistakes: Counter[str] = Counter()
+        self._examples: list[summary.FatalExample] = []
+        self._blunders = BlunderCounts(settings)
+        self._values = ValueCounts(record.estimate or "value")
+        self._outcomes: Counter[str] = Counter()
+        self._tokens: Counter[str] = Counter()
+        self._models: set[str] = set()
+        self._against_optimum: list[tuple[int, int]] = []
+        self._difficulty: list[tuple[str, dict[str, bool]]] = []
+
+    def add(self, game: GameRecord) -> None:
+        self._losses[game.loss] += 1
+        if game.loss == TIME_OUT:
+            self._n_circles += game.replayed(self._settings).has_repeats
+        if game.mistake:
+            self._add_mistake(game, game.mistake)
+        if self._settings.explain:
+            self._blunders.add(game)
+            self._values.add(game)
+        if game.replies:
+            self._outcomes.update(game.outcomes)
+            self._tokens.update({kind: getattr(game, kind) for kind in TOKENS})
+            self._models.update(game.models or ())
+        if game.won and game.single_card_moves and game.optimal_moves:
+            self._against_optimum.append((game.single_card_moves, game.optimal_moves))
+        if game.fewest_cells is not None:
+            self._difficulty.append((game.fewest_cells, game.won_with_cells or {}))
+
+    def _add_mistake(self, game: GameRecord, mistake: Mistake) -> None:
+        self._mistakes[mistake.kind] += 1
+        is_new_kind = self._mistakes[mistake.kind] == 1
+        if mistake.index is not None and is_new_kind and len(self._examples) < _FATAL_EXAMPLES:
+            before = " ".join(game.moves.split()[: mistake.index])
+            fields = msgspec.structs.asdict(mistake)
+            self._examples.append(summary.FatalExample(**fields, deal=game.deal, after=before))
+
+    def figures(self, games: Array, seconds: float) -> AgentFigures:
+        won, is_counted = games["won"], not np.isnan(games["nodes"]).any()
+        figures = AgentFigures.of(
+            won,
+            record=self._record,
+            about=about_of(self._record),
+            searches=self._record.searches or not is_counted,
+            remarks=remarks_on(self._record, self._settings),
+            on_solvable=Rate.of(won[games["verdict"] == b"solvable"]),
+            mean_length=mean_of(games["length"][won]),
+            both_won=_both_won(games[won & ~np.isnan(games["solver_length"])]),
+            losses={loss: self._losses[loss] for loss in LOSSES},
+            mean_nodes=mean_of(games["nodes"]) if is_counted else None,
+            seconds=seconds,
+            time_outs_in_circles=self._n_circles,
+            cards_home=_graded(games["cards_home"], N_CARDS),
+        )
+        if self._record.searches and is_counted:
+            budgets = [n for n in _BUDGETS if n < self._settings.max_nodes]
+            within = {str(n): int((games["nodes"][won] <= n).sum()) for n in budgets}
+            figures.wins_within_nodes = within | {str(self._settings.max_nodes): figures.wins}
+        if self._outcomes:
+            self._add_replies(figures, games[games["replies"] > 0])
+        if self._settings.explain:
+            self._add_mistakes(figures, _known(games["decisions_until_fatal"]))
+        if self._settings.optimal:
+            moves, fewest = np.array(self._against_optimum, float).reshape(-1, 2).T
+            n_unproved, n_optimal = figures.wins - len(moves), int((moves == fewest).sum())
+            figures.against_optimum = summary.AgainstOptimum(
+                len(moves), n_unproved, mean_of(moves), mean_of(fewest), n_optimal
+            )
+        if self._difficulty:
+            fewest = np.array([cells for cells, _ in self._difficulty])
+            figures.by_fewest_cells = {
+                n: Rate.of(won[fewest == n]) for n in sorted(set(fewest.tolist()))
+            }
+            figures.with_cells = {
+                cells: Rate.of(np.array([won_with[cells] for _, won_with in self._difficulty]))
+                for cells in self._difficulty[0][1]
+            }
+        return figures
+
+    def _add_replies(self, figures: AgentFigures, games: Array) -> None:
+        legal = share(games["legal_replies"], games["replies"])
+        figures.legal_replies = summary.LegalReplies(int(games["replies"].sum()), *legal)
+        figures.outcomes = {outcome: self._outcomes[outcome] for outcome in OUTCOMES}
+        figures.models = sorted(self._models)
+        figures.prompt_tokens, figures.completion_tokens = (self._tokens[k] or None for k in TOKENS)
+
+    def _add_mistakes(self, figures: AgentFigures, until_fatal: Array) -> None:
+        figures.decisions_until_fatal = _graded(until_fatal)
+        if len(until_fatal):
+            figures.decisions_until_fatal.median = float(np.median(until_fatal))
+            figures.decisions_until_fatal.median_interval = median_interval(until_fatal)
+        figures.mistakes = {kind: self._mistakes[kind] for kind in MISTAKES}
+        figures.fatal_examples = self._examples
+        figures.blunders = self._blunders.figures()
+        figures.value = self._values.figures()
+
+
+def _both_won(games: Array) -> summary.BothWon:
+    extra, counts = np.unique(games["length"] - games["solver_length"], return_counts=True)
+    by_extra = {str(int(n)): count for n, count in zip(extra, counts.tolist(), strict=True)}
+    return summary.BothWon(mean_of(games["length"]), mean_of(games["solver_length"]), by_extra)

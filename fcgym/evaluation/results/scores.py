@@ -1,0 +1,61 @@
+"""One array of scores, whose rows have names. Games, puzzles and benchmark entries all use it."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import msgspec
+
+from fcgym.arrays import Array
+from fcgym.evaluation.results import statistics
+from fcgym.evaluation.results.seeds import Seeds, contenders
+from fcgym.evaluation.results.statistics import Estimate, Interval
+
+
+class Difference(msgspec.Struct):
+    first: str
+    second: str
+    difference: float
+    interval: Interval
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    array: Array
+    """(agent or seed, item, sample), as statistics.py takes it."""
+    rows: Mapping[str, Sequence[int]]
+    """For each name, its place on the first axis, or those of its seeds."""
+
+    @classmethod
+    def of_agents(cls, names: Iterable[str], array: Array) -> Self:
+        return cls(array, {name: [row] for row, name in enumerate(names)})
+
+    def by_method(self, seeds: Seeds) -> Self:
+        """Each method stands for its seeds."""
+        groups = contenders(self.rows, seeds)
+        rows = {name: [row for seed in groups[name] for row in self.rows[seed]] for name in groups}
+        return dataclasses.replace(self, rows=rows)
+
+    def on(self, items: Any = slice(None), samples: Any = slice(None)) -> Self:
+        return dataclasses.replace(self, array=self.array[:, items][:, :, samples])
+
+    def __getitem__(self, name: str) -> Array:
+        return self.array[list(self.rows[name])]
+
+    def estimate(self, name: str) -> Estimate:
+        return statistics.estimate(self[name])
+
+    def difference(self, first: str, second: str) -> Difference:
+        return Difference(first, second, *statistics.difference(self[first], self[second]))
+
+    def differences(self, names: Iterable[str]) -> list[Difference]:
+        return [self.difference(*pair) for pair in itertools.combinations(names, 2)]
+
+    def ranked(self) -> list[str]:
+        """The best first."""
+        return sorted(self.rows, key=lambda name: -self.estimate(name).mean)
+
+    def lead(self) -> Difference | None:
+        """Of the best over the next best."""
+        return self.difference(*self.ranked()[:2]) if len(self.rows) > 1 else None

@@ -1,0 +1,25 @@
+"""Results get published, so of a request they keep only what cannot be a secret."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+SECRET_NAME = re.compile(r"key|secret|pass|auth|token(?!s|_id)|header|cookie|query", re.IGNORECASE)
+_PLAIN_TEXT_FIELDS = {
+    "stop", "reasoning_effort", "effort", "verbosity", "service_tier", "tool_choice", "type",
+}  # fmt: skip
+_HIDDEN = "(not stored)"
+
+
+def without_secrets(about: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _kept("", value) if key == "request" else value for key, value in about.items()}
+
+
+def _kept(name: str, value: Any) -> Any:
+    if SECRET_NAME.search(name):
+        return _HIDDEN
+    if isinstance(value, dict):
+        return {key: _kept(key, inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_kept(name, each) for each in value]
+    return _HIDDEN if isinstance(value, str) and name not in _PLAIN_TEXT_FIELDS else value
