@@ -3,9 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import importlib.util
-import shutil
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,7 +91,7 @@ def stored_agent(path: Path, plays_by: str | None, source: str, is_shipped: bool
     """By default it samples if it was validated so, and else plays its likeliest move."""
     about = checkpoints.description(path)
     is_graph = about["config"]["network"]["kind"] == "graph"
-    is_compiled = is_graph and not about["state"] and not _has_gpu()
+    is_compiled = is_graph and not about["state"]
     tensors, about = checkpoints.load(path, as_numpy=is_compiled)
     config = about["config"]
     observation = plugins.observation(config["env"]["observation"], _folder_of(path))
@@ -102,9 +99,7 @@ def stored_agent(path: Path, plays_by: str | None, source: str, is_shipped: bool
     if is_compiled:
         model = _compiled_model(tensors, about, observation, path)
     else:
-        from fcgym_agents.networks.protocol import device_named
-
-        model = Model(_built(tensors, about, observation, path).to(device_named()))
+        model = Model(_built(tensors, about, observation, path))
     if plays_by is None:
         plays_by = "sample" if config["validation"]["agent"] == "sample" else "policy"
 
@@ -128,16 +123,6 @@ def _compiled_model(
         raise StorageError(f"the weights in {path} are for a network of another shape") from None
     build = functools.partial(_built, arrays, about, observation, path)
     return CompiledModel(compiled, checkpoints.checksum(checkpoints.only_network(arrays)), build)
-
-
-def _has_gpu() -> bool:
-    """torch takes seconds to import, so it is asked only where there is a driver."""
-    has_driver = shutil.which("nvidia-smi") or Path("/dev/kfd").exists()
-    if not sys.modules.get("torch") and not (has_driver and importlib.util.find_spec("torch")):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
 
 
 def _with_latest_progress(about: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -11,8 +11,8 @@ import typer
 
 from fcgym.cli import options, reporting
 from fcgym.cli.progress import Reporter, showing_progress
-from fcgym.cli.train import keep_freed_memory
 from fcgym.evaluation.benchmark.tracks import ENV_IDS, TRACKS
+from fcgym.jobs.workers import keep_freed_memory
 
 
 def benchmark(

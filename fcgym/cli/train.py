@@ -1,9 +1,7 @@
 """fcgym train"""
 
-import ctypes
 import datetime
 import secrets
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +11,7 @@ import typer
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
 from fcgym.extras import require
+from fcgym.jobs.workers import keep_freed_memory
 
 
 def train(
@@ -92,14 +91,3 @@ def _callback_named(name: str) -> Callable[[dict[str, float], int], None]:
             callback(metrics, step)
 
     return log
-
-
-def keep_freed_memory() -> None:
-    """glibc would hand each large tensor back to the system, to be paged in again at each step.
-
-    It holds for the whole process, so only a command may ask for it.
-    """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(mmap_threshold, 1 << 25)

@@ -81,7 +81,9 @@ def replace_patiently(source: Path, target: Path) -> None:
         try:
             source.replace(target)
             return
-        except PermissionError:
+        except PermissionError as error:
+            if not hasattr(error, "winerror"):
+                raise
             time.sleep(seconds)
     source.replace(target)
 

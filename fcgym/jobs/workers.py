@@ -1,5 +1,6 @@
 """Runs a function over shards, here or elsewhere, and returns the results in order."""
 
+import ctypes
 import functools
 import itertools
 import os
@@ -22,12 +23,7 @@ Submit: TypeAlias = Callable[[Any], Callable[[], Any]]
 
 SHARDS_A_WORKER = 4
 """In flight at once: enough to work on while a slow shard holds up the results."""
-_ENVIRONMENT = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    # glibc would hand each large tensor back to the system, to be paged in again at each step.
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-}
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 class WorkerError(RuntimeError):
@@ -91,8 +87,20 @@ def _start_process(lifeline: Any) -> None:
         lifeline.poll(None)  # the pipe closes even if the parent is killed
         os._exit(0)
 
+    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_job, daemon=True).start()
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each large tensor back to the system, to be paged in again at each step.
+
+    It holds for the whole process, so only a command or a worker may ask for it.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_threshold, 1 << 25)
 
 
 def pickled(work: object, dumps: Callable[[object], bytes] = cloudpickle.dumps) -> bytes:

@@ -8,7 +8,9 @@ from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomical
 
 
 def test_a_reader_that_holds_a_file_as_on_windows_only_delays_the_writer(monkeypatch):
-    replace, refusals = Path.replace, [PermissionError(errno.EACCES, "in use")] * 3
+    in_use = PermissionError(errno.EACCES, "in use")
+    in_use.winerror = 32
+    replace, refusals = Path.replace, [in_use] * 3
 
     def as_on_windows(source, target):
         if refusals:
@@ -20,7 +22,10 @@ def test_a_reader_that_holds_a_file_as_on_windows_only_delays_the_writer(monkeyp
     assert Path("file").read_bytes() == b"new"
 
     monkeypatch.setattr("time.sleep", lambda _: None)
-    refusals += [PermissionError(errno.EACCES, "in use")] * 99
+    refusals += [in_use, PermissionError(errno.EACCES, "for good")]
+    with pytest.raises(PermissionError, match="for good"):
+        write_atomically(Path("file"), b"newer")
+    refusals += [in_use] * 99
     with pytest.raises(PermissionError, match="'file'"):
         write_atomically(Path("file"), b"newer")
     assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("file", b"new")]
