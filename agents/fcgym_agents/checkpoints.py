@@ -16,6 +16,7 @@ import safetensors.numpy
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
+from fcgym_agents import migrations
 
 if TYPE_CHECKING:
     from torch import nn
@@ -55,6 +56,10 @@ def checksum(tensors: Tensors) -> str:
         digest.update(name.encode())
         digest.update(_as_bytes(tensors[name]))
     return digest.hexdigest()
+
+
+def _checksums(tensors: Tensors) -> dict[str, str]:
+    return {"sha256": checksum(tensors), "layout": _layout(tensors)}
 
 
 def _layout(tensors: Tensors) -> str:
@@ -101,7 +106,7 @@ def save(path: Path, tensors: Tensors, about: Mapping[str, Any]) -> None:
 
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     own = {key: value for key, value in about.items() if key not in _STAMP}
-    sums = {"sha256": checksum(plain), "layout": _layout(plain)}
+    sums = _checksums(plain)
 
     def write(file: Path) -> None:
         try:
@@ -157,11 +162,12 @@ def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], dict[st
         tensors = safetensors.numpy.load(data) if as_numpy else _torch_tensors(data)
     header_end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
     about = _described(json.loads(data[_LENGTH_BYTES:header_end]).get("__metadata__"), file)
-    if about["sha256"] != checksum(tensors) or about["layout"] not in (None, _layout(tensors)):
+    if any(about.get(name, own) != own for name, own in _checksums(tensors).items()):
         raise StorageError(f"{file} is damaged: its checksum does not match")
     if not are_numbers(only_network(tensors)):
         raise StorageError(f"the weights in {file} are NaN: their training diverged")
     note_teacher(about["sha256"])
+    about["state"] = migrations.packed_state(about["state"], tensors)
     return tensors, about
 
 

@@ -1,4 +1,4 @@
-"""What Stable-Baselines3's zips of earlier releases hold. fcgym.jobs has the other migrations."""
+"""The way up from the tensors and zips of earlier releases. fcgym.jobs has the descriptions'."""
 
 from typing import Any
 
@@ -12,6 +12,22 @@ def pickled_shape(stored: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def mask_set_by_hand(model: object) -> bool | None:
-    """Before a model knew its rules, its user gave it an attribute, which is saved with it."""
-    return getattr(model, "mask_repeats", None)
+def rules_in_zip(stored: dict[str, Any]) -> dict[str, bool]:
+    """Before a model knew its rules, its user gave it an attribute, which was saved with it."""
+    return {"mask_repeats": stored["mask_repeats"]} if "mask_repeats" in stored else {}
+
+
+def packed_state(packed: Any, tensors: dict[str, Any]) -> Any:
+    """Release 0.2 kept each tensor of a trainer's state whole, where now they are bytes."""
+    if isinstance(packed, list):
+        return [packed_state(each, tensors) for each in packed]
+    if not isinstance(packed, dict):
+        return packed
+    if packed.keys() != {"tensor"}:
+        return {key: packed_state(value, tensors) for key, value in packed.items()}
+    import torch
+
+    name = packed["tensor"]
+    tensor = tensors[name]
+    tensors[name] = tensor.flatten().view(torch.uint8)
+    return {"Tensor": [name, str(tensor.dtype).removeprefix("torch."), tensor.shape, False, False]}

@@ -109,7 +109,7 @@ def _run_1_to_2(run: Content) -> None:
 def _weights_1_to_2(about: Content) -> None:
     _config_1_to_2(about["config"])
     # With no `state`, a run goes on with new games, as it did after every checkpoint then.
-    _add_missing(about, steps=None, earlier=None, stage=0, state=None, layout=None)
+    _add_missing(about, steps=None, earlier=None, stage=0, state=None)
     algorithm = about["config"]["algorithm"]
     about["learns_distances"] = algorithm in ("imitation", "dagger", "expert_iteration")
     about["value_reads_moves"] = algorithm != "maskable_ppo"
@@ -217,6 +217,13 @@ def _weights_2_to_3(about: Content) -> None:
         earlier["deals"] = "train"
 
 
+def _weights_3_to_4(about: Content) -> None:
+    if about.pop("knows_teachers"):
+        about["teachers"] = (about["spent"]["teacher"] or "").split(",")
+    if about.get("layout") is None:
+        about.pop("layout", None)
+
+
 def _job_3_to_4(job: Content) -> None:
     settings, remarks = job["settings"], job.pop("remarks", {})
     job["n_done"] = job.pop("deals_done", 0)
@@ -281,5 +288,5 @@ MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
     "arrays": (_only_sealed, _arrays_2_to_3),
     "dataset": (),
     "run": (_run_1_to_2, _run_2_to_3),
-    "weights": (_weights_1_to_2, _weights_2_to_3),
+    "weights": (_weights_1_to_2, _weights_2_to_3, _weights_3_to_4),
 }

@@ -107,7 +107,7 @@ def zipped_agent(path: Path, plays_by: str, source: str) -> Learned:
     if not checkpoints.are_numbers(model.policy.state_dict()):
         raise StorageError(f"the weights in {path} are NaN: their training diverged")
     _, statistics = _statistics(path, stored, observation)
-    agent = _agent(model, options, statistics, plays_by, source, {})
+    agent = _agent(model, options, statistics, plays_by, source, migrations.rules_in_zip(stored))
     checkpoints.note_teacher(agent.model.checksum())
     return agent
 
@@ -137,8 +137,6 @@ def _agent(
     if plays_by not in ("policy", "sample", "search"):
         raise ValueError(f"plays_by must be 'policy', 'sample' or 'search', not {plays_by!r}")
     rules = {name: options[name] for name in _RULES_IF_UNKNOWN if name in options}
-    if (by_hand := migrations.mask_set_by_hand(model)) is not None:
-        rules["mask_repeats"] = by_hand
     rules |= changes
     observation = rules.pop("observation", None) or _observation_of(
         model.observation_space, options

@@ -134,8 +134,6 @@ class Unpacker:
             place, dtype, shape = content
             array = self._bytes(place).view(dtype).reshape(shape)
             return array if kind == "array" else array[()]
-        if kind == "tensor":
-            return self._tensors[content].to(self._device)
         if kind in ("Tensor", "Parameter"):
             tensor = self._tensor(*content)
             return tensor if kind == "Tensor" else nn.Parameter(tensor, tensor.requires_grad)

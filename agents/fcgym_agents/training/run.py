@@ -156,8 +156,7 @@ class Run:
         trainer.curriculum.steps = self.spent["steps"]
         with checkpoints.noting_teachers(self._teachers):
             set_up(trainer, self._group.rank, self.spent["steps"])
-        earlier_teachers = set((self.spent["teacher"] or "").split(","))
-        if about["knows_teachers"] and not self._teachers <= earlier_teachers:
+        if not self._teachers <= set(about.get("teachers", self._teachers)):
             raise StorageError(
                 f"{self._folder.path} began with another teacher: the weights that its algorithm "
                 "loads have changed since. Put those back, or begin a new run"
@@ -274,7 +273,9 @@ class Run:
         tensors, about = take_snapshot(self.trainer, self._group, copies)
         spent = self.spent | {"seconds": self._seconds()}
         run = {"curve": list(self.curve), "earlier": self._earlier, "spent": spent}
-        return Snapshot(tensors, about | run | {"knows_teachers": True})
+        return Snapshot(
+            tensors, about | run | {"teachers": (self.spent["teacher"] or "").split(",")}
+        )
 
     def _save(self, snapshot: Snapshot) -> None:
         if not checkpoints.are_numbers(checkpoints.only_network(snapshot.tensors)):
