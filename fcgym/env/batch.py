@@ -263,7 +263,7 @@ class GameBatch:
             return state.episodes["reward"].copy()
 
     def _step(self, in_parts: InParts | None = None) -> None:
-        """Make the actions that are loaded. Every env's step comes through here."""
+        """Make the actions that are loaded, count them, and ask a user's reward."""
         state = self._state
         if counters():
             count_moves(int(np.count_nonzero(state.episodes["end_reason"] == episodes.PLAYING)))

@@ -18,6 +18,7 @@ from fcgym.kernels.episodes import report_one
 from fcgym.kernels.jit import for_arguments_like
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.render.viewer import Viewer
+from fcgym.usage import counters
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -54,18 +55,19 @@ class _OneGame(EnvBatch):
 
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(1, options)
-        self._raises = self.env_options.illegal_action == "raise"
-        self._is_bound = False
+        self.action: Any = None
+        self.is_plain = False
+        """Whether a step is no more than a call of the kernel."""
 
     def __getstate__(self) -> dict[str, Any]:
-        unbound = {"_is_bound": False, "_action": None, "_report": None, "_encode": None}
+        unbound = {"is_plain": False, "action": None, "_report": None, "_encode": None}
         return super().__getstate__() | unbound
 
     def _bind(self) -> None:
         """Choose the kernels once, for the types that they will always get."""
         self.check_started()
         state, encoding = self._state, self._encoding
-        self._action = state.episodes["action"].data  # far quicker to set than an array
+        self.action = state.episodes["action"].data  # far quicker to set than an array
         mask = np.empty(N_ACTIONS, _MASK_TYPE)
         self._report = for_arguments_like(report_one, state.positions, state.episodes, mask)
         self._encode = None
@@ -73,34 +75,28 @@ class _OneGame(EnvBatch):
             blank = np.empty((1, *encoding.shape), encoding.dtype)
             self._shape, self._dtype = blank.shape, blank.dtype
             self._encode = for_arguments_like(encoding.write, state.positions, blank)
-        self._is_bound = True
+        options = self.env_options
+        self.is_plain = options.illegal_action != "raise" and isinstance(options.reward, str)
 
-    def step_one(
-        self, action: int, written: WrittenAction | None
-    ) -> tuple[Array, float, dict[str, Any]]:
-        state = self._state
-        with state.lock:
-            if not self._is_bound:
-                self._bind()
-            if not 0 <= action < N_ACTIONS:
-                whole_number("an action", action, 0, N_ACTIONS - 1)
-            if written is None:
-                if self._raises:
-                    load_actions(state, [action])
-            elif written.move:
-                state.episodes["pile"] = written.move.target
-            self._action[0] = action
-            self._step()
-            return self._describe_one()
+    def step_with_care(self, action: int) -> None:
+        if self.action is None:
+            self._bind()
+        whole_number("an action", action, 0, N_ACTIONS - 1)
+        if type(action) is not WrittenAction:
+            load_actions(self._state, [action])
+        elif action.move:
+            self._state.episodes["pile"] = action.move.target
+        self.action[0] = action
+        self._step()
 
     def describe_one(self) -> tuple[Array, dict[str, Any]]:
         with self.lock:
-            if not self._is_bound:
+            if self.action is None:
                 self._bind()
-            observation, _, info = self._describe_one()
+            observation, _, info = self.report()
         return observation, info
 
-    def _describe_one(self) -> tuple[Array, float, dict[str, Any]]:
+    def report(self) -> tuple[Array, float, dict[str, Any]]:
         """The observation, the last step's reward, and the info."""
         state = self._state
         mask = np.empty(N_ACTIONS, _MASK_TYPE)
@@ -174,12 +170,20 @@ class FreeCellEnv(gym.Env[Array, Any]):
             number = operator.index(action)
         except TypeError:
             raise ValueError(f"an action must be a whole number, not {action!r}") from None
-        written = action if type(action) is WrittenAction else None
+        is_written = type(action) is WrittenAction
         before = None if self.render_mode is None else self.board
-        observation, reward, info = self._game.step_one(number, written)
+        game = self._game
+        state = game._state
+        with state.lock:
+            if game.is_plain and 0 <= number < N_ACTIONS and not is_written and not counters():
+                game.action[0] = number
+                state.step()
+            else:
+                game.step_with_care(action if is_written else number)
+            observation, reward, info = game.report()
         if before is not None:
             if self.board != before:
-                move = before.move(number) if written is None else written.move
+                move = action.move if is_written else before.move(number)
                 self._last_move = None if move is None else (before, move)
             if self.render_mode == "human":
                 self.render()

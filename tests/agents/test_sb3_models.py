@@ -34,7 +34,7 @@ def test_a_zip_is_an_agent(algorithm, policy, observation, flat):
     settings = {"buffer_size": 64} if algorithm is DQN else BRIEF
     algorithm(policy, env, **settings).learn(32).save("model.zip")
     result = evaluate({"a": load_agent("model.zip")}, "1-5", explain=False).summary["agents"]["a"]
-    assert (result["observation"], result["losses"]["illegal action"]) == (observation, 0)
+    assert (result["record"]["observation"], result["losses"]["illegal action"]) == (observation, 0)
 
 
 def test_a_zip_of_normalised_observations_needs_its_statistics_and_uses_them():
@@ -129,7 +129,7 @@ def test_a_model_that_does_not_say_has_its_repeats_masked_where_the_task_allows(
     agent = load_agent(FIXTURES / "e05b396/unmarked.zip")
     assert "so repeats are masked" in str(evaluate({"a": agent}, 32001, explain=False))
     on_raw = evaluate({"a": agent}, 32001, env="FreeCell-Raw-v0", explain=False)
-    assert not on_raw.summary["agents"]["a"]["mask_repeats"]
+    assert not on_raw.summary["agents"]["a"]["record"]["mask_repeats"]
 
 
 def test_walking_in_circles_is_named_with_its_remedies():
