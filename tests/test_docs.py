@@ -117,8 +117,14 @@ def test_the_tables_of_baselines_are_the_shipped_results():
 
 
 def test_the_changelogs_config_is_the_default_of_release_0_2():
-    Path("old.yaml").write_text(*blocks(ROOT / "CHANGELOG.md", "yaml"))
+    for_all, for_raw = blocks(ROOT / "CHANGELOG.md", "yaml")
+    Path("old.yaml").write_text(for_all)
     ours = load_config("old.yaml")
+    on_raw = load_config(
+        "old.yaml", **YAML(typ="safe").load(for_raw), **{"env.id": "FreeCell-Raw-v0"}
+    )
+    assert on_raw.model_dump(exclude={"env"}) == ours.model_dump(exclude={"env"})
+    assert on_raw.env.max_episode_steps == ours.env.max_episode_steps
     stored = load_config(FIXTURES / "run/config.yaml", ppo={"envs": 256, "rollout_steps": 32})
     assert (ours.ppo, ours.network.kind) == (stored.ppo, stored.network.kind)
 

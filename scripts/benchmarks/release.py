@@ -1,7 +1,9 @@
 """This fcgym beside another checkout of it, to see that a change has cost no speed."""
 
 import multiprocessing
+import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -12,7 +14,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.env import ENV_ID, single, vector
-from benchmarks.timing import Timer, compare
+from benchmarks.timing import Timer, compare, fcgym_command, timed
 
 
 def _solver() -> Timer:
@@ -27,6 +29,29 @@ def _solver() -> Timer:
     return run
 
 
+def _harness(agent: str, n_deals: int, explain: bool) -> Timer:
+    """Games that are played, stored, and opened again."""
+    from fcgym.evaluation import Evaluation, evaluate
+    from fcgym_agents import load_agent
+
+    agents = {"a": load_agent(agent)}
+
+    def run() -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            started = time.perf_counter()
+            evaluate(agents, range(40_001, 40_001 + n_deals), explain=explain, out=folder)
+            Evaluation.load(folder)
+            return n_deals / (time.perf_counter() - started)
+
+    return run
+
+
+def _start_up() -> Timer:
+    checkout = _location().parent
+    path = os.pathsep.join(map(str, (checkout, checkout / "agents")))
+    return lambda: 1000 / timed(fcgym_command("deal", 1), PYTHONPATH=path).wall
+
+
 _CASES: dict[str, Callable[[], Timer]] = {
     "gym.make": partial(single, ENV_ID),
     "make_vec, cards": partial(vector, ENV_ID, steps=100),
@@ -36,6 +61,9 @@ _CASES: dict[str, Callable[[], Timer]] = {
     ),
     "make_vec, cards, two threads": partial(vector, ENV_ID, steps=100, num_threads=2),
     "the solver's positions": _solver,
+    "the harness's games, random": partial(_harness, "random", 500, explain=False),
+    "the harness's games, explained": partial(_harness, "heuristic", 200, explain=True),
+    "commands in 1,000 seconds": _start_up,
 }
 
 
@@ -70,7 +98,7 @@ def against(checkout: Path) -> None:
     spawn, path = multiprocessing.get_context("spawn"), str(checkout.resolve())
     with ProcessPoolExecutor(1, spawn) as theirs, ProcessPoolExecutor(1, spawn) as ours:
         # A process starts with its first task, and takes over this one's sys.path.
-        with mock.patch.object(sys, "path", [path, *sys.path]):
+        with mock.patch.object(sys, "path", [path, f"{path}/agents", *sys.path]):
             peer = theirs.submit(_location).result()
         if peer == ours.submit(_location).result():
             sys.exit(f"the peer is this very fcgym, in {peer}")
