@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.sharding import PartitionSpec
 from jax.typing import ArrayLike
 
 from fcgym.env.observations import decode, observation_space, observe
@@ -22,6 +24,7 @@ from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.solvable import daily_deal
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 _NO_STEP_LIMIT = 2**31 - 1
 _LONGEST_HISTORY = 10_000
 _PLAYING, _WON, _DEAD_END, _ONLY_REPEATS, _ILLEGAL_ACTION = map(np.int32, EndReason)
@@ -70,6 +73,32 @@ class State:
         """This state with some fields changed. There is one player, so `current_player` stays 0."""
         changes.pop("current_player", None)
         return dataclasses.replace(self, **changes)
+
+
+def explicit_mesh(array: Any) -> Any:
+    """That which an array is spread over, if its axes are explicit, as `jax.make_mesh` has them."""
+    mesh = jax.typeof(array).sharding.mesh
+    return mesh if mesh.explicit_axes else None
+
+
+def _on_any_mesh(method: _Method) -> _Method:
+    """Under explicit axes each gather would need its sharding said. Here the compiler chooses."""
+
+    @functools.wraps(method)
+    def chosen(env: "FreeCell", *arguments: Any, **keywords: Any) -> Any:
+        arrays = [
+            each for each in jax.tree.leaves((arguments, keywords)) if isinstance(each, Array)
+        ]
+        mesh = next((mesh for mesh in map(explicit_mesh, arrays) if mesh is not None), None)
+        if mesh is None:
+            return method(env, *arguments, **keywords)
+        with jax.sharding.use_abstract_mesh(mesh):
+            call = jax.sharding.auto_axes(
+                lambda a, k: method(env, *a, **k), out_sharding=PartitionSpec()
+            )
+            return call(arguments, keywords)
+
+    return cast(_Method, chosen)
 
 
 class FreeCell:
@@ -122,6 +151,7 @@ class FreeCell:
             return dealing.ListedPool(Deals.parse(deals))
         return dealing.Pool(Deals.parse(deals))
 
+    @_on_any_mesh
     def init(self, key: Array) -> State:
         """A game of a deal drawn from `deals`."""
         if self._pool is not None:
@@ -129,6 +159,7 @@ class FreeCell:
         order = jax.random.permutation(key, jnp.asarray(rules.CARDS))
         return self._started(dealing.dealt(order, self._rules))
 
+    @_on_any_mesh
     def from_deal(self, deal: ArrayLike, high: ArrayLike = 0) -> State:
         """Deal number `high * 2**31 + deal`. A Python int may be the whole number."""
         if isinstance(deal, int | np.integer) and isinstance(high, int | np.integer):
@@ -159,6 +190,7 @@ class FreeCell:
         """The state's observation. `player_id` is Pgx's, and is not needed."""
         return state.observation
 
+    @_on_any_mesh
     def step(self, state: State, action: ArrayLike, key: Array | None = None) -> State:
         """A finished game stays as it is, with no reward. `key` is Pgx's, and is not needed.
 

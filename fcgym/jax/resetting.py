@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_batching import custom_vmap
 
-from fcgym.jax.env import State, either
+from fcgym.jax.env import State, either, explicit_mesh
 
 _ENDS = ("rewards", "terminated", "truncated", "end_reason")
 _GAMES_A_DEAL = 64
@@ -45,10 +45,14 @@ def auto_reset(
 
 
 def _can_spare(init: Init, key: Array) -> bool:
-    """An accelerator would wait at each turn of the loop, and a rule of vmap sees no closure."""
-    if jax.default_backend() != "cpu":
+    """An accelerator would wait at each turn of the loop, and so would the devices of a mesh.
+
+    A rule of vmap sees neither a closure nor an axis's name, and the use of one is an effect.
+    """
+    if jax.default_backend() != "cpu" or explicit_mesh(key) is not None:
         return False
-    return not any(isinstance(value, jax.core.Tracer) for value in jax.make_jaxpr(init)(key).consts)
+    traced = jax.make_jaxpr(init)(key)
+    return not traced.effects and not any(isinstance(c, jax.core.Tracer) for c in traced.consts)
 
 
 def _sparing(redeal: Redeal) -> Redeal:
@@ -69,7 +73,10 @@ def _sparing(redeal: Redeal) -> Redeal:
         states = jax.tree.map(lambda new, old: new.reshape(old.shape), for_many(*joined), states)
         return states, jax.tree.map(lambda _: True, states)
 
-    return for_one
+    # Such a rule cannot be differentiated in reverse, so the plain function is.
+    sparing = jax.custom_jvp(lambda state, key: for_one(state, key))
+    sparing.defjvp(lambda primals, tangents: jax.jvp(redeal, primals, tangents))
+    return sparing
 
 
 def _broadcast(size: int, is_batched: Any, arguments: Any) -> Any:

@@ -96,11 +96,10 @@ def test_orbax_saves_a_state_and_a_state_can_be_donated(task):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not hasattr(jax, "shard_map"), reason="needs jax.shard_map")
-def test_a_scan_runs_under_shard_map_on_several_devices():
+def test_a_scan_runs_under_shard_map_and_under_explicit_axes_on_several_devices():
     program = """
 import jax, numpy as np
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from fcgym.jax import FreeCell, auto_reset
 
 env = FreeCell("FreeCell-Mini-v0", max_episode_steps=8)
@@ -117,6 +116,9 @@ mesh = Mesh(np.array(jax.devices()), ("games",))
 sharded = jax.jit(jax.shard_map(jax.vmap(play), mesh=mesh, in_specs=spread, out_specs=spread))(keys)
 assert len(sharded.devices()) == 4
 np.testing.assert_allclose(sharded, jax.jit(jax.vmap(play))(keys), rtol=1e-6)
+
+explicit = jax.device_put(keys, NamedSharding(jax.make_mesh((4,), ("games",)), spread))
+np.testing.assert_allclose(jax.jit(jax.vmap(play))(explicit), sharded, rtol=1e-6)
 """
     devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
     subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | devices)
@@ -183,3 +185,22 @@ def test_repeats_by_way_of_take_backs_are_masked_as_in_the_kernels():
         n_taken_back += at_home[np.arange(len(games)), actions][live].sum()
     assert n_taken_back > 500
     assert (np.asarray(state.end_reason) == EndReason.ONLY_REPEATS).any()
+
+
+def test_auto_reset_lets_a_gradient_through_a_reward_and_an_init_see_its_axis():
+    env = FreeCell(observation="compact", max_episode_steps=1)
+    keys = jax.random.split(KEYS[0], 8)
+    states = jax.jit(jax.vmap(env.init))(keys)
+    actions = states.legal_action_mask.argmax(axis=1)
+
+    def total(bonus):
+        def step(state, action):
+            after = env.step(state, action)
+            return after.replace(rewards=after.rewards + bonus)
+
+        return jax.vmap(auto_reset(step, env.init))(states, actions, keys).rewards.sum()
+
+    assert jax.jit(jax.grad(total))(0.5) == 8
+    by_place = auto_reset(env.step, lambda key: env.from_deal(jax.lax.axis_index("games") + 1))
+    dealt = jax.jit(jax.vmap(by_place, axis_name="games"))(states, actions, keys)
+    assert dealt.deal.tolist() == list(range(1, 9))
