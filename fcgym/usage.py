@@ -29,6 +29,16 @@ _counting: contextvars.ContextVar[tuple[Usage, ...]] = contextvars.ContextVar("u
 counters = _counting.get
 
 
+@contextlib.contextmanager
+def uncounted() -> Iterator[None]:
+    """For our own checks and validations, which are no part of anyone's training or play."""
+    token = _counting.set(())
+    try:
+        yield
+    finally:
+        _counting.reset(token)
+
+
 def count_moves(n_moves: int) -> None:
     for usage in counters():
         usage.moves += n_moves

@@ -45,7 +45,10 @@ WITH_CODE = [page for page in PAGES if blocks(page, "python") and page != GUIDE]
 def test_python_examples_run(page):
     """With less training and fewer deals."""
     code = re.sub(r"\.learn\([\d_]+\)", ".learn(2048)", "\n".join(blocks(page, "python")))
-    exec(re.sub("32001-3[34]000", "32001-32010", code), {"__name__": "example"})
+    code = code.replace(
+        "steps=300_000", 'steps=256, ppo={"envs": 8}, validation={"deals": "32001-32010"}'
+    )
+    exec(re.sub("62001-6[34]000", "62001-62010", code), {"__name__": "example"})
 
 
 def test_the_guide_trains_a_network_written_outside_the_package(cli):

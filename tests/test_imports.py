@@ -91,6 +91,7 @@ def test_the_agents_use_only_what_any_user_can():
     public = {f"{m}.{name}" for m in PUBLIC for name in importlib.import_module(m).__all__}
     public |= {"fcgym.env.sb3.FreeCellVecEnv", "fcgym.kernels.network"}  # that kernel is theirs
     public |= {"fcgym.evaluation.agent.CurvePoint"}  # a part of AgentRecord
+    public |= {"fcgym.usage.uncounted", "fcgym.jobs.code.module_checksum"}  # for its own checks
     for module, tree in SOURCES.items():
         # The benchmark is the harness's, and stands here only because it trains.
         if layer(module) == "fcgym_agents" and module != "fcgym_agents.benchmarking":

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fcgym import Card, Rules, kernels
-from fcgym.kernels import cards
+from fcgym.kernels import cards, jit
 from fcgym.solver.batch import best_first
 from tests import oracle
 from tests.samples import ROOT
@@ -51,3 +51,9 @@ def test_tuning_the_solver_from_a_first_guess_shortens_its_searches():
     games = tune["solutions"](tune["training_roots"](rng, 200), weights, 64)
     tune["improve"](weights, games, depth_cost=0.3, detours=3, rate=0.05)
     assert effort() < before * 0.8
+
+
+def test_the_size_of_a_tile_is_in_the_key_of_the_cache(monkeypatch):
+    here = jit._source_digest()
+    monkeypatch.setattr(jit, "TILE_COLUMNS", 48 - jit.TILE_COLUMNS)  # the other kind of processor's
+    assert jit._source_digest() != here

@@ -159,7 +159,10 @@ def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], dict[st
     # A run may replace the file at any moment, so it is read once. `safe_open` opens it twice.
     data = file.read_bytes()
     with _naming_damage(file):
-        tensors = safetensors.numpy.load(data) if as_numpy else _torch_tensors(data)
+        try:
+            tensors = safetensors.numpy.load(data) if as_numpy else _torch_tensors(data)
+        except (KeyError, TypeError):  # NumPy has no bfloat16
+            tensors = _torch_tensors(data)
     header_end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
     about = _described(json.loads(data[_LENGTH_BYTES:header_end]).get("__metadata__"), file)
     if any(about.get(name, own) != own for name, own in _checksums(tensors).items()):
@@ -176,7 +179,13 @@ def fill(network: "nn.Module", tensors: Tensors, path: Path) -> None:
 
     own = {name: torch.as_tensor(tensor) for name, tensor in as_state_dict(tensors).items()}
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
-    if shapes != {name: tensor.shape for name, tensor in own.items()}:
-        raise StorageError(f"the weights in {path} are for a network of another shape")
+    for name in shapes | own:
+        stored = tuple(own[name].shape) if name in own else "none"
+        wanted = tuple(shapes[name]) if name in shapes else "none"
+        if stored != wanted:
+            raise StorageError(
+                f"the weights in {path} are for a network of another shape: "
+                f"{name} is {stored} there, and {wanted} here"
+            )
     with torch.no_grad():
         network.load_state_dict(own)

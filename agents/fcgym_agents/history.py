@@ -97,9 +97,9 @@ def record_of(about: dict[str, Any], plays_by: str) -> AgentRecord:
     env = config["env"]
     # Those keys change how fast a run is, and not what it learns.
     method = config | {"seed": None, "threads": None, "device": None}
-    recipe = json.dumps(
-        [plays_by, method, about["sources"], about["spent"]["teacher"]], sort_keys=True
-    )
+    recipe = [plays_by, method, about["sources"], about["spent"]["teacher"]]
+    recipe += [f"{name} {value:.6g}" for name, value in about["parts"].items() if value is not None]
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:12]
     training = Training(
         algorithm=config["algorithm"],
         env_id=env["id"],
@@ -109,13 +109,14 @@ def record_of(about: dict[str, Any], plays_by: str) -> AgentRecord:
         deals=_deals(about),
         finished=bool(curve) and curve[-1]["steps"] >= config["steps"],
         from_weights=bool(config["start_from"]),
+        validation_deals=config["validation"]["deals"],
         **_spent(about),
     )
     _, whole_curve, is_whole = history_of(about)
     used = as_earlier(about)["curve"]
     return AgentRecord(
         checksum=about["sha256"],
-        recipe=hashlib.sha256(recipe.encode()).hexdigest()[:12],
+        recipe=None if None in about["parts"].values() else digest,
         seed=config["seed"],
         training=training,
         training_steps=used[-1]["steps"] if used else 0,

@@ -1,6 +1,8 @@
 """From what a user types after --agent, or from a live network or model, to an agent."""
 
 import contextlib
+import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ OURS = "fcgym:"
 _SHIPPED_WEIGHTS = ("policy", "search", "raw")
 _BASELINES = {"random": RandomAgent, "heuristic": HeuristicAgent, "solver": SolverAgent}
 _WAYS_TO_PLAY = ("search", "sample")
+_ZIP = re.compile(r"(.*\.zip)(?:\+(.+))?")
 
 
 def load_agent(name: Any, **options: Any) -> Any:
@@ -31,7 +34,9 @@ def load_agent(name: Any, **options: Any) -> Any:
         **options: for `openai:MODEL`, the fields of its requests, `timeout` in seconds, and
             `tools=True`. For an `nn.Module`: `observation` ("cards"), `mask_repeats` (True),
             `take_back` (False), and `plays_by` ("policy", "sample" or "search"). For a
-            Stable-Baselines3 model the same, which by default are what it was trained by.
+            Stable-Baselines3 model the same, which by default are what it was trained by. For a
+            stored network, `device` ("cpu"). A zip's `VecNormalize` statistics follow its name,
+            as in "model.zip+statistics.pkl".
 
     Raises:
         ValueError: if there is no such agent, its file is damaged, or a run has a built-in's name.
@@ -45,10 +50,11 @@ def load_agent(name: Any, **options: Any) -> Any:
     name = as_name(name)
     if name.startswith(chat.PREFIX):
         return chat.ChatAgent(name.removeprefix(chat.PREFIX), **options)
+    device = options.pop("device", "cpu")
     if options:
         raise TypeError(f"the agent {name!r} takes no options, not even {next(iter(options))!r}")
 
-    agent = _named_agent(name)
+    agent = _named_agent(name, str(device))
     if not _is_agent(agent):
         raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
     return agent
@@ -83,19 +89,19 @@ def weights_at(name: str) -> Path:
     return SHIPPED / f"{built_in}.safetensors" if built_in in _SHIPPED_WEIGHTS else Path(name)
 
 
-def _named_agent(name: str) -> Any:
+def _named_agent(name: str, device: str) -> Any:
     plays_by, path = _split(name)
     built_in = _built_in(path)
     if built_in in _BASELINES and plays_by is None:
         checkpoints.note_teacher(built_in)
         return _BASELINES[built_in]()
     if built_in == "search" and plays_by != "sample":
-        agent = _learned(path, "search", name)
+        agent = _learned(path, "search", name, device)
         assert isinstance(agent, SearchAgent)
-        agent.take_advice(_learned(f"{OURS}policy", None, "policy"))
+        agent.take_advice(_learned(f"{OURS}policy", None, "policy", device))
         return agent
-    if built_in in _SHIPPED_WEIGHTS or Path(path).exists():
-        return _learned(path, plays_by, name)
+    if built_in in _SHIPPED_WEIGHTS or is_path(path):
+        return _learned(path, plays_by, name, device)
     if not plugins.NAME.fullmatch(name) or plays_by == "search":
         raise ValueError(
             f"unknown agent {name!r}: it is not random, heuristic, policy, search, raw or solver, "
@@ -110,6 +116,13 @@ def _named_agent(name: str) -> Any:
 def _split(name: str) -> tuple[str | None, str]:
     prefix, colon, path = name.partition(":")
     return (prefix, path) if colon and prefix in _WAYS_TO_PLAY else (None, name)
+
+
+def is_path(name: str) -> bool:
+    """Whether it names a stored agent that is there."""
+    _, path = _split(name)
+    zipped = _ZIP.fullmatch(path)
+    return os.path.exists(zipped[1] if zipped else path)  # noqa: PTH110 (Path raises on long names)
 
 
 def network_at_hand(record: AgentRecord) -> Learned | None:
@@ -129,13 +142,13 @@ def _is_agent(found: object) -> bool:
     return isinstance(found, Agent | Planner) and not isinstance(found, type)
 
 
-def _learned(name: str, plays_by: str | None, source: str) -> Learned:
+def _learned(name: str, plays_by: str | None, source: str, device: str) -> Learned:
     try:
-        if name.endswith(".zip") and plays_by != "search":
+        if (zipped := _ZIP.fullmatch(name)) and plays_by != "search":
             from fcgym_agents.agents.sb3 import zipped_agent
 
-            return zipped_agent(Path(name), plays_by or "policy", source)
-        return stored_agent(weights_at(name), plays_by, source, _built_in(name) is not None)
+            return zipped_agent(Path(zipped[1]), zipped[2], plays_by or "policy", source, device)
+        return stored_agent(weights_at(name), plays_by, source, _built_in(name) is not None, device)
     except ModuleNotFoundError as error:
         error.add_note(f'the agent {name!r} needs: pip install ".[train]", in a clone of fcgym')
         raise

@@ -1,5 +1,6 @@
 """The way up from the tensors and zips of earlier releases. fcgym.jobs has the descriptions'."""
 
+from collections.abc import Mapping
 from typing import Any
 
 
@@ -12,7 +13,7 @@ def pickled_shape(stored: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def rules_in_zip(stored: dict[str, Any]) -> dict[str, bool]:
+def rules_in_zip(stored: Mapping[str, Any]) -> dict[str, bool]:
     """Before a model knew its rules, its user gave it an attribute, which was saved with it."""
     return {"mask_repeats": stored["mask_repeats"]} if "mask_repeats" in stored else {}
 

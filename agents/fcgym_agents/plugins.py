@@ -6,7 +6,6 @@ the standard library, and nothing is called unless it is of the expected kind.
 
 import contextlib
 import functools
-import hashlib
 import importlib
 import importlib.machinery
 import inspect
@@ -19,6 +18,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import gymnasium as gym
+
+from fcgym.jobs.code import module_checksum
 
 NAME = re.compile(r"([\w.]+):([\w.<>]+)")
 
@@ -143,12 +144,11 @@ def source_checksums(names: Iterable[str], run: Path | None = None) -> dict[str,
     """For the module of each of these parts, if it is a file. What it imports is not covered."""
     checksums = {}
     for name in names:
-        with contextlib.suppress(ValueError, TypeError, OSError):
+        with contextlib.suppress(ValueError):
             found = _part("", name, run, "", lambda found: found is not None)
             module = name.partition(":")[0]
-            source = sys.modules.get(module) or inspect.getmodule(found)
-            data = Path(inspect.getfile(source or found)).read_bytes()
-            checksums[module] = hashlib.sha256(b"\n".join(data.splitlines())).hexdigest()
+            if checksum := module_checksum(sys.modules.get(module) or inspect.getmodule(found)):
+                checksums[module] = checksum
     return checksums
 
 

@@ -7,12 +7,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fcgym import GameBatch
 from fcgym.jobs import StorageError
+from fcgym.usage import uncounted
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents.learned import CompiledModel, Learned, Model
 from fcgym_agents.agents.policy import PolicyAgent
 from fcgym_agents.agents.search import SearchAgent
+from fcgym_agents.behaviour import Outputs, are_alike, fixed_positions, outputs_of
 from fcgym_agents.history import history_of, record_of
 from fcgym_agents.networks.compiled import CompiledNetwork
 from fcgym_agents.networks.settings import shape_of
@@ -50,20 +54,13 @@ def agent_of(
     if config["network"]["kind"] == "mlp":
         if plays_by == "search":
             raise ValueError("search cannot use an MlpPolicy")
-        from fcgym_agents.agents.sb3 import SB3Model
+        from fcgym_agents.agents.sb3_model import SB3Model
 
         model = SB3Model(model.module())
     take_back = env["take_back"] or (plays_by == "search" and taught)
     agent = learned_agent(model, observation, env["mask_repeats"], take_back, plays_by, taught)
     agent.supermoves = env["supermoves"]
     return agent
-
-
-def stored_network(path: Path) -> tuple["nn.Module", Any]:
-    """The network and its observation."""
-    tensors, about = checkpoints.load(path)
-    observation = plugins.observation(about["config"]["env"]["observation"], _folder_of(path))
-    return _built(tensors, about, observation, path), observation
 
 
 def _folder_of(path: Path) -> Path:
@@ -73,13 +70,12 @@ def _folder_of(path: Path) -> Path:
 def _built(
     tensors: checkpoints.Tensors, about: Mapping[str, Any], observation: Any, path: Path
 ) -> "nn.Module":
-    import torch
-
     from fcgym_agents.networks.building import build_network
     from fcgym_agents.networks.scorer import MoveScorer
+    from fcgym_agents.streams import Turns
 
     space = GameBatch(0, observation=observation).observation_space
-    with torch.random.fork_rng([]):  # loading an agent leaves the caller's stream as it was
+    with Turns():  # its first weights are random
         network = build_network(about["config"]["network"], space, _folder_of(path))
     if isinstance(network, MoveScorer):
         network.value_reads_moves = about["value_reads_moves"]
@@ -87,28 +83,53 @@ def _built(
     return network.eval()
 
 
-def stored_agent(path: Path, plays_by: str | None, source: str, is_shipped: bool) -> Learned:
+def stored_agent(
+    path: Path,
+    plays_by: str | None = None,
+    source: str | None = None,
+    is_shipped: bool = False,
+    device: str = "cpu",
+) -> Learned:
     """By default it samples if it was validated so, and else plays its likeliest move."""
     about = checkpoints.description(path)
-    is_graph = about["config"]["network"]["kind"] == "graph"
-    is_compiled = is_graph and not about["state"]
-    tensors, about = checkpoints.load(path, as_numpy=is_compiled)
+    is_plain = about["config"]["network"]["kind"] == "graph" and not about["state"]
+    tensors, about = checkpoints.load(path, as_numpy=is_plain and device == "cpu")
     config = about["config"]
     observation = plugins.observation(config["env"]["observation"], _folder_of(path))
     model: Model
-    if is_compiled:
+    if all(isinstance(tensor, np.ndarray) for tensor in tensors.values()):
         model = _compiled_model(tensors, about, observation, path)
     else:
-        model = Model(_built(tensors, about, observation, path))
+        from fcgym_agents.networks.protocol import device_named
+
+        model = Model(_built(tensors, about, observation, path).to(device_named(device)))
     if plays_by is None:
         plays_by = "sample" if config["validation"]["agent"] == "sample" else "policy"
 
     agent = agent_of(config, model, observation, about["learns_distances"], plays_by)
+    check_outputs(agent, about, path)
     about = _with_latest_progress(about, path)
     origin = dataclasses.replace(record_of(about, plays_by), source=source, is_shipped=is_shipped)
     agent.describe(origin)
     agent.history = history_of(about)
     return agent
+
+
+def fixed_outputs(agent: Learned, config: Mapping[str, Any]) -> Outputs:
+    games = fixed_positions(config["env"])
+    with uncounted():
+        return outputs_of(agent.outputs_for(games), games.masks()) if len(games) else {}
+
+
+def check_outputs(agent: Learned, about: Mapping[str, Any], path: Path) -> None:
+    """Weights hold their network's outputs on a few positions, where it gave the same twice."""
+    stored, config = about["outputs"], about["config"]
+    if stored and not are_alike(stored, fixed_outputs(agent, config)):
+        raise StorageError(
+            f"the network of {path} no longer computes what it did when it was saved: "
+            f"{config['network']['kind']} or its observation {config['env']['observation']} has "
+            "been edited or redefined, or had a hook then. Put that code back as it was"
+        )
 
 
 def _compiled_model(
@@ -119,8 +140,8 @@ def _compiled_model(
         compiled = CompiledNetwork(
             checkpoints.as_state_dict(arrays), shape, about["value_reads_moves"]
         )
-    except (ValueError, KeyError):
-        raise StorageError(f"the weights in {path} are for a network of another shape") from None
+    except (ValueError, KeyError) as error:
+        raise StorageError(f"{path} is for a network of another shape: {error}") from None
     build = functools.partial(_built, arrays, about, observation, path)
     return CompiledModel(compiled, checkpoints.checksum(checkpoints.only_network(arrays)), build)
 

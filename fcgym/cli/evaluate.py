@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 from typing import Annotated, Any
 
 import typer
@@ -31,7 +30,7 @@ _ONLY_FOR_GAMES = (
 def evaluate(
     context: typer.Context,
     agent: Annotated[list[str], typer.Option(help=f"{options.AGENT_HELP} {_NAMING}")],
-    deals: Annotated[str, typer.Option(help=options.DEALS_HELP)] = "32001-34000",
+    deals: Annotated[str, typer.Option(help=options.DEALS_HELP)] = "62001-64000",
     env: options.Env = ENV_ID,
     puzzles: Annotated[
         str | None, typer.Option(metavar="FILE", help="Give text agents these puzzles, not games.")
@@ -43,6 +42,7 @@ def evaluate(
     ranks: options.Ranks = None,
     supermoves: Annotated[bool, typer.Option(help="Whether a run may move at once.")] = True,
     max_nodes: options.AgentNodes = DEFAULT_AGENT_NODES,
+    device: Annotated[str, typer.Option(help="For stored networks, such as cuda.")] = "cpu",
     retries: Annotated[
         int, typer.Option(help="How often a text agent is asked again for a legal move.")
     ] = DEFAULT_RETRIES,
@@ -90,22 +90,24 @@ def evaluate(
     traceback: options.Traceback = False,
 ) -> None:
     """Compare agents with the exact solver on the same deals, or language models on puzzles."""
+    from fcgym_agents.loading import is_path
+
     options.check_resumable(out, resume)
     output = reporting.Reporting(out, report, export, details)
-    sources, seeds = name_agents(agent, _is_path)
+    sources, seeds = name_agents(agent, is_path)
     given = {"temperature": temperature, "max_tokens": max_tokens, "timeout": timeout}
     fields = _request_fields(given | {"tools": tools or None}, request or [])
     if puzzles is not None:
         _refuse_flags_for_games(context)
         job = JobOptions(out, resume, workers, ray)
         output.show(
-            _on_puzzles(_loaded(sources, fields), seeds, puzzles, samples, job, concurrency)
+            _on_puzzles(_loaded(sources, fields, device), seeds, puzzles, samples, job, concurrency)
         )
         return
     if samples != 1:
         raise ValueError("--samples goes with --puzzles")
     listed = options.read_deals(deals)
-    agents = _loaded(sources, fields)
+    agents = _loaded(sources, fields, device)
     with showing_progress("deals", len(listed)) as reporter:
         progress = _Progress(reporter)
         result = evaluation.evaluate(
@@ -138,7 +140,7 @@ def evaluate(
     output.show(result)
 
 
-def _loaded(sources: dict[str, str], fields: dict[str, Any]) -> dict[str, Any]:
+def _loaded(sources: dict[str, str], fields: dict[str, Any], device: str) -> dict[str, Any]:
     from fcgym_agents import load_agent
     from fcgym_agents.agents.chat import PREFIX
 
@@ -146,7 +148,7 @@ def _loaded(sources: dict[str, str], fields: dict[str, Any]) -> dict[str, Any]:
         flags = "--temperature, --max-tokens, --timeout, --tools and --request"
         raise ValueError(f"{flags} are for an {PREFIX} agent")
     return {
-        name: load_agent(source, **fields if source.startswith(PREFIX) else {})
+        name: load_agent(source, **fields if source.startswith(PREFIX) else {"device": device})
         for name, source in sources.items()
     }
 
@@ -203,7 +205,3 @@ def _request_fields(given: dict[str, Any], others: list[str]) -> dict[str, Any]:
                 raise ValueError(f"--request {key}: its value is not valid JSON") from None
             fields[key] = value  # a word needs no quotes
     return fields
-
-
-def _is_path(source: str) -> bool:
-    return os.path.exists(source.removeprefix("search:").removeprefix("sample:"))  # noqa: PTH110

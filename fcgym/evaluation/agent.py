@@ -105,6 +105,8 @@ class Training:
     """The checksum of a network that it learned from."""
     solver: bool | None = None
     """Whether the solver was asked while it learned."""
+    validation_deals: str | None = None
+    """Those that chose its best weights."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -35,6 +35,8 @@ class JobFile(msgspec.Struct):
     """For each, how many items were done when a later one took over."""
     earlier_releases: dict[str, int] = {}
     """The same for releases, which the migrations fill in."""
+    code: dict[str, str | None] = {}
+    """Checksums of the users' modules that did the latest items."""
 
 
 class Journal:
@@ -45,6 +47,8 @@ class Journal:
         self.totals: Counter[str] = Counter()
         self.earlier_solvers: dict[str, int] = {}
         self.earlier_releases: dict[str, int] = {}
+        self.edited: list[str] = []
+        """The names in `code` whose checksums were others when the job stopped."""
 
     def add(self, n_items: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
         self.n_done += n_items
@@ -55,13 +59,11 @@ class Journal:
 
 
 class _StoredJournal(Journal):
-    def __init__(
-        self, folder: Path, name: str | None, settings: Mapping[str, Any], resuming: bool
-    ) -> None:
+    def __init__(self, folder: Path, name: str | None, job: JobFile, resuming: bool) -> None:
         super().__init__()
         self._folder = folder
         self._path = folder / name if name else None
-        self._job = JobFile(_abridged(settings))
+        self._job = job
         if resuming:
             self._take_up(read_job(folder))
         else:
@@ -83,7 +85,9 @@ class _StoredJournal(Journal):
         check_same(self._folder, stored | {"solver_version": solver}, settings)
         if stored_solver != solver and job.n_done:
             job.earlier_solvers[str(stored_solver)] = job.n_done
-        self._job = msgspec.structs.replace(job, settings=settings)
+        code = self._job.code
+        self.edited = [name for name in code if job.code.get(name, code[name]) != code[name]]
+        self._job = msgspec.structs.replace(job, settings=settings, code=code)
         self.earlier_solvers = job.earlier_solvers
         self.earlier_releases = job.earlier_releases
         super().add(job.n_done, (), job.totals)
@@ -107,7 +111,11 @@ class _StoredJournal(Journal):
 
 @contextmanager
 def open_journal(
-    folder: Path | None, name: str | None, settings: Mapping[str, Any], resume: bool
+    folder: Path | None,
+    name: str | None,
+    settings: Mapping[str, Any],
+    resume: bool,
+    code: Mapping[str, str | None] | None = None,
 ) -> Iterator[Journal]:
     if folder is None:
         if resume:
@@ -115,7 +123,9 @@ def open_journal(
         yield Journal()
         return
     with lock_folder(folder, JOB, resume) as resuming:
-        journal = _StoredJournal(folder, name, settings, resuming)
+        journal = _StoredJournal(
+            folder, name, JobFile(_abridged(settings), code=dict(code or {})), resuming
+        )
         try:
             yield journal
         except Exception as error:

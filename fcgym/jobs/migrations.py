@@ -217,7 +217,12 @@ def _weights_2_to_3(about: Content) -> None:
         earlier["deals"] = "train"
 
 
+def _run_3_to_4(run: Content) -> None:
+    run["parts"] = {}
+
+
 def _weights_3_to_4(about: Content) -> None:
+    about.update(parts={}, outputs=None)
     if about.pop("knows_teachers"):
         about["teachers"] = (about["spent"]["teacher"] or "").split(",")
     if about.get("layout") is None:
@@ -287,6 +292,6 @@ MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
     "sweep": (_sweep_1_to_2,),
     "arrays": (_only_sealed, _arrays_2_to_3),
     "dataset": (),
-    "run": (_run_1_to_2, _run_2_to_3),
+    "run": (_run_1_to_2, _run_2_to_3, _run_3_to_4),
     "weights": (_weights_1_to_2, _weights_2_to_3, _weights_3_to_4),
 }

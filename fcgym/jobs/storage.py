@@ -96,9 +96,8 @@ def refuse_overwriting(path: Path) -> None:
 
 
 def refuse_used_folder(folder: Path | None) -> None:
-    """For a command that cannot resume."""
-    if folder is not None and has_content(folder):
-        raise StorageError(f"{folder} is not empty; use another folder")
+    if folder is not None and (names := _content_of(folder)):
+        raise StorageError(f"{folder} is not empty: it has {names}. Use another folder")
 
 
 def check_same(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
@@ -163,12 +162,13 @@ def _check_unused(folder: Path, marker: str, resume: bool) -> bool:
     begun = (folder / marker).exists()
     if begun and not resume:
         raise StorageError(f"{folder} holds earlier results; use --resume, or another folder")
-    if not begun and has_content(folder):
-        raise StorageError(f"{folder} is not empty, and has no {marker}; use another folder")
+    if not begun:
+        refuse_used_folder(folder)
     return begun
 
 
-def has_content(folder: Path) -> bool:
-    """Locks and unfinished files are none."""
+def _content_of(folder: Path) -> str:
+    """Its first few names. Hidden files, such as locks and what Jupyter leaves, are no content."""
     paths = folder.iterdir() if folder.is_dir() else ()
-    return any(not p.name.startswith((_LOCK, _LEASE)) and p.suffix != _UNFINISHED for p in paths)
+    names = sorted(p.name for p in paths if p.name[0] != "." and p.suffix != _UNFINISHED)
+    return ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3:,} more" if names[3:] else "")

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import multiprocessing
 import os
 import pickle
 import signal
@@ -68,18 +69,37 @@ def on_processes(
     """For work that runs in Python. Each process gets its own copy of `work`."""
     import loky  # slow to import
 
+    if multiprocessing.current_process().daemon:
+        raise ValueError("a worker of a multiprocessing.Pool may have no workers: use workers=1")
     shipped = pickled(work)
     lifeline, held_end = loky.backend.get_context().Pipe(duplex=False)
     pool = loky.ProcessPoolExecutor(
         workers, initializer=_start_process, initargs=(lifeline,), env=_ENVIRONMENT
     )
     try:
-        yield in_order(lambda s: pool.submit(_work_on, shipped, s).result, shards, lambda: workers)
+        with exiting_on_sigterm():
+            yield in_order(
+                lambda s: pool.submit(_work_on, shipped, s).result, shards, lambda: workers
+            )
     except BrokenExecutor:
-        raise WorkerError("a worker process died") from None
+        raise WorkerError("a worker process died, by a crash or for lack of memory") from None
     finally:
         pool.shutdown(kill_workers=True)
         held_end.close()
+
+
+@contextmanager
+def exiting_on_sigterm() -> Iterator[None]:
+    """By an exception, so that workers are ended in order. A handler of the caller's stays."""
+    is_main = threading.current_thread() is threading.main_thread()
+    takes_over = is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    if takes_over:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        if takes_over:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _start_process(lifeline: Any) -> None:

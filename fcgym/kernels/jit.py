@@ -25,21 +25,22 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Kernels never allocate, so they can do without numba's reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+_HAS_AVX512 = "+avx512f" in (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
+_LANES = 16 if _HAS_AVX512 else 8
+TILE_ROWS = 8 if _HAS_AVX512 else 6
+TILE_COLUMNS = 2 * _LANES
+"""The part of a matrix product whose sums fit in the processor's registers."""
+
 
 def _source_digest() -> str:
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    """With all that a kernel takes from the host, since a cache may move to another processor."""
+    digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK} {TILE_ROWS} {TILE_COLUMNS}".encode())
     for path in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
 
 _DIGEST = _source_digest()
-
-_HAS_AVX512 = "+avx512f" in (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
-_LANES = 16 if _HAS_AVX512 else 8
-TILE_ROWS = 8 if _HAS_AVX512 else 6
-TILE_COLUMNS = 2 * _LANES
-"""The part of a matrix product whose sums fit in the processor's registers."""
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]

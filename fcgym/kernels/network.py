@@ -306,9 +306,8 @@ def forward(
     logits: Array,
     log_probs: Array,
     estimates: Array,
-    summaries: Array,
 ) -> bool:
-    """Fill the last four. Return False, at once, for an observation that is none of the env's."""
+    """Fill the last three. Return False, at once, for an observation that is none of the env's."""
     numbers = memory.numbers
     for game in range(len(observations)):
         if not _find_supports(weights, observations[game], numbers[_BENEATH]):
@@ -325,5 +324,4 @@ def forward(
         _score(weights, memory, n_moves, logits[game], log_probs[game])
         _judge(weights, memory, n_moves, log_probs[game])
         _copy(estimates[game], memory.second[0])
-        _copy(summaries[game], memory.summary[0])
     return True

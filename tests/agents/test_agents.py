@@ -76,7 +76,7 @@ def test_the_policy_helps_search_only_with_the_deals_that_it_does_not_win_at_onc
     for game, early in zip(games, first, strict=True):
         assert not early.won or (game.moves, game.nodes) == (early.moves, early.nodes)
     assert sum(game.won for game in games) > sum(game.won for game in first) > 0
-    assert agent.about["adviser"] == load_agent("policy").about["checksum"]
+    assert agent.record.adviser == load_agent("policy").record.checksum
 
 
 def test_search_with_a_network_that_learned_no_distance_builds_on_its_policy():

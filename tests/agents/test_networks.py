@@ -110,15 +110,12 @@ def test_the_kernel_gives_what_torch_gives(observation, shape):
     for weights in network.parameters():
         weights.data += 0.05 * torch.randn_like(weights)
     expected, kernel = infer(network, observations, masks), compiled(network)
-    prediction, logits, summaries = kernel.forward(observations, masks)
+    prediction, logits = kernel.forward(observations, masks)
     close = functools.partial(np.testing.assert_allclose, atol=2e-4, rtol=1e-4)
     close(prediction.probabilities(), expected.probabilities())
     close(prediction.values, expected.values)
     close(prediction.distances, expected.distances)
     close(logits[masks], expected.logits[masks])
-    assert kernel.heads(summaries).keys() == expected.heads.keys() == shape.get("heads", {}).keys()
-    for name, head in kernel.heads(summaries).items():
-        close(head, expected.heads[name])
 
 
 @pytest.mark.parametrize("name", ["policy", "search", "raw"])

@@ -1,11 +1,14 @@
+import random
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3 import DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from fcgym import GameBatch
 from fcgym.env.sb3 import FreeCellVecEnv
@@ -41,16 +44,20 @@ def test_a_zip_of_normalised_observations_needs_its_statistics_and_uses_them():
     envs = VecNormalize(FreeCellVecEnv(4))
     model = MaskablePPO("MlpPolicy", envs, **BRIEF).learn(128)
     model.save("model.zip")
-    with pytest.raises(ValueError, match=r"normalised .* VecNormalize.save\('model.pkl'\)"):
-        load_agent("model.zip")
     envs.save("model.pkl")
+    with pytest.raises(ValueError, match=r"normalised .* model.zip\+statistics.pkl"):
+        load_agent("model.zip")
     games = GameBatch.from_deals(range(1, 30))
     seen, masks = games.observe(), games.masks()
     right, raw = (
         model.predict(each, action_masks=masks, deterministic=True)[0]
         for each in (envs.normalize_obs(seen), seen)
     )
-    assert load_agent("model.zip").act(seen, masks).tolist() == right.tolist() != raw.tolist()
+    assert (
+        load_agent("model.zip+model.pkl").act(seen, masks).tolist()
+        == right.tolist()
+        != raw.tolist()
+    )
 
 
 def test_normalised_rewards_alone_need_no_statistics():
@@ -79,22 +86,50 @@ def test_card_policy_trains_under_vec_normalize_and_says_what_that_costs():
         assert model.learn(128).num_timesteps == 128
 
 
-@pytest.mark.parametrize(
-    ("zipped", "statistics"),
-    [("model", "model"), ("model", "vecnormalize"), ("rl_64_steps", "rl_vecnormalize_64_steps")],
-)
-def test_a_model_that_was_loaded_and_saved_again_keeps_its_normalisation(zipped, statistics):
+def test_a_model_that_was_saved_again_needs_its_statistics_and_none_are_taken_unasked(cli):
     envs = VecNormalize(FreeCellVecEnv(4))
-    model = MaskablePPO("MlpPolicy", envs, **BRIEF).learn(128)
-    model.save("first.zip")
-    MaskablePPO.load("first.zip", envs).save(f"{zipped}.zip")
-    envs.save(f"{statistics}.pkl")
-    games = GameBatch.from_deals(range(1, 30))
-    seen, masks = games.observe(), games.masks()
-    right = model.predict(envs.normalize_obs(seen), action_masks=masks, deterministic=True)[0]
-    with pytest.warns(UserWarning, match=f"normalised by {statistics}.pkl"):
-        agent = load_agent(f"{zipped}.zip")
-    assert agent.act(seen, masks).tolist() == right.tolist()
+    MaskablePPO("MlpPolicy", envs, **BRIEF).learn(128).save("first.zip")
+    MaskablePPO.load("first.zip", envs).save("model.zip")
+    Path("vecnormalize.pkl").write_bytes(b"cbuiltins\nopen\n(S'ran'\nS'w'\ntR.")
+    with pytest.raises(ValueError, match="normalised"):
+        load_agent("model.zip")
+    assert not Path("ran").exists()
+    envs.save("own.pkl")
+    assert cli("evaluate", "--agent", "a=model.zip+own.pkl", "--deals", 1, "--no-explain")[0] == 0
+
+
+@pytest.mark.parametrize("algorithm", [MaskablePPO, PPO, A2C, DQN])
+def test_the_record_has_only_what_a_model_proves(algorithm):
+    def records():
+        model.save("model.zip")
+        return load_agent(model).record, load_agent("model.zip").record
+
+    settings = {"buffer_size": 64} if algorithm is DQN else {"n_steps": 32}
+    envs = FreeCellVecEnv(2, observation="compact", deals="1000001-1000009")
+    model = algorithm("MlpPolicy", envs, **settings).learn(64)
+    for record in records():
+        training = record.training
+        assert (training.algorithm, training.steps) == (algorithm.__name__, 64)
+        assert (training.deals, record.knows_its_rules) == ("1000001-1000009", True)
+    model.set_env(FreeCellVecEnv(2, observation="compact", deals="1-8"))
+    for resets, steps in ((False, 128), (True, None)):
+        model.learn(64, reset_num_timesteps=resets)
+        for record in records():
+            assert (record.training.steps, record.training.deals) == (steps, None)
+            assert not record.knows_its_rules
+
+
+def test_loading_a_zip_leaves_the_callers_streams():
+    MaskablePPO("MlpPolicy", FreeCellVecEnv(2), **BRIEF).save("model.zip")
+    random.seed(1), torch.manual_seed(1)
+    before = random.getstate(), torch.get_rng_state().tolist()
+    load_agent("model.zip")
+    assert (random.getstate(), torch.get_rng_state().tolist()) == before
+
+
+def test_our_networks_name_the_shape_of_stacked_frames():
+    with pytest.raises(ValueError, match=r"not the shape \(52, 64\)"):
+        MaskablePPO(CardPolicy, VecFrameStack(FreeCellVecEnv(4), 2))
 
 
 def own_greedy_games(model, deals, **rules):

@@ -84,11 +84,12 @@ def test_a_deal_decides_the_game_of_random():
 @pytest.mark.parametrize(
     ("terms", "remarks"),
     [
-        ({"deals": 32001, "ranks": 9}, []),
+        ({"deals": 62001, "ranks": 9}, []),
+        ({"deals": 32001, "ranks": 9}, ["scored on deals that chose its weights"]),
         ({"deals": 1_000_001, "ranks": 9}, ["scored on its training deals"]),
-        ({"deals": 32001, "env": "FreeCell-Mini-v0"}, ["trained on FreeCell-v0 with 9 ranks"]),
+        ({"deals": 62001, "env": "FreeCell-Mini-v0"}, ["trained on FreeCell-v0 with 9 ranks"]),
         (
-            {"deals": 32001, "env": "FreeCell-Raw-v0"},
+            {"deals": 62001, "env": "FreeCell-Raw-v0"},
             ["trained on FreeCell-v0 with 9 ranks", "reads cards, not raw: no result on this task"],
         ),
     ],

@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import filelock
 import numpy as np
+import psutil
 import pytest
 
 from fcgym.jobs.cluster import for_any_device
@@ -192,3 +194,34 @@ def test_shipped_work_has_writable_arrays_and_no_device_that_is_not_there():
     assert arrived["array"].flags.writeable
     assert arrived["device"] == arrived["tensor"].device == torch.device("cpu")
     assert arrived["tensor"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("ending", ["finished", "sigterm", "dead worker"])
+def test_workers_end_with_no_noise_where_there_is_no_pgrep(ending):
+    last = 1000 if ending == "finished" else 10**6
+    job = [
+        "evaluate",
+        "--agent",
+        "random",
+        "--deals",
+        f"1-{last}",
+        "--no-explain",
+        "--workers",
+        "2",
+    ]
+    process = start(*job, "--out", "r", env=os.environ | {"PATH": ""}, stdout=subprocess.DEVNULL)
+    if ending != "finished":
+        wait_for(
+            lambda: Path("r/games.jsonl").exists() and Path("r/games.jsonl").stat().st_size, process
+        )
+        own = psutil.Process(process.pid)
+        if ending == "sigterm":
+            own.terminate()
+        else:
+            next(child for child in own.children() if "LokyProcess" in str(child.cmdline())).kill()
+    errors = [
+        line for line in process.communicate(timeout=120)[1].splitlines() if " deals" not in line
+    ]
+    assert process.returncode == {"finished": 0, "sigterm": 143, "dead worker": 1}[ending]
+    assert len(errors) == (ending == "dead worker"), errors
+    assert all("died" in line and "--resume" in line for line in errors)

@@ -1,8 +1,7 @@
 """Stable-Baselines3's models as agents: MaskablePPO, PPO, A2C and DQN."""
 
+import dataclasses
 import pickle
-import re
-import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,10 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
-from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
@@ -24,207 +20,190 @@ from fcgym.env import N_ACTIONS, OBSERVATIONS, TASKS
 from fcgym.evaluation import AgentRecord, Training
 from fcgym.jobs import StorageError
 from fcgym_agents import checkpoints, migrations
-from fcgym_agents.agents.learned import Learned, Model
-from fcgym_agents.agents.policy import PolicyAgent
-from fcgym_agents.agents.search import SearchAgent
-from fcgym_agents.layout import Array
-from fcgym_agents.networks.compiled import NotFiniteError, Prediction
-from fcgym_agents.networks.protocol import MASKED, for_playing
+from fcgym_agents.agents.learned import Learned
+from fcgym_agents.agents.sb3_model import SB3Model
+from fcgym_agents.networks.protocol import device_named
+from fcgym_agents.stored import learned_agent
+from fcgym_agents.streams import Turns
 
-_ALGORITHMS = {MaskableActorCriticPolicy: MaskablePPO, ActorCriticPolicy: PPO, DQNPolicy: DQN}
+_Facts = Mapping[str, Any]
+"""A model's attributes, which its zip keeps."""
 _RULES_IF_UNKNOWN = {"mask_repeats": True, "take_back": True, "supermoves": True, "autoplay": True}
 """Masking repeats cannot cost a greedy policy a win: after one, it would circle for ever."""
-
-
-class SB3Model(Model):
-    """Scores only the legal moves, even for a policy that was trained without masks."""
-
-    def __init__(self, policy: Any, statistics: VecNormalize | None = None) -> None:
-        super().__init__(policy)
-        self._statistics = statistics
-
-    def checksum(self) -> str:
-        tensors = self.module().state_dict()
-        if self._statistics:
-            moments: Any = self._statistics.obs_rms
-            tensors |= {"mean": torch.tensor(moments.mean), "var": torch.tensor(moments.var)}
-        return checkpoints.checksum(tensors)
-
-    def __call__(self, observations: Array, masks: Array) -> Prediction:
-        policy: Any = self.module()
-        shaped: Any = observations.reshape(len(masks), *policy.observation_space.shape)
-        if self._statistics:
-            shaped = self._statistics.normalize_obs(shaped)
-        illegal = torch.as_tensor(~masks, device=policy.device)
-        with torch.no_grad(), for_playing(policy):
-            tensor, _ = policy.obs_to_tensor(shaped)
-            if isinstance(policy, DQNPolicy):
-                values, best = policy.q_net(tensor).masked_fill(illegal, MASKED).max(dim=1)
-                logits = torch.full(masks.shape, MASKED, device=policy.device)
-                logits.scatter_(1, best[:, None], 0.0)
-            else:
-                given = (masks,) if isinstance(policy, MaskableActorCriticPolicy) else ()
-                logits = policy.get_distribution(tensor, *given).distribution.logits
-                values = policy.predict_values(tensor)[:, 0]
-        if not values.isfinite().all():
-            raise NotFiniteError("the model's outputs are not finite")
-        log_probs = logits.masked_fill(illegal, MASKED).log_softmax(dim=1)
-        return Prediction(log_probs.cpu().numpy(), values.cpu().numpy(), values.cpu().numpy())
 
 
 def live_agent(model: Any, plays_by: str = "policy", **changes: Any) -> Learned:
     if unknown := changes.keys() - {"observation", "mask_repeats", "take_back"}:
         raise TypeError(f"a Stable-Baselines3 model takes no option {min(unknown)!r}")
-    _algorithm_of(type(model.policy))
-    statistics = model.get_vec_normalize_env()
-    if statistics and not statistics.norm_obs:
-        statistics = None
-    seen = vars(model).get("_last_obs")
-    if not statistics and "observation" not in changes and seen is not None and not _is_plain(seen):
+    _check_policy(type(model.policy))
+    facts, statistics = dict(vars(model)), model.get_vec_normalize_env()
+    if model.get_env() is not None and facts["_last_obs"] is not None:
+        facts["action_space"] = model.get_env().action_space  # it keeps that of its first env
+    can_tell = model.get_env() is not None and facts["_last_obs"] is None
+    if not (statistics or can_tell or "observation" in changes) and _may_need_statistics(facts):
         raise ValueError(
             "this model was trained on changed observations: give it its VecNormalize env again, "
             "or pass your own as observation="
         )
-    # A model that was loaded keeps its first env's space, though it may have learned in another.
-    has_learned_here = model.get_env() is not None and seen is not None
-    space = model.get_env().action_space if has_learned_here else model.action_space
-    return _agent(model, _options_in(space), statistics, plays_by, None, changes)
+    origin = AgentRecord(training=_training(type(model).__name__, facts))
+    return _agent(SB3Model(model.policy, statistics), facts, origin, plays_by, changes)
 
 
-def zipped_agent(path: Path, plays_by: str, source: str) -> Learned:
+def zipped_agent(
+    path: Path, statistics_file: str | None, plays_by: str, source: str, device: str
+) -> Learned:
     """Load an SB3 file. That runs any code that is pickled in it, or in its statistics."""
     if not zipfile.is_zipfile(path):
         raise StorageError(f"{path} is damaged: it is not a zip file")
+    place = device_named(device)
     try:
-        stored = load_from_zip_file(path, device="cpu")[0] or {}
-        model = _algorithm_of(stored["policy_class"]).load(path, buffer_size=1, n_envs=1)
-        options = _options_in(model.action_space)
-        observation = _observation_of(model.observation_space, options)
+        with Turns():  # its first weights are random
+            facts, policy = _read_zip(path)
+        _observation_of(facts)
     except Exception as error:
         raise StorageError(
             f"{path} is not a MaskablePPO, PPO, A2C or DQN model for FreeCell-v0: {error}"
         ) from error
-    if not checkpoints.are_numbers(model.policy.state_dict()):
+    if not checkpoints.are_numbers(policy.state_dict()):
         raise StorageError(f"the weights in {path} are NaN: their training diverged")
-    _, statistics = _statistics(path, stored, observation)
-    agent = _agent(model, options, statistics, plays_by, source, migrations.rules_in_zip(stored))
-    checkpoints.note_teacher(agent.model.checksum())
-    return agent
+    if statistics_file is None and _may_need_statistics(facts):
+        raise StorageError(
+            f"{path} may have been trained on normalised observations. Name the statistics that "
+            f"VecNormalize.save wrote, as in {path}+statistics.pkl. If it needs none, load the "
+            "model with its env, and give that to load_agent"
+        )
+    statistics = _read_statistics(Path(statistics_file), facts) if statistics_file else None
+    model = SB3Model(policy.to(place), statistics)
+    checkpoints.note_teacher(model.checksum())
+    origin = AgentRecord(source=source, training=_training(_algorithm_in(facts), facts))
+    return _agent(model, facts, origin, plays_by, migrations.rules_in_zip(facts))
 
 
-def _algorithm_of(policy: type) -> Any:
-    algorithm = next((a for kind, a in _ALGORITHMS.items() if issubclass(policy, kind)), None)
-    if algorithm is None or "Recurrent" in policy.__name__:
+def _read_zip(path: Path) -> tuple[_Facts, Any]:
+    """Only its policy is made. The algorithm's own `load` would reseed the process."""
+    facts, weights, _ = load_from_zip_file(path, device="cpu")
+    assert facts
+    _check_policy(facts["policy_class"])
+    spaces = facts["observation_space"], facts["action_space"]
+    policy = facts["policy_class"](*spaces, lambda _: 0.0, **facts["policy_kwargs"])
+    policy.load_state_dict(weights["policy"])
+    return facts, policy
+
+
+def _check_policy(policy: type) -> None:
+    kinds = MaskableActorCriticPolicy, ActorCriticPolicy, DQNPolicy
+    if not issubclass(policy, kinds) or "Recurrent" in policy.__name__:
         raise ValueError(f"its policy is a {policy.__name__}, which fcgym cannot play")
-    return algorithm
 
 
-def _options_in(space: gym.Space[Any]) -> Mapping[str, Any]:
-    """Those of the env that a model was trained in, which its action space carries."""
-    if space != gym.spaces.Discrete(N_ACTIONS):
+def _algorithm_in(facts: _Facts) -> str | None:
+    """A zip does not name it, but has settings that only it takes."""
+    if "clip_range" in facts:
+        return (
+            "MaskablePPO" if issubclass(facts["policy_class"], MaskableActorCriticPolicy) else "PPO"
+        )
+    if "target_update_interval" in facts:
+        return "DQN"
+    return None if "cg_max_steps" in facts else "A2C"  # that one is TRPO's
+
+
+def _options_in(facts: _Facts) -> Mapping[str, Any]:
+    """Those of a model's first env, which its action space carries."""
+    if (space := facts["action_space"]) != gym.spaces.Discrete(N_ACTIONS):
         raise ValueError(f"its actions are {space}")
     return getattr(space, "fcgym_options", {})
 
 
 def _agent(
-    model: Any,
-    options: Mapping[str, Any],
-    statistics: VecNormalize | None,
-    plays_by: str,
-    source: str | None,
-    changes: Mapping[str, Any],
+    model: SB3Model, facts: _Facts, origin: AgentRecord, plays_by: str, changes: Mapping[str, Any]
 ) -> Learned:
-    if plays_by not in ("policy", "sample", "search"):
-        raise ValueError(f"plays_by must be 'policy', 'sample' or 'search', not {plays_by!r}")
-    rules = {name: options[name] for name in _RULES_IF_UNKNOWN if name in options}
-    rules |= changes
-    observation = rules.pop("observation", None) or _observation_of(
-        model.observation_space, options
-    )
-
-    made_as = SearchAgent if plays_by == "search" else PolicyAgent
-    agent = made_as(SB3Model(model.policy, statistics), observation)
-    vars(agent).update(_RULES_IF_UNKNOWN | rules, plays_by=plays_by)
-    origin = AgentRecord(
-        seed=model.seed,
-        source=source,
-        training=_training(model, options),
-        training_steps=model.num_timesteps,
-        knows_its_rules="mask_repeats" in rules,
-    )
-    agent.describe(origin)
+    options = {} if _learned_in_several_calls(facts) else _options_in(facts)
+    rules = {name: options[name] for name in _RULES_IF_UNKNOWN if name in options} | dict(changes)
+    observation = rules.pop("observation", None) or _observation_of(facts)
+    agent = learned_agent(model, observation, plays_by=plays_by)
+    vars(agent).update(_RULES_IF_UNKNOWN | rules)
+    steps = facts["num_timesteps"] if _counts_all_its_steps(facts) else None
+    own = {
+        "seed": facts["seed"],
+        "training_steps": steps,
+        "knows_its_rules": "mask_repeats" in rules,
+    }
+    agent.describe(dataclasses.replace(origin, **own))
     return agent
 
 
-def _training(model: Any, options: Mapping[str, Any]) -> Training:
+def _extra_updates(facts: _Facts) -> int:
+    """Beyond those that its steps account for. `learn` resets the steps, but not the updates."""
+    if "_n_calls" in facts:  # DQN's count of its env's steps
+        return int(facts["_n_calls"] - facts["num_timesteps"] // facts["n_envs"])
+    n_rounds = facts["num_timesteps"] // (facts["n_steps"] * facts["n_envs"])
+    return int(facts["_n_updates"] - n_rounds * facts.get("n_epochs", 1))
+
+
+def _counts_all_its_steps(facts: _Facts) -> bool:
+    """With `target_kl` a round has any number of updates, so they prove nothing."""
+    return _extra_updates(facts) <= 0 and not (facts.get("target_kl") and facts["num_timesteps"])
+
+
+def _learned_in_several_calls(facts: _Facts) -> bool:
+    """Then it may have learned in several envs."""
+    return _extra_updates(facts) > 0 or facts["_num_timesteps_at_start"] > 0
+
+
+def _training(algorithm: str | None, facts: _Facts) -> Training:
     """A model that was saved along the way, as the best so far is, does not know its run's end."""
-    steps = model.num_timesteps
-    is_at_end = steps >= vars(model).get("_total_timesteps", 0)
-    finished = (is_at_end or None) if steps else False
-    known: dict[str, Any] = {}
-    if options:
-        tasks = [task.id for task in TASKS.values() if task.options.items() <= options.items()]
-        known = {name: options[name] for name in ("free_cells", "ranks", "observation")}
-        known |= {"env_id": tasks[-1], "solver": options["solvable_only"] or None}
+    steps, options = facts["num_timesteps"], _options_in(facts)
+    is_at_end, is_counted = steps >= facts["_total_timesteps"], _counts_all_its_steps(facts)
+    known: dict[str, Any] = {
+        "steps": steps if is_at_end and is_counted else None,
+        "finished": (is_at_end or None) if steps else False,
+    }
+    if options and is_counted and not _learned_in_several_calls(facts):
+        known |= {name: options[name] for name in ("free_cells", "ranks", "observation")}
+        known |= {
+            "env_id": _most_specific_task(options),
+            "solver": options["solvable_only"] or None,
+        }
         if options["deals"] not in ("random", "daily"):
             known["deals"] = options["deals"]
-    return Training(
-        type(model).__name__, steps=steps if is_at_end else None, finished=finished, **known
-    )
+    return Training(algorithm, **known)
 
 
-def _is_plain(observations: Array) -> bool:
-    """The env's own numbers are multiples of 1/128, and never negative."""
-    return bool(((observations >= 0) & (np.asarray(observations, float) * 128 % 1 == 0)).all())
+def _most_specific_task(options: Mapping[str, Any]) -> str:
+    fitting = (task for task in TASKS.values() if task.options.items() <= options.items())
+    return max(fitting, key=lambda task: len(task.options)).id
 
 
-def _observation_of(space: gym.Space[Any], options: Mapping[str, Any]) -> str:
+def _observation_of(facts: _Facts) -> str:
+    space, options = facts["observation_space"], _options_in(facts)
     if options and options["observation"] is None:
         raise ValueError("it reads an observation of your own: load_agent(model, observation=...)")
     for kind in OBSERVATIONS:
-        shape = _space_of(kind).shape or ()
+        shape = GameBatch(0, observation=kind).observation_space.shape or ()
         if space.shape in (shape, (np.prod(shape),)) and options.get("observation", kind) == kind:
             return kind
     raise ValueError(f"its observations, {space}, are not the env's")
 
 
-def _space_of(observation: str) -> gym.Space[Any]:
-    return GameBatch(0, observation=observation).observation_space
+def _may_need_statistics(facts: _Facts) -> bool:
+    """The env's own numbers are multiples of 1/128, and never negative.
 
-
-def _statistics(
-    path: Path, stored: dict[str, Any], observation: str
-) -> tuple[Path | None, VecNormalize | None]:
-    """The VecNormalize that lies beside a zip, if it normalises observations, and its file.
-
-    A zip does not say whether it needs one. It may hold the last observations that the model saw.
+    A model that was loaded and saved again has lost its last observations, but not the sign that
+    it had a VecNormalize.
     """
-    seen = stored.get("_last_obs")
-    saw_plain = seen is not None and _is_plain(seen)
-    names = _statistics_names(path)
-    for name in filter(Path.is_file, [] if saw_plain else names):
-        try:
-            statistics = pickle.loads(name.read_bytes())
-        except Exception as error:
-            raise StorageError(f"{name} is damaged: {type(error).__name__}: {error}") from None
-        if not isinstance(statistics, VecNormalize):
-            continue
-        if not statistics.norm_obs:
-            break
-        if statistics.observation_space.shape != stored["observation_space"].shape:
-            raise StorageError(f"{name} holds the statistics of other observations than {path}")
-        warnings.warn(f"{path} plays with observations normalised by {name}", stacklevel=1)
-        return name, statistics
-    if seen is None or saw_plain:
-        return None, None
-    raise StorageError(
-        f"{path} was trained on normalised {observation!r} observations, and needs their "
-        f"statistics: save them with VecNormalize.save({str(path.with_suffix('.pkl'))!r})"
-    )
+    if (seen := facts["_last_obs"]) is None:
+        return facts["_last_original_obs"] is not None
+    return not ((seen >= 0) & (np.asarray(seen, float) * 128 % 1 == 0)).all()
 
 
-def _statistics_names(path: Path) -> list[Path]:
-    """Those that are named after the model first. CheckpointCallback's are the first of all."""
-    by_callback = re.sub(r"_([0-9]+_steps)$", r"_vecnormalize_\1", path.stem)
-    own = [by_callback, path.stem, f"{path.stem}_vecnormalize", f"{path.stem}/vecnormalize"]
-    return [path.parent / f"{name}.pkl" for name in (*own, "vecnormalize", "vec_normalize")]
+def _read_statistics(path: Path, facts: _Facts) -> VecNormalize:
+    data = path.read_bytes()
+    try:
+        statistics = pickle.loads(data)
+    except Exception as error:
+        raise StorageError(f"{path} is damaged: {type(error).__name__}: {error}") from None
+    if not isinstance(statistics, VecNormalize):
+        raise StorageError(f"{path} is not what VecNormalize.save writes")
+    if statistics.observation_space.shape != facts["observation_space"].shape:
+        raise StorageError(f"{path} holds the statistics of other observations than the model's")
+    return statistics

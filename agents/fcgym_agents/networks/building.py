@@ -1,5 +1,6 @@
 """From a config's `network` section to a network."""
 
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -7,14 +8,18 @@ from typing import Any
 import gymnasium as gym
 from torch import nn
 
-from fcgym.env import N_ACTIONS
+from fcgym.env import CARD_FEATURES, N_ACTIONS, N_RANKS
 from fcgym_agents import plugins
+from fcgym_agents.behaviour import are_alike, fixed_positions, outputs_of
+from fcgym_agents.layout import Array
 from fcgym_agents.networks.cards import CardNetwork
 from fcgym_agents.networks.compiled import CompiledNetwork
 from fcgym_agents.networks.graph import GraphNetwork
+from fcgym_agents.networks.protocol import predict
 from fcgym_agents.networks.scorer import MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig, shape_of
 
+_ROUNDING = 1e-3
 OURS: dict[str, Callable[[gym.Space[Any], NetworkConfig], MoveScorer]] = {
     "cards": CardNetwork,
     "graph": GraphNetwork,
@@ -43,8 +48,24 @@ def build_network(
 
 
 def compiled(network: nn.Module) -> CompiledNetwork | None:
-    """Its present weights in the kernel, if it is our graph network on the CPU."""
+    """Its present weights in the kernel, if it is our graph network on the CPU, and unchanged.
+
+    A hook or a swapped layer leaves the class as it is, so the outputs must agree too.
+    """
     if type(network) is not GraphNetwork or network.embed.weight.device.type != "cpu":
         return None
+    observations, masks = _positions(network.embed.in_features == len(CARD_FEATURES))
+    by_torch = outputs_of(predict(network, observations, masks), masks)
     arrays = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    return CompiledNetwork(arrays, network.config, network.value_reads_moves)
+    try:
+        kernel = CompiledNetwork(arrays, network.config, network.value_reads_moves)
+    except ValueError:
+        return None
+    by_kernel = outputs_of(kernel(observations, masks), masks)
+    return kernel if are_alike(by_torch, by_kernel, _ROUNDING) else None
+
+
+@functools.cache
+def _positions(reads_cards: bool) -> tuple[Array, Array]:
+    games = fixed_positions({"free_cells": 4, "ranks": N_RANKS})
+    return games.observe("cards" if reads_cards else "raw"), games.masks()

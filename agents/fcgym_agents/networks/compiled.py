@@ -17,6 +17,7 @@ from fcgym_agents.networks.settings import (
 )
 
 _FIXED_RELATIVES = fixed_relatives()
+_NO_BIAS = ("message", "move_context", "move_cards")
 
 
 class NotFiniteError(ValueError):
@@ -53,8 +54,8 @@ class CompiledNetwork:
     def __call__(self, observations: Array, masks: Array) -> Prediction:
         return self.forward(observations, masks)[0]
 
-    def forward(self, observations: Array, masks: Array) -> tuple[Prediction, Array, Array]:
-        """Also the logits, and the summaries that `heads` takes."""
+    def forward(self, observations: Array, masks: Array) -> tuple[Prediction, Array]:
+        """Also the logits."""
         observations = np.require(observations, np.float32, ("C", "W"))
         masks = np.require(masks, np.bool_, ("C", "W"))
         n_games, wanted = len(masks), (N_CARDS, len(self._weights.supports))
@@ -65,26 +66,13 @@ class CompiledNetwork:
             )
         logits, log_probs = np.empty((2, n_games, N_ACTIONS), np.float32)
         estimates = np.empty((n_games, 2), np.float32)
-        summaries = np.empty((n_games, self._weights.judge_hidden.shape[1] - 1), np.float32)
-        arrays = observations, masks, logits, log_probs, estimates, summaries
+        arrays = observations, masks, logits, log_probs, estimates
         with self._lock:
             if not kernel.forward(self._weights, self._memory, *arrays):
                 raise ValueError("these observations are not the env's own, or are normalised")
         if not np.isfinite(estimates).all():
             raise NotFiniteError("the network's outputs are not finite")
-        prediction = Prediction(log_probs, estimates[:, 0], DISTANCE_UNIT * estimates[:, 1])
-        return prediction, logits, summaries
-
-    def heads(self, summaries: Array) -> dict[str, Array]:
-        def linear(name: str, inputs: Array) -> Array:
-            return np.asarray(
-                inputs @ self._arrays[f"{name}.weight"].T + self._arrays[f"{name}.bias"]
-            )
-
-        return {
-            name: linear(f"heads.{name}.2", linear(f"heads.{name}.0", summaries).clip(min=0))
-            for name in self._shape.heads
-        }
+        return Prediction(log_probs, estimates[:, 0], DISTANCE_UNIT * estimates[:, 1]), logits
 
 
 def _packed(
@@ -95,13 +83,15 @@ def _packed(
     heard, n_features = 8 * shape.message_width, arrays["embed.weight"].shape[-1]
     readable, supports = feature_weights(n_features, shape.masked_features)
 
+    unused = {name: array for name, array in arrays.items() if not name.startswith("heads.")}
+
     def weight(name: str, *size: int) -> Array:
         if name not in arrays or arrays[name].shape != size:
-            raise ValueError(f"the weights {name} are for a network of another shape")
-        return arrays[name]
+            raise ValueError(f"the weights {name} are missing, or of another size")
+        return unused.pop(name)
 
     def layer(name: str, n_out: int, n_in: int, scale: Any = 1.0) -> Array:
-        bias = weight(f"{name}.bias", n_out) if f"{name}.bias" in arrays else None
+        bias = weight(f"{name}.bias", n_out) if name.split(".")[-1] not in _NO_BIAS else None
         return kernel.panels(scale * weight(f"{name}.weight", n_out, n_in), bias)
 
     def mixing(index: int) -> Array:
@@ -113,7 +103,7 @@ def _packed(
         return kernel.aligned(np.array(layers) if layers else np.zeros((0, 0, 0, 0)))
 
     indices = range(shape.mixing_layers)
-    return kernel.Weights(
+    weights = kernel.Weights(
         embed=layer("embed", cards, n_features, readable),
         message=stacked([layer(f"mixing.{index}.message", heard, cards) for index in indices]),
         mixing=stacked([mixing(index) for index in indices]),
@@ -134,3 +124,6 @@ def _packed(
         sees_columns="card_beneath" not in shape.masked_features,
         value_reads_moves=bool(value_reads_moves),
     )
+    if unused:
+        raise ValueError(f"the weights {min(unused)} are no part of ours")
+    return weights

@@ -38,7 +38,19 @@ def start_like(
             checkpoints.fill(small, tensors, path)
             _grow(small, network)
             return
-    checkpoints.fill(network, tensors, path)
+    try:
+        checkpoints.fill(network, tensors, path)
+    except ValueError as error:
+        if isinstance(network, MoveScorer):
+            error.add_note(
+                f"it has {_described(section)}, and this run {_described(vars(network.config))}"
+            )
+        raise
+
+
+def _described(shape: Mapping[str, Any]) -> str:
+    keys = "kind", "card_width", "mixing_layers", "message_width", "move_width"
+    return "{" + ", ".join(f"{key}: {shape[key]}" for key in keys) + "}"
 
 
 @torch.no_grad()

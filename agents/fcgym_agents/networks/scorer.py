@@ -12,7 +12,7 @@ from gymnasium import Space
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fcgym.env import N_ACTIONS, N_CARDS, N_KINDS, TO_MINOR_HOST
+from fcgym.env import CARD_FEATURES, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_MINOR_HOST
 from fcgym_agents.layout import HOST_OF_ACTION, NOTHING, feature_weights
 from fcgym_agents.networks.protocol import MASKED
 from fcgym_agents.networks.settings import (
@@ -25,6 +25,7 @@ from fcgym_agents.networks.settings import (
 ROW_MULTIPLE = 256
 """Matrices are padded to a few sizes: in bfloat16, torch compiles a kernel for each new one."""
 _CARDS_A_MOVE = 6
+_SHAPES = (N_CARDS, len(CARD_FEATURES)), (N_CARDS, 2 * (N_RANKS + N_SUITS) + 3)
 _NORMALISED = (
     "these observations are normalised, so the network cannot tell which card lies on which. "
     "They are scaled already: with VecNormalize, pass norm_obs=False"
@@ -59,7 +60,12 @@ class MoveScorer(nn.Module):
         super().__init__()
         self.config = config
         self.space = space
-        n_features = (space.shape or (0,))[-1]
+        if space.shape not in _SHAPES:
+            raise ValueError(
+                f"our networks read the observation cards {_SHAPES[0]} or raw {_SHAPES[1]} as it "
+                f"is, and not the shape {space.shape}. Stacked frames add nothing: all cards show"
+            )
+        n_features = space.shape[-1]
         self.value_reads_moves = True
         """False where values are wanted without masks, as by Stable-Baselines3."""
         cards, moves, context = config.card_width, config.move_width, config.move_width // 2
@@ -91,6 +97,11 @@ class MoveScorer(nn.Module):
         return functional.linear(features, weight, self.embed.bias).relu_()
 
     def forward(self, observations: Tensor, masks: Tensor) -> tuple[Any, ...]:
+        if self.embed.weight.dtype != torch.float32:
+            raise ValueError(
+                f"our networks keep their weights in float32, not {self.embed.weight.dtype}: "
+                "call network.float(), and use torch.autocast for speed"
+            )
         n_games, device = len(observations), observations.device.type
         with torch.autocast(device, enabled=False):
             numbers = observations @ self.supports

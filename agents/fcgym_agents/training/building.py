@@ -4,12 +4,12 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 
 from fcgym_agents import plugins
 from fcgym_agents.networks.building import build_network
 from fcgym_agents.networks.protocol import device_named, infer
+from fcgym_agents.streams import seed_streams
 from fcgym_agents.training.algorithms import our_trainer
 from fcgym_agents.training.config import ALGORITHMS, Config, unquoted
 from fcgym_agents.training.curriculum import Curriculum
@@ -74,7 +74,7 @@ def _tried_network(
 ) -> nn.Module:
     device = group.own_device(device_named(config.device), is_chosen=":" in config.device)
     games = curriculum.new_games(3)
-    torch.manual_seed(derived_seed(config.seed, 0))
+    seed_streams(derived_seed(config.seed, 0), device)
     section = dict(config.network)  # unlike model_dump, this keeps a class that was given
     network = build_network(section, games.observation_space, run).to(device)
     with plugins.naming_faults(f"env.observation {config.env.observation}"):

@@ -4,11 +4,12 @@ The defaults are the standard task's recipe for PPO. recipes.py has how the othe
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pydantic
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
@@ -44,8 +45,18 @@ def _between(low: int, high: int) -> Any:
     return Field(ge=low, le=high), BeforeValidator(_whole)
 
 
+def plain(value: Any) -> Any:
+    """NumPy's values, and any mapping or sequence, as Python's own. A range may be very long."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(inner) for key, inner in value.items()}
+    is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes | range)
+    return [*map(plain, value)] if is_list else value
+
+
 def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, list | range) else [value]
 
 
 def _own_or(*names: str) -> Any:
@@ -71,7 +82,7 @@ def _path_as_name(value: Any) -> Any:
 
 
 def _deals_as_text(deals: Any) -> Any:
-    return str(Deals.parse(deals)) if type(deals) in (int, range, list) else deals
+    return str(Deals.parse(deals)) if type(deals) in (int, range, list, Deals) else deals
 
 
 Steps = Annotated[int, *_between(1, 10**15)]
@@ -277,7 +288,7 @@ class Config(Section):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _from_the_recipe(cls, given: Any) -> Any:
-        return over_recipe(given) if isinstance(given, dict) else given
+        return over_recipe(plain(given)) if isinstance(given, Mapping) else given
 
     @pydantic.model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -19,7 +19,7 @@ from fcgym.jobs import parse_stamped
 from fcgym_agents import checkpoints
 from fcgym_agents.loading import as_name, weights_at
 from fcgym_agents.training.algorithms import our_trainer
-from fcgym_agents.training.config import ALGORITHMS, Config
+from fcgym_agents.training.config import ALGORITHMS, Config, plain
 from fcgym_agents.training.recipes import merged
 
 CONFIG = "config.yaml"
@@ -146,7 +146,7 @@ def nested(settings: Mapping[Any, Any], source: object = None) -> dict[str, Any]
     """Spell dotted keys out. In a file, a key may stand only once."""
     whole: dict[str, Any] = {}
     seen = set()
-    for key, value in settings.items():
+    for key, value in plain(settings).items():
         *sections, last = str(key).split(".", MAX_DEPTH)
         change = {last: value.model_dump() if isinstance(value, pydantic.BaseModel) else value}
         for section in reversed(sections):

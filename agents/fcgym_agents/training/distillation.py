@@ -8,7 +8,7 @@ import torch
 from fcgym import GameBatch
 from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.protocol import device_of, in_precision, infer
-from fcgym_agents.stored import stored_network
+from fcgym_agents.stored import stored_agent
 from fcgym_agents.training.trainer import Trainer, means
 
 MAX_GRADIENT_NORM = 1.0
@@ -18,8 +18,9 @@ _STEPS_A_ROUND = 16
 class Distillation(Trainer):
     def setup(self, teacher: str = "fcgym:policy", games: int = 512) -> None:
         """The teacher sees the games in its own observation."""
-        network, self.teacher_observation = stored_network(weights_at(teacher))
-        self.teacher = network.to(device_of(self.network)).eval()
+        agent = stored_agent(weights_at(teacher))
+        self.teacher_observation = agent.observation
+        self.teacher = agent.network.to(device_of(self.network)).eval()
         self.games = self.curriculum.new_games(games)
 
     def iterate(self, done: float) -> tuple[int, dict[str, float]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import math
 import platform
 import warnings
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import Any
 
 from fcgym.jobs import StorageError, check_same, dump_stamped, lock_folder, write_atomically
 from fcgym_agents import checkpoints, plugins
+from fcgym_agents.behaviour import fingerprint
 from fcgym_agents.checkpoints import BEST, CHECKPOINT, RUN
 from fcgym_agents.history import best_point
+from fcgym_agents.streams import Turns
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import CONFIG, as_yaml, checked, read_config, read_run
 from fcgym_agents.training.snapshot import Snapshot
@@ -49,6 +52,25 @@ def _check_resumable(folder: Path, config: Config) -> None:
             raise StorageError(f"{folder} cannot be resumed, as it has no {CHECKPOINT}; {anew}")
 
 
+def _fingerprints(config: Config, run: Path | None) -> dict[str, float | None]:
+    """Of the user's parts, with None for one that cannot be known again."""
+    env, settings = config.env, config.model_dump()
+    parts = {
+        "reward": plugins.function("env.reward", env.reward, ("before", "after"), run),
+        "observation": plugins.observation(env.observation, run),
+    }
+    if sampler := config.curriculum.sampler:
+        parts["sampler"] = plugins.function(
+            "curriculum.sampler", sampler, ("n", "rng", "steps"), run
+        )
+    with Turns():  # a part may draw from the streams
+        known = {k: fingerprint(k, part, settings) for k, part in parts.items() if callable(part)}
+    for key, name in (("algorithm", config.algorithm), ("network", config.network.kind)):
+        if "<" in name or (":" in name and not plugins.source_checksums([name], run)):
+            known[key] = None  # a class from a notebook, or one that a function made
+    return known
+
+
 class RunFolder:
     """It is made by the first `save`. From `open` or then on, `held` has its lock."""
 
@@ -70,7 +92,7 @@ class RunFolder:
         if not (self.path / RUN).exists():
             return None
         _check_resumable(self.path, self._config)
-        self._warn_of_edits()
+        self._check_parts()
         if not (self.path / CHECKPOINT).exists():
             return None
         checkpoint = Snapshot(*checkpoints.load(self.path / CHECKPOINT))
@@ -85,8 +107,14 @@ class RunFolder:
             self._held.enter_context(lock_folder(self.path, RUN, self.resumes))
             self._is_locked = True
 
-    def _warn_of_edits(self) -> None:
-        stored = read_run(self.path)["sources"]
+    def _check_parts(self) -> None:
+        run, parts = read_run(self.path), _fingerprints(self._config, self.path)
+        for name, then in run["parts"].items():
+            if then is not None and not math.isclose(then, parts.get(name) or 0, rel_tol=1e-6):
+                raise StorageError(
+                    f"{self.path} began with another {name}: this one gives other results"
+                )
+        stored = run["sources"]
         now = plugins.source_checksums(self._config.own_parts(), self.path)
         for module in stored:
             if now.get(module, stored[module]) != stored[module]:
@@ -115,11 +143,13 @@ class RunFolder:
             self._best = Snapshot(weights, snapshot.about | {"steps": point["steps"]})
             best = point
         about = snapshot.about | {"steps": best["steps"], "state": None}
+        about["outputs"] = self._best.about["outputs"]
         self._write(BEST, self._best.tensors, about)
 
     def _write(self, name: str, tensors: dict[str, Any], about: dict[str, Any]) -> None:
         own: dict[str, Any] = {"env_id": self._config.env.id, "config": self._config.model_dump()}
-        own["sources"] = read_run(self.path)["sources"]
+        run = read_run(self.path)
+        own |= {"sources": run["sources"], "parts": run["parts"]}
         checkpoints.save(self.path / name, tensors, about | own)
 
     def _describe(self) -> None:
@@ -132,6 +162,7 @@ class RunFolder:
                 "config": config.model_dump(),
                 "versions": versions | {"python": platform.python_version()},
                 "sources": plugins.source_checksums(config.own_parts()),
+                "parts": _fingerprints(config, None),
             }
             write_atomically(self.path / RUN, dump_stamped("run", content).encode())
         if not (self.path / CONFIG).exists():

@@ -80,7 +80,7 @@ class RolloutTrainer(Trainer):
             return self.predict
 
         def predict(observations: Array, masks: Array) -> Output:
-            prediction, logits, _ = kernel.forward(observations, masks)
+            prediction, logits = kernel.forward(observations, masks)
             log_probs, values, distances = map(torch.from_numpy, prediction)
             return Output(log_probs, values, distances, torch.from_numpy(logits), {})
 

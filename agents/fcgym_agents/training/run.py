@@ -4,12 +4,11 @@ import contextlib
 import numbers
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from fcgym import Usage
@@ -19,6 +18,8 @@ from fcgym_agents.history import Curve, as_earlier, describe_validation
 from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.growing import start_like
+from fcgym_agents.networks.protocol import device_named
+from fcgym_agents.streams import Turns
 from fcgym_agents.training.building import make_trainer, set_up
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.distributed import ProcessGroup, SharedGradients
@@ -48,6 +49,7 @@ def train(
     After each round, `progress` gets the steps so far and the curve so far. `callback` gets all
     that TensorBoard gets: a dict of metrics, and the step. Under torchrun, every process calls
     this, and only one calls those two. On Ctrl-C or SIGTERM it ends its round, saves, and stops.
+    It leaves the process's random streams as they were, and runs on several threads take turns.
 
     Raises:
         ValueError: for a wrong part or folder, before anything is written; or if it diverges.
@@ -59,7 +61,6 @@ def train(
     if resume and group.leads and not out.exists():
         warnings.warn(f"{out} has no run to resume, so a new one begins", stacklevel=2)
     with contextlib.ExitStack() as held:
-        held.enter_context(torch_threads(config.threads))
         run = Run(config, RunFolder(out, config, resume or group.was_restarted, held), group, held)
         if group.leads:
             run.listeners = progress, callback
@@ -78,16 +79,6 @@ def train(
             raise
     validation = describe_validation(config.model_dump())
     return [point | {"validation": validation} for point in run.curve]
-
-
-@contextlib.contextmanager
-def torch_threads(n_threads: int | None) -> Iterator[None]:
-    callers = torch.get_num_threads()
-    torch.set_num_threads(n_threads or callers)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(callers)
 
 
 class _RoundReport(NamedTuple):
@@ -120,6 +111,7 @@ class Run:
         self._writer: SummaryWriter | None = None
         self._teachers: set[str] = set()
         self._stop = StopRequest()
+        self._turns = held.enter_context(Turns(device_named(config.device), config.threads))
 
         checkpoint = group.by_leader(folder.open)
         with checkpoints.noting_teachers(self._teachers):
@@ -298,10 +290,11 @@ class Run:
         for name, value in metrics.items():
             self._writer.add_scalar(name, value, step)
         progress, callback = self.listeners
-        if callback:
-            callback(dict(metrics), step)
-        if progress:
-            progress(step, self.curve)
+        with self._turns.paused():
+            if callback:
+                callback(dict(metrics), step)
+            if progress:
+                progress(step, self.curve)
 
 
 def _checked_result(algorithm: str, result: Any) -> tuple[int, dict[str, float]]:

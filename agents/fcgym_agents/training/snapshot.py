@@ -1,18 +1,19 @@
 """All that a run needs to go on from a moment, as tensors and a description."""
 
-import random
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.networks.protocol import device_of
+from fcgym_agents.stored import check_outputs
+from fcgym_agents.streams import seed_streams, set_stream_states, stream_states
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.packing import Packer, Unpacker
 from fcgym_agents.training.trainer import Trainer
+from fcgym_agents.training.validation import agent_in_training, steady_outputs
 
 _OPTIMISER = "optimiser."
 
@@ -32,7 +33,10 @@ def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -
     with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: state_dict"):
         own_state = {"trainer": packers["trainer"].pack(trainer.state_dict())}
     own_state["curriculum"] = packers["curriculum"].pack(trainer.curriculum.state_dict())
-    own_state["streams"] = packers["streams"].pack(random_states(trainer))
+    streams = stream_states(device_of(trainer.network))
+    own_state["streams"] = packers["streams"].pack(
+        streams | {"trainer": trainer.rng.bit_generator.state}
+    )
     own_tensors = {name: t for packer in packers.values() for name, t in packer.tensors.items()}
     everyone = group.gather((own_state, own_tensors))
 
@@ -45,6 +49,7 @@ def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -
     about = {
         "learns_distances": trainer.learns_distances,
         "value_reads_moves": getattr(trainer.network, "value_reads_moves", True),
+        "outputs": steady_outputs(trainer),
         "stage": trainer.curriculum.stage,
         "state": [state for state, _ in everyone],
     }
@@ -55,6 +60,7 @@ def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None
     """After `setup`. A process that the snapshot does not know keeps its new games."""
     tensors, about = snapshot
     checkpoints.fill(trainer.network, tensors, path)
+    check_outputs(agent_in_training(trainer), about, path)
     states: dict[int, dict[str, Tensor]] = {}
     for key in tensors:
         if key.startswith(_OPTIMISER):
@@ -68,7 +74,8 @@ def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None
     with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: load_state_dict"):
         trainer.load_state_dict(state["trainer"])
     trainer.curriculum.load_state_dict(state["curriculum"])
-    set_random_states(trainer, state["streams"])
+    trainer.rng.bit_generator.state = state["streams"]["trainer"]
+    set_stream_states(state["streams"], device_of(trainer.network))
 
 
 def derived_seed(*entropy: int) -> int:
@@ -80,29 +87,4 @@ def seed_all(trainer: Trainer, rank: int, steps: int) -> None:
     seed = derived_seed(trainer.config.seed, 1 + steps, rank)
     trainer.rng = np.random.default_rng([seed, 1])
     trainer.curriculum.reseed(seed)
-    torch.manual_seed(seed)
-    np.random.seed(seed)  # noqa: NPY002 (Stable-Baselines3 draws from it)
-    random.seed(seed)
-
-
-def random_states(trainer: Trainer) -> dict[str, Any]:
-    states = {
-        "trainer": trainer.rng.bit_generator.state,
-        "torch": torch.get_rng_state().numpy(),
-        "numpy": np.random.get_state(legacy=False),  # noqa: NPY002
-        "python": random.getstate(),
-    }
-    device = device_of(trainer.network)
-    if device.type == "cuda":
-        states["cuda"] = torch.cuda.get_rng_state(device).numpy()
-    return states
-
-
-def set_random_states(trainer: Trainer, states: dict[str, Any]) -> None:
-    trainer.rng.bit_generator.state = states["trainer"]
-    torch.set_rng_state(torch.from_numpy(states["torch"]))
-    np.random.set_state(states["numpy"])  # noqa: NPY002
-    random.setstate(states["python"])
-    device = device_of(trainer.network)
-    if device.type == "cuda" and "cuda" in states:
-        torch.cuda.set_rng_state(torch.from_numpy(states["cuda"]), device)
+    seed_streams(seed, device_of(trainer.network))

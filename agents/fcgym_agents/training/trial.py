@@ -12,7 +12,7 @@ from fcgym_agents.history import training_deals
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.folder import RunFolder
-from fcgym_agents.training.run import Run, torch_threads
+from fcgym_agents.training.run import Run
 
 _VALIDATION_SHARE = 0.3
 """What validating and evaluating add to a run's time, as a rule."""
@@ -27,7 +27,6 @@ class Trial(NamedTuple):
 
 def try_out(config: Config) -> Trial:
     with contextlib.ExitStack() as held:
-        held.enter_context(torch_threads(config.threads))
         unused = Path(held.enter_context(tempfile.TemporaryDirectory()), "run")
         run = Run(config, RunFolder(unused, config, False, held), ProcessGroup(), held)
         run.round()  # which also loads the kernels

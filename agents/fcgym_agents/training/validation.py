@@ -4,13 +4,16 @@ import numpy as np
 
 from fcgym import Deals
 from fcgym.evaluation import AgentError, play_games
+from fcgym.usage import uncounted
 from fcgym_agents import checkpoints
-from fcgym_agents.agents.learned import CompiledModel, Model
+from fcgym_agents.agents.learned import CompiledModel, Learned, Model
+from fcgym_agents.behaviour import Outputs, are_alike
 from fcgym_agents.networks.building import compiled
 from fcgym_agents.networks.compiled import NotFiniteError
-from fcgym_agents.stored import agent_of
+from fcgym_agents.networks.protocol import device_of
+from fcgym_agents.stored import agent_of, fixed_outputs
+from fcgym_agents.streams import Turns
 from fcgym_agents.training.distributed import ProcessGroup
-from fcgym_agents.training.snapshot import random_states, set_random_states
 from fcgym_agents.training.trainer import Trainer
 
 
@@ -19,10 +22,9 @@ def validate(trainer: Trainer, group: ProcessGroup) -> dict[str, float]:
     if not checkpoints.are_numbers(trainer.network.state_dict()):
         raise NotFiniteError("the weights are NaN")
     config = trainer.config
-    before = random_states(trainer)
     own_deals = list(Deals.parse(config.validation.deals))[group.rank :: group.size]
-    own_games = _play(trainer, own_deals) if own_deals else []
-    set_random_states(trainer, before)
+    with Turns(device_of(trainer.network)), uncounted():
+        own_games = _play(trainer, own_deals) if own_deals else []
 
     games = [game for part in group.gather(own_games) for game in part]
     if not games:
@@ -36,22 +38,32 @@ def validate(trainer: Trainer, group: ProcessGroup) -> dict[str, float]:
     }
 
 
-def _play(trainer: Trainer, deals: list[int]) -> list[tuple[bool, int]]:
-    config = trainer.config
-    env, validation = config.env, config.validation
-    observation = trainer.curriculum.options["observation"]
+def agent_in_training(trainer: Trainer) -> Learned:
+    config, observation = trainer.config, trainer.curriculum.options["observation"]
     kernel = compiled(trainer.network)
     model = CompiledModel(kernel, "", lambda: trainer.network) if kernel else Model(trainer.network)
-    agent = agent_of(
-        config.model_dump(),
-        model,
-        observation,
-        trainer.learns_distances,
-        validation.agent,
-    )
-    agent.take_back = env.take_back
+    plays_by = config.validation.agent
+    agent = agent_of(config.model_dump(), model, observation, trainer.learns_distances, plays_by)
+    agent.take_back = config.env.take_back
+    return agent
+
+
+def steady_outputs(trainer: Trainer) -> Outputs | None:
+    """On the fixed positions, unless they are noisy."""
+    config = trainer.config.model_dump()
+    with Turns(device_of(trainer.network)):
+        try:
+            agent = agent_in_training(trainer)
+            first, second = fixed_outputs(agent, config), fixed_outputs(agent, config)
+        except ValueError:  # it has diverged, which its next round or validation will say
+            return None
+    return first if are_alike(first, second, 1e-4) else None
+
+
+def _play(trainer: Trainer, deals: list[int]) -> list[tuple[bool, int]]:
+    env, validation = trainer.config.env, trainer.config.validation
     games = play_games(
-        agent,  # type: ignore[arg-type]
+        agent_in_training(trainer),  # type: ignore[arg-type]
         deals,
         env=env.id,
         free_cells=env.free_cells,

@@ -10,10 +10,12 @@ from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.replies import Replies, check_same_model
 from fcgym.evaluation.results.by_agent import Line, Summary, Upgrade
 from fcgym.evaluation.results.seeds import Methods, Seeds, find_methods
+from fcgym.jobs.code import module_checksum
 from fcgym.jobs.formats import as_json
 from fcgym.jobs.journal import Journal
 from fcgym.jobs.loop import Job, JobOptions, ShardResult
 from fcgym.jobs.spool import Spool
+from fcgym.jobs.storage import StorageError
 
 SHARD = 500
 _SLOW_SHARD = 16
@@ -47,6 +49,17 @@ def slow_shard_size(concurrency: int) -> int:
     return max(SHARD, _ITEMS_A_THREAD * concurrency) if concurrency > 1 else _SLOW_SHARD
 
 
+def _has_no_version(player: Player) -> bool:
+    return not (
+        player.record.version or player.record.is_shipped or hasattr(player.agent, "version")
+    )
+
+
+def _checksum_of(agent: object) -> str | None:
+    """Not of a script, which is edited to say that it resumes."""
+    return None if type(agent).__module__ == "__main__" else module_checksum(type(agent))
+
+
 class AgentsJob(Job):
     """With no folder, it keeps its lines in a spool. A shard's content is its lines' values."""
 
@@ -58,6 +71,8 @@ class AgentsJob(Job):
         self._replies = Replies(options.out) if options.out and has_text else None
         self._is_stored = options.out is not None
         self._models: dict[str, str] = {}
+        self._unversioned = [player for player in players if _has_no_version(player)]
+        self.code = {name: _checksum_of(agent) for name, agent, _ in self._unversioned}
 
     def read(self, stored: Iterable[Any], upgrade: Upgrade) -> Iterator[Line]:
         raise NotImplementedError
@@ -67,6 +82,21 @@ class AgentsJob(Job):
 
     def recall(self, journal: Journal) -> None:
         self._take(self.read(journal.records(), Upgrade(journal.earlier_releases)))
+        for player in self._unversioned:
+            is_same = self.plays_as_before(player, journal)
+            if is_same is None and player.name in journal.edited:
+                raise StorageError(
+                    f"the module of {player.name!r} has been edited since this job began. "
+                    'If it plays as it did, give it the attribute version = "" to say so'
+                )
+            if is_same is False:
+                raise StorageError(
+                    f"{player.name!r} no longer plays the games that this job stored"
+                )
+
+    def plays_as_before(self, player: Player, journal: Journal) -> bool | None:
+        """None where that cannot be found out."""
+        return None
 
     def add(self, result: ShardResult) -> None:
         self._take(self.read(result.content or (), Upgrade({})))

@@ -1,18 +1,23 @@
 """An evaluation as a job that streams its games and can be resumed."""
 
 import dataclasses
+import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.evaluation.agent import Player, way_of_playing
+from fcgym.env.tasks import is_scored
+from fcgym.evaluation.agent import RULES_OF_PLAY, Player, way_of_playing
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.job import SHARD, AgentsJob, slow_shard_size
 from fcgym.evaluation.games.counting import summarise
 from fcgym.evaluation.games.game import GAMES, GameRecord
 from fcgym.evaluation.games.migrations import read_games
+from fcgym.evaluation.games.playing import play
 from fcgym.evaluation.games.results import Evaluation
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.shard import EvaluateShard
@@ -20,8 +25,9 @@ from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.evaluation.results.by_agent import Upgrade
 from fcgym.evaluation.results.seeds import Methods, Seeds
 from fcgym.game.deals import Deals
+from fcgym.game.move import format_packed
 from fcgym.jobs.formats import as_json
-from fcgym.jobs.journal import stored_setting
+from fcgym.jobs.journal import Journal, stored_setting
 from fcgym.jobs.loop import JobOptions, run_job
 
 
@@ -43,7 +49,7 @@ def _as_it_began(player: Player, stored: Mapping[str, Any] | None) -> Player:
     """A model that does not say its rules goes on under those of the job that is resumed."""
     if player.record.knows_its_rules or not isinstance(stored, Mapping):
         return player
-    record = dataclasses.replace(player.record, mask_repeats=stored["mask_repeats"])
+    record = dataclasses.replace(player.record, **{name: stored[name] for name in RULES_OF_PLAY})
     return player._replace(record=record)
 
 
@@ -75,6 +81,26 @@ class _EvaluationJob(AgentsJob):
 
     def read(self, stored: Iterable[Any], upgrade: Upgrade) -> Iterator[GameRecord]:
         return read_games(stored, self._settings, self.records, upgrade)
+
+    def plays_as_before(self, player: Player, journal: Journal) -> bool | None:
+        """It plays the first shard again, or all of them if its module has been edited."""
+        if player.record.prompting:  # replies cost money, and seldom come twice
+            return None
+        is_edited = player.name in journal.edited
+        games = self.read(journal.records(), Upgrade(journal.earlier_releases))
+        stored = (game for game in games if game.agent == player.name)
+        n_shards = math.ceil(journal.n_done / self._shard_size)
+        for shard in itertools.islice(self.shards(0), n_shards if is_edited else min(n_shards, 1)):
+            some = list(itertools.islice(stored, is_scored(self._settings.task, shard).sum()))
+            deals = np.array([game.deal for game in some])
+            moves = self._moves(player, deals) if some else []
+            if moves != [game.moves for game in some]:
+                return False if moves == self._moves(player, deals) else None
+        return True
+
+    def _moves(self, player: Player, deals: Array) -> list[str]:
+        games, _ = play(player, deals, self._settings)
+        return [format_packed(game.packed_moves) for game in games]
 
     def count(
         self, lines: Iterable[GameRecord], methods: Methods, totals: Mapping[str, float]

@@ -16,6 +16,10 @@ def remarks_on(record: AgentRecord, settings: Settings) -> list[str]:
     training = record.training or Training()
     if training.deals and Deals.parse(training.deals).overlaps(settings.deals):
         remarks.append("scored on its training deals")
+    if training.validation_deals and Deals.parse(training.validation_deals).overlaps(
+        settings.deals
+    ):
+        remarks.append("scored on deals that chose its weights")
     if other_task := _other_task(training, settings):
         remarks.append(f"trained on {other_task}")
     if training.finished is False:
