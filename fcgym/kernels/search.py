@@ -22,6 +22,8 @@ from fcgym.kernels.transcript import spell_out, wins
 UNKNOWN, SOLVABLE, UNSOLVABLE, SEARCHING, FAILED_REPLAY = range(5)
 
 _VISIT_BITS = 10
+_LEAST_PENALTY, _MOST_PENALTY, _NODES_A_PENALTY_STEP = 40, 160, 128
+"""The weight of `_novelty_penalty`, which rises as a search goes on."""
 
 RESULT = np.dtype([("verdict", "i8"), ("nodes", "i8"), ("length", "i8"), ("moves_end", "i8")])
 PROGRESS = np.dtype(
@@ -30,9 +32,6 @@ PROGRESS = np.dtype(
         ("under_way", "i8"),
         ("n_moves", "i8"),  # written so far
         ("moves_wanted", "i8"),  # the room that the next solution needs
-        ("least_penalty", "i8"),
-        ("most_penalty", "i8"),
-        ("nodes_a_penalty_step", "i8"),
         ("first_node", "i8"),  # of the root being searched
         ("first_barred", "i8"),  # the state's, as that root began
         ("visits", "i4", 1 << _VISIT_BITS),
@@ -50,8 +49,8 @@ def _novelty_penalty(progress: Record, position: Record, node: int) -> int:
     mixed = np.uint64(breaks(position)) * np.uint64(0x9E3779B97F4A7C15)
     slot = mixed >> np.uint64(64 - _VISIT_BITS)
     progress.visits[slot] += 1
-    weight = progress.least_penalty + (node - progress.first_node) // progress.nodes_a_penalty_step
-    return int(min(weight, progress.most_penalty) * np.sqrt(np.float32(progress.visits[slot] - 1)))
+    weight = _LEAST_PENALTY + (node - progress.first_node) // _NODES_A_PENALTY_STEP
+    return int(min(weight, _MOST_PENALTY) * np.sqrt(np.float32(progress.visits[slot] - 1)))
 
 
 @subroutine

@@ -8,12 +8,7 @@ from fcgym.arrays import Array
 from fcgym.game.rules import Rules
 from fcgym.kernels import search
 from fcgym.kernels.frontier import new_frontier
-from fcgym.solver.batch import (
-    LARGEST_MAX_NODES,
-    NODES_BETWEEN_PAUSES,
-    enough_memory,
-    new_progress,
-)
+from fcgym.solver.batch import LARGEST_MAX_NODES, NODES_BETWEEN_PAUSES, enough_memory
 from fcgym.solver.weights import load_weights
 from fcgym.usage import note_solver
 
@@ -42,7 +37,7 @@ class BackwardSearch:
         """Of a game's positions, in the order in which they were played."""
         note_solver()
         repeats = positions["hash"].copy() if self._rules.mask_repeats else np.zeros(0, np.int64)
-        progress = new_progress()
+        progress = np.zeros(1, search.PROGRESS)
         progress["root"] = len(positions) - 1
         verdict = search.SEARCHING
         while verdict == search.SEARCHING:

@@ -16,7 +16,7 @@ from fcgym.kernels.cards import DECK
 from fcgym.kernels.frontier import new_frontier
 from fcgym.kernels.seen import NONE
 from fcgym.solver.shortening import direct_actions
-from fcgym.solver.weights import NOVELTY, load_weights
+from fcgym.solver.weights import load_weights
 from fcgym.usage import note_solver
 
 DEFAULT_MAX_NODES = 8_000_000
@@ -100,12 +100,6 @@ def solve_positions(
     return outcomes
 
 
-def new_progress() -> Array:
-    progress = np.zeros(1, search.PROGRESS)
-    progress[["least_penalty", "most_penalty", "nodes_a_penalty_step"]] = NOVELTY
-    return progress
-
-
 def best_first(
     roots: Array,
     rules: Rules,
@@ -118,7 +112,7 @@ def best_first(
     repeats = no_repeats(len(roots)) if repeats is None else repeats
     with enough_memory(max_nodes):
         frontier = new_frontier(max_nodes, weights)
-    progress = new_progress()
+    progress = np.zeros(1, search.PROGRESS)
     results = np.zeros(len(roots), search.RESULT)
     moves = np.empty(128 * len(roots) + 512, np.int16)
     while progress["root"][0] < len(roots):

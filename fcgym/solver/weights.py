@@ -2,7 +2,6 @@
 
 import functools
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +11,6 @@ SOLVER_VERSION = 1
 """Raise it with any change that alters the solutions found: cached lengths depend on it."""
 
 WEIGHTS_FOLDER = Path(__file__).parent
-
-
-class Novelty(NamedTuple):
-    """The weight of `kernels.search._novelty_penalty`, which rises as a search goes on."""
-
-    least: int
-    most: int
-    nodes_a_step: int
-
-
-NOVELTY = Novelty(40, 160, 128)
 
 
 @functools.cache
