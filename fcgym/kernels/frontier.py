@@ -126,6 +126,16 @@ def position_at(frontier: Frontier, node: int) -> Record:
 
 
 @subroutine
+def _make_root(frontier: Frontier, node: int) -> None:
+    state, position = frontier.state[0], position_at(frontier, node)
+    frontier.nodes[node].parent = frontier.nodes[node].source = NONE
+    frontier.nodes[node].action = NONE * N_KINDS
+    empty_queue(state)
+    prepare_scorer(position, state.scorer)
+    state.origin = score_position(position, state.scorer, frontier.weights)
+
+
+@subroutine
 def plant(frontier: Frontier, root: Record, switches: int) -> None:
     """Start again, with the root after autoplay as node 0."""
     state, first = frontier.state[0], frontier.root[0]
@@ -133,12 +143,8 @@ def plant(frontier: Frontier, root: Record, switches: int) -> None:
     autoplay(first)
     copy_record(position_at(frontier, 0), first)
     start_from(first, state, frontier.keys, frontier.table)
-    frontier.nodes[0].parent = frontier.nodes[0].source = NONE
-    frontier.nodes[0].action = NONE * N_KINDS
     state.switches = switches
-    empty_queue(state)
-    prepare_scorer(first, state.scorer)
-    state.origin = score_position(first, state.scorer, frontier.weights)
+    _make_root(frontier, 0)
 
 
 @subroutine
@@ -157,11 +163,7 @@ def add_root(frontier: Frontier, root: Record) -> bool:
     if frontier.table[slot] != NONE:
         return False
     admit(state, keys, frontier.table, slot)
-    frontier.nodes[node].parent = frontier.nodes[node].source = NONE
-    frontier.nodes[node].action = NONE * N_KINDS
-    empty_queue(state)
-    prepare_scorer(position, state.scorer)
-    state.origin = score_position(position, state.scorer, frontier.weights)
+    _make_root(frontier, node)
     return True
 
 

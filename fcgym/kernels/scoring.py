@@ -132,12 +132,6 @@ def _clamp(value: int, most: int) -> int:
 
 
 @inlined
-def _smaller(one: int, other: int) -> int:
-    """Of two numbers from 0 to 11, without a branch."""
-    return int(_CLAMPED[other, np.uint64(one + _CLAMP_REACH)])
-
-
-@inlined
 def _add_feature(score: int, feature: int, scorer: Record, weights: Array | None) -> int:
     """Add a feature's weight to a score. With no weights, it is listed for the tuner instead."""
     if weights is None:
@@ -207,7 +201,7 @@ def _add_column(
 
 
 @inlined
-def _add_position(position: Record, scorer: Record, weights: Array | None) -> int:
+def score_position(position: Record, scorer: Record, weights: Array | None) -> int:
     scorer.breaks, scorer.placeable = breaks(position), placeable(position)
     scorer.safe = safe_cards(position)
     scorer.awaited = _hosts(position.in_cells)
@@ -242,22 +236,17 @@ def _add_position(position: Record, scorer: Record, weights: Array | None) -> in
         card = lowest(cards)
         cards &= cards - 1
         host, distance = minor_host(card), _home_distance(scorer, card)
-        depth = _smaller(_host_depth(position, host), _host_depth(position, twin(host)))
+        depth = _clamp(_host_depth(position, host), _host_depth(position, twin(host)))  # their min
         score = _add_feature(score, dot(IN_CELL, (1, card >> 2, distance)), scorer, weights)
         score = _add_feature(score, dot(CELL_HOST, (1, depth, distance)), scorer, weights)
     return score
 
 
 @inlined
-def score_position(position: Record, scorer: Record, weights: Array) -> int:
-    return _add_position(position, scorer, weights)
-
-
-@inlined
 def list_features(position: Record, scorer: Record) -> int:
     """Write a position's features to `scorer.features`, and return how many there are."""
     scorer.n_features = 0
-    _add_position(position, scorer, None)
+    score_position(position, scorer, None)
     return int(scorer.n_features)
 
 

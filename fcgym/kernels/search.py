@@ -53,6 +53,15 @@ def _novelty_penalty(progress: Record, position: Record, node: int) -> int:
     return int(min(weight, _MOST_PENALTY) * np.sqrt(np.float32(progress.visits[slot] - 1)))
 
 
+@inlined
+def _begin(progress: Record, state: Record, node: int) -> None:
+    for slot in range(1 << _VISIT_BITS):
+        progress.visits[slot] = 0
+    progress.first_node = node
+    progress.first_barred = state.first_barred
+    progress.under_way = True
+
+
 @subroutine
 def _best_first(frontier: Frontier, progress: Record, repeats: Array, pause_at: int) -> int:
     """Go on from the newest node. A win is left as the newest node."""
@@ -90,9 +99,7 @@ def search_many(
         root, result = roots[progress.root], results[progress.root]
         if not progress.under_way:
             plant(frontier, root, switches)
-            for slot in range(1 << _VISIT_BITS):
-                progress.visits[slot] = 0
-            progress.under_way = True
+            _begin(progress, state, 0)
         before = state.n_nodes
         result.verdict = _best_first(frontier, progress, repeats[progress.root], before + budget)
         budget -= state.n_nodes - before + 1
@@ -157,15 +164,6 @@ def search_backward(
         progress.under_way = False
         progress.root -= 1
     return UNSOLVABLE, 0, progress.first_barred
-
-
-@inlined
-def _begin(progress: Record, state: Record, node: int) -> None:
-    for slot in range(1 << _VISIT_BITS):
-        progress.visits[slot] = 0
-    progress.first_node = node
-    progress.first_barred = state.first_barred
-    progress.under_way = True
 
 
 @kernel
