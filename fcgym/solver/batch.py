@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +27,6 @@ BEAM_WIDTH = 1024
 _FIRST_TRY_NODES = 20_000
 NODES_BETWEEN_PAUSES = 100_000
 _LONGEST_BEAM = 150
-
-
-class CancelledError(Exception):
-    """The search was asked to stop."""
 
 
 @dataclass
@@ -60,7 +57,7 @@ class Outcomes:
         return int(self.lower_bounds[index])
 
 
-def no_repeats(n_roots: int) -> Array:
+def _no_repeats(n_roots: int) -> Array:
     """`repeats` has a row for each root: the hashes that may not come again, padded with zeros."""
     return np.zeros((n_roots, 0), np.int64)
 
@@ -78,7 +75,7 @@ def solve_positions(
     repeats: Array | None = None,
 ) -> Outcomes:
     """The search plays with autoplay, whatever the rules say: that never costs a win."""
-    repeats = no_repeats(len(roots)) if repeats is None else repeats
+    repeats = _no_repeats(len(roots)) if repeats is None else repeats
     max_nodes = checked_max_nodes(max_nodes)
     weights = load_weights("fast")
     # Nearly all searches are small. Only the others reserve the full memory, and they repeat the
@@ -96,7 +93,7 @@ def solve_positions(
         root = roots[i : i + 1]
         outcomes.replace(i, root, direct_actions(root, outcomes.moves[i], rules), rules)
     if short:
-        _shorten(roots, rules, outcomes, cancel, repeats)
+        Beam(BEAM_WIDTH).improve(outcomes, roots, rules, outcomes.lengths - 1, repeats, cancel)
     return outcomes
 
 
@@ -109,7 +106,7 @@ def best_first(
     repeats: Array | None = None,
 ) -> Outcomes:
     note_solver()
-    repeats = no_repeats(len(roots)) if repeats is None else repeats
+    repeats = _no_repeats(len(roots)) if repeats is None else repeats
     with enough_memory(max_nodes):
         frontier = new_frontier(max_nodes, weights)
     progress = np.zeros(1, search.PROGRESS)
@@ -154,44 +151,42 @@ class Beam:
         """A win of at most `limit` decisions under autoplay, if the beam finds one."""
         note_solver()
         actions = np.empty(min(limit, _LONGEST_BEAM), np.int16)
-        repeats = no_repeats(1) if repeats is None else repeats
+        repeats = _no_repeats(1) if repeats is None else repeats
         length, self.nodes = search.beam_search(
             self._frontier, root, repeats[0], rules.switches, self._width, actions
         )
         return None if length == NONE else actions[:length]
 
+    def improve(
+        self,
+        outcomes: Outcomes,
+        roots: Array,
+        rules: Rules,
+        limits: Array,
+        repeats: Array,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        """Give each root a win of at most its limit of decisions, if the beam finds one."""
+        for i in np.flatnonzero(limits > 0).tolist():
+            check_cancel(cancel)
+            root = roots[i : i + 1]
+            actions = self.actions(root, rules, limits[i], repeats[i : i + 1])
+            outcomes.nodes[i] += self.nodes
+            if actions is not None:
+                outcomes.verdicts[i] = search.SOLVABLE
+                outcomes.replace(i, root, actions, rules)
 
-def beam_positions(roots: Array, rules: Rules, width: int, repeats: Array) -> Outcomes:
+
+def beam_positions(
+    roots: Array, rules: Rules, width: int, repeats: Array | None = None
+) -> Outcomes:
     """The beam search alone. It finds short wins and proves nothing."""
-    beam = Beam(width)
+    repeats = _no_repeats(len(roots)) if repeats is None else repeats
     verdicts = np.full(len(roots), search.UNKNOWN)
     nodes, lengths = np.zeros((2, len(roots)), np.int64)
     outcomes = Outcomes(verdicts, nodes, lengths, [np.empty(0, np.int16)] * len(roots))
-    for i in range(len(roots)):
-        root = roots[i : i + 1]
-        actions = beam.actions(root, rules, repeats=repeats[i : i + 1])
-        nodes[i] = beam.nodes
-        if actions is not None:
-            verdicts[i] = search.SOLVABLE
-            outcomes.replace(i, root, actions, rules)
+    Beam(width).improve(outcomes, roots, rules, np.full(len(roots), _LONGEST_BEAM), repeats)
     return outcomes
-
-
-def _shorten(
-    roots: Array,
-    rules: Rules,
-    outcomes: Outcomes,
-    cancel: threading.Event | None,
-    repeats: Array,
-) -> None:
-    beam = Beam(BEAM_WIDTH)
-    for i in np.flatnonzero(outcomes.lengths > 1).tolist():
-        check_cancel(cancel)
-        root = roots[i : i + 1]
-        actions = beam.actions(root, rules, outcomes.lengths[i] - 1, repeats[i : i + 1])
-        outcomes.nodes[i] += beam.nodes
-        if actions is not None:
-            outcomes.replace(i, root, actions, rules)
 
 
 def check_cancel(cancel: threading.Event | None) -> None:

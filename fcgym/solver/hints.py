@@ -18,13 +18,7 @@ from fcgym.game.move import Move
 from fcgym.game.rules import Rules, board_rules
 from fcgym.kernels.position import count_breaks, sort_piles
 from fcgym.kernels.search import SOLVABLE
-from fcgym.solver.batch import (
-    DEFAULT_MAX_NODES,
-    beam_positions,
-    checked_max_nodes,
-    no_repeats,
-    solve_positions,
-)
+from fcgym.solver.batch import DEFAULT_MAX_NODES, beam_positions, checked_max_nodes, solve_positions
 from fcgym.solver.solve import VERDICTS, Verdict
 
 RESCUE_LENGTH = 5
@@ -95,8 +89,7 @@ def _next_action(root: Array, rules: Rules, max_nodes: int) -> tuple[Verdict, in
     for stage, goals in enumerate(stages):
         nodes = min(_FIRST_NODES << stage, max_nodes)
         if stage == 0:
-            unbarred = no_repeats(len(goals.positions))
-            outcomes = beam_positions(goals.positions, rules, _BEAM_WIDTH, unbarred)
+            outcomes = beam_positions(goals.positions, rules, _BEAM_WIDTH)
         else:
             outcomes = solve_positions(goals.positions, rules, nodes)
         won = np.flatnonzero(outcomes.verdicts == SOLVABLE)

@@ -1,6 +1,7 @@
 import json
 import random
 import threading
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
@@ -11,7 +12,6 @@ from fcgym.evaluation import Plan, evaluate, reference
 from fcgym.game.board import deal_positions
 from fcgym.kernels import layers
 from fcgym.solver import shortest
-from fcgym.solver.batch import CancelledError
 from fcgym_agents import load_agent
 
 # Sukegawa and Hoki (2023), without take-back. The benchmark checks all thirty.

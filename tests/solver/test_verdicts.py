@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import threading
 from collections import Counter
+from concurrent.futures import CancelledError
 
 import numba
 import numpy as np
@@ -14,7 +15,7 @@ from fcgym.game.board import board_at, deal_positions, positions_of
 from fcgym.game.replay import decisions
 from fcgym.kernels import frontier, search, seen
 from fcgym.kernels.search import SOLVABLE, UNSOLVABLE
-from fcgym.solver.batch import DEFAULT_MAX_NODES, CancelledError, solve_positions
+from fcgym.solver.batch import DEFAULT_MAX_NODES, solve_positions
 from fcgym.solver.weights import load_weights
 from tests import oracle
 from tests.samples import IMPOSSIBLE_DEALS, ONE_SEED_AND_SLOW_ONES, reference_data, varied_boards
