@@ -1,5 +1,6 @@
 """The native vector env behind `gym.make_vec`."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,19 +66,12 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         self.single_observation_space = self._games.observation_space
         self.single_action_space = self._games.new_action_space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._observation_space: gym.Space[Array] | None = None
         self._viewer = Viewer(render_mode, self.metadata["render_fps"])
 
-    @property
-    def observation_space(self) -> gym.Space[Array]:
+    @functools.cached_property
+    def observation_space(self) -> gym.Space[Array]:  # type: ignore[override]
         """Of all envs together. It is made on first use, since it is large."""
-        if self._observation_space is None:
-            self._observation_space = batch_space(self.single_observation_space, self.num_envs)
-        return self._observation_space
-
-    @observation_space.setter
-    def observation_space(self, space: gym.Space[Array]) -> None:
-        self._observation_space = space
+        return batch_space(self.single_observation_space, self.num_envs)
 
     @property
     def boards(self) -> list[Board]:

@@ -171,8 +171,7 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
             illegal = self._cards.action_masks().argmin()
             written = WrittenAction(illegal if turn.action is None else turn.action)
             written.move = turn.move
-            outcome = self.env.step(written)
-            _, reward, terminated, truncated, self._info = outcome
+            _, reward, terminated, truncated, self._info = self.env.step(written)
         else:
             self._info = self._info | {"illegal_action": True}
         reason = (turn.refusal or "") if self._info["illegal_action"] else ""

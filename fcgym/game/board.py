@@ -219,7 +219,7 @@ def card_moved(board: Board, move: Move, rules: Rules = STANDARD_RULES) -> Card:
     card = transcript.card_of_move(board._position, pack(move))
     if card < 0:
         raise IllegalMoveError(why_no_card(board._position, move, -card))
-    if reason := refusal(board, CARDS[card], int(move.target), rules):
+    if reason := why_refused(board._position, CARDS[card], int(move.target), rules):
         raise IllegalMoveError(reason)
     return CARDS[card]
 
@@ -243,13 +243,8 @@ def automatic_moves(board: Board) -> list[Move]:
     ]
 
 
-def refusal(board: Board, card: Card, target: int, rules: Rules) -> str | None:
-    """Why a card may not go to a pile, or None if it may."""
-    return why_refused(board._position, card, target, rules)
-
-
 def move_of_card(board: Board, card: Card, target: int, rules: Rules = STANDARD_RULES) -> Move:
     """The written move that takes a card, with those on top of it, to a pile."""
-    if reason := refusal(board, card, target, rules):
+    if reason := why_refused(board._position, card, target, rules):
         raise IllegalMoveError(reason)
     return unpack(transcript.pack_move(board._position, int(card), target))

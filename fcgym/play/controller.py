@@ -9,14 +9,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, card_moved, move_of_card, refusal
+from fcgym.game.board import Board, card_moved, move_of_card
 from fcgym.game.card import Card
 from fcgym.game.game import Game
 from fcgym.game.move import Move
 from fcgym.game.refusals import pile_name
 from fcgym.game.replay import decisions
 from fcgym.kernels.cards import KING
-from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
+from fcgym.kernels.position import HOME, N_COLUMNS
 from fcgym.kernels.rules import (
     N_KINDS,
     TO_CELL,
@@ -57,12 +57,9 @@ class Controller:
         self._changed()
 
     @property
-    def seconds(self) -> float:
-        return (self._clock() if self._won_at is None else self._won_at) - self._started
-
-    @property
     def time_text(self) -> str:
-        return "{}:{:02}".format(*divmod(int(self.seconds), 60))
+        now = self._clock() if self._won_at is None else self._won_at
+        return "{}:{:02}".format(*divmod(int(now - self._started), 60))
 
     @property
     def thinking(self) -> bool:
@@ -172,8 +169,8 @@ class Controller:
     def _why_stuck(self, card: Card) -> str:
         board = self.game.board
         if board.pile_of(card) < N_COLUMNS and board.columns[board.pile_of(card)][-1] == card:
-            reason = refusal(board, card, FIRST_CELL, self.game.rules)
-            return f"{card} fits nowhere, and {reason if board.cells else 'there are no cells'}"
+            reason = "the cells are full" if board.cells else "there are no cells"
+            return f"{card} fits nowhere, and {reason}"
         return f"{card} has no place to go"
 
     def _refuse(self, reason: str) -> bool:
