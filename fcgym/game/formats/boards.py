@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError, one_of
-from fcgym.game.card import CARDS
+from fcgym.game.card import CARDS, Card, card_named
 from fcgym.game.formats.columns import read_columns
-from fcgym.game.formats.deck import DEALT, find_deck
 from fcgym.game.formats.json_board import read_json
 from fcgym.game.formats.rows import DoubtError, read_rows, spread_lines
 from fcgym.game.formats.sheet import Sheet, sort_lines
-from fcgym.game.formats.text import clean_lines, text_of
+from fcgym.game.formats.text import clean_lines, text_of, words_of
 from fcgym.game.piles import pack_piles, unpack_piles
+from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.position import HOME, N_COLUMNS
 
 MAX_BOARD_KIB = 64
@@ -23,6 +23,9 @@ LAYOUTS = ("rows", "columns")
 _CLEAR = 3
 _HINT = 2
 _JSON = re.compile(r'\{(?:[^:]*"|.*\}$)|\[\s*\n\s*\[', re.DOTALL)
+_DEALT = (7, 7, 7, 7, 6, 6, 6, 6)
+_BETWEEN_COLUMNS = re.compile(r"[|;/:]|\]\s?,?\s?\[")
+_RUN_TOGETHER = re.compile(r"(?<=[^\s0-9ATJQKatjqk])(?=[0-9ATJQKatjqk])")
 
 
 def parse_board(text: str | bytes, n_cells: int, layout: str | None = None) -> Array:
@@ -31,7 +34,7 @@ def parse_board(text: str | bytes, n_cells: int, layout: str | None = None) -> A
     whole = "\n".join("" if line.startswith(("#", "//")) else line for line in lines).strip()
     if _JSON.match(whole):
         return pack_piles(read_json(whole, n_cells))
-    number, deck = find_deck(lines, layout)
+    number, deck = _find_deck(lines, layout)
     sheet = sort_lines(["" if n == number else line for n, line in enumerate(lines, 1)], n_cells)
     if deck and sheet.cards:
         raise InvalidBoardError(f"line {number} is a whole deck, but there is more")
@@ -55,6 +58,33 @@ def parse_board(text: str | bytes, n_cells: int, layout: str | None = None) -> A
     return _rows_or_columns(sheet, as_columns)
 
 
+def _find_deck(lines: list[str], layout: str | None) -> tuple[int, list[list[Card]]]:
+    """The number of a line that holds all 52 cards and nothing else, and its columns.
+
+    It is a deck in the order of dealing, or columns with marks between.
+    """
+    for number, line in enumerate(lines, 1):
+        groups = [group for part in _BETWEEN_COLUMNS.split(line) if (group := _words_in(part))]
+        deck = [card for card in map(card_named, itertools.chain(*groups)) if card is not None]
+        sizes = [len(group) for group in groups]
+        if line.startswith("#") or not len(deck) == sum(sizes) == N_CARDS:
+            continue
+        if len(sizes) != N_COLUMNS and sizes not in ([N_CARDS], [1] * N_CARDS, [8] * 6 + [4]):
+            raise InvalidBoardError(f"line {number}: its groups of cards are no rows or columns")
+        if len(sizes) != N_COLUMNS and layout != "columns":
+            return number, [deck[column::N_COLUMNS] for column in range(N_COLUMNS)]
+        ends = itertools.accumulate(sizes if len(sizes) == N_COLUMNS else _DEALT, initial=0)
+        return number, [deck[start:stop] for start, stop in itertools.pairwise(ends)]
+    return 0, []
+
+
+def _words_in(part: str) -> list[str]:
+    words = words_of(part.strip("[] "))
+    return (
+        _RUN_TOGETHER.sub(" ", " ".join(words)).split() if None in map(card_named, words) else words
+    )
+
+
 def _blanks_are_columns(sheet: Sheet) -> bool:
     steps = {below - above for above, below in itertools.pairwise(sheet.cards)}
     is_double_spaced = len(sheet.cards) > 3 and steps == {2}
@@ -70,7 +100,7 @@ def _rows_or_columns(sheet: Sheet, as_columns: Array | None) -> Array:
         # Gaps that fail to line up are no reason to take a game under way for columns.
         could_be_rows = lengths == tuple(sorted(lengths, reverse=True))
         is_in_doubt = isinstance(error, DoubtError) or (could_be_rows and spread_lines(sheet))
-        if (is_in_doubt and lengths != DEALT) or (as_columns is None and looks_like_rows):
+        if (is_in_doubt and lengths != _DEALT) or (as_columns is None and looks_like_rows):
             raise
         return read_columns(sheet)
     if rows.has_gaps or sheet.numbers or (as_columns is not None and as_columns == rows.position):
@@ -93,7 +123,7 @@ def _rows_or_columns(sheet: Sheet, as_columns: Array | None) -> Array:
         return read_columns(sheet)  # which says what is wrong
     else:  # they could still be columns, with the empty ones left out
         lines = [[card for card in line if card is not None] for line in sheet.cards.values()]
-        is_no_board = len(lines) > N_COLUMNS or max(map(_unfitted, lines)) > DEALT[0]
+        is_no_board = len(lines) > N_COLUMNS or max(map(_unfitted, lines)) > _DEALT[0]
         if is_no_board or for_rows >= _evidence(lines):
             return rows.position
     raise InvalidBoardError(
@@ -110,7 +140,7 @@ def _unfitted(column: Sequence[int]) -> int:
 
 
 def _is_overfull(columns: Sequence[Sequence[int]]) -> bool:
-    return any(_unfitted(column) > dealt for column, dealt in zip(columns, DEALT, strict=False))
+    return any(_unfitted(column) > dealt for column, dealt in zip(columns, _DEALT, strict=False))
 
 
 def _evidence(columns: Sequence[Sequence[int]]) -> int:

@@ -3,8 +3,7 @@
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
 from fcgym.game.card import CARDS, SUITS, Card
-from fcgym.game.formats.headings import FOUNDATION_RANKS
-from fcgym.game.formats.sheet import Sheet
+from fcgym.game.formats.sheet import FOUNDATION_RANKS, Sheet
 from fcgym.game.piles import Piles
 from fcgym.kernels.position import N_COLUMNS
 

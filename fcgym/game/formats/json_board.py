@@ -7,7 +7,7 @@ from typing import Any
 
 from fcgym.errors import InvalidBoardError, quoted
 from fcgym.game.card import Card, card_named
-from fcgym.game.formats.headings import fitted
+from fcgym.game.formats.sheet import fitted
 from fcgym.game.piles import Piles
 from fcgym.kernels.cards import N_RANKS, N_SUITS
 from fcgym.kernels.position import N_COLUMNS

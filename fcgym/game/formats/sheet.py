@@ -5,13 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fcgym.arrays import Array
-from fcgym.errors import InvalidBoardError, naming_place
-from fcgym.game.card import Card, card_named
-from fcgym.game.formats.headings import GAP, HEADING, read_card, read_cells, read_foundations
+from fcgym.errors import InvalidBoardError, naming_place, quoted
+from fcgym.game.card import RANKS, SUIT_SYMBOLS, SUITS, Card, card_named
 from fcgym.game.formats.text import MARK, words_of
 from fcgym.game.piles import Piles, pack_piles
 from fcgym.kernels.position import FIRST_CELL, HOME
 
+FOUNDATION_RANKS = "0" + RANKS
+_HEADING = re.compile(r"(?:(found(?:ation)?s?)|free ?cells?|fc) ?(?::| |$)(.*)", re.IGNORECASE)
+_GAP = re.compile(r"[-_.*]{1,3}|\[\]|\(?empty\)?", re.IGNORECASE)
+"""What people write where there is no card."""
+
+_FOUNDATION = re.compile(f"([{SUITS}])-?([{FOUNDATION_RANKS}1])")
+_CELL_WIDTH = 4
 _NAMES = "c|col|column|stack|pile|cascade|tableau|t"
 _NUMBERS = re.compile(rf"(?:(?:(?:{_NAMES}) ?#?)?[0-8][:.]? ?){{8}}", re.IGNORECASE)
 _FIRST_WORD = re.compile(r"\W*([^\W\d]{3,})|")
@@ -63,7 +69,7 @@ def sort_lines(lines: list[str], n_cells: int) -> Sheet:
 def _sort_line(sheet: Sheet, number: int, label: re.Match[str] | None) -> None:
     line = " ".join(words_of(sheet.lines[number]))
     unlabelled = sheet.lines[number][label.end() if label else 0 :]
-    words, heading = words_of(unlabelled), HEADING.fullmatch(line)
+    words, heading = words_of(unlabelled), _HEADING.fullmatch(line)
     started = sheet.headings or sheet.cards
     if not line:
         sheet.blanks.append(number)
@@ -81,7 +87,7 @@ def _sort_line(sheet: Sheet, number: int, label: re.Match[str] | None) -> None:
     elif (sheet.is_picture or not started) and _is_prose(words) and not _is_column(label, words):
         sheet.titles.append(number)
     else:
-        sheet.cards[number] = [read_card(word) for word in words]
+        sheet.cards[number] = [_read_card(word) for word in words]
         sheet.lines[number] = unlabelled
         if label:
             sheet.labels[number] = int(label[1]) if label[1] else None
@@ -90,7 +96,7 @@ def _sort_line(sheet: Sheet, number: int, label: re.Match[str] | None) -> None:
 def _shared_word(lines: list[str]) -> str:
     """The word that all lines of cards begin with, if there is one."""
     plain = [" ".join(words_of(line)) for line in lines if not _is_prose(words_of(line)[1:])]
-    of_cards = [line for line in plain if not HEADING.fullmatch(line) and line[0] != "#"]
+    of_cards = [line for line in plain if not _HEADING.fullmatch(line) and line[0] != "#"]
     words = {_FIRST_WORD.findall(line)[0].lower() for line in of_cards}
     return words.pop() if len(words) == 1 and len(of_cards) > 1 else ""
 
@@ -110,18 +116,60 @@ def _read_heading(sheet: Sheet, pile: int, number: int, words: list[str]) -> Non
     if (first := sheet.headings.setdefault(pile, number)) != number:
         raise InvalidBoardError(f"this repeats the heading of line {first}")
     if pile == HOME:
-        sheet.foundations = read_foundations(words)
+        sheet.foundations = _read_foundations(words)
     else:
-        sheet.cells = read_cells(words, len(sheet.cells), sheet.lines[number])
+        sheet.cells = _read_cells(words, len(sheet.cells), sheet.lines[number])
+
+
+def _read_card(word: str) -> Card | None:
+    if (card := card_named(word)) is None and not _GAP.fullmatch(word):
+        raise InvalidBoardError(f"{quoted(word)} is not a card")
+    return card
+
+
+def _read_foundations(words: list[str]) -> list[int]:
+    """Each is `H-7`, or its top card."""
+    ranks: dict[str, int] = {}
+    for word in words:
+        if (card := card_named(word)) is not None:
+            word = f"{SUITS[card.suit]}-{RANKS[card.rank - 1]}"
+        elif _GAP.fullmatch(word) or re.fullmatch(f"-[{SUITS}]", word):
+            continue
+        found = _FOUNDATION.fullmatch(word.translate(SUIT_SYMBOLS).upper().replace("10", "T"))
+        if found is None:
+            raise InvalidBoardError(f"{quoted(word)} is not a foundation, such as H-A or S-0")
+        if found[1] in ranks:
+            raise InvalidBoardError(f"foundation {found[1]} is given twice")
+        ranks[found[1]] = FOUNDATION_RANKS.index(found[2].replace("1", "A"))
+    return [ranks.get(suit, 0) for suit in SUITS]
+
+
+def _read_cells(words: list[str], n_cells: int, line: str) -> list[Card | None]:
+    """In order, unless `line` sets them out as fc-solve does, four characters a cell."""
+    cells = [_read_card(word) for word in words]
+    listed = line.partition(":")[2]
+    ends = [found.end() for found in re.finditer("[^ ]+", listed)]
+    by_position = words_of(listed) == listed.split() == words and "\t" not in listed
+    if by_position and all(end % _CELL_WIDTH == 0 and end <= _CELL_WIDTH * n_cells for end in ends):
+        placed = dict(zip(ends, cells, strict=True))
+        return [placed.get(_CELL_WIDTH * (cell + 1)) for cell in range(n_cells)]
+    return fitted(cells, n_cells)
+
+
+def fitted(cells: list[Card | None], n_cells: int) -> list[Card | None]:
+    for cell, card in enumerate(cells[n_cells:], n_cells + 1):
+        if card is not None:
+            raise InvalidBoardError(f"{card} is in cell {cell}, but this game has {n_cells}")
+    return (cells + [None] * n_cells)[:n_cells]
 
 
 def _is_column(label: re.Match[str] | None, words: list[str]) -> bool:
     """An empty one, or one with a mistake in it, though a title could begin with a number too."""
     marks = "".join(words_of(label[0])) if label else ""
     is_bare = marks.endswith(":") or marks.isalpha()
-    return marks == ":" or (is_bare and all(map(GAP.fullmatch, words)))
+    return marks == ":" or (is_bare and all(map(_GAP.fullmatch, words)))
 
 
 def _is_prose(words: list[str]) -> bool:
-    counted = [word for word in words if not GAP.fullmatch(word)]
+    counted = [word for word in words if not _GAP.fullmatch(word)]
     return 2 * sum(card_named(word) is not None for word in counted) <= len(counted)

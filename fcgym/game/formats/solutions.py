@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from fcgym.errors import InvalidMoveError, naming_place, one_of
 from fcgym.game.board import Board
-from fcgym.game.formats import fc_solve
 from fcgym.game.formats.dialects import CATALOGUE, DIALECTS, FC_SOLVE, STANDARD, attempt
-from fcgym.game.formats.move_list import lines_of, moves_in
+from fcgym.game.formats.move_list import IN_WORDS, REMARK, first_board, lines_of, moves_in
 from fcgym.game.move import Move
 from fcgym.game.rules import Rules
 
@@ -55,7 +54,7 @@ def read_games(
     lines = lines_of(text)
     entries, deal = _entries(lines), None
     if start is None and not entries:
-        if not (printed := fc_solve.first_board(lines)):
+        if not (printed := first_board(lines)):
             raise InvalidMoveError("the text names no deal, as in #617: give the deal or the board")
         start = Board.parse(printed, free_cells)
     elif start is not None and not isinstance(start, Board):
@@ -113,6 +112,6 @@ def _possible_dialects(lines: list[str], written: list[Move], headed: bool) -> l
     """The likeliest first."""
     if any(move.count > 1 or move.suit is not None for move in written):
         return [STANDARD]
-    if any(map(fc_solve.REMARK.match, lines)) and not headed:
-        return [STANDARD] if any(map(fc_solve.IN_WORDS.match, lines)) else [STANDARD, FC_SOLVE]
+    if any(map(REMARK.match, lines)) and not headed:
+        return [STANDARD] if any(map(IN_WORDS.match, lines)) else [STANDARD, FC_SOLVE]
     return [CATALOGUE, STANDARD, FC_SOLVE] if headed else [STANDARD, CATALOGUE, FC_SOLVE]
