@@ -13,7 +13,7 @@ import fcgym
 from fcgym import Board, GameBatch
 from fcgym.evaluation import play_games
 from fcgym_agents import checkpoints, load_agent
-from fcgym_agents.training import dagger, load_config, ppo, train
+from fcgym_agents.training import imitation, load_config, ppo, train
 from fcgym_agents.training.optimiser import Muon
 from tests.samples import FIXTURES, tiny
 
@@ -155,15 +155,15 @@ def test_raws_recipe_is_its_default():
 
 
 def test_daggers_labels_are_the_solvers(monkeypatch):
-    gathered, gather = [], dagger.DAgger.gather
+    gathered, gather = [], imitation.DAgger.gather
     monkeypatch.setattr(
-        dagger.DAgger, "gather", lambda *a: gathered.append(gather(*a)) or gathered[-1]
+        imitation.DAgger, "gather", lambda *a: gathered.append(gather(*a)) or gathered[-1]
     )
     train(tiny(algorithm="dagger", steps=1, env={"free_cells": 1}, teacher={"games": 60}), "run")
     ((games, actions, distances, fatal),) = gathered
     is_lost = actions == -1
     assert games.solve().unsolvable.tolist() == is_lost.tolist()
-    assert set(distances[is_lost]) == {dagger.LOST_DISTANCE}
+    assert set(distances[is_lost]) == {imitation.LOST_DISTANCE}
     taught = games.take(~is_lost)
     taught.step(actions[~is_lost])
     assert taught.solve().solvable.all()

@@ -1,8 +1,7 @@
 """Our own algorithms, by the names that configs give them. All else about one is in its class."""
 
-from fcgym_agents.training.dagger import DAgger
 from fcgym_agents.training.distillation import Distillation
-from fcgym_agents.training.imitation import Imitation
+from fcgym_agents.training.imitation import DAgger, Imitation
 from fcgym_agents.training.ppo import PPO
 from fcgym_agents.training.pqn import PQN
 from fcgym_agents.training.trainer import Trainer
