@@ -8,7 +8,8 @@ import pytest
 
 import fcgym
 from fcgym import Board, GameBatch
-from fcgym.evaluation import Plan, evaluate, reference
+from fcgym.evaluation import Plan, evaluate
+from fcgym.evaluation.games import reference
 from fcgym.game.board import deal_positions
 from fcgym.kernels import layers
 from fcgym.solver import shortest
