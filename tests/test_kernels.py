@@ -38,7 +38,7 @@ def test_the_table_of_fits_and_its_bit_forms_agree_with_the_oracle():
 
 @pytest.mark.slow
 def test_tuning_the_solver_from_a_first_guess_shortens_its_searches():
-    tune = runpy.run_path(ROOT / "scripts" / "tune_solver.py")
+    tune = runpy.run_path(str(ROOT / "scripts" / "tune_solver.py"))
     rng, weights = np.random.default_rng(0), tune["first_guess"]()
     check = tune["training_roots"](rng, 100)
 
