@@ -321,6 +321,13 @@ def test_the_fourth_releases_answers_open_and_its_unfinished_ones_resume(cli):
     assert compare(["answers-killed"]).summary["pairs"] == summary["pairs"]
 
 
+def test_the_fourth_releases_unfinished_file_of_puzzles_resumes(cli):
+    shutil.copytree(FOURTH / "plans.jsonl.unfinished", "plans.jsonl.unfinished")
+    order = ["puzzles", "--kind", "plan", "--level", 1, "--count", 300]
+    assert cli(*order, "--out", "plans.jsonl", "--resume")[0] == 0
+    assert Path("plans.jsonl").read_text() == cli(*order)[1]
+
+
 def test_the_fourth_releases_unfinished_pqn_run_resumes(cli):
     shutil.copytree(FOURTH / "pqn-killed", "run")
     before = load_agent("run").history.curve

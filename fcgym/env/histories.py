@@ -10,6 +10,7 @@ from fcgym.env.batch import GameBatch, new_state
 from fcgym.env.state import State
 from fcgym.game.rules import Rules
 from fcgym.kernels import episodes
+from fcgym.kernels.position import POSITION
 
 
 def games_at(
@@ -52,10 +53,11 @@ class _SharedHistories(State):
 
 def joined_games(games: Iterable[tuple[GameBatch, Array]], size: int, rules: Rules) -> GameBatch:
     """One batch of `size` positions, from those of each game in turn and their hashes."""
-    whole = _SharedHistories(size, new_state(0, None, rules.as_options()).options, None)
+    whole = _SharedHistories(0, new_state(0, None, rules.as_options()).options, None)
+    whole.positions, whole.episodes = np.zeros(size, POSITION), np.zeros(size, episodes.EPISODE)
+    whole.seen, whole.hashes = np.zeros((size, 0), np.int64), np.zeros(size, np.int64)
     if rules.mask_repeats:
         del whole.seen
-    whole.hashes = np.zeros(size, np.int64)
     first = 0
     for batch, hashes in games:
         rows = slice(first, first + len(batch))

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,6 +14,7 @@ from fcgym.env.tasks import Task
 from fcgym.env.text.prompts import Prompting
 from fcgym.game.board import Board
 from fcgym.game.move import Move
+from fcgym.jobs.formats import as_json
 from fcgym.jobs.secrets import without_secrets
 from fcgym.version import __version__
 
@@ -215,7 +217,10 @@ def player_of(name: str, agent: object, task: Task, prompting: Prompting) -> Pla
         prompting=own_prompting if observation == TEXT else None,
         about=_own_values(agent, name),
     )
-    return Player(name, agent, record)
+    try:  # now, and not when its games have been played
+        return Player(name, agent, msgspec.convert(as_json(record), AgentRecord, strict=False))
+    except (msgspec.ValidationError, TypeError) as error:
+        raise ValueError(f"the record of {name!r} cannot be stored: {error}") from None
 
 
 def observation_of(agent: object, task: Task) -> Observation:

@@ -33,7 +33,7 @@ def _dumped(value: object) -> str:
 
 def typed(content: object, kind: type[_Value], path: Path) -> _Value:
     try:
-        return msgspec.convert(content, kind)
+        return msgspec.convert(content, kind, strict=False)
     except msgspec.ValidationError as error:
         raise StorageError(f"{path} is damaged: {error}") from None
 

@@ -4,9 +4,12 @@ To change a kind, add a migration to the end of its chain. A migration gets the 
 version before, and changes it in place. Stored games have theirs in evaluation/games/migrations.py.
 """
 
+import contextlib
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypedDict
+
+import msgspec
 
 from fcgym.jobs.secrets import without_secrets
 
@@ -238,9 +241,24 @@ def _job_3_to_4(job: Content) -> None:
         "0.2": remarks.get("deals_under_the_prompt_of_0_2", 0),
         "0.3": job["n_done"],
     }
+    if settings.get("deals") == "":
+        del settings["deals"]
     if settings["command"] == "evaluate --puzzles":
         del settings["deals"], settings["solver_version"]
         settings["order"] = list(settings["agents"])
+
+
+class _Point(TypedDict):
+    steps: int
+    win_rate: float
+
+
+_FACTS_IN_ABOUT = {
+    "training_steps": int,
+    "adviser": str,
+    "curve": list[_Point],
+    "curve_is_whole": bool,
+}
 
 
 def _agents_to_records(summary: Content) -> None:
@@ -249,8 +267,9 @@ def _agents_to_records(summary: Content) -> None:
         record, about = agent["record"], without_secrets(agent["about"])
         record["release"] = about.pop("fcgym", summary["fcgym"])
         if record.get("checksum"):
-            for key in ("training_steps", "adviser", "curve", "curve_is_whole"):
-                if key in about:
+            for key, kind in _FACTS_IN_ABOUT.items():
+                with contextlib.suppress(KeyError, msgspec.ValidationError):  # a user's own value
+                    msgspec.convert(about[key], kind)
                     record[key] = about.pop(key)
             for key in ("checksum", "plays_by", "seed", "recipe", "source", "steps_spent"):
                 about.pop(key, None)
@@ -270,11 +289,13 @@ def _evaluation_3_to_4(summary: Content) -> None:
 
 
 def _puzzles_1_to_2(summary: Content) -> None:
-    """The differences are worked out anew, with the intervals that games have."""
+    """The intervals are worked out anew, as those of games are."""
     _agents_to_records(summary)
     summary.update(methods={}, pairs=[])
     for agent in summary["agents"].values():
         agent["record"]["recipe"] = None
+        for figures in (agent, *agent["groups"]):
+            del figures["interval"]
 
 
 def _benchmark_1_to_2(summary: Content) -> None:

@@ -111,13 +111,13 @@ def test_a_task_of_winnable_deals_has_no_unknown_deal_and_solves_each_once(monke
 
 @pytest.mark.parametrize("name", ["heuristic", "random", "solver"])
 def test_positions_keep_their_histories_in_under_500_bytes_each(name):
-    result = evaluate({"a": load_agent(name)}, "32001-32200", env="FreeCell-Mini-v0", explain=False)
+    result = evaluate({"a": load_agent(name)}, "32001-33000", env="FreeCell-Mini-v0", explain=False)
     result.positions("a")  # loads the kernels
     tracemalloc.start()
     games, deals, decisions, actions, _ = result.positions("a")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 500 * len(games) + 2_000_000
+    assert peak < 500 * len(games)
 
     again = GameBatch.from_deals(deals[decisions == 0], **games.rules.as_options())
     firsts = np.flatnonzero(decisions == 0)

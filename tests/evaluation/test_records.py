@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fcgym import GameBatch
-from fcgym.evaluation import Evaluation, compare, evaluate, play_games
+from fcgym.evaluation import AgentRecord, Evaluation, Training, compare, evaluate, play_games
 from fcgym.jobs import StorageError
 from fcgym_agents import checkpoints, load_agent
 from fcgym_agents.training import train
@@ -174,3 +174,14 @@ def test_the_terminal_has_one_table_with_the_best_first(cli):
     assert "more than noise" in output
     assert "How the lost games ended" in cli("compare", "r", "--details")[1]
     assert json.loads(Path("r/summary.json").read_text())["agents"]["policy"]["value"]["winnable"]
+
+
+def test_a_record_that_is_written_by_hand_may_say_1e6_and_a_wrong_one_is_refused_at_once():
+    agent = load_agent("random")
+    agent.record = AgentRecord(training=Training(steps=1e6))
+    evaluate({"a": agent}, 1, explain=False, out="r")
+    assert agent_in(Evaluation.load("r"))["record"]["training"]["steps"] == 1_000_000
+    agent.record = AgentRecord(training=Training(steps="many"))
+    with pytest.raises(ValueError, match=r"record of 'a' cannot be stored.*steps"):
+        evaluate({"a": agent}, 1, out="never")
+    assert not Path("never").exists()

@@ -21,14 +21,17 @@ def test_wilson_matches_newcombes_1998_examples(wins, games, interval):
 
 def simulated(rng, difficulty, skill, n_seeds, spread, is_scored):
     """Seeds differ in skill and items in difficulty. Also return the true mean."""
-    own = skill + spread * rng.standard_normal((n_seeds, 1, 1))
+    skills = skill + (TASK_SKILLS if is_scored is BENCHMARK else np.zeros(is_scored.shape[1]))
+    rates = [*map(NormalDist(sigma=math.hypot(1, 1, spread)).cdf, skills)]
+    own = skills + spread * rng.standard_normal((n_seeds, 1, 1))
     won = difficulty + rng.standard_normal((n_seeds, *is_scored.shape)) < own
-    return np.where(is_scored, won, np.nan), NormalDist(sigma=math.hypot(1, 1, spread)).cdf(skill)
+    return np.where(is_scored, won, np.nan), np.average(rates, weights=is_scored.sum(axis=0))
 
 
 GAMES, PUZZLES = np.ones((N_ITEMS, 1), bool), np.ones((N_ITEMS, 4), bool)
 BENCHMARK = np.arange(N_ITEMS)[:, None] % (2, 3, 3) < (1, 2, 1)
 """Three tasks, which share some of their deals."""
+TASK_SKILLS = np.array([-2.5, -1, 2])
 
 
 @pytest.mark.parametrize(

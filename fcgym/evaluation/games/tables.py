@@ -13,7 +13,6 @@ from fcgym.evaluation.games.summary import (
     Rate,
 )
 from fcgym.evaluation.results.scores import Difference
-from fcgym.evaluation.results.seeds import contenders
 from fcgym.evaluation.results.tables import (
     MANY_AGENTS,
     Cell,
@@ -56,7 +55,7 @@ def heading(summary: GamesSummary) -> str:
 def headline(summary: GamesSummary) -> str:
     lead = summary.lead
     if lead is None:
-        name, best = ranked(_contenders(summary))[0]
+        name, best = ranked(summary.contenders)[0]
         return f"{name} wins {percent(best.win_rate)} (95% interval {interval(best.interval)})."
     if lead.difference > 0:
         return lead_sentence(lead)
@@ -72,18 +71,13 @@ def headline(summary: GamesSummary) -> str:
     return tie
 
 
-def _contenders(summary: GamesSummary) -> _Contenders:
-    names = contenders(summary.agents, summary.grouping.seeds)
-    return {name: summary.methods.get(name) or summary.agents[name] for name in names}
-
-
 def ranked(results: _Contenders) -> list[tuple[str, AgentFigures | Method]]:
     return sorted(results.items(), key=lambda item: -(item[1].win_rate or 0))
 
 
 def overview(summary: GamesSummary) -> Table:
     """Best first. A method stands for its seeds."""
-    return _win_rates("results" if summary.methods else "wins", summary, _contenders(summary))
+    return _win_rates("results" if summary.methods else "wins", summary, summary.contenders)
 
 
 def _rate_cells(result: Rate | Method) -> _Row:

@@ -18,7 +18,6 @@ from fcgym.evaluation.puzzles.summary import (
     summarise,
 )
 from fcgym.evaluation.results.by_agent import AgentResults, Joint, Upgrade
-from fcgym.evaluation.results.seeds import contenders
 from fcgym.evaluation.results.tables import (
     Table,
     count,
@@ -52,15 +51,10 @@ class PuzzleResults(AgentResults[PuzzlesSummary]):
         settings = Settings("compare", joint.everyone[0].figures.settings.samples)
         return summarise(settings, joint.records, joint.lines(), joint.methods), joint.lines(), {}
 
-    def _contenders(self) -> _Contenders:
-        summary = self._figures
-        names = contenders(summary.agents, summary.grouping.seeds)
-        return {name: summary.methods.get(name) or summary.agents[name] for name in names}
-
     def _headline(self) -> str:
         if self._figures.pairs:
             return lead_sentence(self._figures.pairs[0])
-        ((name, agent),) = self._contenders().items()
+        ((name, agent),) = self._figures.contenders.items()
         scores = f"{percent(agent.score)} (95% interval {interval(agent.interval)})"
         return f"{name} scores {scores}, where chance is {percent(agent.chance)}."
 
@@ -75,7 +69,7 @@ class PuzzleResults(AgentResults[PuzzlesSummary]):
         ]
         passes = [
             where | {f"pass@{k}": percent(share) for k, share in group.pass_at.items()}
-            for where, group in _rows(self._contenders())
+            for where, group in _rows(self._figures.contenders)
         ]
         tokens = [
             [name, count(a.prompt_tokens), count(a.completion_tokens), ", ".join(a.models) or "-"]
@@ -83,7 +77,7 @@ class PuzzleResults(AgentResults[PuzzlesSummary]):
         ]
         header = ["agent", "prompt tokens", "completion tokens", "answered by"]
         tables = [
-            table_of("scores", title, _scores(self._contenders(), n_samples)),
+            table_of("scores", title, _scores(self._figures.contenders, n_samples)),
             table_of(
                 "agents",
                 "Each agent",

@@ -64,10 +64,10 @@ def read_answers(lines: Iterable[Any], _upgrade: Upgrade) -> Iterator[Answer]:
     return (msgspec.convert(line, Answer) for line in lines)
 
 
-class Figures(Struct):
+class Figures(Struct, kw_only=True):
     puzzles: int
     score: float
-    interval: Interval
+    interval: Interval | None = None
     chance: float
     pass_at: dict[str, float]
     outcomes: dict[str, int]
@@ -83,7 +83,9 @@ class Figures(Struct):
             for k in sorted({n_samples, *(2**i for i in range(n_samples.bit_length()))})
         }
         counts = {name: int((outcomes == code).sum()) for code, name in enumerate(scoring.OUTCOMES)}
-        return cls(len(chances), *estimate(scores), float(chances.mean()), pass_at, counts, **more)
+        score, interval = estimate(scores)
+        more |= {"chance": float(chances.mean()), "pass_at": pass_at, "outcomes": counts}
+        return cls(puzzles=len(chances), score=score, interval=interval, **more)
 
 
 class Group(Figures):

@@ -11,7 +11,7 @@ import msgspec
 
 from fcgym.evaluation.agent import AgentRecord, Records
 from fcgym.evaluation.results.base import Part, Results
-from fcgym.evaluation.results.seeds import Entrant, Methods, find_methods, name_entrants
+from fcgym.evaluation.results.seeds import Entrant, Methods, contenders, find_methods, name_entrants
 from fcgym.jobs.formats import JsonLines, write_stamped
 from fcgym.jobs.journal import open_journal, read_job, read_records
 from fcgym.jobs.spool import Spool
@@ -49,6 +49,12 @@ class Summary(msgspec.Struct, kw_only=True):
     def grouping(self) -> Methods:
         seeds = {name: method.agents for name, method in self.methods.items()}
         return Methods(seeds, [name for name in seeds if self.methods[name].is_declared], [])
+
+    @property
+    def contenders(self) -> dict[str, Any]:
+        """The figures of the methods, and of the agents that are no seed of one."""
+        names = contenders(self.agents, self.grouping.seeds)
+        return {name: self.methods.get(name) or self.agents[name] for name in names}
 
     def add_notes(self, notes: Iterable[str], lasting: Sequence[str] = ()) -> None:
         self.notes = list(dict.fromkeys([*notes, *self.notes, *lasting]))

@@ -13,6 +13,8 @@ import numpy as np
 from fcgym.arrays import Array
 
 Z = 1.959963984540054
+_DOUBT = 4
+"""The trials that draw a task's mean toward that of all, so that it is never certain."""
 Interval: TypeAlias = tuple[float, float]
 
 
@@ -31,20 +33,32 @@ def wilson_interval(wins: float, games: float) -> tuple[float, float]:
 
 
 def share(hits: Array, trials: Array) -> Estimate:
-    """Of all trials, from each item's counts, with Wilson's interval.
+    """Of all trials, from the counts (items,) or (items, samples), with Wilson's interval.
 
     An item's trials are not independent, so their number is cut to what the items' spread shows.
+    That one task is harder than another is no part of that spread.
     """
+    hits, trials = (counts.reshape(len(counts), -1) for counts in (hits, trials))
     n_trials = float(trials.sum())
     mean = float(hits.sum()) / n_trials
-    variance = float(np.square(hits - mean * trials).sum()) / n_trials**2
-    effective = min(mean * (1 - mean) / variance, n_trials) if variance > 1e-18 else len(trials)
+    variance = float(np.square(_residuals(hits, trials)).sum()) / n_trials**2
+    if variance < 1e-18:
+        effective = float(trials.any(axis=1).sum())
+    else:
+        means = (hits.sum(axis=0) + _DOUBT * mean) / (trials.sum(axis=0) + _DOUBT)
+        if_independent = float(trials.sum(axis=0) @ (means * (1 - means))) / n_trials**2
+        effective = mean * (1 - mean) / max(variance, if_independent)
     return Estimate(mean, wilson_interval(mean * effective, effective))
+
+
+def _residuals(sums: Array, counts: Array) -> Array:
+    """Each item's sum, less what the means of its samples would give."""
+    return np.asarray(sums.sum(axis=1) - counts @ (sums.sum(axis=0) / counts.sum(axis=0).clip(1)))
 
 
 def estimate(scores: Array) -> Estimate:
     """The mean score. Its interval joins Wilson's over the items with Student's over the seeds."""
-    mean, (low, high) = share(*_by_item(scores))
+    mean, (low, high) = share(np.nansum(scores, axis=0), (~np.isnan(scores)).sum(axis=0))
     seeds = _seeds_radius(scores)
     below, above = math.hypot(seeds, mean - low), math.hypot(seeds, high - mean)
     return Estimate(mean, (max(mean - below, 0.0), min(mean + above, 1.0)))
@@ -57,21 +71,16 @@ def difference(first: Array, second: Array) -> Estimate:
     each of the four outcomes. With seeds, those count only in the spread, so that it is never 0.
     """
     gaps = first.mean(axis=0) - second.mean(axis=0)
-    sums, counts = _by_item(gaps[None])
-    mean = float(sums.sum() / counts.sum())
-    by_item = mean + (sums - mean * counts) / counts.mean()
+    in_both = ~np.isnan(gaps)
+    mean, counts = float(gaps[in_both].mean()), in_both[in_both.any(axis=1)]
+    residuals = _residuals(np.nan_to_num(gaps[in_both.any(axis=1)]), counts)
+    by_item = mean + residuals / counts.sum(axis=1).mean()
     n_items = len(by_item) + (2 if len(first) == len(second) == 1 else 0)
     centre = mean * len(by_item) / n_items
     items = Z * math.sqrt(by_item @ by_item + 1 - n_items * centre**2) / n_items
-    seeds = (_seeds_radius(np.where(np.isnan(gaps), np.nan, each)) for each in (first, second))
+    seeds = (_seeds_radius(np.where(in_both, each, np.nan)) for each in (first, second))
     radius = math.hypot(items, *seeds)
     return Estimate(mean, (max(centre - radius, -1.0), min(centre + radius, 1.0)))
-
-
-def _by_item(scores: Array) -> tuple[Array, Array]:
-    """The sum and the number of the scores of each item that has any."""
-    counts = np.count_nonzero(~np.isnan(scores), axis=(0, 2))
-    return np.nansum(scores, axis=(0, 2))[counts > 0], counts[counts > 0]
 
 
 def _seeds_radius(scores: Array) -> float:
