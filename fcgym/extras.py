@@ -3,14 +3,7 @@
 import importlib.util
 
 _MODULES = {
-    "train": (
-        "torch",
-        "stable_baselines3",
-        "sb3_contrib",
-        "tensorboard",
-        "ruamel",
-        "pydantic",
-    ),
+    "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "pydantic"),
     "viz": ("pygame", "PIL", "matplotlib"),
     "pandas": ("pandas",),
     "jax": ("jax",),

@@ -1,14 +1,21 @@
 """Counts the moves that some code makes, and notices if it asks the solver."""
 
 import contextlib
-import contextvars
 import dataclasses
+import threading
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Self
+
+OWN_REWARD = "of a function"
 
 
 @dataclasses.dataclass
 class Usage:
-    """What `with Usage().counting() as usage:` has seen in its block, on its own thread."""
+    """What `with Usage().counting() as usage:` has seen in its block, in the whole process.
+
+    A run or an evaluation on another thread keeps its own work to itself.
+    """
 
     moves: int = 0
     """Made in any env, `GameBatch` or `Board`, copies included."""
@@ -16,34 +23,88 @@ class Usage:
     """Whether the solver was asked."""
 
     @contextlib.contextmanager
-    def counting(self) -> Iterator["Usage"]:
+    def counting(self) -> Iterator[Self]:
         """Add what this block does. Blocks may nest."""
-        token = _counting.set((*_counting.get(), self))
+        block = object()
+        open_blocks[block] = self, threading.get_ident()
         try:
             yield self
         finally:
-            _counting.reset(token)
+            del open_blocks[block]
 
 
-_counting: contextvars.ContextVar[tuple[Usage, ...]] = contextvars.ContextVar("usage", default=())
-counters = _counting.get
+class EnvInUse(NamedTuple):
+    reward: str
+    deals: str
+    is_counted: bool
+    """Moves under JAX are not."""
+
+
+@dataclasses.dataclass
+class Watch(Usage):
+    """All that the harness and the trainer notice."""
+
+    teachers: dict[str, Path | None] = dataclasses.field(default_factory=dict)
+    """The agents that were loaded, by their checksums or names, with their files."""
+    envs: list[EnvInUse] = dataclasses.field(default_factory=list)
+
+    def looked_ahead(self, n_decisions: int = 0) -> bool:
+        """An agent with memory may follow its game, a move a decision. More is looking ahead."""
+        return self.solver or self.moves > n_decisions
+
+
+class _ThisThread(threading.local):
+    is_apart = False
+    blind: frozenset[object] = frozenset()
+    """The blocks that do not see it."""
+
+
+open_blocks: dict[object, tuple[Usage, int]] = {}
+"""Each with its thread. Where it is empty, a hot path need not count."""
+_this = _ThisThread()
+_adding = threading.Lock()
 
 
 @contextlib.contextmanager
-def uncounted() -> Iterator[None]:
-    """For our own checks and validations, which are no part of anyone's training or play."""
-    token = _counting.set(())
+def apart(blind: frozenset[object] = frozenset()) -> Iterator[None]:
+    """Other threads' blocks do not see this thread, so that two jobs can run side by side."""
+    before = _this.is_apart, _this.blind
+    _this.is_apart, _this.blind = True, _this.blind | blind
     try:
         yield
     finally:
-        _counting.reset(token)
+        _this.is_apart, _this.blind = before
+
+
+def uncounted() -> contextlib.AbstractContextManager[None]:
+    """For our own checks and validations, which are no part of anyone's training or play."""
+    return apart(frozenset(open_blocks.copy()))
+
+
+def _seeing() -> Iterator[Usage]:
+    for block, (usage, thread) in open_blocks.copy().items():
+        if block not in _this.blind and (thread == threading.get_ident() or not _this.is_apart):
+            yield usage
 
 
 def count_moves(n_moves: int) -> None:
-    for usage in counters():
-        usage.moves += n_moves
+    for usage in _seeing() if open_blocks else ():
+        with _adding:
+            usage.moves += n_moves
 
 
 def note_solver() -> None:
-    for usage in counters():
+    for usage in _seeing():
         usage.solver = True
+
+
+def note_teacher(name: str, path: Path | None = None) -> None:
+    for usage in _seeing():
+        if isinstance(usage, Watch):
+            usage.teachers[name] = path
+
+
+def note_env(env: EnvInUse) -> None:
+    for usage in _seeing():
+        if isinstance(usage, Watch) and env not in usage.envs:
+            usage.envs.append(env)

@@ -1,8 +1,8 @@
-"""Find the deals of the pools and of the split `hard`, and compare them with the shipped ones.
+"""Find the deals of the pools and of the hard splits, and compare them with the shipped ones.
 
     python scripts/build_splits.py [NAME ...]
 
-All four take about 45 CPU minutes. A file is written only if it is missing: a split never changes.
+All five take about 50 CPU minutes. A file is written only if it is missing: a split never changes.
 For a pool, it also says how many of its task's test deals, all winnable, the same searches miss.
 """
 
@@ -21,7 +21,7 @@ CANDIDATES = {3: 204_000, 2: 256_000, 1: 1_060_000}
 """For each number of cells, how many of the first training deals its pool is taken from."""
 SEARCHES: list[dict[str, Any]] = [{"max_nodes": 20_000}, {"beam_width": 128}, {"beam_width": 1024}]
 HARD_SEARCHES: list[dict[str, Any]] = [*SEARCHES, {"max_nodes": 30_000_000}]
-N_HARD = 2000
+N_HARD = {"hard": 2000, "hard-validation": 1000}
 BATCH = 4000
 
 
@@ -54,18 +54,18 @@ def pool(cells: int) -> Array:
     return won
 
 
-def hard() -> Array:
-    first = LISTED_SPLITS["hard"]
+def hard(name: str) -> Array:
+    first, size = LISTED_SPLITS[name], N_HARD[name]
     is_hard = np.empty(0, np.bool_)
-    while is_hard.sum() < N_HARD:
+    while is_hard.sum() < size:
         deals = first + len(is_hard) + np.arange(BATCH)
         won, lost = settle(deals, 3, HARD_SEARCHES)
         if not (won | lost).all():
             print(f"not settled with three cells: {deals[~won & ~lost]}")
         lost[lost] = settle(deals[lost], 4, HARD_SEARCHES)[0]
         is_hard = np.append(is_hard, lost)
-    last = np.flatnonzero(is_hard)[N_HARD - 1]
-    print(f"hard: {N_HARD:,} deals, up to {first + last:,}")
+    last = np.flatnonzero(is_hard)[size - 1]
+    print(f"{name}: {size:,} deals, up to {first + last:,}")
     return is_hard[: last + 1]
 
 
@@ -77,7 +77,7 @@ def main() -> None:
     for name in arguments.names or LISTED_SPLITS:
         if name not in LISTED_SPLITS:
             parser.error(f"unknown split {name!r}")
-        bits = np.packbits(hard() if name == "hard" else pool(cells_of[name]))
+        bits = np.packbits(hard(name) if name in N_HARD else pool(cells_of[name]))
         path = SPLITS_FOLDER / f"{name}.npy"
         if not path.exists():
             np.save(path, bits)

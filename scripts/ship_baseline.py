@@ -3,53 +3,61 @@
 python scripts/ship_baseline.py [NAME FOLDER]
 """
 
+import json
 import sys
 from pathlib import Path
 
-from fcgym.evaluation.benchmark.entries import (
-    KIND,
-    SHIPPED,
-    TaskResult,
-    baselines_of,
-    scores_of,
-    seeds_of,
-)
-from fcgym.evaluation.benchmark.results import BenchmarkResult
-from fcgym.evaluation.benchmark.tracks import ENV_IDS, TRACKS
-from fcgym.jobs.formats import write_stamped
+import numpy as np
+
+from fcgym.evaluation import compare
+from fcgym.evaluation.benchmark.entries import KIND, SHIPPED, Entry, baselines_of
+from fcgym.evaluation.benchmark.tasks import ENV_IDS
+from fcgym.evaluation.benchmark.tracks import TRACKS
+from fcgym.jobs import dump_stamped
 
 
 def ship(name: str, folder: Path) -> None:
-    summary = BenchmarkResult.load(folder).summary
+    summary = compare([folder]).summary
+    if summary["split"] != "test":
+        sys.exit(f"{folder} is scored on validation deals")
     path = SHIPPED / summary["track"] / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_stamped(
-        path, KIND, {key: summary[key] for key in ("track", "score", "interval", "tasks")}
-    )
+    stored = dump_stamped(KIND, {key: summary[key] for key in Entry.__struct_fields__})
+    path.write_text(json.dumps(json.loads(stored)) + "\n")  # on one line, at a third of the size
 
 
 def table() -> str:
-    rows = [["track", "agent", "seeds", *ENV_IDS, "score"]]
+    rows = [["track", "agent", "seeds", "minutes a run", *ENV_IDS, "score"]]
     for track in TRACKS.values():
-        for name, row in sorted(baselines_of(track.name).items(), key=lambda r: -r[1].score):
-            tasks = row.tasks
-            low, high = (
-                100 * end for end in scores_of({name: seeds_of(row)}, list(tasks)).estimate(name)[1]
-            )
+        for name, stored in sorted(baselines_of(track.name).items(), key=lambda row: -row[1].score):
+            row = stored.on(track.tasks, "test") or stored
+            low, high = (100 * end for end in row.interval or ())
             score = f"{100 * row.score:.1f} ({low:.1f}-{high:.1f})"
-            if list(tasks) != track.tasks:
-                score = "-"
-            n_seeds = str(len(next(iter(tasks.values())).seeds))
-            rows.append([f"`{track.name}`", f"`{name}`", n_seeds, *rates(tasks, "win_rate"), score])
+            seconds = [run.seconds for run in row.runs if run.seconds and track.steps]
+            facts = [
+                str(len(row.runs) // len(row.tasks)),
+                f"{np.mean(seconds) / 60:.0f}" if seconds else "-",
+            ]
+            rates = rates_of(stored, "win_rate")
+            rows.append(
+                [
+                    f"`{track.name}`",
+                    f"`{name}`",
+                    *facts,
+                    *rates,
+                    score if list(row.tasks) == track.tasks else "-",
+                ]
+            )
             if track.n_deals:
-                on_those = rates(tasks, "training_win_rate")
-                rows.append(["", "on those 100 deals", n_seeds, *on_those, "-"])
+                rows.append(
+                    ["", "on those 100 deals", *facts, *rates_of(stored, "training_win_rate"), "-"]
+                )
     heading, *others = (f"| {' | '.join(row)} |" for row in rows)
     return "\n".join([heading, "|---" * len(rows[0]) + "|", *others])
 
 
-def rates(tasks: dict[str, TaskResult], key: str) -> list[str]:
-    return [f"{100 * getattr(tasks[task], key):.1f}" if task in tasks else "-" for task in ENV_IDS]
+def rates_of(row: Entry, key: str) -> list[str]:
+    return [f"{100 * getattr(row.tasks[t], key):.1f}" if t in row.tasks else "-" for t in ENV_IDS]
 
 
 if __name__ == "__main__":

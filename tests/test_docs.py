@@ -154,7 +154,7 @@ def test_every_public_function_class_and_method_has_a_docstring():
 def test_the_readmes_commands_run(cli):
     lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("fcgym ")]
-    quick = [command for command in commands if command[0] not in ("train", "play", "benchmark")]
+    quick = [c for c in commands if c[0] not in ("train", "play", "benchmark") and "paper" not in c]
     assert len(quick) >= 4
     for command in quick:
         assert cli(*command)[0] == 0, command

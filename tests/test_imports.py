@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 
+import fcgym.usage
 from tests.samples import ROOT
 
 MAY_IMPORT = {
@@ -31,7 +32,6 @@ OPTIONAL = [
     "matplotlib",
     "PIL",
     "ray",
-    "ruamel",
     "pandas",
     "jax",
     "openai",
@@ -90,11 +90,12 @@ def test_no_files_import_each_other():
 def test_the_agents_use_only_what_any_user_can():
     public = {f"{m}.{name}" for m in PUBLIC for name in importlib.import_module(m).__all__}
     public |= {"fcgym.env.sb3.FreeCellVecEnv", "fcgym.kernels.network"}  # that kernel is theirs
-    public |= {"fcgym.evaluation.agent.CurvePoint"}  # a part of AgentRecord
-    public |= {"fcgym.usage.uncounted", "fcgym.jobs.code.module_checksum"}  # for its own checks
+    public |= {f"fcgym.evaluation.agent.{name}" for name in ("CurvePoint", "describe_validation")}
+    public |= {f"fcgym.usage.{name}" for name in vars(fcgym.usage)}  # to say what a run did
+    public |= {"fcgym.jobs.code.module_checksum"}
     for module, tree in SOURCES.items():
         # The benchmark is the harness's, and stands here only because it trains.
-        if layer(module) == "fcgym_agents" and module != "fcgym_agents.benchmarking":
+        if layer(module) == "fcgym_agents" and not module.startswith("fcgym_agents.benchmarking"):
             assert {n for n in names_imported(tree) if layer(n) != "fcgym_agents"} <= public, module
             for node in ast.walk(tree):
                 if isinstance(node, ast.Attribute) and node.attr[0] == "_" != node.attr[1]:

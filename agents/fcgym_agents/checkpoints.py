@@ -4,7 +4,6 @@ A tensor here is torch's or NumPy's, and torch is imported only for the first ki
 """
 
 import contextlib
-import contextvars
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -16,6 +15,7 @@ import safetensors.numpy
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
+from fcgym.usage import note_teacher
 from fcgym_agents import migrations
 
 if TYPE_CHECKING:
@@ -29,25 +29,6 @@ _LENGTH_BYTES = 8
 """A safetensors file begins with the length of its JSON header."""
 _STAMP = ("format", "format_version", "fcgym")
 Tensors = Mapping[str, Any]
-
-_teachers: contextvars.ContextVar[set[str] | None] = contextvars.ContextVar(
-    "teachers", default=None
-)
-
-
-@contextlib.contextmanager
-def noting_teachers(teachers: set[str]) -> Iterator[None]:
-    """Add to the set each agent or file of weights that is loaded in this block."""
-    token = _teachers.set(teachers)
-    try:
-        yield
-    finally:
-        _teachers.reset(token)
-
-
-def note_teacher(fingerprint: str) -> None:
-    if (teachers := _teachers.get()) is not None:
-        teachers.add(fingerprint)
 
 
 def checksum(tensors: Tensors) -> str:
@@ -169,7 +150,7 @@ def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], dict[st
         raise StorageError(f"{file} is damaged: its checksum does not match")
     if not are_numbers(only_network(tensors)):
         raise StorageError(f"the weights in {file} are NaN: their training diverged")
-    note_teacher(about["sha256"])
+    note_teacher(about["sha256"], file)
     about["state"] = migrations.packed_state(about["state"], tensors)
     return tensors, about
 

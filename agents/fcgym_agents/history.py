@@ -7,9 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
-from fcgym.env import TASKS
 from fcgym.evaluation import AgentRecord, Training
-from fcgym.evaluation.agent import CurvePoint
+from fcgym.evaluation.agent import CurvePoint, describe_validation
 
 Curve: TypeAlias = list[dict[str, Any]]
 """A point for each validation: steps, seconds, win_rate, mean_length, and `validation`, which says
@@ -30,7 +29,7 @@ class History(NamedTuple):
 def history_of(about: dict[str, Any]) -> History:
     earlier = about["earlier"] or {"curve": [], "is_whole": True}
     last = earlier["curve"][-1] if earlier["curve"] else {"steps": 0, "seconds": 0}
-    validation = describe_validation(about["config"])
+    validation = validation_of(about["config"])
     curve = list(earlier["curve"])
     for point in about["curve"]:
         totals = {key: point[key] + last[key] for key in ("steps", "seconds")}
@@ -38,20 +37,11 @@ def history_of(about: dict[str, Any]) -> History:
     return History(about["config"], curve, earlier["is_whole"])
 
 
-def describe_validation(config: Mapping[str, Any]) -> str:
-    """All that must be the same for two curves to share an axis."""
+def validation_of(config: Mapping[str, Any]) -> str:
     env, validation = config["env"], config["validation"]
-    task = TASKS[env["id"]]
-    parts = [task.name, f"deals {validation['deals']}"]
-    if env["free_cells"] != task.rules.free_cells:
-        parts.append(f"{env['free_cells']} cells")
-    if validation["ranks"] not in (None, task.rules.ranks):
-        parts.append(f"{validation['ranks']} ranks")
-    if not env["supermoves"]:
-        parts.append("no supermoves")
-    if validation["agent"] == "search":
-        parts.append(f"search within {validation['max_nodes']} expansions")
-    return ", ".join(parts)
+    max_nodes = validation["max_nodes"] if validation["agent"] == "search" else None
+    rules = env["free_cells"], validation["ranks"], env["supermoves"]
+    return describe_validation(env["id"], validation["deals"], *rules, max_nodes)
 
 
 def best_point(about: dict[str, Any]) -> dict[str, Any] | None:
@@ -109,6 +99,8 @@ def record_of(about: dict[str, Any], plays_by: str) -> AgentRecord:
         deals=_deals(about),
         finished=bool(curve) and curve[-1]["steps"] >= config["steps"],
         from_weights=bool(config["start_from"]),
+        reward=env["reward"],
+        seconds=None if about["earlier"] else about["spent"]["seconds"],
         validation_deals=config["validation"]["deals"],
         **_spent(about),
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fcgym.evaluation import Agent, AgentRecord, Planner
+from fcgym.usage import note_teacher
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents import chat
 from fcgym_agents.agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
@@ -55,7 +56,7 @@ def load_agent(name: Any, **options: Any) -> Any:
         raise TypeError(f"the agent {name!r} takes no options, not even {next(iter(options))!r}")
 
     agent = _named_agent(name, str(device))
-    if not _is_agent(agent):
+    if not is_agent(agent):
         raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
     return agent
 
@@ -93,7 +94,7 @@ def _named_agent(name: str, device: str) -> Any:
     plays_by, path = _split(name)
     built_in = _built_in(path)
     if built_in in _BASELINES and plays_by is None:
-        checkpoints.note_teacher(built_in)
+        note_teacher(built_in)
         return _BASELINES[built_in]()
     if built_in == "search" and plays_by != "sample":
         agent = _learned(path, "search", name, device)
@@ -110,7 +111,7 @@ def _named_agent(name: str, device: str) -> Any:
     with plugins.naming_faults(f"cannot load the agent {name}"):
         found = plugins.import_named(name)
         # It may be a class or a function that makes an agent.
-        return found() if callable(found) and not _is_agent(found) else found
+        return found() if callable(found) and not is_agent(found) else found
 
 
 def _split(name: str) -> tuple[str | None, str]:
@@ -138,7 +139,7 @@ def network_at_hand(record: AgentRecord) -> Learned | None:
     return None
 
 
-def _is_agent(found: object) -> bool:
+def is_agent(found: object) -> bool:
     return isinstance(found, Agent | Planner) and not isinstance(found, type)
 
 

@@ -33,13 +33,13 @@ class Given(str):
 
     value: object
 
-    def __new__(cls, value: object) -> Self:
-        given = super().__new__(cls, _name_of(value))
+    def __new__(cls, value: object, name: str | None = None) -> Self:
+        given = super().__new__(cls, name or _name_of(value))
         given.value = value
         return given
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Given, (self.value,)
+        return Given, (self.value, "".join(self))
 
 
 def _name_of(value: object) -> str:

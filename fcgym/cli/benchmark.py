@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,15 +10,16 @@ import typer
 
 from fcgym.cli import options, reporting
 from fcgym.cli.progress import Reporter, showing_progress
-from fcgym.evaluation.benchmark.tracks import ENV_IDS, TRACKS
-from fcgym.jobs.workers import keep_freed_memory
+from fcgym.evaluation.benchmark.tasks import ENV_IDS
+from fcgym.evaluation.benchmark.tracks import TRACKS
 
 
 def benchmark(
     track: Annotated[str, typer.Option(help=f"One of {', '.join(TRACKS)}.")],
     out: Annotated[Path, typer.Option(help="A folder for the runs, the games and the score.")],
-    config: Annotated[
-        Path | None, typer.Argument(help="A YAML file, which lies over each task's recipe.")
+    entry: Annotated[
+        str | None,
+        typer.Argument(help="MODULE:FUNCTION, which takes a Run; or a YAML file for our trainer."),
     ] = None,
     agent: Annotated[
         list[str] | None,
@@ -30,6 +30,9 @@ def benchmark(
     tasks: Annotated[str, typer.Option(help=f"Some of {','.join(ENV_IDS)}; by default all.")] = "",
     seeds: Annotated[int | None, typer.Option(help="How many to train.  [default: 5]")] = None,
     changes: options.Changes = None,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Score on validation deals, and on no test deal.")
+    ] = False,
     details: reporting.Details = False,
     report: reporting.Report = False,
     export: reporting.Export = None,
@@ -43,7 +46,6 @@ def benchmark(
 
     options.check_resumable(out, resume)
     output = reporting.Reporting(out, report, export, details)
-    keep_freed_memory()
     with contextlib.ExitStack() as shown:
 
         @functools.cache  # one display, opened once the number of runs is known
@@ -51,18 +53,19 @@ def benchmark(
             return shown.enter_context(showing_progress("runs", n_runs))
 
         result = fcgym_agents.benchmark(
-            config,
+            entry,
             track=track,
             out=out,
             agents=agent or (),
             tasks=tasks.replace(",", " ").split(),
             seeds=seeds,
             overrides=options.overrides_in(changes),
+            validation=validation,
             resume=resume,
             workers=workers,
             ray=ray,
             on_estimate=_announce,
-            progress=lambda done, n_runs: reporter(n_runs)(math.floor(10 * done) / 10),
+            progress=lambda done, n_runs: reporter(n_runs)(done),
         )
     output.show(result)
 

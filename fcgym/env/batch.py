@@ -25,7 +25,7 @@ from fcgym.kernels.position import HOME, MAX_CELLS
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.batch import DEFAULT_MAX_NODES, beam_positions, solve_positions
 from fcgym.solver.solve import Solutions
-from fcgym.usage import count_moves, counters
+from fcgym.usage import count_moves, open_blocks
 
 Rows: TypeAlias = ArrayLike | range | slice
 """Indices, a slice, or a bool for each game."""
@@ -265,7 +265,7 @@ class GameBatch:
     def _step(self, in_parts: InParts | None = None) -> None:
         """Make the actions that are loaded, count them, and ask a user's reward."""
         state = self._state
-        if counters():
+        if open_blocks:
             count_moves(int(np.count_nonzero(state.episodes["end_reason"] == episodes.PLAYING)))
         reward = state.options.reward
         if isinstance(reward, str):

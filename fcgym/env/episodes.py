@@ -20,6 +20,7 @@ from fcgym.game.deals import checked_deal, deals_between
 from fcgym.game.rules import checked_cells, checked_ranks
 from fcgym.kernels import episodes
 from fcgym.kernels.rules import N_ACTIONS
+from fcgym.usage import OWN_REWARD, EnvInUse, note_env
 
 _RESET_OPTIONS = ("deal", "board", "free_cells", "ranks")
 _WHOLE = slice(None)
@@ -116,14 +117,19 @@ class EnvBatch(GameBatch):
         space.fcgym_options = {
             **options.rules.as_options(),
             "observation": options.observation if isinstance(options.observation, str) else None,
-            "reward": options.reward if isinstance(options.reward, str) else None,
-            "deals": options.deals if isinstance(options.deals, str) else self._listed_deals(),
+            "reward": self._reward_name(),
+            "deals": self._deals_name(),
             "solvable_only": bool(options.solvable_only),
         }
         return space  # type: ignore[no-any-return]
 
-    def _listed_deals(self) -> str:
-        """From the pool, as an iterator of deals has been used up."""
+    def _reward_name(self) -> str | None:
+        return self.env_options.reward if isinstance(self.env_options.reward, str) else None
+
+    def _deals_name(self) -> str:
+        """A list comes from the pool, as an iterator of deals has been used up."""
+        if isinstance(self.env_options.deals, str):
+            return self.env_options.deals
         starts, sizes = self._state.pool[:-1, 0], np.diff(self._state.pool[:, 1])
         return str(deals_between(starts.copy(), starts + sizes))
 
@@ -167,6 +173,8 @@ class EnvBatch(GameBatch):
                 self._reset_to(rows, starts)
             else:
                 state.reset(rows, np.full(len(rows), episodes.DRAW))
+            if not self.started:
+                note_env(EnvInUse(self._reward_name() or OWN_REWARD, self._deals_name(), True))
             self.started = True
 
     def _reset_to(self, rows: Array, starts: Sequence[Start]) -> None:

@@ -11,6 +11,7 @@ from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.env.episodes import EnvBatch
 from fcgym.env.options import MAX_STEPS, fixed_options
+from fcgym.env.tasks import ENV_ID, task_named
 from fcgym.env.vector import RENDER_MODES, FreeCellVectorEnv
 from fcgym.errors import one_of, whole_number
 from fcgym.render.viewer import Viewer
@@ -20,7 +21,7 @@ __all__ = ["FreeCellVecEnv"]
 
 @fixed_options("max_episode_steps", "num_threads", "copy")
 class FreeCellVecEnv(VecEnv):
-    """An SB3 `VecEnv` with `FreeCellVectorEnv`'s options.
+    """An SB3 `VecEnv` with `FreeCellVectorEnv`'s options, over those of the task `env_id`.
 
     To save time, an info is empty unless its episode has just ended or its action was illegal.
     `copy` has no effect: SB3 reads an observation after the next step, so each is a fresh array.
@@ -30,6 +31,7 @@ class FreeCellVecEnv(VecEnv):
         self,
         num_envs: int = 1,
         *,
+        env_id: str = ENV_ID,
         max_episode_steps: int | None = MAX_STEPS,
         num_threads: int = 1,
         copy: bool = True,
@@ -38,6 +40,7 @@ class FreeCellVecEnv(VecEnv):
     ) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         size = whole_number("num_envs", num_envs, 1)
+        options = dict(task_named(env_id).options) | options
         self._games = EnvBatch(size, options, max_episode_steps, n_threads=num_threads)
         own = {"max_episode_steps": max_episode_steps, "num_threads": num_threads, "copy": True}
         self._settings = self._games.env_options.as_keywords() | own

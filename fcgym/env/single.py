@@ -18,7 +18,7 @@ from fcgym.kernels.episodes import report_one
 from fcgym.kernels.jit import for_arguments_like
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.render.viewer import Viewer
-from fcgym.usage import counters
+from fcgym.usage import open_blocks
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -175,7 +175,7 @@ class FreeCellEnv(gym.Env[Array, Any]):
         game = self._game
         state = game._state
         with state.lock:
-            if game.is_plain and 0 <= number < N_ACTIONS and not is_written and not counters():
+            if game.is_plain and 0 <= number < N_ACTIONS and not is_written and not open_blocks:
                 game.action[0] = number
                 state.step()
             else:

@@ -1,6 +1,7 @@
 """The harness: agents against the exact solver, on the same deals."""
 
 from fcgym.evaluation.agent import Agent, AgentError, AgentRecord, Plan, Planner, Training
+from fcgym.evaluation.benchmark.run import Run
 from fcgym.evaluation.compare import compare
 from fcgym.evaluation.games.evaluate import evaluate
 from fcgym.evaluation.games.playing import Played, play_games
@@ -15,6 +16,7 @@ __all__ = [
     "Plan",
     "Planner",
     "Played",
+    "Run",
     "Training",
     "compare",
     "evaluate",

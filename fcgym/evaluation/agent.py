@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fcgym.env.observations import Observation, check_observation
-from fcgym.env.tasks import Task
+from fcgym.env.tasks import TASKS, Task
 from fcgym.env.text.prompts import Prompting
 from fcgym.game.board import Board
 from fcgym.game.move import Move
@@ -109,6 +109,9 @@ class Training:
     """Whether the solver was asked while it learned."""
     validation_deals: str | None = None
     """Those that chose its best weights."""
+    reward: str | None = None
+    seconds: float | None = None
+    """That it took, with its validations."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -164,6 +167,8 @@ class AgentRecord:
     searches: bool = False
     prompting: Prompting | None = None
     """For a text agent."""
+    run: str | None = None
+    """In a benchmark: a checksum of the entry, with the task and the seed."""
     release: str = __version__
     """The fcgym that it played in."""
     about: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -185,6 +190,28 @@ class Player(NamedTuple):
 def way_of_playing(record: AgentRecord) -> dict[str, Any]:
     names = "observation", *RULES_OF_PLAY, "searches", "prompting"
     return {name: getattr(record, name) for name in names}
+
+
+def describe_validation(
+    env_id: str,
+    deals: str,
+    free_cells: int | None = None,
+    ranks: int | None = None,
+    supermoves: bool = True,
+    max_nodes: int | None = None,
+) -> str:
+    """The `validation` of a curve's points."""
+    task = TASKS[env_id]
+    parts = [task.name, f"deals {deals}"]
+    if free_cells not in (None, task.rules.free_cells):
+        parts.append(f"{free_cells} cells")
+    if ranks not in (None, task.rules.ranks):
+        parts.append(f"{ranks} ranks")
+    if not supermoves:
+        parts.append("no supermoves")
+    if max_nodes:
+        parts.append(f"search within {max_nodes} expansions")
+    return ", ".join(parts)
 
 
 def about_of(record: AgentRecord) -> dict[str, Any]:

@@ -29,8 +29,8 @@ def compare(folders: Sequence[Path | str], *, out: Path | str | None = None) -> 
     of one name are told apart by their folders. The summary's `notes` say what was left out.
 
     Args:
-        folders: one or more, all of games, all of puzzles, or one benchmark. `"NAME=FOLDER"`
-            declares a folder of games or puzzles to be a seed of the method NAME.
+        folders: one or more, all of games, of puzzles, or of the benchmark. `"NAME=FOLDER"`
+            names an entry, or declares games or puzzles to be of a seed of the method NAME.
         out: a folder for the joint results.
 
     Returns:

@@ -22,7 +22,7 @@ SPLITS = {
 }
 POOLS = {3: "train-3cells", 2: "train-2cells", 1: "train-1cell"}
 """For each number of cells, the training deals that the solver has won without take-back."""
-LISTED_SPLITS = {"hard": SPLITS["validation"].stop} | dict.fromkeys(
+LISTED_SPLITS = {"hard": SPLITS["validation"].stop, "hard-validation": 371_347} | dict.fromkeys(
     POOLS.values(), SPLITS["train"].start
 )
 """Each with its first candidate. Its file has a bit for each deal from there on."""

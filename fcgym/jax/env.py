@@ -23,6 +23,7 @@ from fcgym.jax.observations import OBSERVATIONS, compact
 from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.solvable import daily_deal
+from fcgym.usage import EnvInUse, note_env
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _NO_STEP_LIMIT = 2**31 - 1
@@ -139,15 +140,17 @@ class FreeCell:
             self._max_steps = whole_number("max_episode_steps", limit, 1, _NO_STEP_LIMIT)
         self._observe = OBSERVATIONS[str(self._options.observation)]
         self.observation_shape = observation_space(self._options.observation).shape
-        self._pool = self._new_pool()
-
-    def _new_pool(self) -> dealing.Pool | dealing.ListedPool | None:
         deals = self._options.deals
-        if isinstance(deals, str) and deals == "random":
+        deals = deals if isinstance(deals, str) else str(Deals.parse(deals))
+        self._pool = self._new_pool(deals)
+        self._in_use = EnvInUse(str(self._options.reward), deals, is_counted=False)
+
+    def _new_pool(self, deals: str) -> dealing.Pool | dealing.ListedPool | None:
+        if deals == "random":
             return None
-        if isinstance(deals, str) and deals == "daily":
-            deals = daily_deal(free_cells=self._rules.free_cells, ranks=self._rules.ranks)
-        if isinstance(deals, str) and deals in LISTED_SPLITS:
+        if deals == "daily":
+            deals = str(daily_deal(free_cells=self._rules.free_cells, ranks=self._rules.ranks))
+        if deals in LISTED_SPLITS:
             return dealing.ListedPool(Deals.parse(deals))
         return dealing.Pool(Deals.parse(deals))
 
@@ -196,6 +199,7 @@ class FreeCell:
 
         An action that is no integer raises ValueError.
         """
+        note_env(self._in_use)
         given = _whole_numbers("an action", action)
         # Widened before it is compared, and narrowed after, so that no number wraps around.
         given = given if given.dtype.itemsize >= 4 else given.astype(jnp.int32)

@@ -18,8 +18,14 @@ _RETRIES = 10
 
 
 @contextmanager
-def on_ray(work: Work[_Result], shards: Iterable[Any], address: str) -> Iterator[Iterator[_Result]]:
-    """Ray runs a shard again if its node dies."""
+def on_ray(
+    work: Work[_Result],
+    shards: Iterable[Any],
+    address: str,
+    own_process: bool = False,
+    device: str | None = None,
+) -> Iterator[Iterator[_Result]]:
+    """Ray runs a shard again if its node dies. A shard gets a GPU if its `device` would use one."""
     require("ray", "--ray")
     if address.startswith("ray://"):
         require("ray", "a ray:// address", "grpc")
@@ -35,7 +41,9 @@ def on_ray(work: Work[_Result], shards: Iterable[Any], address: str) -> Iterator
                 f"cannot reach a Ray cluster at {address!r}: {error}{advice}"
             ) from None
     try:
-        task = ray.remote(max_retries=_RETRIES)(_run)
+        finds_gpu = device == "auto" and ray.cluster_resources().get("GPU")
+        n_gpus = int(bool(finds_gpu or str(device).startswith("cuda")))
+        task = ray.remote(max_retries=_RETRIES, num_gpus=n_gpus, max_calls=int(own_process))(_run)
         shared_work = ray.put(pickled(work, for_any_device))
 
         def submit(shard: Any) -> Callable[[], Any]:

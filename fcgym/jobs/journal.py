@@ -9,7 +9,7 @@ import io
 import json
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from fcgym.jobs.formats import read_stamped, typed, write_stamped
-from fcgym.jobs.storage import StorageError, append_durably, check_same, lock_folder
+from fcgym.jobs.storage import StorageError, append_durably, check_same, lock_folder, without
 
 JOB = "job.json"
 SUMMARY = "summary.json"
@@ -54,26 +54,31 @@ class Journal:
         self.n_done += n_items
         self.totals.update(totals)
 
+    def save(self) -> None:
+        """Now, and not only with the next items."""
+
     def records(self) -> Iterator[dict[str, Any]]:
         return iter(())
 
 
 class _StoredJournal(Journal):
-    def __init__(self, folder: Path, name: str | None, job: JobFile, resuming: bool) -> None:
+    def __init__(self, folder: Path, name: str | None, job: JobFile) -> None:
         super().__init__()
         self._folder = folder
         self._path = folder / name if name else None
         self._job = job
+
+    def open(self, resuming: bool, may_change: Collection[str]) -> None:
         if resuming:
-            self._take_up(read_job(folder))
+            self._take_up(read_job(self._folder), may_change)
         else:
-            write_stamped(folder / JOB, "job", self._job)
+            self.save()
         if self._path:
             finished_bytes = _check_lines(self._path, self._job)
             with self._path.open("ab") as file:
                 file.truncate(finished_bytes)
 
-    def _take_up(self, job: JobFile) -> None:
+    def _take_up(self, job: JobFile, may_change: Collection[str]) -> None:
         stored, settings = _abridged(job.settings), self._job.settings
         if stored["command"] != settings["command"]:
             raise StorageError(
@@ -82,7 +87,8 @@ class _StoredJournal(Journal):
             )
         # Verdicts are exact in every version, so a later solver may finish the job.
         solver, stored_solver = settings.get("solver_version"), stored.get("solver_version")
-        check_same(self._folder, stored | {"solver_version": solver}, settings)
+        free = "solver_version", *may_change
+        check_same(self._folder, without(stored, free), without(settings, free))
         if stored_solver != solver and job.n_done:
             job.earlier_solvers[str(stored_solver)] = job.n_done
         code = self._job.code
@@ -97,6 +103,9 @@ class _StoredJournal(Journal):
             append_durably(self._path, self._counted(lines))
         super().add(n_items, lines, totals)
         self._job.n_done, self._job.totals = self.n_done, dict(self.totals)
+        self.save()
+
+    def save(self) -> None:
         write_stamped(self._folder / JOB, "job", self._job)
 
     def _counted(self, lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -116,6 +125,7 @@ def open_journal(
     settings: Mapping[str, Any],
     resume: bool,
     code: Mapping[str, str | None] | None = None,
+    may_change: Collection[str] = (),
 ) -> Iterator[Journal]:
     if folder is None:
         if resume:
@@ -123,9 +133,8 @@ def open_journal(
         yield Journal()
         return
     with lock_folder(folder, JOB, resume) as resuming:
-        journal = _StoredJournal(
-            folder, name, JobFile(_abridged(settings), code=dict(code or {})), resuming
-        )
+        journal = _StoredJournal(folder, name, JobFile(_abridged(settings), code=dict(code or {})))
+        journal.open(resuming, may_change)
         try:
             yield journal
         except Exception as error:

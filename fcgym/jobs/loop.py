@@ -54,6 +54,8 @@ class Job:
     """What a resumed job must share with the stored one. `command` says what kind of job it is."""
     work: Callable[[Any, threading.Event | None], ShardResult] | None = None
     """It is sent to the workers with a shard, and should stop when the event is set."""
+    may_change: tuple[str, ...] = ()
+    """Keys in those settings that a resumed job need not share."""
     code: Mapping[str, str | None] = {}
     """Checksums of the users' modules that it runs, by any names."""
     runs_in_kernels = False
@@ -92,7 +94,7 @@ class Job:
 
 def run_job(job: Job, options: JobOptions) -> dict[str, Any]:
     with open_journal(
-        options.out, job.lines_file, job.settings, options.resume, job.code
+        options.out, job.lines_file, job.settings, options.resume, job.code, job.may_change
     ) as journal:
         job.recall(journal)
         with job.results(job.shards(journal.n_done), options) as results:

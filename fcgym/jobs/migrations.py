@@ -243,6 +243,8 @@ def _job_3_to_4(job: Content) -> None:
     }
     if settings.get("deals") == "":
         del settings["deals"]
+    if settings["command"] == "benchmark":
+        settings.update(split="test", function=None, keywords={})
     if settings["command"] == "evaluate --puzzles":
         del settings["deals"], settings["solver_version"]
         settings["order"] = list(settings["agents"])
@@ -301,7 +303,10 @@ def _puzzles_1_to_2(summary: Content) -> None:
 def _benchmark_1_to_2(summary: Content) -> None:
     """The score's interval is worked out anew, as a task's is."""
     del summary["interval"]
-    summary["baselines"] = {}  # those of today take their place
+    summary.get("settings", {}).update(command="benchmark")
+    for task in summary["tasks"].values():
+        for seed in task["seeds"]:  # these two are read from its record, by other rules now
+            del seed["steps"], seed["curve"]
 
 
 FORMER_NAMES = {"fcgym-benchmark-job": "fcgym-job"}

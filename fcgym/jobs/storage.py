@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -105,6 +105,13 @@ def check_same(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]
     differences = list(differences_between(stored, json.loads(json.dumps(given))))
     if differences:
         raise StorageError(f"{folder} was made with other settings: {'; '.join(differences)}")
+
+
+def without(value: Any, keys: Collection[str]) -> Any:
+    """Plain values, less these keys at any depth."""
+    if isinstance(value, dict):
+        return {key: without(inner, keys) for key, inner in value.items() if key not in keys}
+    return [without(each, keys) for each in value] if isinstance(value, list) else value
 
 
 def differences_between(

@@ -24,7 +24,7 @@ Submit: TypeAlias = Callable[[Any], Callable[[], Any]]
 
 SHARDS_A_WORKER = 4
 """In flight at once: enough to work on while a slow shard holds up the results."""
-_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 class WorkerError(RuntimeError):
@@ -74,7 +74,7 @@ def on_processes(
     shipped = pickled(work)
     lifeline, held_end = loky.backend.get_context().Pipe(duplex=False)
     pool = loky.ProcessPoolExecutor(
-        workers, initializer=_start_process, initargs=(lifeline,), env=_ENVIRONMENT
+        workers, initializer=_start_process, initargs=(lifeline,), env=ONE_THREAD
     )
     try:
         with exiting_on_sigterm():

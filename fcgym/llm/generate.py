@@ -20,7 +20,7 @@ from fcgym.llm.scoring import KINDS
 
 MOST_PUZZLES = {"train": 1_000_000, "test": 10_000}
 DEALS = {"train": SPLITS["train"], "test": range(500_001, SPLITS["train"].start)}
-"""The test deals lie between the split `hard` and the training deals."""
+"""The test deals lie just below the training deals."""
 _MORE_TEST_DEALS = range(SPLITS["train"].stop, MAX_DEAL + 1)
 """For when those run out: at some levels, only one deal in a thousand gives a puzzle."""
 _DEALS_A_BLOCK = {"plan": 128, "move": 1024, "verdict": 128}

@@ -67,3 +67,12 @@ def test_an_observation_outlives_the_next_step_even_with_copy_off():
     kept = first.copy()
     envs.step(envs.action_masks().argmax(axis=1))
     np.testing.assert_equal(first, kept)
+
+
+def test_it_takes_a_tasks_id():
+    envs = FreeCellVecEnv(2, env_id="FreeCell-Raw-v0", free_cells=3)
+    assert (envs.observation_space.shape, envs.get_attr("reward"), envs.get_attr("free_cells")) == (
+        (52, 37),
+        ["sparse"] * 2,
+        [3] * 2,
+    )

@@ -1,6 +1,10 @@
 """The benchmark: its score, and the guard on its tracks. The runs here are tiny."""
 
+import csv
+import functools
 import json
+import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -8,14 +12,102 @@ import numpy as np
 import pytest
 
 from fcgym import Deals
-from fcgym.evaluation import compare
-from fcgym.evaluation.benchmark import entries, folder, tracks
-from fcgym_agents import benchmark
+from fcgym.evaluation import AgentRecord, Training, compare
+from fcgym.evaluation.benchmark import tasks
+from fcgym_agents import benchmark, checkpoints, load_agent
+from fcgym_agents.training import load_config, train
+from tests.jobs.test_long_jobs import start, wait_for
+from tests.samples import FIXTURES
 
-TINY = {"steps": 512, "ppo.envs": 16, "validation.deals": "32001-32020"}
-MINE = """
+TINY = {"steps": 512, "ppo.envs": 16}
+LOOPS = """
+import os
+import threading
+from pathlib import Path
+
 import gymnasium as gym
-from fcgym import GameBatch
+import numpy as np
+
+import fcgym
+from fcgym_agents import load_agent
+
+
+class Noisy:
+    def __init__(self, seed=0, observation="compact"):
+        self.seed, self.observation = seed, observation
+
+    def act(self, observations, masks):
+        return (np.random.default_rng(self.seed).random(260) * masks).argmax(axis=1)
+
+
+def train(run, rounds=20, shift=0, device="cpu"):
+    if os.environ.get("FAIL") == str(run.seed):
+        raise KeyError("a typo")
+    (run.folder / "pid").write_text(f"{os.getpid()} {os.environ.get('CUDA_VISIBLE_DEVICES')}")
+    envs = gym.make_vec(run.env_id, 10, autoreset_mode="SameStep", **run.env_options)
+    agent = Noisy(run.seed + shift, "raw" if run.task == "Raw" else "compact")
+    _, info = envs.reset(seed=run.seed)
+    for done in range(1, rounds + 1):
+        info = envs.step(info["action_mask"].argmax(axis=1))[-1]
+        if done % 10 == 0:
+            run.validate(agent, 10 * done)
+    return agent
+
+
+def ask_on_a_thread():
+    thread = threading.Thread(target=fcgym.solve, args=(fcgym.Board.from_deal(1, ranks=5),))
+    thread.start()
+    thread.join()
+
+
+class Asking(Noisy):
+    def act(self, observations, masks):
+        ask_on_a_thread()
+        return super().act(observations, masks)
+
+
+def peek(games):
+    games.solve(10)
+    return games.observe("compact")
+
+
+peek.space = fcgym.GameBatch(0, observation="compact").observation_space
+
+
+def peeking():
+    return Noisy(0, peek)
+
+
+def breaks(run, how):
+    agent = Noisy(0, "raw")
+    if how == "nothing":
+        return agent
+    if how == "declared":
+        run.validate(agent, 1_310_720)
+    if how == "solver":
+        ask_on_a_thread()
+    if how == "teacher":
+        load_agent("heuristic")
+    if how == "death":
+        os.kill(os.getpid(), 9)
+    if how == "jax":
+        import jax
+        from fcgym.jax import FreeCell
+
+        env = FreeCell(run.env_id, **run.env_options)
+        jax.eval_shape(lambda key: env.step(env.init(key), 0), jax.random.key(0))
+    options = {"reward": {"reward": "progress"}, "deals": {"deals": "test"}}.get(how, {})
+    env = gym.make(run.env_id, **run.env_options | options)
+    env.step(env.reset()[1]["action_mask"].argmax())
+    return agent
+
+
+def declares(run):
+    agent = Noisy()
+    run.validate(agent, 900_000)
+    return agent
+"""
+TRAINERS = """
 from fcgym_agents.training import PPO
 
 
@@ -39,77 +131,239 @@ class Lookahead(PPO):
 
 def reward(before, after):
     return after.solve(10).solvable
-
-
-def observation(games):
-    games.solve(10)
-    return games.observe("compact")
-
-
-observation.space = GameBatch(0, observation="compact").observation_space
-
-
-class Peeking:
-    observation = staticmethod(observation)
-
-    def act(self, observations, masks):
-        return masks.argmax(axis=1)
 """
+ONE = {"track": "1M", "tasks": ["2Cells"]}
+FLAGS = ["--track", "1M", "--tasks", "2Cells,Raw", "--seeds", 2]
 
 
 @pytest.fixture(autouse=True)
 def few_deals(monkeypatch):
     """A benchmark on each task's first 24 deals, with no baselines but those that a test ships."""
-    scored = tracks.scored_deals
-
-    def first(task):
-        return Deals.parse(list(scored(task))[:24])
-
-    for module in (tracks, entries, folder):
-        monkeypatch.setattr(module, "scored_deals", first)
+    deals_of = tasks.deals_of
+    monkeypatch.setattr(tasks, "deals_of", lambda *which: Deals.parse(list(deals_of(*which))[:24]))
     monkeypatch.setattr("fcgym.evaluation.benchmark.entries.SHIPPED", Path("shipped"))
-    Path("entry.py").write_text(MINE)
+    Path("loops.py").write_text(LOOPS)
+    Path("trainers.py").write_text(TRAINERS)
     yield
-    sys.modules.pop("entry", None)
+    sys.modules.pop("loops", None)
+    sys.modules.pop("trainers", None)
 
 
-def test_one_command_trains_scores_and_pairs_with_the_baselines(cli):
-    Path("mine.yaml").write_text(json.dumps(TINY))
-    command = ["benchmark", "mine.yaml", "--track", "1M", "--seeds", 2]
-    code, _, errors = cli(*command, "--out", "first")
-    assert (code, "expected to take" in errors) == (0, True)
-    assert errors.splitlines()[-1] == "8.0 of 8 runs"
-    Path("shipped/1M").mkdir(parents=True)
-    Path("shipped/1M/ppo.json").write_bytes(Path("first/benchmark.json").read_bytes())
+def ship(folder, name):
+    Path("shipped/1M").mkdir(parents=True, exist_ok=True)
+    shutil.copy(f"{folder}/benchmark.json", f"shipped/1M/{name}.json")
 
-    assert cli(*command, "--out", "first", "--resume", "--report", "--export", "csv,png")[0] == 0
-    summary = compare(["first"]).summary
-    assert list(summary["tasks"]) == ["hard", "2Cells", "1Cell", "Raw"]
-    assert summary["score"] == pytest.approx(
-        np.mean([t["win_rate"] for t in summary["tasks"].values()])
+
+def rows_of(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_functions_enter_and_their_entries_compare(cli):
+    code, output, errors = cli("benchmark", "loops:train", *FLAGS, "--out", "plain", "--workers", 2)
+    assert (code, errors.splitlines()[-1]) == (0, "4 of 4 runs")
+    assert all(part in output for part in ("counted", "minutes a run", "used 0% of its budget"))
+    assert len({path.read_text() for path in Path("plain").rglob("pid")}) == 4
+    ship("plain", "old")
+    changes = ["--set", "rounds=30", "--set", "shift=5"]
+    assert cli("benchmark", "loops:train", *FLAGS, *changes, "--out", "long")[0] == 0
+    Path("loops.py").unlink()
+
+    flags = ["--out", "paper", "--report", "--export", "csv,png"]
+    assert cli("compare", "plain", "more=long", *flags)[0] == 0
+    steps = {row["agent"]: row["steps"] for row in rows_of("paper/export/benchmark.csv")}
+    assert steps == {"plain": "200", "more": "300", "old": "200"}
+    pairs = {row["agents"]: float(row["points"]) for row in rows_of("paper/export/pairs.csv")}
+    assert (len(pairs), pairs["plain - old"]) == (3, 0)
+    assert {n: a.shape for n, a in np.load("paper/export/scores.npz").items()} == dict.fromkeys(
+        steps, (2, 2)
     )
-    assert summary["baselines"]["ppo"]["difference"] == 0
-    assert np.load("first/export/scores.npz")["yours"].shape == (2, 4)
-    assert {"learning-Raw.png", "report.html"} <= {path.name for path in Path("first").rglob("*")}
+    assert {"learning-Raw.png", "report.html"} <= {path.name for path in Path("paper").rglob("*")}
+    seed = compare(["long"]).summary["tasks"]["Raw"]["seeds"][1]
+    assert [steps for steps, _ in seed["curve"]] == [100, 200, 300]
 
 
-def test_a_benchmark_that_is_stopped_half_way_finishes_with_the_same_table():
-    def stop(done, total):
-        if done > 1.2:
-            raise KeyboardInterrupt
+def test_validation_looks_at_no_test_deal_and_has_the_baselines_on_the_same_deals():
+    benchmark("loops:train", **ONE, seeds=1, out="test")
+    ship("test", "old")
+    summary = benchmark("loops:train", **ONE, seeds=1, validation=True, out="trial").summary
+    lines = [
+        line
+        for path in Path("trial").rglob("games.jsonl")
+        for line in path.read_text().splitlines()
+    ]
+    assert {json.loads(line)["deal"] for line in lines} == set(
+        tasks.deals_of("2Cells", "validation")
+    )
+    ours, theirs = (
+        row["tasks"]["2Cells"]["seeds"][0] for row in (summary, summary["baselines"]["old"])
+    )
+    assert ours["won"] == theirs["won"] == theirs["won_in_validation"]
+    with pytest.raises(ValueError, match="test is of 1M on test deals and trial"):
+        compare(["test", "trial"])
 
-    terms = {"track": "1M-100-deals", "tasks": ["2Cells"], "seeds": 2}
-    whole = benchmark(TINY, out="whole", **terms)
-    with pytest.raises(KeyboardInterrupt):
-        benchmark(TINY, out="cut", progress=stop, **terms)
-    resumed = benchmark(TINY, out="cut", resume=True, **terms)
-    assert (str(resumed), resumed.summary["tasks"]) == (str(whole), whole.summary["tasks"])
-    assert "training_win_rate" in whole.summary["tasks"]["2Cells"]
+
+def test_hard_validation_follows_hard_and_is_held_out():
+    hard, more = Deals.parse("hard"), Deals.parse("hard-validation")
+    assert (len(more), min(more) > max(hard), more.overlaps("train")) == (1000, True, False)
+    with pytest.raises(ValueError, match="hard-validation split"):
+        load_config(env={"deals": "hard-validation"})
 
 
-def test_trained_agents_are_scored_and_a_changed_game_is_found(cli):
+def test_a_failure_names_its_run_and_the_same_code_finishes_with_the_same_table(cli, monkeypatch):
+    command = [
+        "benchmark",
+        "loops:train",
+        "--track",
+        "1M-100-deals",
+        "--tasks",
+        "2Cells",
+        "--seeds",
+        2,
+    ]
+    cli(*command, "--out", "whole")
+    monkeypatch.setenv("FAIL", "1")
+    code, _, errors = cli(*command, "--out", "cut", "--traceback")
+    assert (code, "failed on 2Cells, seed 1: KeyError" in errors, "loops.py" in errors) == (
+        2,
+        True,
+        True,
+    )
+    monkeypatch.delenv("FAIL")
+    first = Path("cut/2Cells/seed-0/run/pid").read_text()
+
+    Path("loops.py").write_text(LOOPS + "# edited")
+    assert "has changed since" in cli(*command, "--out", "cut", "--resume")[2]
+    Path("loops.py").write_text(LOOPS)
+    assert "keywords" in cli(*command, "--out", "cut", "--resume", "--set", "shift=1")[2]
+    shutil.copytree("cut/2Cells/seed-0", "cut/2Cells/seed-1", dirs_exist_ok=True)
+    assert "is of another entry, task or seed" in cli(*command, "--out", "cut", "--resume")[2]
+    shutil.rmtree("cut/2Cells/seed-1")
+
+    assert cli(*command, "--out", "cut", "--resume", "--set", "device=cpu")[0] == 0
+    assert Path("cut/2Cells/seed-0/run/pid").read_text() == first
+    whole, cut = (compare([name]).summary["tasks"]["2Cells"] for name in ("whole", "cut"))
+    for seed in (*whole["seeds"], *cut["seeds"]):
+        del seed["seconds"]
+    assert whole == cut
+    assert "training_win_rate" in whole
+
+
+def test_a_function_that_ignores_its_seed_is_refused_after_its_second_run():
+    def train(run, seed):
+        from loops import Noisy
+
+        run.validate(Noisy(seed), 5)
+        return Noisy(seed)
+
+    sys.path.append(".")
+    with pytest.raises(ValueError, match="seed 1 is no seed of its own: it plays just as seed 0"):
+        benchmark(functools.partial(train, seed=3), **ONE, out="b")
+    assert not Path("b/2Cells/seed-2/results").exists()
+    with pytest.raises(ValueError, match="has changed since"):
+        benchmark(functools.partial(train, seed=4), **ONE, out="b", resume=True)
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        ("nothing", "neither counted nor declared"),
+        ("jax", "neither counted nor declared"),
+        ("declared", "1,310,720 moves in training.*It fits the track 10M"),
+        ("solver", "asks the solver while it learns. It fits the track 1M-solver"),
+        ("teacher", "learns from a teacher"),
+        ("reward", "the reward progress"),
+        ("deals", "trained on deals that it is scored on"),
+    ],
+)
+def test_a_function_that_does_not_fit_is_refused(how, cause):
+    with pytest.raises(ValueError, match=cause):
+        benchmark(
+            "loops:breaks", overrides={"how": how}, track="1M", tasks=["Raw"], seeds=1, out="b"
+        )
+
+
+def test_a_dead_worker_is_named_with_its_task(cli):
+    code, _, errors = cli("benchmark", "loops:breaks", *FLAGS, "--set", "how=death", "--out", "b")
+    assert (code, "on 2Cells, seed 0: its process died" in errors, "--resume" in errors) == (
+        1,
+        True,
+        True,
+    )
+
+
+def test_what_was_not_counted_is_shown_as_declared():
+    assert "900,000   declared" in str(benchmark("loops:declares", **ONE, seeds=1, out="a"))
+    agent = load_agent("loops:Noisy")
+    agent.record = AgentRecord(training=Training(moves=5000, from_weights=False, solver=False))
+    text = str(benchmark(agents=[agent], **ONE, out="b"))
+    assert "5,000   declared" in text
+    assert "not checked: its steps, that it began with random weights, that it did not ask" in text
+
+
+def test_workers_take_the_gpus_in_turn(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    benchmark("loops:train", **ONE, seeds=2, workers=2, overrides={"device": "auto"}, out="b")
+    assert {path.read_text().split()[1] for path in Path("b").rglob("pid")} == {"4", "7"}
+
+
+def test_the_config_of_a_run_enters_as_it_is_on_the_benchmarks_validation_deals(cli):
+    own = {"env.id": "FreeCell-1Cell-v1", "seed": 7, "validation": {"deals": "32001-32020"}}
+    train(load_config(**TINY, **own, optimiser={"learning_rate": 0.001}), "won")
+    flags = ["--track", "1M", "--tasks", "hard,Raw", "--seeds", 1, "--workers", 2]
+    code, output, errors = cli(
+        "benchmark", "won/config.yaml", *flags, "--out", "b", "--export", "png"
+    )
+    assert (code, "expected to take" in errors, "counted" in output) == (0, True, True), errors
+    hard, raw = (task["config"] for task in compare(["b"]).summary["tasks"].values())
+    assert (hard["validation"]["deals"], hard["env"]["free_cells"]) == ("hard-validation", 4)
+    assert (raw["env"]["reward"], raw["optimiser"]["learning_rate"], raw["steps"]) == (
+        "sparse",
+        0.001,
+        512,
+    )
+    assert Path("b/export/learning-hard.png").exists()
+    resumed = ["benchmark", "won/config.yaml", *flags, "--out", "b", "--resume", "--set"]
+    assert cli(*resumed, "threads=2")[0] == 0
+    assert "ppo.epochs was 1, now 2" in cli(*resumed, "ppo.epochs=2")[2]
+
+
+def test_a_network_searches_in_1m_search_and_no_curve_from_other_games_is_drawn():
+    result = benchmark(TINY, track="1M-search", tasks=["1Cell"], seeds=1, out="b")
+    assert compare(["b/1Cell/seed-0/results"]).summary["agents"]["agent"]["searches"]
+    assert [path.name for path in result.export("paper", "png")] == ["scores.npz"]
+
+
+@pytest.mark.slow
+def test_sigterm_lets_the_workers_save():
+    Path("mine.yaml").write_text("validation: {every: 1e6}")
+    process = start(
+        "benchmark",
+        "mine.yaml",
+        "--track",
+        "1M",
+        "--tasks",
+        "1Cell",
+        "--workers",
+        "2",
+        "--out",
+        "b",
+    )
+    files = [Path(f"b/1Cell/seed-{seed}/run/checkpoint.safetensors") for seed in (0, 1)]
+    wait_for(lambda: all(map(Path.exists, files)), process)
+    process.send_signal(signal.SIGTERM)
+    errors = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Traceback" in errors) == (143, False)
+    assert all(checkpoints.description(file)["steps"] > 0 for file in files)
+
+
+def test_trained_agents_are_scored_with_their_remarks_and_a_changed_game_is_found(cli):
     command = ["benchmark", "--agent", "policy", "--track", "open", "--tasks", "hard,1Cell"]
-    assert "so it is not the benchmark's" in cli(*command, "--out", "b")[1]
+    output = cli(*command, "--out", "b")[1]
+    assert (
+        "so it is not the benchmark's" in output,
+        "1Cell: trained on FreeCell-v0" in output,
+    ) == (True, True)
     assert compare(["b"]).summary["tasks"]["hard"]["win_rate"] > 0.5
     path = Path("b/hard/seed-0/results/games.jsonl")
     path.write_text(path.read_text().replace('"won": true', '"won": false', 1))
@@ -120,19 +374,25 @@ def test_trained_agents_are_scored_and_a_changed_game_is_found(cli):
     ("changes", "cause", "fitting"),
     [
         ({"steps": 2e6}, "budget is 1,000,000", "10M"),
-        ({"algorithm": "entry:Labelled"}, "asks the solver while it learns", "1M-solver"),
-        ({"algorithm": "entry:LateLabels", "steps": 1500}, "asks the solver", "1M-solver"),
+        ({"algorithm": "trainers:Labelled"}, "asks the solver while it learns", "1M-solver"),
+        ({"algorithm": "trainers:LateLabels", "steps": 1500}, "asks the solver", "1M-solver"),
         ({"algorithm": "imitation", "teacher.games": 4}, "asks the solver", "1M-solver"),
-        ({"env.reward": "entry:reward"}, "asks the solver", "1M-solver"),
-        ({"algorithm": "entry:Lookahead", "steps": 1e6}, "moves in training", "10M"),
+        ({"env.reward": "trainers:reward"}, "asks the solver", "1M-solver"),
+        ({"algorithm": "trainers:Lookahead", "steps": 1e6}, "moves in training", "10M"),
         ({"start_from": "policy"}, "starts from another run's weights", "open"),
         ({"algorithm": "distillation", "algorithm_args": {"games": 4}}, "teacher", "open"),
     ],
 )
 def test_a_run_that_does_not_fit_is_refused_with_the_track_that_it_fits(changes, cause, fitting):
     with pytest.raises(ValueError, match=f"(?m){cause}.*It fits the track {fitting}$"):
-        benchmark(TINY | changes, track="1M", tasks=["2Cells"], seeds=1, out="b")
+        benchmark(TINY | changes, **ONE, seeds=1, out="b")
     assert not Path("b/benchmark.json").exists()
+
+
+def test_a_config_with_a_shaped_reward_is_refused_on_raw():
+    with pytest.raises(ValueError, match="on Raw: it learns from the reward progress"):
+        benchmark(TINY | {"env.reward": "progress"}, track="1M", out="b")
+    assert not Path("b").exists()
 
 
 def test_a_million_steps_in_any_spelling_fit_the_track_1m():
@@ -143,15 +403,22 @@ def test_a_million_steps_in_any_spelling_fit_the_track_1m():
         benchmark(TINY | {"steps": 1e6}, track="1M", tasks=["hard"], out="b", on_estimate=stop)
 
 
+RUNS = FIXTURES / "19dc8de/benchmark/1Cell"
+
+
 @pytest.mark.parametrize(
-    ("agent", "track", "task", "cause"),
+    ("agents", "track", "task", "cause"),
     [
-        ("entry:Peeking", "open", "hard", "looks ahead or asks the solver as it plays"),
-        ("search", "open", "hard", "it searches. It fits the track search-100"),
-        ("policy", "1M", "hard", "It fits the track open"),
-        ("policy", "open", "Raw", "reads the observation cards, not raw"),
+        (["loops:peeking"], "open", "hard", "looks ahead or asks the solver as it plays"),
+        (["loops:Asking"], "open", "hard", "looks ahead or asks the solver as it plays"),
+        (["search"], "open", "hard", "it searches. It fits the track search-100"),
+        (["policy"], "1M", "hard", "It fits the track open"),
+        (["policy"], "open", "Raw", "reads the observation cards, not raw"),
+        (["loops:Noisy"] * 3, "open", "hard", "does not count as a seed: it plays just as agent 1"),
+        ([RUNS / "seed-0/run", FIXTURES / "13154ac/ppo"], "open", "hard", "has another recipe"),
     ],
 )
-def test_an_agent_that_does_not_fit_is_refused(agent, track, task, cause):
+def test_agents_that_do_not_fit_are_refused_before_the_long_work(agents, track, task, cause):
     with pytest.raises(ValueError, match=cause):
-        benchmark(agents=[agent], track=track, tasks=[task], out="b")
+        benchmark(agents=agents, track=track, tasks=[task], out="b")
+    assert not Path("b").exists()

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -185,3 +186,29 @@ def test_a_record_that_is_written_by_hand_may_say_1e6_and_a_wrong_one_is_refused
     with pytest.raises(ValueError, match=r"record of 'a' cannot be stored.*steps"):
         evaluate({"a": agent}, 1, out="never")
     assert not Path("never").exists()
+
+
+def test_an_agent_that_asks_the_solver_on_a_thread_is_listed_as_searching():
+    class Asking:
+        def act(self, observations, masks):
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(GameBatch.from_deals(1, ranks=5).solve).result()
+            return masks.argmax(axis=1)
+
+    assert agent_in(evaluate({"a": Asking()}, 1, ranks=6, explain=False))["searches"]
+
+
+def test_an_evaluation_on_another_thread_is_none_of_an_agents_doing():
+    class Patient:
+        def act(self, observations, masks):
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(evaluate, {"b": load_agent("solver")}, 1, ranks=5).result()
+            return masks.argmax(axis=1)
+
+    assert not agent_in(evaluate({"a": Patient()}, 1, ranks=6, explain=False))["searches"]
+
+
+def test_agents_that_play_every_deal_alike_are_one_seed():
+    agents = {"a": load_agent("heuristic"), "b": load_agent("heuristic")}
+    result = evaluate(agents, "1-5", explain=False, seeds={"ours": ["a", "b"]})
+    assert (result.summary["methods"], "b does not count as a seed" in str(result)) == ({}, True)

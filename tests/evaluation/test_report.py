@@ -44,17 +44,20 @@ def test_the_report_is_one_page_in_which_names_stay_text():
 
 def test_names_stay_text_in_every_export():
     names = ["=1+1", r"[a]_50% & \input{x} #$^~", NAME]
-    agents = {name: load_agent("heuristic") for name in [*names, "b"]}
+    agents = {
+        name: load_agent(n)
+        for name, n in zip([*names, "b"], ["heuristic", "random"] * 2, strict=True)
+    }
     seeds = {"@first": names[:2], "second": [NAME, "b"]}
     result = evaluate(agents, "32001-32010", explain=False, seeds=seeds, out="results")
     curve = [{"steps": 1000, "win_rate": 0.1}, {"steps": 2000, "win_rate": 0.5}]
     result.export("paper", ["csv", "tex", "pdf", "svg"], dict.fromkeys(agents, curve))
     with Path("paper/wins.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [row["agent"] for row in rows[:2]] == ["'=1+1", names[1]]
+    assert [row["agent"] for row in rows[::2][:2]] == ["'=1+1", names[1]]
     assert [float(rows[0][f"95% interval, {end}"]) for end in ("low", "high")] == result.summary[
         "agents"
-    ]["b"]["interval"]
+    ]["=1+1"]["interval"]
     assert '"\'@first - second",0.0' in Path("paper/method-pairs.csv").read_text()
     escaped = r"{[}a{]}\_50\% \& \textbackslash{}input\{x\} \#\$\textasciicircum{}\textasciitilde{}"
     assert escaped in Path("paper/wins.tex").read_text()

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from fcgym_agents import benchmark
+
 pytestmark = pytest.mark.libraries
 
 JOBS = {
@@ -42,3 +44,26 @@ def test_a_cluster_that_loses_a_node_gives_the_same_results(cli, two_nodes, comm
         cluster.remove_node(worker, allow_graceful=False)
     assert job.returncode == 0
     assert remote.read_bytes() == local
+
+
+def test_a_benchmark_on_a_cluster_gives_the_same_games_and_asks_for_a_gpu_it_will_use(two_nodes):
+    cluster, _ = two_nodes
+    cluster.add_node(num_cpus=1, num_gpus=1, object_store_memory=100 << 20)
+
+    def train(run, device="cpu"):
+        import ray
+
+        from fcgym_agents import load_agent
+
+        if ray.is_initialized():
+            (run.folder / "gpus").write_text(str(len(ray.get_gpu_ids())))
+        return load_agent("heuristic")
+
+    terms = {"track": "open", "tasks": ["1Cell"], "seeds": 1, "validation": True}
+    local = benchmark(train, out="local", **terms).summary["score"]
+    for device, n_gpus in (("cpu", "0"), ("auto", "1")):
+        result = benchmark(
+            train, overrides={"device": device}, out=device, ray=cluster.address, **terms
+        )
+        assert result.summary["score"] == local
+        assert Path(device, "1Cell/seed-0/run/gpus").read_text() == n_gpus

@@ -19,6 +19,7 @@ from fcgym import GameBatch
 from fcgym.env import N_ACTIONS, OBSERVATIONS, TASKS
 from fcgym.evaluation import AgentRecord, Training
 from fcgym.jobs import StorageError
+from fcgym.usage import OWN_REWARD, note_teacher
 from fcgym_agents import checkpoints, migrations
 from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.sb3_model import SB3Model
@@ -74,7 +75,7 @@ def zipped_agent(
         )
     statistics = _read_statistics(Path(statistics_file), facts) if statistics_file else None
     model = SB3Model(policy.to(place), statistics)
-    checkpoints.note_teacher(model.checksum())
+    note_teacher(model.checksum(), path)
     origin = AgentRecord(source=source, training=_training(_algorithm_in(facts), facts))
     return _agent(model, facts, origin, plays_by, migrations.rules_in_zip(facts))
 
@@ -160,6 +161,7 @@ def _training(algorithm: str | None, facts: _Facts) -> Training:
     }
     if options and is_counted and not _learned_in_several_calls(facts):
         known |= {name: options[name] for name in ("free_cells", "ranks", "observation")}
+        known["reward"] = options["reward"] or OWN_REWARD
         known |= {
             "env_id": _most_specific_task(options),
             "solver": options["solvable_only"] or None,

@@ -3,7 +3,6 @@
 import difflib
 import io
 import json
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,6 @@ from typing import Any
 import pydantic
 from bs4 import UnicodeDammit
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from fcgym.env import TASKS, Task
 from fcgym.jobs import parse_stamped
@@ -21,11 +18,10 @@ from fcgym_agents.loading import as_name, weights_at
 from fcgym_agents.training.algorithms import our_trainer
 from fcgym_agents.training.config import ALGORITHMS, Config, plain
 from fcgym_agents.training.recipes import merged
+from fcgym_agents.yaml_text import MAX_DEPTH, parse_yaml
 
 CONFIG = "config.yaml"
 MAX_CONFIG_KIB = 256
-MAX_DEPTH = 20
-_MOST_ALIASES = 10
 
 
 def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
@@ -48,7 +44,7 @@ def read_config(path: Path) -> dict[str, Any]:
     if path.name != CONFIG or not run.is_file():
         return settings
     stored = read_run(path.parent)["config"]
-    return merged(stored, _edits(nested(json.loads(run.read_bytes())["config"]), settings))
+    return merged(stored, edits(nested(json.loads(run.read_bytes())["config"]), settings))
 
 
 def read_run(folder: Path) -> dict[str, Any]:
@@ -56,14 +52,14 @@ def read_run(folder: Path) -> dict[str, Any]:
     return parse_stamped(path.read_bytes(), "run", path, "config")
 
 
-def _edits(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-    edits = {}
+def edits(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    changed = {}
     for key, value in after.items():
         if isinstance(value, dict) and isinstance(before.get(key), dict):
-            edits[key] = _edits(before[key], value)
+            changed[key] = edits(before[key], value)
         elif key not in before or value != before[key]:
-            edits[key] = value
-    return edits
+            changed[key] = value
+    return changed
 
 
 def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,31 +104,6 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(settings, dict | None):
         raise ValueError(f"{path} must hold keys and values, such as 'steps: 1000000'")
     return nested(settings or {}, path)
-
-
-def parse_yaml(text: str, source: object) -> Any:
-    text = re.sub("(?m)^```", "#", text.replace("\xa0", " "))  # pasted from a page
-    text = _indented_with_spaces(text)
-    try:
-        depth = aliases = 0
-        for event in YAML(typ="safe", pure=True).parse(text):  # lazily, to stop in time
-            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-            aliases += isinstance(event, AliasEvent)
-            if depth > MAX_DEPTH or aliases > _MOST_ALIASES:
-                raise ValueError(f"it may nest {MAX_DEPTH} deep, and have {_MOST_ALIASES} aliases")
-        return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, ValueError, TypeError) as error:
-        cause = " ".join(str(error).split())
-        if isinstance(error, MarkedYAMLError) and error.problem_mark:
-            cause = f"line {error.problem_mark.line + 1}: {error.problem}"
-        raise ValueError(f"{source} is not valid YAML: {cause}") from None
-
-
-def _indented_with_spaces(text: str) -> str:
-    """YAML refuses tabs. Among lines that begin with spaces their depth is in doubt: they stay."""
-    if re.search(r"(?m)^ +[^\s#]", text):
-        return text
-    return re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(2), text)
 
 
 def as_yaml(config: Config) -> bytes:

@@ -52,7 +52,7 @@ def _check_resumable(folder: Path, config: Config) -> None:
             raise StorageError(f"{folder} cannot be resumed, as it has no {CHECKPOINT}; {anew}")
 
 
-def _fingerprints(config: Config, run: Path | None) -> dict[str, float | None]:
+def fingerprints(config: Config, run: Path | None) -> dict[str, float | None]:
     """Of the user's parts, with None for one that cannot be known again."""
     env, settings = config.env, config.model_dump()
     parts = {
@@ -108,7 +108,7 @@ class RunFolder:
             self._is_locked = True
 
     def _check_parts(self) -> None:
-        run, parts = read_run(self.path), _fingerprints(self._config, self.path)
+        run, parts = read_run(self.path), fingerprints(self._config, self.path)
         for name, then in run["parts"].items():
             if then is not None and not math.isclose(then, parts.get(name) or 0, rel_tol=1e-6):
                 raise StorageError(
@@ -162,7 +162,7 @@ class RunFolder:
                 "config": config.model_dump(),
                 "versions": versions | {"python": platform.python_version()},
                 "sources": plugins.source_checksums(config.own_parts()),
-                "parts": _fingerprints(config, None),
+                "parts": fingerprints(config, None),
             }
             write_atomically(self.path / RUN, dump_stamped("run", content).encode())
         if not (self.path / CONFIG).exists():

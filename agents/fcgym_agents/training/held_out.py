@@ -12,6 +12,7 @@ from fcgym.env import N_RANKS
 from fcgym_agents.layout import Array
 
 _SPLITS = ("test", "validation")
+_HARD_SPLITS = ("hard", "hard-validation")
 FEWEST_BREAKS = 12
 """With fewer, a board could by chance look like one of the held-out deals."""
 
@@ -20,10 +21,10 @@ def refuse_deals(deals: Deals) -> None:
     for split in _SPLITS:
         if deals.overlaps(split):
             raise ValueError(f"training may not draw from the {split} split")
-    if deals.overlaps("hard"):
-        if deals == Deals.parse("hard"):
-            raise ValueError("training may not draw from the hard split")
-        warnings.warn("these deals include some of `hard`: report no rate on it", stacklevel=1)
+    for split in filter(deals.overlaps, _HARD_SPLITS):
+        if deals == Deals.parse(split):
+            raise ValueError(f"training may not draw from the {split} split")
+        warnings.warn(f"these deals include some of `{split}`: report no rate on it", stacklevel=1)
 
 
 def refuse_boards(boards: Iterable[Board]) -> None:
@@ -46,6 +47,6 @@ def refuse_boards(boards: Iterable[Board]) -> None:
 @functools.cache
 def _held_out(ranks: int) -> tuple[Array, Array]:
     """The deals (n,), and what each card lies on in each (52, n)."""
-    games = GameBatch.from_deals(",".join([*_SPLITS, "hard"]), ranks=ranks, autoplay=False)
+    games = GameBatch.from_deals(",".join(_SPLITS + _HARD_SPLITS), ranks=ranks, autoplay=False)
     keys = np.frombuffer(b"".join(games.keys()), np.uint8).reshape(len(games), -1)
     return games.deals, np.ascontiguousarray(keys[:, :-1].T)

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
-from fcgym import Usage
 from fcgym.jobs import StorageError
+from fcgym.usage import Watch, apart
 from fcgym_agents import checkpoints, plugins
-from fcgym_agents.history import Curve, as_earlier, describe_validation
+from fcgym_agents.history import Curve, as_earlier, validation_of
 from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.growing import start_like
@@ -77,7 +77,7 @@ def train(
             if (out / checkpoints.RUN).exists():
                 error.add_note(f"the run so far is in {out}, and --resume goes on from there")
             raise
-    validation = describe_validation(config.model_dump())
+    validation = validation_of(config.model_dump())
     return [point | {"validation": validation} for point in run.curve]
 
 
@@ -87,8 +87,7 @@ class _RoundReport(NamedTuple):
     steps: int
     metrics: dict[str, float]
     stage: int
-    usage: Usage
-    teachers: set[str]
+    watch: Watch
     n_backward_passes: int
     weights: str
     wants_to_save: bool
@@ -109,27 +108,27 @@ class Run:
         self._held = held
         self._earlier: dict[str, Any] | None = None
         self._writer: SummaryWriter | None = None
-        self._teachers: set[str] = set()
         self._stop = StopRequest()
+        held.enter_context(apart())
         self._turns = held.enter_context(Turns(device_named(config.device), config.threads))
 
         checkpoint = group.by_leader(folder.open)
-        with checkpoints.noting_teachers(self._teachers):
+        with Watch().counting() as making:
             self.trainer = make_trainer(config, folder.path if folder.resumes else None, group)
         if checkpoint is None:
-            self._start()
+            self._start(Watch(teachers=making.teachers))
         else:
-            self._resume(checkpoint)
+            self._resume(checkpoint, Watch(teachers=making.teachers))
         self._gradients = SharedGradients(self.trainer.network, group) if group.size > 1 else None
         self._started: float = time.perf_counter() - self.spent["seconds"]
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
-    def _start(self) -> None:
+    def _start(self, watch: Watch) -> None:
         self._earlier = self._group.by_leader(self._load_start)
         self._group.share_weights(self.trainer.network, self._group.leader)
-        with Usage().counting() as usage, checkpoints.noting_teachers(self._teachers):
+        with watch.counting():
             set_up(self.trainer, self._group.rank)
-        self._spend(0, self._group.gather(usage), self._group.gather(self._teachers))
+        self._spend(0, self._group.gather(watch))
 
     def _load_start(self) -> dict[str, Any] | None:
         if not self._config.start_from:
@@ -139,16 +138,16 @@ class Run:
         start_like(self.trainer.network, tensors, about["config"]["network"], path)
         return as_earlier(about)
 
-    def _resume(self, checkpoint: Snapshot) -> None:
+    def _resume(self, checkpoint: Snapshot, watch: Watch) -> None:
         trainer, about = self.trainer, checkpoint.about
         self.curve = about["curve"]
         self.spent = about["spent"]
         self._earlier = about["earlier"]
         trainer.curriculum.stage = about["stage"]
         trainer.curriculum.steps = self.spent["steps"]
-        with checkpoints.noting_teachers(self._teachers):
+        with watch.counting():
             set_up(trainer, self._group.rank, self.spent["steps"])
-        if not self._teachers <= set(about.get("teachers", self._teachers)):
+        if not set(watch.teachers) <= set(about.get("teachers", watch.teachers)):
             raise StorageError(
                 f"{self._folder.path} began with another teacher: the weights that its algorithm "
                 "loads have changed since. Put those back, or begin a new run"
@@ -190,7 +189,7 @@ class Run:
         rate = scheduled(rates.learning_rate, rates.final_learning_rate, done)
         for parameters in trainer.optimiser.param_groups:
             parameters["lr"] = rate
-        with Usage().counting() as usage, checkpoints.noting_teachers(self._teachers):
+        with Watch().counting() as watch:
             result = trainer.iterate(done)
         steps, metrics = _checked_result(self._config.algorithm, result)
 
@@ -199,8 +198,7 @@ class Run:
             steps,
             metrics | trainer.curriculum.metrics(),
             trainer.curriculum.stage,
-            usage,
-            self._teachers,
+            watch,
             self._gradients.end_round() if self._gradients else 0,
             checkpoints.checksum(weights) if self._gradients else "",
             time.monotonic() >= self._next_save,
@@ -209,7 +207,7 @@ class Run:
         reports = self._group.gather(own)
         self._keep_in_step(reports)
         steps = sum(report.steps for report in reports)
-        self._spend(steps, [each.usage for each in reports], [each.teachers for each in reports])
+        self._spend(steps, [report.watch for report in reports])
         trainer.curriculum.advance(self.spent["steps"], at_least=max(r.stage for r in reports))
 
         everyones = [report.metrics for report in reports]
@@ -235,15 +233,16 @@ class Run:
         if not is_even:
             trainer.optimiser.load_state_dict(group.by_rank(busiest, trainer.optimiser.state_dict))
 
-    def _spend(self, steps: int, usages: list[Usage], teachers: list[set[str]]) -> None:
+    def _spend(self, steps: int, watches: list[Watch]) -> None:
         spent = self.spent
         spent["steps"] += steps
         if spent["moves"] is not None:
-            spent["moves"] += sum(usage.moves for usage in usages)
-        if any(usage.solver for usage in usages):
+            spent["moves"] += sum(watch.moves for watch in watches)
+        if any(watch.solver for watch in watches):
             spent["solver"] = True
         known = filter(None, (spent["teacher"] or "").split(","))
-        spent["teacher"] = ",".join(sorted(set(known).union(*teachers))) or None
+        teachers = set(known).union(*(watch.teachers for watch in watches))
+        spent["teacher"] = ",".join(sorted(teachers)) or None
 
     def _after_round(self, metrics: dict[str, float], reports: list[_RoundReport]) -> None:
         signal = next((report.signal for report in reports if report.signal), None)

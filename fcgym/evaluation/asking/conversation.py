@@ -16,7 +16,7 @@ from fcgym.env.text.game import Message, Reply
 from fcgym.evaluation.agent import Agent
 from fcgym.evaluation.asking.calling import NonsenseError, call_agent, parameters_of
 from fcgym.evaluation.asking.replies import Replies, ReplyLog
-from fcgym.usage import Usage
+from fcgym.usage import Watch, apart
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 """On Windows, Ctrl-C cannot stop a wait that has no timeout."""
@@ -103,6 +103,7 @@ class Asker:
         waiting = iter(rows)
         ends: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
+        @apart()
         def work() -> None:
             try:
                 for row in waiting:
@@ -150,9 +151,9 @@ class Asker:
             arguments.append(np.concatenate([each.masks() for each in asked]))
         keywords = {"games": np.array(rows)} if self._takes_games else {}
         act: Any = self._agent.act
-        with Usage().counting() as usage:
+        with Watch().counting() as watch:
             replies = act(*arguments, **keywords)
-        if usage.solver or usage.moves > len(rows):
+        if watch.looked_ahead(len(rows)):
             self.looked_ahead = True
         if not isinstance(replies, list | tuple | np.ndarray) or len(replies) != len(rows):
             raise NonsenseError(f"act must return a list of {len(rows)} replies")

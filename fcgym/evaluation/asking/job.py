@@ -8,7 +8,7 @@ from fcgym.errors import whole_number
 from fcgym.evaluation.agent import Player
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.replies import Replies, check_same_model
-from fcgym.evaluation.results.by_agent import Line, Summary, Upgrade
+from fcgym.evaluation.results.by_agent import Line, Summary, Upgrade, checksum_of
 from fcgym.evaluation.results.seeds import Methods, Seeds, find_methods
 from fcgym.jobs.code import module_checksum
 from fcgym.jobs.formats import as_json
@@ -71,6 +71,7 @@ class AgentsJob(Job):
         self._replies = Replies(options.out) if options.out and has_text else None
         self._is_stored = options.out is not None
         self._models: dict[str, str] = {}
+        self._plays = dict.fromkeys(self.records, 0)
         self._unversioned = [player for player in players if _has_no_version(player)]
         self.code = {name: _checksum_of(agent) for name, agent, _ in self._unversioned}
 
@@ -105,6 +106,7 @@ class AgentsJob(Job):
 
     def _take(self, lines: Iterable[Line]) -> None:
         for line in lines:
+            self._plays[line.agent] = checksum_of([line.play], self._plays[line.agent])
             for model in line.models or ():
                 check_same_model(line.agent, self._models.setdefault(line.agent, model), model)
 
@@ -117,6 +119,8 @@ class AgentsJob(Job):
             self._replies.clear()
         upgrade = Upgrade(journal.earlier_releases)
         lines = self.read(journal.records() if self._is_stored else self.spool.whole(), upgrade)
-        summary = self.count(lines, find_methods(self.records, self._declared), journal.totals)
+        summary = self.count(
+            lines, find_methods(self.records, self._declared, self._plays), journal.totals
+        )
         summary.add_notes([], upgrade.notes)
         return dict(as_json(summary))

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
 from fcgym.arrays import Array
-from fcgym.evaluation.benchmark.tracks import scored_deals
+from fcgym.evaluation.benchmark import tasks as benchmark_tasks
 from fcgym.evaluation.results.scores import Scores
 from fcgym.evaluation.results.statistics import Interval
 from fcgym.jobs.formats import read_stamped, typed
@@ -18,12 +19,22 @@ SHIPPED = Path(__file__).with_name("shipped")
 
 
 class Seed(Struct):
+    """One run."""
+
     win_rate: float
     won: bytes
     """A bit for each deal."""
     checksum: str | None
-    steps: int | None
-    curve: list[tuple[int, float]]
+    steps: int | None = None
+    curve: list[tuple[int, float]] = []
+    curve_on: str | None = None
+    """What the curve was validated on."""
+    is_counted: bool = False
+    """Whether its steps were, or are only declared."""
+    seconds: float | None = None
+    remarks: list[str] = []
+    won_in_validation: bytes | None = None
+    training_win_rate: float | None = None
 
 
 class TaskResult(Struct, omit_defaults=True):
@@ -36,9 +47,52 @@ class TaskResult(Struct, omit_defaults=True):
 
 class Entry(Struct, kw_only=True):
     track: str
+    split: str = "test"
     score: float
     interval: Interval | None = None
     tasks: dict[str, TaskResult]
+
+    @classmethod
+    def of(
+        cls, track: str, split: str, seeds: Mapping[str, list[Seed]], configs: Mapping[str, Any]
+    ) -> Self:
+        scores, tasks = scores_of({"": seeds}, list(seeds), split), {}
+        for column, (task, own) in enumerate(seeds.items()):
+            trained = [seed.training_win_rate for seed in own if seed.training_win_rate is not None]
+            on_training = float(np.mean(trained)) if trained else None
+            win_rate = scores.on(samples=[column]).estimate("")
+            tasks[task] = TaskResult(*win_rate, own, configs.get(task), on_training)
+        score, interval = scores.estimate("")
+        return cls(track=track, split=split, score=score, interval=interval, tasks=tasks)
+
+    @property
+    def seeds(self) -> dict[str, list[Seed]]:
+        return {task: result.seeds for task, result in self.tasks.items()}
+
+    @property
+    def runs(self) -> list[Seed]:
+        return [seed for result in self.tasks.values() for seed in result.seeds]
+
+    def on(self, tasks: Sequence[str], split: str) -> Self | None:
+        """On those of the tasks that it has, and perhaps on their validation deals."""
+        seeds = {task: self.tasks[task].seeds for task in tasks if task in self.tasks}
+        if split != self.split:
+            if not all(seed.won_in_validation for seed in self.runs):
+                return None
+            seeds = {task: [_in_validation(seed, task) for seed in seeds[task]] for task in seeds}
+        configs = {task: result.config for task, result in self.tasks.items()}
+        return self.of(self.track, split, seeds, configs) if seeds else None
+
+
+def _in_validation(seed: Seed, task: str) -> Seed:
+    won = seed.won_in_validation or b""
+    win_rate = float(_unpacked(won, task, "validation").mean())
+    return msgspec.structs.replace(seed, won=won, win_rate=win_rate)
+
+
+def _unpacked(won: bytes, task: str, split: str) -> Array:
+    n_deals = len(benchmark_tasks.deals_of(task, split))
+    return np.unpackbits(np.frombuffer(won, np.uint8), count=n_deals)
 
 
 def baselines_of(track: str) -> dict[str, Entry]:
@@ -46,9 +100,11 @@ def baselines_of(track: str) -> dict[str, Entry]:
     return {path.stem: typed(read_stamped(path, KIND), Entry, path) for path in paths}
 
 
-def scores_of(entries: Mapping[str, Mapping[str, Sequence[Seed]]], tasks: Sequence[str]) -> Scores:
+def scores_of(
+    entries: Mapping[str, Mapping[str, Sequence[Seed]]], tasks: Sequence[str], split: str
+) -> Scores:
     """A deal's tasks are its samples, since a deal that is hard in one is hard in another."""
-    deals = [np.fromiter(scored_deals(task), np.int64) for task in tasks]
+    deals = [np.fromiter(benchmark_tasks.deals_of(task, split), np.int64) for task in tasks]
     items = np.unique(np.concatenate(deals))
     rows: dict[str, range] = {}
     arrays: list[Array] = []
@@ -58,11 +114,8 @@ def scores_of(entries: Mapping[str, Mapping[str, Sequence[Seed]]], tasks: Sequen
         own = np.full((n_seeds, len(items), len(tasks)), np.nan)
         for column, task in enumerate(tasks):
             for row, seed in enumerate(entry.get(task, ())):
-                won = np.unpackbits(np.frombuffer(seed.won, np.uint8), count=len(deals[column]))
-                own[row, np.searchsorted(items, deals[column]), column] = won
+                own[row, np.searchsorted(items, deals[column]), column] = _unpacked(
+                    seed.won, task, split
+                )
         arrays += list(own)
     return Scores(np.array(arrays), rows)
-
-
-def seeds_of(entry: Entry) -> dict[str, list[Seed]]:
-    return {task: result.seeds for task, result in entry.tasks.items()}

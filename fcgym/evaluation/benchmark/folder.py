@@ -1,145 +1,107 @@
 """A benchmark's folder. Its score comes from games that are replayed."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from fcgym.evaluation.agent import AgentRecord
-from fcgym.evaluation.benchmark.entries import (
-    Entry,
-    Seed,
-    TaskResult,
-    baselines_of,
-    scores_of,
-    seeds_of,
-)
-from fcgym.evaluation.benchmark.tracks import (
-    ENV_IDS,
-    TRACKS,
-    Conduct,
-    Track,
-    check_fit,
-    first_training_deals,
-    scored_deals,
-    unchecked,
-)
+from fcgym.evaluation.agent import AgentRecord, Training, describe_validation
+from fcgym.evaluation.benchmark import tasks
+from fcgym.evaluation.benchmark.entries import Entry, Seed
+from fcgym.evaluation.benchmark.tracks import TRACKS, Track, steps_of
+from fcgym.evaluation.games.notes import CHOSE_ITS_WEIGHTS
 from fcgym.evaluation.games.results import Evaluation
 from fcgym.evaluation.games.settings import Settings
-from fcgym.evaluation.results.seeds import why_no_seed
-from fcgym.evaluation.results.statistics import Interval
+from fcgym.evaluation.results.by_agent import checksum_of
+from fcgym.evaluation.results.seeds import Candidate, why_no_seed
 from fcgym.jobs.storage import StorageError
 
 BENCHMARK = "benchmark.json"
-RESULTS, TRAINING_RESULTS = "results", "results-on-training-deals"
+RESULTS = "results"
+VALIDATION_RESULTS, TRAINING_RESULTS = "results-on-validation-deals", "results-on-training-deals"
 AGENT = "agent"
 """Its name in each folder of results."""
-YOURS = "yours"
+_MOST_STEPS = 0.9
+"""A count of this share of the declared steps confirms them. A reset is a step, and no move."""
 
 
 class Terms(Struct):
+    """What was entered."""
+
+    command: str
     track: str
     tasks: list[str]
     seeds: int
     configs: dict[str, Any]
-    command: str = "benchmark"
+    split: str = "test"
+    function: str | None = None
+    keywords: dict[str, Any] = {}
 
-
-class Baseline(Entry, kw_only=True):
-    difference: float
-    difference_interval: Interval
-
-
-class BenchmarkSummary(Entry, kw_only=True):
-    baselines: dict[str, Baseline]
-    settings: Terms
-    notes: list[str]
+    @property
+    def trains(self) -> bool:
+        return bool(self.configs or self.function)
 
 
 def seed_folder(folder: Path, task: str, seed: int) -> Path:
     return folder / task / f"seed-{seed}"
 
 
-def protocol(track: Track, task: str, results: str = RESULTS) -> Settings:
-    deals = scored_deals(task)
-    if results == TRAINING_RESULTS:
-        deals = first_training_deals(task, track.n_deals or 0)
-    return Settings.of(ENV_IDS[task], deals=str(deals), max_nodes=track.max_nodes, explain=False)
-
-
-def conduct_in(evaluation: Evaluation) -> Conduct:
-    agent = evaluation._figures.agents[AGENT]
-    return Conduct(agent.record, looked_ahead=agent.mean_nodes is None)
-
-
-def summarise(folder: Path, terms: Terms) -> BenchmarkSummary:
-    """Replay each seed's games, and check that it keeps to the track."""
+def scoring_of(terms: Terms, task: str) -> dict[str, Settings]:
+    """For each folder of results that a run gets. The last is the one that is scored."""
     track = TRACKS[terms.track]
-    tasks, notes = {}, []
-    for task in terms.tasks:
-        tasks[task], records = _task_result(folder, terms, task)
-        if facts := dict.fromkeys(fact for each in records for fact in unchecked(track, each)):
-            notes.append(f"Declared, and not checked: {', '.join(facts)}.")
-    if terms.tasks != track.tasks:
-        notes.append(f"The score is over {', '.join(tasks)} alone, so it is not the benchmark's.")
-    if terms.seeds == 1:
-        notes.append("With one seed, its intervals cover only the deals.")
+    deals = {VALIDATION_RESULTS: tasks.deals_of(task, "validation")}
+    if track.n_deals:
+        deals = {TRAINING_RESULTS: tasks.first_deals(task, "train", track.n_deals)} | deals
+    if terms.split == "test":
+        deals[RESULTS] = tasks.deals_of(task, "test")
+    options: dict[str, Any] = {"max_nodes": track.max_nodes, "explain": False}
+    return {n: Settings.of(tasks.ENV_IDS[task], deals=str(d), **options) for n, d in deals.items()}
 
-    own = {task: result.seeds for task, result in tasks.items()}
-    baselines = {}
-    for name, baseline in baselines_of(track.name).items():
-        if shared := {task: baseline.tasks[task] for task in tasks if task in baseline.tasks}:
-            scores = scores_of({YOURS: own, name: seeds_of(baseline)}, list(shared))
-            ahead, (score, interval) = scores.difference(YOURS, name), scores.estimate(name)
-            baselines[name] = Baseline(
-                track=track.name,
-                score=score,
-                interval=interval,
-                tasks=shared,
-                difference=ahead.difference,
-                difference_interval=ahead.interval,
-            )
-    score, interval = scores_of({YOURS: own}, terms.tasks).estimate(YOURS)
-    return BenchmarkSummary(
-        track=track.name,
-        score=score,
-        interval=interval,
-        tasks=tasks,
-        baselines=baselines,
-        settings=terms,
-        notes=list(dict.fromkeys(notes)),
+
+def curve_on(track: Track, task: str) -> str:
+    """What the points of a task's learning curve are validated on."""
+    deals = tasks.validation_deals(task)
+    return describe_validation(tasks.ENV_IDS[task], deals, max_nodes=track.max_nodes)
+
+
+class Scored(NamedTuple):
+    """A finished run."""
+
+    seed: Seed
+    record: AgentRecord
+    play: int
+    looked_ahead: bool
+
+
+def read_run(folder: Path, terms: Terms, task: str, seed: int) -> Scored:
+    own, scoring = seed_folder(folder, task, seed), scoring_of(terms, task)
+    *others, scored = scoring
+    names = [*(name for name in others if (own / name).exists()), scored]
+    results = {name: _checked_results(own / name, scoring[name]) for name in names}
+    won = {name: np.array([game.won for game in results[name]._lines()]) for name in names}
+    agent = results[scored]._figures.agents[AGENT]
+    record, training = agent.record, agent.record.training or Training()
+    validation = record.curve[-1].validation if record.curve else None
+    steps = steps_of(training)
+    run = Seed(
+        win_rate=float(won[scored].mean()),
+        won=np.packbits(won[scored]).tobytes(),
+        checksum=record.checksum,
+        steps=steps,
+        curve=[(p.steps, p.win_rate) for p in record.curve if p.validation == validation],
+        curve_on=validation,
+        is_counted=terms.trains and (training.moves or 0) >= _MOST_STEPS * (steps or 1),
+        seconds=training.seconds,
+        remarks=[remark for remark in agent.remarks if remark != CHOSE_ITS_WEIGHTS],
     )
-
-
-def _task_result(folder: Path, terms: Terms, task: str) -> tuple[TaskResult, list[AgentRecord]]:
-    track = TRACKS[terms.track]
-    seeds, on_training_deals = [], []
-    records: dict[str, AgentRecord] = {}
-    for seed in range(terms.seeds):
-        own = seed_folder(folder, task, seed)
-        evaluation = _checked_results(own / RESULTS, protocol(track, task))
-        record, _ = conduct = conduct_in(evaluation)
-        check_fit(track, task, str(own), conduct)
-        if reason := why_no_seed(record, records):
-            raise ValueError(f"{own} does not count as a seed: {reason}")
-        records[str(own)] = record
-        won = np.array([game.won for game in evaluation._lines()])
-        steps = record.training.steps if record.training else None
-        curve = [(point.steps, point.win_rate) for point in record.curve]
-        seeds.append(
-            Seed(float(won.mean()), np.packbits(won).tobytes(), record.checksum, steps, curve)
-        )
-        if track.n_deals:
-            trained = _checked_results(
-                own / TRAINING_RESULTS, protocol(track, task, TRAINING_RESULTS)
-            )
-            on_training_deals += [game.won for game in trained._lines()]
-    win_rate = scores_of({YOURS: {task: seeds}}, [task]).estimate(YOURS)
-    on_training = float(np.mean(on_training_deals)) if on_training_deals else None
-    return TaskResult(*win_rate, seeds, terms.configs.get(task), on_training), list(
-        records.values()
-    )
+    if VALIDATION_RESULTS in won:
+        run.won_in_validation = np.packbits(won[VALIDATION_RESULTS]).tobytes()
+    if TRAINING_RESULTS in won:
+        run.training_win_rate = float(won[TRAINING_RESULTS].mean())
+    play = checksum_of(game.moves for game in results[scored]._lines())
+    return Scored(run, record, play, agent.mean_nodes is None)
 
 
 def _checked_results(folder: Path, wanted: Settings) -> Evaluation:
@@ -148,3 +110,43 @@ def _checked_results(folder: Path, wanted: Settings) -> Evaluation:
         if getattr(evaluation._figures.settings, name) != getattr(wanted, name):
             raise StorageError(f"{folder} is not of the benchmark: it has another {name}")
     return evaluation
+
+
+Runs = Mapping[tuple[str, int], Scored]
+"""By task and seed."""
+
+
+def copies_among(runs: Runs) -> Iterator[str]:
+    counted: dict[str, dict[str, Candidate]] = {task: {} for task, _ in runs}
+    for (task, seed), run in sorted(runs.items()):
+        candidate = Candidate(run.record, run.play)
+        if reason := why_no_seed(candidate, counted[task]):
+            yield f"On {task}, seed {seed} is no seed of its own: {reason}."
+        counted[task][f"seed {seed}"] = candidate
+
+
+def entry_of(terms: Terms, runs: Runs) -> tuple[Entry, list[str]]:
+    """Also what a reader must know of it."""
+    track, notes = TRACKS[terms.track], list(copies_among(runs))
+    if facts := list(_unchecked(track, terms, runs)):
+        notes.append(f"Declared, and not checked: {', '.join(facts)}.")
+    if terms.seeds == 1:
+        notes.append("With one seed, its intervals cover only the deals.")
+    seeds = {task: [runs[task, n].seed for n in range(terms.seeds)] for task in terms.tasks}
+    return Entry.of(terms.track, terms.split, seeds, terms.configs), notes
+
+
+def _unchecked(track: Track, terms: Terms, runs: Runs) -> Iterator[str]:
+    """What the track asks, and we did not see for ourselves."""
+    if not track.steps:
+        return
+    is_seen = all(run.seed.is_counted for run in runs.values())
+    if not is_seen:
+        yield "its steps"
+    if not terms.trains:
+        yield "that it began with random weights"
+    if not (is_seen or track.solver):
+        yield "that it did not ask the solver"
+    has_deals = all(run.record.training and run.record.training.deals for run in runs.values())
+    if track.n_deals and not (terms.trains and has_deals):
+        yield "its deals"

@@ -1,124 +1,196 @@
-"""A benchmark's score beside the baselines of its track, as tables and learning curves."""
+"""Entries of the benchmark beside the baselines of their track, as tables and learning curves."""
 
 import functools
 import io
-from collections.abc import Iterable, Sequence
+import itertools
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
-from fcgym.evaluation.benchmark.entries import KIND, Entry, TaskResult
-from fcgym.evaluation.benchmark.folder import BENCHMARK, YOURS, BenchmarkSummary, summarise
-from fcgym.evaluation.benchmark.tracks import ENV_IDS
+from fcgym.evaluation.benchmark import tables
+from fcgym.evaluation.benchmark.entries import KIND, Entry, baselines_of, scores_of
+from fcgym.evaluation.benchmark.folder import BENCHMARK, Terms, curve_on, entry_of, read_run
+from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.evaluation.results.base import Part, Results
+from fcgym.evaluation.results.checking import check_agreement, read_summary
 from fcgym.evaluation.results.scores import Difference
-from fcgym.evaluation.results.tables import (
-    Chart,
-    Curves,
-    Table,
-    count,
-    interval,
-    lead_sentence,
-    percent,
-    points,
-    table_of,
-)
+from fcgym.evaluation.results.seeds import told_apart
+from fcgym.evaluation.results.tables import Chart, Curves, Table, interval, lead_sentence, percent
 from fcgym.extras import require
+from fcgym.jobs.formats import as_json, typed, write_stamped
 
 
-class BenchmarkResult(Results[BenchmarkSummary]):
+class Comparison(Struct):
+    track: str
+    split: str
+    tasks: list[str]
+    """Those that all the entries have."""
+    entries: dict[str, Entry]
+    """The best first."""
+    baselines: dict[str, Entry]
+    pairs: list[Difference]
+    """Of each two entries, and of each entry and baseline."""
+    notes: list[str]
+    settings: Terms | None = None
+    """Of an entry on its own."""
+
+    @property
+    def rows(self) -> dict[str, Entry]:
+        return self.entries | self.baselines
+
+
+def _compared(entries: Mapping[str, Entry], notes: Sequence[str]) -> Comparison:
+    first, *_ = entries.values()
+    track, split = TRACKS[first.track], first.split
+    tasks = [task for task in track.tasks if all(task in entry.tasks for entry in entries.values())]
+    if not tasks:
+        raise ValueError("these entries have no task in common")
+
+    def on_those(rows: Mapping[str, Entry]) -> dict[str, Entry]:
+        kept = {name: own for name in rows if (own := rows[name].on(tasks, split))}
+        return dict(sorted(kept.items(), key=lambda row: (-len(row[1].tasks), -row[1].score)))
+
+    ours = on_those(entries)
+    shipped = baselines_of(track.name).items()
+    baselines = on_those({f"fcgym:{n}" if n in entries else n: row for n, row in shipped})
+    scores = scores_of({n: row.seeds for n, row in (ours | baselines).items()}, tasks, split)
+    pairs = scores.differences(ours) + [
+        scores.difference(*p) for p in itertools.product(ours, baselines)
+    ]
+    notes = list(notes)
+    if tasks != track.tasks:
+        notes.append(f"The score is over {', '.join(tasks)} alone, so it is not the benchmark's.")
+    if split != "test":
+        notes.append(
+            "These are validation deals, which also choose weights: not a score to report."
+        )
+    return Comparison(track.name, split, tasks, ours, baselines, pairs, notes)
+
+
+class BenchmarkResult(Results[Comparison]):
     """What `benchmark` returns. It prints as a table, beside the baselines of its track."""
 
-    _KIND, _TYPE, _FILE, _TITLE = KIND, BenchmarkSummary, BENCHMARK, "The fcgym benchmark"
+    _TITLE, _N_PRINTED = "The fcgym benchmark", 2
 
-    def _recounted(self) -> tuple[BenchmarkSummary, bool]:
-        assert self.folder
-        return summarise(self.folder, self._figures.settings), False
+    @classmethod
+    def of(
+        cls, folder: Path, terms: Terms, entry: Entry, notes: list[str], name: str | None = None
+    ) -> Self:
+        comparison = _compared({name or folder.resolve().name: entry}, notes)
+        comparison.settings = terms
+        return cls(comparison, folder)
+
+    @functools.cached_property
+    def summary(self) -> dict[str, Any]:
+        """For one entry, the content of benchmark.json. For several, that of comparison.json."""
+        whole = as_json(self._figures)
+        if self._figures.settings is None:
+            return dict(whole)
+        for pair in whole["pairs"]:
+            ahead = {"difference": pair["difference"], "difference_interval": pair["interval"]}
+            whole["baselines"][pair["second"]] |= ahead
+        (entry,) = whole["entries"].values()
+        return {**entry, **{key: whole[key] for key in ("baselines", "settings", "notes")}}
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        return cls.joined([Part(None, Path(folder))], None)
 
     @classmethod
     def joined(cls, parts: Sequence[Part], out: Path | None) -> Self:
-        if len(parts) > 1 or out:
-            raise ValueError("a benchmark is checked alone and with no --out: it has its baselines")
-        return cls.load(parts[0].folder)
-
-    def _rows(self) -> dict[str, Entry]:
-        return {YOURS: self._figures, **self._figures.baselines}
+        wanted = [
+            (part.label or part.folder.resolve().name, str(part.folder.parent)) for part in parts
+        ]
+        if len({part.label for part in parts if part.label}) < sum(bool(p.label) for p in parts):
+            raise ValueError("each entry has all its seeds, and needs a name of its own")
+        read = dict(zip(told_apart(wanted), (_read(part.folder) for part in parts), strict=True))
+        kinds = {(terms.track, terms.split): name for name, (terms, _, _) in read.items()}
+        if len(kinds) > 1:
+            held = (
+                f"{name} is of {track} on {split} deals" for (track, split), name in kinds.items()
+            )
+            raise ValueError(
+                f"only entries of one track and split compare, but {' and '.join(held)}"
+            )
+        if len(parts) == 1:
+            ((name, own),) = read.items()
+            result = cls.of(parts[0].folder, *own, name)
+        else:
+            notes = [f"{name}: {note}" for name, (_, _, own) in read.items() for note in own]
+            result = cls(
+                _compared({name: entry for name, (_, entry, _) in read.items()}, notes), out
+            )
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+            write_stamped(out / "comparison.json", "comparison", result._figures)
+        return result
 
     def _full_rows(self) -> dict[str, Entry]:
-        tasks = self._figures.tasks.keys()
-        return {name: row for name, row in self._rows().items() if row.tasks.keys() == tasks}
+        rows = self._figures.rows
+        return {name: row for name, row in rows.items() if list(row.tasks) == self._figures.tasks}
 
     def _arrays(self) -> dict[str, bytes]:
         """An array (seeds, tasks) for each row, as rliable takes them."""
-        arrays: dict[str, Any] = {
-            name: np.transpose(
-                [[seed.win_rate for seed in task.seeds] for task in row.tasks.values()]
-            )
-            for name, row in self._full_rows().items()
-        }
         file = io.BytesIO()
-        np.savez(file, **arrays)
+        with zipfile.ZipFile(file, "w") as archive:  # np.savez would refuse a row called "file"
+            for name, row in self._full_rows().items():
+                rates = [[seed.win_rate for seed in seeds] for seeds in row.seeds.values()]
+                with archive.open(f"{name}.npy", "w") as array:
+                    np.save(array, np.transpose(rates))
         return {"scores.npz": file.getvalue()}
 
     def _headline(self) -> str:
-        summary = self._figures
-        rivals = {name: row for name, row in summary.baselines.items() if name in self._full_rows()}
-        sentence = f"The score is {percent(summary.score)} ({interval(summary.interval)})."
-        if not rivals:
-            return sentence
-        name = max(rivals, key=lambda rival: rivals[rival].score)
-        gap, (low, high) = rivals[name].difference, rivals[name].difference_interval
-        lead = Difference("It", name, gap, (low, high))
-        if gap < 0:
-            lead = Difference(name, "it", -gap, (-high, -low))
-        return f"{sentence} {lead_sentence(lead)}"
+        (name, best), *_ = self._figures.entries.items()
+        sentence = f"{name} scores {percent(best.score)} ({interval(best.interval)})."
+        full = self._full_rows()
+        lead = next((pair for pair in self._figures.pairs if pair.second in full), None)
+        if lead and lead.difference < 0:
+            low, high = lead.interval
+            lead = Difference(lead.second, lead.first, -lead.difference, (-high, -low))
+        return f"{sentence} {lead_sentence(lead)}" if lead else sentence
 
     def _tables(self) -> Sequence[Table]:
-        full = self._full_rows()
-        ranked = sorted(
-            self._rows().items(), key=lambda item: (item[0] not in full, -item[1].score)
+        figures = self._figures
+        title = f"The track {figures.track}" + (
+            "" if figures.split == "test" else ", on validation deals"
         )
-        overview, by_task = [], []
-        for name, row in ranked:
-            cells: dict[str, str] = {"agent": name}
-            cells["score"] = percent(row.score if name in full else None)
-            cells["95% interval"] = interval(row.interval if name in full else None)
-            cells |= {task: percent(result.win_rate) for task, result in row.tasks.items()}
-            if baseline := self._figures.baselines.get(name):
-                cells["yours is ahead by"] = points(baseline.difference)
-                cells["its 95% interval"] = interval(baseline.difference_interval, points)
-            overview.append(cells)
-            by_task += [_task_row(name, task, result) for task, result in row.tasks.items()]
         return [
-            table_of("benchmark", f"The track {self._figures.track}", overview),
-            table_of("tasks", "Each task", by_task),
+            tables.overview(title, figures.rows, figures.tasks, figures.entries),
+            tables.differences(figures.pairs, figures.rows, figures.tasks),
+            tables.by_task(figures.rows),
         ]
 
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
         require("viz", "a chart")
         from fcgym.evaluation.results.charts import colours_of, draw_learning, drawn
 
-        rows = self._rows()
+        rows = self._figures.rows
         for task in self._figures.tasks:
+            validation = curve_on(TRACKS[self._figures.track], task)
             own = {
-                name: [seed.curve for seed in row.tasks[task].seeds]
+                name: [
+                    seed.curve if seed.curve_on == validation else [] for seed in row.seeds[task]
+                ]
                 for name, row in rows.items()
                 if task in row.tasks
             }
-            title = f"Learning curves for {task}, on validation deals of {ENV_IDS[task]}"
+            colours = colours_of(list(rows))
             draw_on = functools.partial(
-                draw_learning, curves=own, colours=colours_of(list(rows)), title=title
+                draw_learning, curves=own, colours=colours, title=validation
             )
-            yield from drawn(f"learning-{task}", title, draw_on, kind)
+            yield from drawn(f"learning-{task}", f"Learning curves for {task}", draw_on, kind)
 
 
-def _task_row(name: str, task: str, result: TaskResult) -> dict[str, str]:
-    return {
-        "agent": name,
-        "task": task,
-        "win rate": percent(result.win_rate),
-        "95% interval": interval(result.interval),
-        "seeds": count(len(result.seeds)),
-        "on its training deals": percent(result.training_win_rate),
-    }
+def _read(folder: Path) -> tuple[Terms, Entry, list[str]]:
+    """Replay each run's games, and check benchmark.json against them."""
+    path = folder / BENCHMARK
+    stored = read_summary(path, KIND)
+    terms = typed(stored.get("settings"), Terms, path)
+    seeds = itertools.product(terms.tasks, range(terms.seeds))
+    entry, notes = entry_of(terms, {seed: read_run(folder, terms, *seed) for seed in seeds})
+    check_agreement(path, stored, as_json(entry))
+    return terms, entry, notes

@@ -29,8 +29,10 @@ from fcgym.game.move import format_packed
 from fcgym.jobs.formats import as_json
 from fcgym.jobs.journal import Journal, stored_setting
 from fcgym.jobs.loop import JobOptions, run_job
+from fcgym.usage import apart
 
 
+@apart()
 def run_evaluation(
     players: Sequence[Player],
     settings: Settings,

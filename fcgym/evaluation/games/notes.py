@@ -10,6 +10,8 @@ from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import AgentFigures, GamesSummary
 from fcgym.game.deals import Deals
 
+CHOSE_ITS_WEIGHTS = "scored on deals that chose its weights"
+
 
 def remarks_on(record: AgentRecord, settings: Settings) -> list[str]:
     remarks = []
@@ -19,7 +21,7 @@ def remarks_on(record: AgentRecord, settings: Settings) -> list[str]:
     if training.validation_deals and Deals.parse(training.validation_deals).overlaps(
         settings.deals
     ):
-        remarks.append("scored on deals that chose its weights")
+        remarks.append(CHOSE_ITS_WEIGHTS)
     if other_task := _other_task(training, settings):
         remarks.append(f"trained on {other_task}")
     if training.finished is False:

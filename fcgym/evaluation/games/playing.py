@@ -30,7 +30,7 @@ from fcgym.game.replay import env_actions, replay_packed, single_card_moves, spe
 from fcgym.game.rules import Rules
 from fcgym.jobs.spool import Spool
 from fcgym.kernels.rules import N_ACTIONS
-from fcgym.usage import Usage
+from fcgym.usage import Watch, apart
 
 _LOSS_OF = {
     EndReason.DEAD_END: judging.DEAD_END,
@@ -99,6 +99,7 @@ def actions_of(player: Player, settings: Settings, deals: Array) -> list[list[in
     return [env_actions(settings.start(game.deal), game.moves) for game in games]
 
 
+@apart()
 def play(
     player: Player,
     deals: Array,
@@ -111,7 +112,7 @@ def play(
     name, agent, record = player
     rules = settings.rules_of(record, isinstance(agent, Planner))
     started = time.perf_counter()
-    with Usage().counting() as usage:
+    with Watch().counting() as starting:
         if hasattr(agent, "start"):
             call_agent(name, deals, lambda rows: agent.start(deals[rows].tolist()))
     if isinstance(agent, Planner):
@@ -121,7 +122,7 @@ def play(
             claims = _converse(player, deals, starts, rules, record.prompting, options)
     else:
         claims = _act(player, deals, starts, settings, with_outputs)
-    if not isinstance(agent, Planner) and (record.searches or usage.solver or usage.moves):
+    if not isinstance(agent, Planner) and (record.searches or starting.looked_ahead()):
         claims = [claim._replace(nodes=None) for claim in claims]
     seconds = time.perf_counter() - started
     games = zip(deals.tolist(), starts, claims, strict=True)
@@ -152,7 +153,7 @@ def _act(
     takes_games = "games" in parameters_of(agent)
     details: list[dict[str, Any]] = [{} for _ in starts]
     outputs = NetworkOutputs() if with_outputs and record.estimate and record.autoplay else None
-    observing, acting = Usage(), Usage()
+    observing, acting = Watch(), Watch()
 
     def choose(playing: GameBatch, rows: Array) -> Array:
         masks = playing.masks()
@@ -176,8 +177,7 @@ def _act(
         return actions
 
     taken = games.play_out(choose)
-    # An agent with memory may follow its own game, a move a decision. More is looking ahead.
-    looked_ahead = acting.solver or acting.moves > games.steps.sum() or observing != Usage()
+    looked_ahead = acting.looked_ahead(games.steps.sum()) or observing.looked_ahead()
     claims = []
     ends = zip(starts, games.steps.tolist(), games.end_reasons.tolist(), strict=True)
     for row, (start, steps, reason) in enumerate(ends):

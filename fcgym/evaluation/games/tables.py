@@ -39,8 +39,9 @@ _Contenders = Mapping[str, AgentFigures | Method]
 def heading(summary: GamesSummary) -> str:
     settings = summary.settings
     shown = settings.deals if len(settings.deals) <= 40 else settings.deals[:37] + "..."
-    if settings.deals == str(Deals.parse("hard")):
-        shown = "of the split hard"
+    for split in ("hard", "hard-validation"):
+        if settings.deals == str(Deals.parse(split)):
+            shown = f"of the split {split}"
     parts = [f"Deals {shown} ({summary.solver.games:,})"]
     parts.append("1 cell" if settings.free_cells == 1 else f"{settings.free_cells} cells")
     if settings.ranks != N_RANKS:

@@ -9,12 +9,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from fcgym.errors import one_of
 from fcgym.evaluation.results import page
-from fcgym.evaluation.results.checking import check_agreement, read_summary
 from fcgym.evaluation.results.formats import as_csv, as_html, as_latex, as_text, printable
 from fcgym.evaluation.results.tables import Chart, Curves, Table
 from fcgym.extras import require
-from fcgym.jobs.formats import as_json, typed
-from fcgym.jobs.journal import SUMMARY
+from fcgym.jobs.formats import as_json
 from fcgym.jobs.storage import write_atomically
 
 EXPORTS = ("csv", "tex", "pdf", "svg", "png")
@@ -41,10 +39,9 @@ class Results(Generic[Figures]):
     folder: Path | None = None
     """Where its files are, if they were stored."""
 
-    _KIND: ClassVar[str]
-    _FILE: ClassVar[str] = SUMMARY
-    _TYPE: ClassVar[Any]
     _TITLE: ClassVar[str]
+    _N_PRINTED: ClassVar[int] = 1
+    """Of its tables."""
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
@@ -58,16 +55,6 @@ class Results(Generic[Figures]):
         Raises:
             StorageError: if a file is damaged, a game does not replay, or a figure is wrong.
         """
-        path = Path(folder, cls._FILE)
-        stored = read_summary(path, cls._KIND)
-        figures, is_corrected = cls(typed(stored, cls._TYPE, path), path.parent)._recounted()
-        results = cls(figures, path.parent)
-        if not is_corrected:
-            check_agreement(path, stored, results.summary)
-        return results
-
-    def _recounted(self) -> tuple[Figures, bool]:
-        """From its folder; and whether a migration has corrected what an old release stored."""
         raise NotImplementedError
 
     @classmethod
@@ -80,38 +67,43 @@ class Results(Generic[Figures]):
         raise NotImplementedError
 
     def _tables(self) -> Sequence[Table]:
-        """The first is the one that prints."""
         raise NotImplementedError
+
+    def _printed(self) -> list[Table]:
+        return [table for table in self._tables()[: self._N_PRINTED] if table.rows]
+
+    def _others(self) -> Sequence[Table]:
+        return self._tables()[self._N_PRINTED :]
 
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
         return ()
 
     def _page_parts(self, path: Path, curves: Curves | None) -> Iterable[str]:
         """The HTML after the answer."""
-        return [page.figures(self._charts("png", curves)), *map(as_html, self._tables()[1:])]
+        return [page.figures(self._charts("png", curves)), *map(as_html, self._others())]
 
     def __str__(self) -> str:
         sentences = map(printable, [self._headline(), *self._figures.notes])
-        return f"{as_text(self._tables()[0])}\n\n" + "\n".join(sentences)
+        return "\n\n".join([*map(as_text, self._printed()), "\n".join(sentences)])
 
     def __repr__(self) -> str:
         return str(self)
 
     def details(self) -> str:
         """The tables that printing leaves out."""
-        return "\n\n".join(map(as_text, self._tables()[1:]))
+        return "\n\n".join(map(as_text, self._others()))
 
     def _repr_html_(self) -> str:
         sentences = [self._headline(), *self._figures.notes]
         paragraphs = (f'<p class="tex2jax_ignore">{html.escape(each)}</p>' for each in sentences)
-        return "\n".join([as_html(self._tables()[0], "h4"), *paragraphs])
+        return "\n".join([*(as_html(table, "h4") for table in self._printed()), *paragraphs])
 
     def write_report(self, path: Path | str, curves: Curves | None = None) -> None:
         """Write a self-contained HTML page, and for games the lost ones in a folder beside it.
 
         `curves` are those that training returns, by name. By default they are the agents' own.
         """
-        opening = page.answer(self._headline(), self._tables()[0], self._figures.notes)
+        opening = page.answer(self._headline(), self._printed(), self._figures.notes)
         page.write_page(Path(path), self._TITLE, [*opening, *self._page_parts(Path(path), curves)])
 
     def export(

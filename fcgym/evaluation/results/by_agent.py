@@ -11,9 +11,10 @@ import msgspec
 
 from fcgym.evaluation.agent import AgentRecord, Records
 from fcgym.evaluation.results.base import Part, Results
+from fcgym.evaluation.results.checking import check_agreement, read_summary
 from fcgym.evaluation.results.seeds import Entrant, Methods, contenders, find_methods, name_entrants
-from fcgym.jobs.formats import JsonLines, write_stamped
-from fcgym.jobs.journal import open_journal, read_job, read_records
+from fcgym.jobs.formats import JsonLines, typed, write_stamped
+from fcgym.jobs.journal import SUMMARY, open_journal, read_job, read_records
 from fcgym.jobs.spool import Spool
 from fcgym.jobs.storage import StorageError, differences_between
 
@@ -105,6 +106,8 @@ class AgentResults(Results[Figures]):
     _spooled: Iterable[Any] | None = dataclasses.field(default=None, compare=False)
     """The lines of results that have no folder."""
 
+    _KIND: ClassVar[str]
+    _TYPE: ClassVar[Any]
     _LINES: ClassVar[str]
     _ITEM: ClassVar[str]
 
@@ -136,7 +139,18 @@ class AgentResults(Results[Figures]):
         upgrade = upgrade or Upgrade(read_job(self.folder).earlier_releases)
         return self._read(read_records(self.folder / self._LINES), upgrade)
 
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        path = Path(folder, SUMMARY)
+        stored = read_summary(path, cls._KIND)
+        figures, is_corrected = cls(typed(stored, cls._TYPE, path), path.parent)._recounted()
+        results = cls(figures, path.parent)
+        if not is_corrected:
+            check_agreement(path, stored, results.summary)
+        return results
+
     def _recounted(self) -> tuple[Figures, bool]:
+        """From its folder; and whether a migration has corrected what an old release stored."""
         assert self.folder
         upgrade = Upgrade(read_job(self.folder).earlier_releases)
         try:
@@ -181,7 +195,7 @@ class AgentResults(Results[Figures]):
         source_of = {entrant: each[entrant] for each in by_folder for entrant in each}
         sources = {name: source_of[entrant] for name, entrant in entrants.items()}
         records = {name: entrant.record for name, entrant in entrants.items()}
-        methods = find_methods(records, declared)
+        methods = find_methods(records, declared, {n: e.play for n, e in entrants.items()})
         figures, lines, totals = cls._join(
             Joint(list(source_of.values()), sources, records, methods, items)
         )
@@ -196,13 +210,13 @@ class AgentResults(Results[Figures]):
             return cls(figures, None, Spool().add_values(lines))
         with open_journal(out, cls._LINES, {"command": "compare"}, resume=False) as journal:
             journal.add(len(items), JsonLines(lines), totals)
-            write_stamped(out / cls._FILE, cls._KIND, figures)
+            write_stamped(out / SUMMARY, cls._KIND, figures)
         return cls(figures, out)
 
 
-def play_checksum(lines: Iterable[Line], so_far: int = 0) -> int:
-    for line in lines:
-        so_far = zlib.crc32(f"{line.play}\n".encode(errors="replace"), so_far)
+def checksum_of(plays: Iterable[str], so_far: int = 0) -> int:
+    for play in plays:
+        so_far = zlib.crc32(f"{play}\n".encode(errors="replace"), so_far)
     return so_far
 
 
@@ -210,6 +224,6 @@ def _entrant(part: Part, source: Source, items: Sequence[Hashable]) -> Entrant:
     seeds, declared, _ = source.figures.grouping
     method = next((method for method, names in seeds.items() if source.name in names), None)
     record = source.figures.agents[source.name].record
-    play = play_checksum(line for item in items for line in source.lines[item])
+    play = checksum_of(line.play for item in items for line in source.lines[item])
     folder = str(part.folder)
     return Entrant(folder, part.label, source.name, method, method in declared, record, play)

@@ -25,11 +25,11 @@ def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
     write_atomically(path, "\n".join([*head, *parts, foot]).encode(errors="replace"))
 
 
-def answer(headline: str, table: Table, notes: Iterable[str]) -> list[str]:
+def answer(headline: str, tables: Iterable[Table], notes: Iterable[str]) -> list[str]:
     """What a report opens with."""
     return [
         f'<p class="headline">{escape(headline)}</p>',
-        f'<section class="answer">{as_html(table)}</section>',
+        *(f'<section class="answer">{as_html(table)}</section>' for table in tables),
         *(f'<p class="note">{escape(note)}</p>' for note in notes),
     ]
 

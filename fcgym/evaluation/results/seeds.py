@@ -25,13 +25,19 @@ class Methods(NamedTuple):
     """On who does not count."""
 
 
+class Candidate(NamedTuple):
+    record: AgentRecord
+    play: int
+    """A checksum of its games or replies."""
+
+
 def contenders(names: Iterable[str], seeds: Seeds) -> Seeds:
     """The methods, and the agents that are no seed of one."""
     grouped = {name for group in seeds.values() for name in group}
     return {**seeds, **{name: [name] for name in names if name not in grouped}}
 
 
-def find_methods(records: Records, declared: Seeds) -> Methods:
+def find_methods(records: Records, declared: Seeds, plays: Mapping[str, int]) -> Methods:
     by_recipe: defaultdict[object, list[str]] = defaultdict(list)
     for name, group in contenders(records, declared).items():
         if name not in declared and name == records[name].source and _recipe(records[name]):
@@ -40,26 +46,36 @@ def find_methods(records: Records, declared: Seeds) -> Methods:
     seeds, notes = {}, []
     unnamed = [(None, names) for names in by_recipe.values() if len(names) > 1]
     for method, names in [*declared.items(), *unnamed]:
-        counted: dict[str, AgentRecord] = {}
+        counted: dict[str, Candidate] = {}
         for name in names:
-            if reason := why_no_seed(records[name], counted):
+            candidate = Candidate(records[name], plays[name])
+            if reason := why_no_seed(candidate, counted):
                 notes.append(f"{name} does not count as a seed: {reason}.")
             else:
-                counted[name] = records[name]
+                counted[name] = candidate
         if len(counted) > 1:
             seeds[method or ", ".join(counted)] = list(counted)
     return Methods(seeds, [method for method in seeds if method in declared], notes)
 
 
-def why_no_seed(record: AgentRecord, counted: Records) -> str | None:
+def why_no_seed(candidate: Candidate, counted: Mapping[str, Candidate]) -> str | None:
+    record = candidate.record
     if record.training and record.training.finished is False:
         return "its run is not finished"
-    for name, other in counted.items() if record.checksum else ():
-        if record.checksum == other.checksum:
+    for name, (other, play) in counted.items():
+        if record.checksum and record.checksum == other.checksum:
             return f"it has the same weights as {name}"
-        if _recipe(record) and (_recipe(record), record.seed) == (_recipe(other), other.seed):
+        is_same_run = (_recipe(record), record.seed) == (_recipe(other), other.seed)
+        if record.checksum and _recipe(record) and is_same_run:
             return f"it has the same recipe and seed as {name}"
+        if candidate.play == play:
+            return f"it plays just as {name} does"
     return None
+
+
+def are_one_method(records: Iterable[AgentRecord]) -> bool:
+    """As far as they say."""
+    return len({_recipe(record) for record in records} - {None}) <= 1
 
 
 def _recipe(record: AgentRecord) -> tuple[object, ...] | None:

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from fcgym import Usage
 from fcgym.evaluation import AgentRecord, Training
+from fcgym.usage import Watch
 from fcgym_agents.history import training_deals
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.distributed import ProcessGroup
@@ -20,7 +20,7 @@ _VALIDATION_SHARE = 0.3
 
 class Trial(NamedTuple):
     record: AgentRecord
-    looks_ahead: bool
+    looked_ahead: bool
     """Whether its observation does."""
     seconds: float
 
@@ -34,7 +34,7 @@ def try_out(config: Config) -> Trial:
         run.round()
         seconds = time.perf_counter() - started
         games = run.trainer.curriculum.new_games(3)
-        with Usage().counting() as observing:
+        with Watch().counting() as observing:
             games.observe()
 
     spent = run.spent
@@ -46,9 +46,10 @@ def try_out(config: Config) -> Trial:
         deals=training_deals(config.model_dump()),
         from_weights=bool(config.start_from),
         teacher=spent["teacher"],
+        reward=config.env.reward,
         solver=spent["solver"],
     )
-    record = AgentRecord(training=training, observation=config.env.observation)
+    record = AgentRecord(training=training, observation=str(config.env.observation))
     return Trial(
-        record, observing != Usage(), (1 + _VALIDATION_SHARE) * (1 + rounds_left) * seconds
+        record, observing.looked_ahead(), (1 + _VALIDATION_SHARE) * (1 + rounds_left) * seconds
     )

@@ -1,0 +1,45 @@
+"""The benchmark's tasks, and the deals that each is trained, validated and scored on."""
+
+import functools
+import itertools
+from typing import Any
+
+from fcgym.env.tasks import TASKS
+from fcgym.game.deals import Deals
+
+HARD, RAW = "hard", "Raw"
+ENV_IDS = {
+    HARD: "FreeCell-v0",
+    "2Cells": "FreeCell-2Cells-v1",
+    "1Cell": "FreeCell-1Cell-v1",
+    RAW: "FreeCell-Raw-v0",
+}
+"""Of each task."""
+_N_DEALS = {"test": 2000, "validation": 1000}
+_HARD_SPLITS = {"test": "hard", "validation": "hard-validation"}
+
+
+@functools.cache
+def first_deals(task: str, split: str, n_deals: int) -> Deals:
+    return Deals.parse(list(itertools.islice(TASKS[ENV_IDS[task]].deals(split), n_deals)))
+
+
+def deals_of(task: str, split: str) -> Deals:
+    """Of "test" or "validation". All tasks have as many, and so weigh the same."""
+    if task == HARD:
+        return Deals.parse(_HARD_SPLITS[split])
+    return first_deals(task, split, _N_DEALS[split])
+
+
+def validation_deals(task: str) -> str:
+    """As a config names them. A task skips those in the range that cannot be won."""
+    deals = list(deals_of(task, "validation"))
+    return _HARD_SPLITS["validation"] if task == HARD else f"{deals[0]}-{deals[-1]}"
+
+
+def env_options(task: str, n_deals: int | None) -> dict[str, Any]:
+    """Repeats are masked for all, except on Raw."""
+    deals = TASKS[ENV_IDS[task]].options.get("deals", "train")
+    if n_deals:
+        deals = str(first_deals(task, "train", n_deals))
+    return {"take_back": False, "mask_repeats": task != RAW, "deals": deals}
