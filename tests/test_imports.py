@@ -93,6 +93,7 @@ def test_the_agents_use_only_what_any_user_can():
     public |= {f"fcgym.evaluation.agent.{name}" for name in ("CurvePoint", "describe_validation")}
     public |= {f"fcgym.usage.{name}" for name in vars(fcgym.usage)}  # to say what a run did
     public |= {"fcgym.jobs.code.module_checksum"}
+    public |= {"fcgym.jobs.secrets.SECRET_NAME", "fcgym.jobs.secrets.split_secrets"}
     for module, tree in SOURCES.items():
         # The benchmark is the harness's, and stands here only because it trains.
         if layer(module) == "fcgym_agents" and not module.startswith("fcgym_agents.benchmarking"):

@@ -319,6 +319,9 @@ def test_the_fourth_releases_answers_open_and_its_unfinished_ones_resume(cli):
     assert cli(*job.split(), "--out", "answers-killed", "--resume")[0] == 0
     sys.modules.pop("talkers")
     assert compare(["answers-killed"]).summary["pairs"] == summary["pairs"]
+    # That release gave 0 for a right answer with prose after it.
+    assert stored["agents"]["talkers:Knows"]["score"] < summary["agents"]["talkers:Knows"]["score"]
+    assert any("score otherwise than in fcgym 0.3" in note for note in summary["notes"])
 
 
 def test_the_fourth_releases_unfinished_file_of_puzzles_resumes(cli):

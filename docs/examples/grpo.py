@@ -32,7 +32,8 @@ with tempfile.TemporaryDirectory() as folder:
         use_cpu=not torch.cuda.is_available(),
         bf16=False,
     )
-    dataset = Dataset.from_list(puzzles("verdict", level=1, count=200))
+    # At the first levels, a rule of thumb beats chance.
+    dataset = Dataset.from_list(puzzles("verdict", level=5, count=200))
     trainer = GRPOTrainer(model=model, reward_funcs=reward, args=config, train_dataset=dataset)
     trainer.train()
 

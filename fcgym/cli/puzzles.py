@@ -12,11 +12,15 @@ from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
 from fcgym.datasets.puzzles import MakePuzzles, unfinished_folder, write_puzzles
 from fcgym.jobs.loop import JobOptions, run_job
+from fcgym.llm.levels import default_level
 
 
 def puzzles(
     kind: Annotated[str, typer.Option(help="plan, move or verdict.")],
-    level: Annotated[str, typer.Option(help="1 to 10, or several, as in 1-3,5.")] = "1",
+    level: Annotated[
+        str | None,
+        typer.Option(help="1 to 10, or several, as in 1-3,5. By default 1, or 6 for plan."),
+    ] = None,
     count: Annotated[int, options.counted("How many of each level.")] = 100,
     seed: Annotated[int, typer.Option(help="The same seed gives the same puzzles.")] = 0,
     split: Annotated[str, typer.Option(help="train or test; they share no deal.")] = "train",
@@ -25,7 +29,7 @@ def puzzles(
     workers: options.Workers = 1,
 ) -> None:
     """Make puzzles for language models, a line of JSON each."""
-    levels = _levels_in(level)
+    levels = [default_level(kind)] if level is None else _levels_in(level)
     job = MakePuzzles(kind, levels, count, seed, split)
     if out is None or not out.exists():
         options.check_resumable(out and unfinished_folder(out), resume)

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from fcgym.arrays import Array
 from fcgym.env.single import FreeCellEnv, WrittenAction
 from fcgym.env.text.game import Reply, TextGame
-from fcgym.env.text.prompts import Prompting, moves_line, refusal_lines
+from fcgym.env.text.prompts import Prompting, moves_line, refusal_line
 from fcgym.env.text.reading import move_in, only_move
 from fcgym.env.text.space import SharedText
 from fcgym.kernels.rules import N_ACTIONS
@@ -194,5 +194,6 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
             shown = text.prompt()
         else:
             listed = [moves_line(moves)] if self._prompting.legal_moves else []
-            shown = "\n".join([str(self._cards.board), *listed, *refusal_lines(reason)])
+            refused = [refusal_line(reason)] if reason else []
+            shown = "\n".join([str(self._cards.board), *listed, *refused])
         return shown, self._info | {"legal_moves": moves, "illegal_reason": reason}

@@ -279,6 +279,8 @@ def _agents_to_records(summary: Content) -> None:
                 record["training"]["algorithm"] = about.pop("algorithm")
         record["about"] = about
         agent["about"] = without_secrets(agent["about"])
+    # That advice was often wrong. Where it holds, counting the replies gives it again.
+    summary["notes"] = [note for note in summary["notes"] if "--max-tokens" not in note]
 
 
 def _evaluation_3_to_4(summary: Content) -> None:

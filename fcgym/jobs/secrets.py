@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-SECRET_NAME = re.compile(r"key|secret|pass|auth|token(?!s|_id)|header|cookie|query", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"key|secret|pass|auth|token(?!s|_id|_budget)|header|cookie|query", re.IGNORECASE
+)
 _PLAIN_TEXT_FIELDS = {
     "stop", "reasoning_effort", "effort", "verbosity", "service_tier", "tool_choice", "type",
 }  # fmt: skip
@@ -23,3 +25,18 @@ def _kept(name: str, value: Any) -> Any:
     if isinstance(value, list):
         return [_kept(name, each) for each in value]
     return _HIDDEN if isinstance(value, str) and name not in _PLAIN_TEXT_FIELDS else value
+
+
+def split_secrets(fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The fields whose names are no secret's, at any depth, and the values of the others."""
+    plain = {}
+    secrets: list[str] = []
+    for name, value in fields.items():
+        if SECRET_NAME.search(str(name)):
+            secrets += map(str, value.values() if isinstance(value, dict) else [value])
+        elif isinstance(value, dict):
+            plain[name], inner = split_secrets(value)
+            secrets += inner
+        else:
+            plain[name] = value
+    return plain, secrets

@@ -8,14 +8,14 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
-from fcgym.env.text.prompts import ONLY_BOX, board_text, moves_line, rules_text
+from fcgym.env.text.prompts import LAST_COUNTS, LISTED, board_text, moves_line, rules_text
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
 from fcgym.game.deals import SPLITS
 from fcgym.game.move import format_moves
 from fcgym.kernels.dealing import MAX_DEAL
 from fcgym.llm import critical, shortcuts
-from fcgym.llm.levels import LEVELS, N_LEVELS
+from fcgym.llm.levels import LEVELS, N_LEVELS, default_level
 from fcgym.llm.scoring import KINDS
 
 MOST_PUZZLES = {"train": 1_000_000, "test": 10_000}
@@ -26,10 +26,11 @@ _MORE_TEST_DEALS = range(SPLITS["train"].stop, MAX_DEAL + 1)
 _DEALS_A_BLOCK = {"plan": 128, "move": 1024, "verdict": 128}
 _BEAM_WIDTH = 128
 _REQUESTS = {
-    "plan": "Win this game. End your reply with all the moves in one box, in order and with "
-    r"spaces between them: \boxed{MOVES}.",
+    "plan": "Win this game. A win scores 1. Any other plan scores half the share of the remaining "
+    "cards that reach the foundations before its first illegal move. End your reply with all the "
+    r"moves in one box, in order and with spaces between them: \boxed{MOVES}.",
     "move": "This game can be won, but at least half of the legal moves lose it. Find one that "
-    r"does not, and end your reply with it in a box: \boxed{MOVE}.",
+    rf"does not. {LISTED} End your reply with your move in a box: \boxed{{MOVE}}.",
     "verdict": "Can this game still be won? End your reply with yes or no in a box: "
     r"\boxed{ANSWER}.",
 }
@@ -45,13 +46,13 @@ class Candidate(NamedTuple):
 
 
 def puzzles(
-    kind: str, level: int = 1, count: int = 100, seed: int = 0, split: str = "train"
+    kind: str, level: int | None = None, count: int = 100, seed: int = 0, split: str = "train"
 ) -> list[dict[str, Any]]:
     """Puzzles as dicts, each from a deal of its own. A larger count begins with the same ones.
 
     Args:
         kind: "plan", "move" or "verdict".
-        level: 1 to 10.
+        level: 1 to 10. By default 6 for a plan, since chance wins its first levels, and else 1.
         count: at most 1,000,000 of "train", or 10,000 of "test".
         seed: any whole number from 0.
         split: "train" or "test". The two share no deal.
@@ -59,7 +60,7 @@ def puzzles(
     Raises:
         ValueError: for any other value.
     """
-    series = Series(kind, level, count, seed, split)
+    series = Series(kind, default_level(kind) if level is None else level, count, seed, split)
     made: list[dict[str, Any]] = []
     while not series.is_complete:
         made += series.take(search_block(series.next_block()))
@@ -120,7 +121,7 @@ class Series:
     def _line(self, candidate: Candidate, board: Board, winnable: bool) -> dict[str, Any]:
         """All kinds have the same fields, so that their files load as one dataset."""
         rules = LEVELS[self._kind][self.level - 1].rules
-        lines = [rules_text(rules), f"{_REQUESTS[self._kind]} {ONLY_BOX}", "", board_text(board)]
+        lines = [rules_text(rules), f"{_REQUESTS[self._kind]} {LAST_COUNTS}", "", board_text(board)]
         if self._kind == "move":
             lines.append(moves_line([*map(str, board.legal_moves(take_back=False))]))
         return {

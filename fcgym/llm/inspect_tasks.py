@@ -27,10 +27,10 @@ _GAME_SCORES = ("won", "cards_home", "legal_replies")
 
 @task
 def puzzles(
-    kind: Any = "move", level: Any = 1, count: int = 100, seed: int = 0, split: str = "test"
+    kind: Any = "move", level: Any = None, count: int = 100, seed: int = 0, split: str = "test"
 ) -> Task:
     """The puzzles of `fcgym.llm.puzzles`: `count` of each kind and level, which may be lists."""
-    levels = Deals.parse(_as_text(level))
+    levels = [None] if level is None else Deals.parse(_as_text(level))
     series = itertools.product(_as_text(kind).split(","), levels)
     samples = [
         Sample(
@@ -94,7 +94,7 @@ def play(env: str, retries: int, legal_moves: bool, history: bool) -> Solver:
             state.metadata["won"] = float(batch.won[0])
             state.metadata["cards_home"] = int(batch.cards_home[0])
             state.metadata["context_full"] = game.is_context_full
-            n_replies = len(game.turns)
+            n_replies = len(game.turns) - game.is_context_full
             state.metadata["legal_replies"] = len(game.moves) / n_replies if n_replies else 1.0
         return state
 

@@ -32,3 +32,8 @@ LEVELS = {
     "verdict": _with_traps(*[(9, 0)] * 3, *[(10, 1)] * 3, *[(11, 1)] * 3, (12, 2)),
 }
 N_LEVELS = len(_PROOFS)
+
+
+def default_level(kind: str) -> int:
+    """Random legal moves win the first levels of `plan`."""
+    return 6 if kind == "plan" else 1

@@ -81,7 +81,7 @@ def test_each_chat_replays_through_the_wrapper(cli, player):
     job = ["dataset", "--chat", "--env", "FreeCell-Mini-v0", "--deals", "1000001-1000008", *player]
     assert cli(*job, "--out", "sft")[0] == 0
     chats = [json.loads(line) for line in Path("sft/chats.jsonl").read_text().splitlines()]
-    env = TextWrapper(gym.make("FreeCell-Mini-v0"), chat=True, history=True)
+    env = TextWrapper(gym.make("FreeCell-Mini-v0"), chat=True, history=True, retries=2)
     for chat in chats:
         prompt, info = env.reset(options={"deal": chat["deal"]})
         for user, assistant in zip(chat["messages"][::2], chat["messages"][1::2], strict=True):

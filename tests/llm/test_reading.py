@@ -1,11 +1,15 @@
 """What is played for a reply, through the wrapper."""
 
+import json
+
 import gymnasium as gym
 import pytest
 
 from fcgym import Board
 from fcgym.env import TextWrapper
 from fcgym.env.text.reading import move_in, plan_in
+from fcgym.llm import puzzles, score
+from fcgym.llm.scoring import chance
 
 DEAL = 40417  # 1a, 3a and 5a are all legal
 CHOSEN = [
@@ -35,11 +39,19 @@ CHOSEN = [
     "__3a__",
     "`3a`.",
     r"\boxed{3a}" + "\n" * 2_000_000,
+    "\\boxed{3a}\nPlan: then dig out the 4S.",
+    "\\boxed{3a}\n**Answer:** The nine goes to a cell.",
+    "\\boxed{3a}\n[Analysis] it frees the king.",
+    "\\boxed{3a}\n[Analysis] or 1a [/Analysis]",
+    "\\boxed{3a}\nPlan: 3a 1a 5a",
+    "\\boxed{1a}\nAnswer: 3a\nPlan: then dig on.",
+    "Answer: 3a\nPlan: then dig on.",
 ]
 NO_MOVE = [
     None,
     "<think>I could try 1a, or maybe 5a, but then",
     r"<think>\boxed{1a}",
+    r"[THINK]\boxed{1a}",
     r"<seed:think>Perhaps \boxed{1a}. Let me check whether",
     r"\boxed{1a}, or rather \boxed{3",
     "Let me look at 1a first. The nine goes to the",
@@ -115,6 +127,7 @@ def test_the_prompts_example_is_no_move():
         "but ",
         "\\",
         "→ ",
+        "Move: ?\n",
     ],
 )
 def test_a_megabyte_of_any_one_piece_is_read_in_one_pass(piece):
@@ -148,6 +161,41 @@ def prompt_of(task="FreeCell-v0", wrapper=None, **options):
 def test_the_prompt_states_the_rules_in_force(options, said, unsaid):
     prompt = prompt_of(**options)
     assert [part for part in said if part not in prompt] + [p for p in unsaid if p in prompt] == []
+
+
+def test_the_prompt_says_all_that_a_reply_is_held_to():
+    prompt = prompt_of(wrapper={"retries": 2})
+    for fact in (
+        "3 tries",
+        "lower case",
+        "first empty cell",
+        "C-3 means",
+        "aces, twos",
+        "the last",
+    ):
+        assert fact in prompt
+    assert "box is read" not in prompt
+    assert "half the share" in puzzles("plan", 1, 1)[0]["prompt"][0]["content"]
+
+
+def test_a_retry_says_what_was_wrong():
+    env = TextWrapper(gym.make("FreeCell-v0"), chat=True, retries=2)
+    env.reset(options={"deal": DEAL})
+    unread, illegal = (env.step(reply)[0].splitlines()[-1] for reply in ("Hm.", "11"))
+    assert unread.startswith("Your reply was not read: ")
+    assert " \\boxed{MOVE}" in unread
+    assert illegal.startswith("Illegal move: 11")
+
+
+def test_prose_after_a_verdict_or_a_plan_changes_no_score():
+    for puzzle in (*puzzles("verdict", 1, 2), *puzzles("plan", 1, 1)):
+        assert score(puzzle, puzzle["answer"] + "\n**Answer:** The game can still be won.") == 1
+
+
+def test_chance_does_not_win_plans_of_the_default_level(cli):
+    made = puzzles("plan", count=20)
+    assert sum(map(chance, made)) / 20 < 0.25
+    assert json.loads(cli("puzzles", "--kind", "plan", "--count", 1)[1]) == made[0]
 
 
 def test_a_user_can_give_a_prompt_and_leave_the_moves_out():

@@ -2,8 +2,10 @@
 
 import functools
 import hashlib
+import itertools
 import json
 import os
+import random
 import re
 import time
 import warnings
@@ -11,7 +13,9 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from fcgym.evaluation import AgentRecord
+from fcgym.jobs.secrets import SECRET_NAME, split_secrets
 from fcgym.llm import Reply
+from fcgym_agents.agents.in_flight import InFlight
 
 PREFIX = "openai:"
 _SECONDS_BETWEEN_TRIES = (0.5, 1, 2, 4, 8, 16, 32, 60)
@@ -20,7 +24,10 @@ _SECONDS_WORTH_A_WARNING = 4
 _NO_KEY = "none"
 """The client insists on a key, though a local server takes any."""
 _PASSING_STATUSES = (408, 409, 429)
-_FAULTS = ("error", "insufficient_system_resource", "aborted")
+_REFUSALS = (400, 413, 422)
+"""Of this very request. A server that is overloaded may speak of its context too."""
+_FAULTS = ("error", "insufficient_system_resource", "abort", "aborted")
+_MALFORMED_CALL = re.compile(r"pars\w+ tool.call|tool_use_failed", re.IGNORECASE)
 _CONTEXT_FULL = re.compile(
     r"context.{0,20}(length|window|size)|maximum context|(prompt|input) is too long"
     r"|input token count|max_model_len|maximum (model|prompt) length",
@@ -28,7 +35,6 @@ _CONTEXT_FULL = re.compile(
 )
 _NEW_NAME = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
 """What OpenAI's reasoning models say to `max_tokens`."""
-_CREDENTIALS = re.compile(r"key|secret|pass|auth|header|query", re.IGNORECASE)
 _TOOL = {
     "type": "function",
     "function": {
@@ -51,6 +57,10 @@ class _PassingFaultError(Exception):
     """The server's own fault, which may be over soon."""
 
 
+class _UnreachableError(_PassingFaultError):
+    """Fewer requests would not help."""
+
+
 class ChatAgent:
     """The address and the key stay in the environment, so they are never stored or pickled."""
 
@@ -68,9 +78,14 @@ class ChatAgent:
         self._model = model
         self._timeout = timeout
         has_tool = fields.get("tools") is True
-        self._fields = fields | {"tools": [_TOOL]} if has_tool else fields
+        tool = {"tools": [_TOOL], "parallel_tool_calls": fields.get("parallel_tool_calls", False)}
+        self._fields = fields | tool if has_tool else fields
+        self._in_flight = InFlight()
         self.about = {"model": model, "request": fields}
-        plain = {name: value for name, value in fields.items() if not _CREDENTIALS.search(name)}
+        plain, self._secrets = split_secrets(fields)
+        counted = [n for n in fields if not SECRET_NAME.search(re.sub("(?i)token|cookie", "", n))]
+        self.version_in_old_jobs = f"{model} {_digest({name: fields[name] for name in counted})}"
+        """Before 0.4, a token or a cookie counted in the version that a job stored."""
         self.record = AgentRecord(
             version=f"{model} {_digest(plain)}",
             recipe=f"{model} {_digest(plain | {'seed': None})}",
@@ -85,16 +100,24 @@ class ChatAgent:
     def _ask_patiently(self, prompt: Any) -> Reply:
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         waits = iter(_SECONDS_BETWEEN_TRIES)
-        while True:
+        for n_tries in itertools.count(1):
             try:
-                return self._ask(messages)
-            except _PassingFaultError as fault:
-                seconds = next(waits, None)
-                if seconds is None:
-                    raise EndpointError(str(fault)) from None
-                if seconds >= _SECONDS_WORTH_A_WARNING:
-                    warnings.warn(f"{fault}; asking again, for two minutes", stacklevel=1)
-            time.sleep(seconds)
+                with self._in_flight.request() as width:
+                    return self._ask(messages)
+            except _PassingFaultError as error:
+                fault, may_be_load = str(error), not isinstance(error, _UnreachableError)
+            if may_be_load and n_tries > 1 and width > 1:
+                self._in_flight.lower_to(width // 2)
+                warnings.warn(f"{fault}; going on with {width // 2} in flight", stacklevel=1)
+                continue
+            seconds = next(waits, None)
+            if seconds is None:
+                break
+            if seconds >= _SECONDS_WORTH_A_WARNING:
+                warnings.warn(f"{fault}; asking again, for two minutes", stacklevel=1)
+            # Workers that overloaded a server together must not come back together.
+            time.sleep(seconds * random.Random().uniform(0.5, 1.5))
+        raise EndpointError(fault)
 
     def _ask(self, messages: list[Any]) -> Reply:
         import openai
@@ -115,7 +138,7 @@ class ChatAgent:
             raise _PassingFaultError(f"{_server()} {problem}") from None
         except openai.APIConnectionError:
             advice = "check OPENAI_BASE_URL, and that the server runs"
-            raise _PassingFaultError(f"cannot reach {_server()}: {advice}") from None
+            raise _UnreachableError(f"cannot reach {_server()}: {advice}") from None
         except openai.APIStatusError as error:
             status, said = error.status_code, error.body
         else:
@@ -136,18 +159,24 @@ class ChatAgent:
             choice = (response.get("choices") or [{}])[0]
             error = response.get("error") or choice.get("error")
             if not error and choice.get("finish_reason") not in _FAULTS:
-                return _reply(response, choice)
+                reply = _reply(response, choice)
+                said = reply.server_said and self._fit_to_print(reply.server_said)
+                return reply._replace(server_said=said)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise EndpointError(f"{_server()} answers, but not with a chat completion") from None
         code = str(error.get("code")) if isinstance(error, dict) else ""
-        status = int(code) if code.isdecimal() else 500
+        status = int(code) if code.isdecimal() else 400 if "context" in code else 500
         return self._after_error(status, error or choice["finish_reason"])
 
     def _after_error(self, status: int, body: object) -> Reply:
-        said = str(body.get("message", body) if isinstance(body, dict) else body)
-        problem = f"{_server()} answers with the error {status}: {self._fit_to_print(said)}"
-        if status != 429 and _CONTEXT_FULL.search(str(body)):
-            return Reply(None, context_full=True)
+        said = self._fit_to_print(
+            str(body.get("message", body) if isinstance(body, dict) else body)
+        )
+        if _MALFORMED_CALL.search(str(body)):
+            return Reply(None, server_said=said)
+        if status in _REFUSALS and _CONTEXT_FULL.search(str(body)):
+            return Reply(None, context_full=True, server_said=said)
+        problem = f"{_server()} answers with the error {status}: {said}"
         if status >= 500 or status in _PASSING_STATUSES:
             raise _PassingFaultError(problem)
         if status == 401:
@@ -165,10 +194,7 @@ class ChatAgent:
         url = urlsplit(address)
         secrets = [key, url.username, url.password, *(value for _, value in parse_qsl(url.query))]
         secrets += [part for part in url.path.split("/") if not _is_plain(part)]
-        for name, value in self._fields.items():
-            if _CREDENTIALS.search(name):
-                secrets += map(str, value.values() if isinstance(value, dict) else [value])
-        for secret in filter(None, secrets):
+        for secret in filter(None, [*secrets, *self._secrets]):
             if secret != _NO_KEY:
                 said = said.replace(secret, "...").replace(unquote(secret), "...")
         return "".join(filter(str.isprintable, " ".join(said.split())))[:300]
@@ -182,18 +208,33 @@ def _reply(response: dict[str, Any], choice: dict[str, Any]) -> Reply:
         thoughts = [part["thinking"] for part in text if part.get("type") == "thinking"]
         reasoning = reasoning or "".join(map(_text_of, thoughts)) or None
         text = _text_of(text)
-    calls = [call["function"]["arguments"] for call in message.get("tool_calls") or ()]
-    if calls:  # as JSON with a field, which is the reply's last mark
-        written = [call if isinstance(call, str) else json.dumps(call) for call in calls]
-        text = "\n".join(filter(None, [text, *written]))
+    said = message.get("refusal") or choice.get("finish_reason")
+    calls = [call["function"] for call in message.get("tool_calls") or ()]
+    if move := _move_called(calls):  # as JSON with a field, which is the reply's last mark
+        text = "\n".join(filter(None, [text, json.dumps({"move": move})]))
+    elif calls:
+        text, reasoning, said = None, reasoning or text, f"tool calls: {json.dumps(calls)}"
+    cut_off = choice.get("finish_reason") in ("length", "content_filter")
     return Reply(
         text,
         usage.get("prompt_tokens") or 0,
         usage.get("completion_tokens") or 0,
         reasoning if isinstance(reasoning, str) else None,
-        cut_off=choice.get("finish_reason") in ("length", "content_filter"),
+        cut_off,
         model=response.get("model") or None,
+        server_said=said if cut_off or not text else None,
     )
+
+
+def _move_called(calls: list[dict[str, Any]]) -> object:
+    """None unless there is exactly one call, and it gives our tool its argument."""
+    if [call.get("name") for call in calls] != ["play"]:
+        return None
+    arguments: Any = calls[0].get("arguments")
+    try:
+        return (json.loads(arguments) if isinstance(arguments, str) else arguments)["move"]
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 def _text_of(content: str | list[dict[str, Any]]) -> str:

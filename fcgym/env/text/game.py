@@ -7,12 +7,14 @@ import numpy as np
 
 from fcgym.env.batch import GameBatch
 from fcgym.env.text.marks import CutOffError
-from fcgym.env.text.prompts import Prompting
+from fcgym.env.text.prompts import ONE_CALL, Prompting, refusal_line
 from fcgym.env.text.reading import move_in
 from fcgym.errors import IllegalMoveError, InvalidMoveError
 from fcgym.game.move import Move
 
 LEGAL, ILLEGAL, UNREAD, CUT_OFF = OUTCOMES = ("legal", "illegal", "unread", "cut off")
+CONTEXT_FULL = "context full"
+"""The outcome of a game's last turn, if it got no reply."""
 NO_TEXT = "(no answer)"
 """Stands in the history for an empty reply, which some servers refuse."""
 Message = dict[str, str]
@@ -35,10 +37,12 @@ class Reply(NamedTuple):
     """The prompt was too long for the model to reply at all. That ends the game."""
     model: str | None = None
     """The one that the server says answered."""
+    server_said: str | None = None
+    """Why it has no text, or was cut off."""
 
     def stored(self) -> dict[str, Any]:
         """As results keep it."""
-        counted = ("prompt_tokens", "completion_tokens", "reasoning", "model")
+        counted = ("prompt_tokens", "completion_tokens", "reasoning", "model", "server_said")
         known = {name: getattr(self, name) for name in counted if getattr(self, name)}
         return {"reply": self.text, **known}
 
@@ -66,11 +70,14 @@ class TextGame:
     ) -> None:
         self.game = game
         self.turns: list[Turn] = []
-        self.is_context_full = False
         self._prompting = prompting
         self._read_move = read_move
         self._refusals = 0
         """Since the last move."""
+
+    @property
+    def is_context_full(self) -> bool:
+        return bool(self.turns) and self.turns[-1].outcome == CONTEXT_FULL
 
     @property
     def has_forfeited(self) -> bool:
@@ -94,8 +101,13 @@ class TextGame:
     def prompt(self) -> str:
         board = self.game.board(0)
         rules = self.game.rules.replace(free_cells=board.free_cells, ranks=int(self.game.ranks[0]))
-        refusal = self.turns[-1].refusal if self.turns else None
-        return self._prompting.text(board, rules, self.legal_moves(), refusal or "", not self.turns)
+        text = self._prompting.text(board, rules, self.legal_moves(), is_first=not self.turns)
+        if not self._refusals:
+            return text
+        last = self.turns[-1]
+        if last.outcome == UNREAD and self._prompting.tools:
+            return f"{text}\n{ONE_CALL}"
+        return f"{text}\n{refusal_line(last.refusal or '', last.outcome == ILLEGAL)}"
 
     def messages(self) -> list[Message]:
         """The conversation, which ends with the prompt."""
@@ -108,9 +120,6 @@ class TextGame:
 
     def take_turn(self, reply: Reply) -> None:
         """Make the reply's move as it is written, or note why not."""
-        if reply.context_full:
-            self.is_context_full = True
-            return
         turn = self.read(reply)
         if turn.move is not None:
             self.game.step(np.array([turn.action]), [turn.move.target])
@@ -123,6 +132,8 @@ class TextGame:
         return turn
 
     def _judged(self, prompt: str, reply: Reply) -> Turn:
+        if reply.context_full:
+            return Turn(prompt, reply, CONTEXT_FULL, "the prompt is too long for the model")
         try:
             if reply.cut_off:
                 raise CutOffError

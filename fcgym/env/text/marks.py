@@ -3,6 +3,7 @@
 Every pattern here is bounded or is matched in one pass, so time is linear in a reply's length.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -38,7 +39,7 @@ _LONGEST_PLACEHOLDER = 40
 
 class CutOffError(InvalidMoveError):
     def __str__(self) -> str:
-        return "the reply was cut off, and so has no move: think less, and answer sooner"
+        return "it was cut off, and so has no move: think less, and answer sooner"
 
 
 class Answer(NamedTuple):
@@ -48,8 +49,10 @@ class Answer(NamedTuple):
     """It follows a label, so other sentences may come after it."""
 
 
-def answer_in(reply: str) -> Answer:
-    """The last mark's content, or else the whole reply.
+def answers_in(reply: str) -> list[Answer]:
+    """What follows each label after the last mark, the latest first, and then that mark's content.
+
+    With neither, it is the whole reply.
 
     Raises:
         CutOffError: if the reply ends inside its reasoning or inside a box.
@@ -57,14 +60,14 @@ def answer_in(reply: str) -> Answer:
     text = _without_reasoning(reply)
     spans = [*_boxes(text), *_tagged(text), *(f.span(1) for f in _JSON_FIELD.finditer(text))]
     start, end = max((span for span in spans if not _is_placeholder(text, *span)), default=(0, 0))
-    labels = [label.end() for label in _LABEL.finditer(text, end)]
-    if labels and not _is_placeholder(text, labels[-1], len(text)):
-        return Answer(text[labels[-1] :], is_marked=True, is_open=True)
+    starts = [label.end() for label in _LABEL.finditer(text, end)]
+    labelled = itertools.pairwise([*starts, len(text)])
+    answers = [Answer(text[a:b], is_marked=True, is_open=True) for a, b in labelled][::-1]
     if not end:
-        return Answer(text, is_marked=False)
+        return answers or [Answer(text, is_marked=False)]
     content = re.sub(r"\A\\text\w{0,2}\{", "", text[start:end].strip())
     label = _LABEL.match(content)
-    return Answer(content[label.end() if label else 0 :], is_marked=True)
+    return [*answers, Answer(content[label.end() if label else 0 :], is_marked=True)]
 
 
 def _is_placeholder(text: str, start: int, end: int) -> bool:
@@ -76,6 +79,7 @@ def _without_reasoning(reply: str) -> str:
     """Some servers leave the opening tag out, so all before a lone closing tag is reasoning."""
     kept: list[str] = []
     start: int | None = 0
+    heading = None
     for tag in _REASONING_TAG.finditer(reply):
         if not tag["opens"]:
             if start is not None:
@@ -84,9 +88,10 @@ def _without_reasoning(reply: str) -> str:
         elif start is not None:
             kept.append(reply[start : tag.start()])
             start = None
-    if start is None:
+            heading = tag.start() if tag[0][0] == "[" and tag[0] != "[THINK]" else None
+    if start is None and heading is None:  # [Analysis] is only a heading, if nothing closes it
         raise CutOffError
-    return "\n".join([*kept, reply[start:]])
+    return "\n".join([*kept, reply[heading if start is None else start :]])
 
 
 def _boxes(text: str) -> Iterator[tuple[int, int]]:

@@ -15,7 +15,9 @@ from fcgym.kernels.position import FIRST_CELL
 
 DEFAULT_RETRIES = 2
 LONGEST_TEMPLATE = 65_536
-ONLY_BOX = "Only the last box is read."
+LAST_COUNTS = "If you give several answers, the last counts."
+LISTED = "The list names only the first empty cell or column; any other is as good."
+ONE_CALL = "Your reply was not read: call the tool play exactly once, with one move."
 _FIELD = re.compile(r"\{(rules|board|moves)\}")
 
 
@@ -46,9 +48,7 @@ class Prompting:
         if "{board}" not in self.prompt:
             raise ValueError("a prompt needs {board}, and may have {rules} and {moves}")
 
-    def text(
-        self, board: Board, rules: Rules, moves: Sequence[str], refusal: str, is_first: bool
-    ) -> str:
+    def text(self, board: Board, rules: Rules, moves: Sequence[str], is_first: bool) -> str:
         """With `history`, our own prompt states the rules only in a game's first."""
         fields = {
             "rules": rules_text(rules),
@@ -63,22 +63,28 @@ class Prompting:
             lines = [fields["board"]]
         if self.legal_moves and self.prompt is None:
             lines.append(fields["moves"])
-        return "\n".join([*lines, *refusal_lines(refusal)])
+        return "\n".join(lines)
 
     def _request(self) -> str:
-        choice = "one of the legal moves" if self.legal_moves else "a move"
+        said = [
+            f"Choose one of the legal moves. {LISTED}" if self.legal_moves else "Choose a move."
+        ]
         if self.tools:
-            return f"Choose {choice}, and make it by calling the tool play."
-        return rf"Choose {choice}, and end your reply with it in a box: \boxed{{MOVE}}. {ONLY_BOX}"
+            said.append("Make it by calling the tool play once.")
+        else:
+            said.append(rf"End your reply with your move in a box: \boxed{{MOVE}}. {LAST_COUNTS}")
+        tries = f"{self.retries + 1} tries" if self.retries else "one try"
+        return " ".join([*said, f"You have {tries} to give a legal move."])
 
 
 def moves_line(moves: Sequence[str]) -> str:
     return f"Legal moves: {' '.join(moves) or 'none'}"
 
 
-def refusal_lines(refusal: str) -> list[str]:
+def refusal_line(refusal: str, is_illegal: bool = True) -> str:
     """In ASCII, since a refusal may quote the reply."""
-    return ["Illegal move: " + refusal.encode("unicode_escape").decode()] if refusal else []
+    kind = "Illegal move" if is_illegal else "Your reply was not read"
+    return f"{kind}: {refusal.encode('ascii', 'backslashreplace').decode()}"
 
 
 def rules_text(rules: Rules) -> str:
@@ -93,7 +99,8 @@ def rules_text(rules: Rules) -> str:
 def _rules(rules: Rules) -> list[str]:
     said = [
         "A card is its rank (A 2-9 T J Q K) and its suit. C and S are black; D and H are red.",
-        "Each foundation is built up in its suit, from ace to king.",
+        "Each foundation is built up in its suit, from ace to king. "
+        "C-3 means that clubs are up to the 3, and C-0 that none is there.",
     ]
     if rules.ranks < N_RANKS:
         said.append(
@@ -106,14 +113,17 @@ def _rules(rules: Rules) -> list[str]:
         _cells_rule(rules.free_cells),
         _runs_rule(rules),
     ]
+    idle = "cell to cell, or " if rules.free_cells > 1 else ""
+    said.append(f"A move must change something: not {idle}a whole column to an empty one.")
     if rules.take_back:
         said.append("A foundation's top card may come back to a column.")
     else:
         said.append("A card on a foundation stays there.")
     if rules.autoplay:
         said.append(
-            "After each move, cards that no later move can need go to the foundations by "
-            "themselves" + (", and those cannot come back." if rules.take_back else ".")
+            "These go to the foundations by themselves once they can: aces, twos, and rank N when "
+            "both foundations of the other colour hold N-2 and the other of its colour N-3."
+            + (" Such cards cannot come back." if rules.take_back else "")
         )
     else:
         said.append("No card moves by itself: each needs a move to its foundation.")
@@ -152,7 +162,8 @@ def _notation(rules: Rules) -> list[str]:
     if rules.take_back:
         examples.append("h3s is the top spade back from its foundation to column 3.")
     return [
-        f"A move is its source and then its target: {piles} and h is the foundations.",
+        f"A move is its source and then its target, in lower case: {piles} and h is the "
+        "foundations.",
         " ".join(examples),
     ]
 

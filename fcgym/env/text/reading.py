@@ -7,7 +7,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from fcgym.env.text.marks import answer_in
+from fcgym.env.text.marks import Answer, answers_in
 from fcgym.errors import InvalidMoveError
 from fcgym.game.formats.move_list import parse_moves
 from fcgym.game.move import Move
@@ -48,8 +48,9 @@ _VERDICTS = _Grammar(
 
 def move_in(reply: object) -> Move:
     """The one move of a model's reply, or an InvalidMoveError that says why it has none."""
-    words = _words_in(reply, _MOVES)
-    if len(words) > 1:
+    answers = _answers(reply, _MOVES)
+    words = next((words for words in answers if len(words) == 1), None)
+    if not words and any(answers):
         raise InvalidMoveError("the answer has several moves: give one")
     if not words:
         raise InvalidMoveError(
@@ -61,12 +62,12 @@ def move_in(reply: object) -> Move:
 
 def plan_in(reply: object) -> list[str]:
     """The moves of a model's reply, in notation; or none."""
-    return _words_in(reply, _MOVES)
+    return next(filter(None, _answers(reply, _MOVES)), [])
 
 
 def verdict_in(reply: object) -> bool | None:
-    words = _words_in(reply, _VERDICTS)
-    return words[0] in ("yes", "true") if len(words) == 1 else None
+    single = (words[0] for words in _answers(reply, _VERDICTS) if len(words) == 1)
+    return next((word in ("yes", "true") for word in single), None)
 
 
 def only_move(action: str) -> Move:
@@ -77,11 +78,15 @@ def only_move(action: str) -> Move:
     return moves[0]
 
 
-def _words_in(reply: object, grammar: _Grammar) -> list[str]:
-    """Those of the answer, or none if it holds anything else."""
+def _answers(reply: object, grammar: _Grammar) -> list[list[str]]:
+    """The words of each place that may hold the answer, the latest first."""
     if not isinstance(reply, str | None):
         raise InvalidMoveError(f"a reply is text, not {type(reply).__name__}")
-    answer = answer_in(reply or "")
+    return [_words_in(answer, grammar) for answer in answers_in(reply or "")]
+
+
+def _words_in(answer: Answer, grammar: _Grammar) -> list[str]:
+    """Or none, if it holds anything else."""
     text = answer.text.strip()
     if len(text) > _LONGEST_ANSWER and not answer.is_open:
         return []

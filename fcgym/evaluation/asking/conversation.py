@@ -162,7 +162,7 @@ class Asker:
 
 def _checked_reply(given: Any, row: int) -> Reply:
     reply = given if isinstance(given, Reply) else Reply(given)
-    for part in (reply.text, reply.reasoning, reply.model):
+    for part in (reply.text, reply.reasoning, reply.model, reply.server_said):
         if not isinstance(part, str | None):
             raise NonsenseError(f"a reply is text, not {type(part).__name__}", row)
     return reply._replace(

@@ -1,18 +1,19 @@
 """A job in which agents play games or answer puzzles."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fcgym.errors import whole_number
-from fcgym.evaluation.agent import Player
+from fcgym.evaluation.agent import RULES_OF_PLAY, Player
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.replies import Replies, check_same_model
 from fcgym.evaluation.results.by_agent import Line, Summary, Upgrade, checksum_of
 from fcgym.evaluation.results.seeds import Methods, Seeds, find_methods
 from fcgym.jobs.code import module_checksum
 from fcgym.jobs.formats import as_json
-from fcgym.jobs.journal import Journal
+from fcgym.jobs.journal import Journal, stored_setting
 from fcgym.jobs.loop import Job, JobOptions, ShardResult
 from fcgym.jobs.spool import Spool
 from fcgym.jobs.storage import StorageError
@@ -47,6 +48,18 @@ def asking_options(
 
 def slow_shard_size(concurrency: int) -> int:
     return max(SHARD, _ITEMS_A_THREAD * concurrency) if concurrency > 1 else _SLOW_SHARD
+
+
+def as_it_began(player: Player, options: JobOptions) -> Player:
+    """In a job that is resumed, a model that does not say its rules goes on under the job's."""
+    record = player.record
+    stored = stored_setting(options.out, options.resume, "agents", {}).get(player.name)
+    if isinstance(stored, Mapping) and not record.knows_its_rules:
+        record = dataclasses.replace(record, **{name: stored[name] for name in RULES_OF_PLAY})
+    version = stored["version"] if isinstance(stored, Mapping) else stored
+    if version and version == getattr(player.agent, "version_in_old_jobs", None):
+        record = dataclasses.replace(record, version=version)
+    return player._replace(record=record)
 
 
 def _has_no_version(player: Player) -> bool:

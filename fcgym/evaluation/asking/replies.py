@@ -5,11 +5,13 @@ import json
 import shutil
 import threading
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from fcgym.env.text.game import Reply
+from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.errors import quoted
+from fcgym.evaluation.agent import AgentRecord
 from fcgym.jobs.journal import with_unix_ending
 from fcgym.jobs.storage import StorageError, append_durably, naming_file, write_atomically
 
@@ -90,3 +92,23 @@ def check_same_model(agent: str, earlier: str, model: str) -> None:
 
 def _file_name(agent: str) -> str:
     return hashlib.sha256(ascii(agent).encode()).hexdigest()[:16]
+
+
+def reached_the_limit(record: AgentRecord, reply: Mapping[str, Any]) -> bool:
+    """Of a stored reply. More tokens do not help one that a filter or the context cut off."""
+    limit, n_tokens = _max_tokens(record), reply.get("completion_tokens")
+    if limit and n_tokens:
+        return bool(reply["outcome"] == CUT_OFF and n_tokens >= limit)
+    return reply.get("server_said") == "length"
+
+
+def limit_note(name: str, record: AgentRecord, n_replies: int) -> str:
+    advice = (
+        "raise --max-tokens" if _max_tokens(record) else "with no --max-tokens, it is the server's"
+    )
+    return f"The limit on tokens cut off {n_replies:,} of the replies of {name}; {advice}."
+
+
+def _max_tokens(record: AgentRecord) -> int | None:
+    request = record.about.get("request")
+    return request.get("max_tokens") if isinstance(request, dict) else None

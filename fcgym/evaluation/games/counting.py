@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.env.text.game import OUTCOMES
+from fcgym.env.text.game import CUT_OFF, OUTCOMES
 from fcgym.evaluation.agent import AgentRecord, Records, about_of
+from fcgym.evaluation.asking.replies import reached_the_limit
 from fcgym.evaluation.games import summary
 from fcgym.evaluation.games.game import TOKENS, GameRecord
 from fcgym.evaluation.games.judging import LOSSES, TIME_OUT
@@ -121,6 +122,7 @@ class _AgentCounts:
         self._blunders = BlunderCounts(settings)
         self._values = ValueCounts(record.estimate or "value")
         self._outcomes: Counter[str] = Counter()
+        self._n_at_limit = 0
         self._tokens: Counter[str] = Counter()
         self._models: set[str] = set()
         self._against_optimum: list[tuple[int, int]] = []
@@ -139,6 +141,8 @@ class _AgentCounts:
             self._outcomes.update(game.outcomes)
             self._tokens.update({kind: getattr(game, kind) for kind in TOKENS})
             self._models.update(game.models or ())
+        if CUT_OFF in (game.outcomes or ()):
+            self._n_at_limit += sum(reached_the_limit(self._record, t) for t in game.transcript)
         if game.won and game.single_card_moves and game.optimal_moves:
             self._against_optimum.append((game.single_card_moves, game.optimal_moves))
         if game.fewest_cells is not None:
@@ -198,6 +202,7 @@ class _AgentCounts:
         legal = share(games["legal_replies"], games["replies"])
         figures.legal_replies = summary.LegalReplies(int(games["replies"].sum()), *legal)
         figures.outcomes = {outcome: self._outcomes[outcome] for outcome in OUTCOMES}
+        figures.at_token_limit = self._n_at_limit
         figures.models = sorted(self._models)
         figures.prompt_tokens, figures.completion_tokens = (self._tokens[k] or None for k in TOKENS)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from fcgym.env.text.game import LEGAL
+from fcgym.env.text.game import CONTEXT_FULL, LEGAL
 from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.games.mistakes import STILL_WINNABLE, UNSOLVABLE_DEAL, Mistake
 from fcgym.evaluation.games.positions import PlayedGame
@@ -89,9 +89,9 @@ def decisions_until_fatal(game: PlayedGame, mistake: Mistake | None) -> int | No
 
 def reply_totals(turns: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """The fields that follow from a transcript."""
-    outcomes = [turn["outcome"] for turn in turns]
+    outcomes = [turn["outcome"] for turn in turns if turn["outcome"] != CONTEXT_FULL]
     return {
-        "replies": len(turns),
+        "replies": len(outcomes),
         "legal_replies": outcomes.count(LEGAL),
         "outcomes": {outcome: outcomes.count(outcome) for outcome in dict.fromkeys(outcomes)},
         **{kind: sum(turn.get(kind, 0) for turn in turns) for kind in TOKENS},

@@ -11,9 +11,9 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.tasks import is_scored
-from fcgym.evaluation.agent import RULES_OF_PLAY, Player, way_of_playing
+from fcgym.evaluation.agent import Player, way_of_playing
 from fcgym.evaluation.asking.conversation import AskingOptions
-from fcgym.evaluation.asking.job import SHARD, AgentsJob, slow_shard_size
+from fcgym.evaluation.asking.job import SHARD, AgentsJob, as_it_began, slow_shard_size
 from fcgym.evaluation.games.counting import summarise
 from fcgym.evaluation.games.game import GAMES, GameRecord
 from fcgym.evaluation.games.migrations import read_games
@@ -27,7 +27,7 @@ from fcgym.evaluation.results.seeds import Methods, Seeds
 from fcgym.game.deals import Deals
 from fcgym.game.move import format_packed
 from fcgym.jobs.formats import as_json
-from fcgym.jobs.journal import Journal, stored_setting
+from fcgym.jobs.journal import Journal
 from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.usage import apart
 
@@ -40,19 +40,10 @@ def run_evaluation(
     asking: AskingOptions,
     seeds: Seeds,
 ) -> Evaluation:
-    stored = stored_setting(options.out, options.resume, "agents", {})
-    players = [_as_it_began(player, stored.get(player.name)) for player in players]
+    players = [as_it_began(player, options) for player in players]
     job = _EvaluationJob(players, settings, options, asking, seeds)
     summary = msgspec.convert(run_job(job, options), GamesSummary)
     return Evaluation(summary, options.out, None if options.out else job.spool.whole())
-
-
-def _as_it_began(player: Player, stored: Mapping[str, Any] | None) -> Player:
-    """A model that does not say its rules goes on under those of the job that is resumed."""
-    if player.record.knows_its_rules or not isinstance(stored, Mapping):
-        return player
-    record = dataclasses.replace(player.record, **{name: stored[name] for name in RULES_OF_PLAY})
-    return player._replace(record=record)
 
 
 class _EvaluationJob(AgentsJob):

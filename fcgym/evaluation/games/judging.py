@@ -13,9 +13,9 @@ from fcgym.game.rules import Rules
 
 LOSSES = (
     "dead end", "only repeats left", "time-out", "illegal action", "gave up", "cut off",
-    "context full",
+    "context full", "unread",
 )  # fmt: skip
-DEAD_END, ONLY_REPEATS, TIME_OUT, ILLEGAL_ACTION, GAVE_UP, CUT_OFF, CONTEXT_FULL = LOSSES
+DEAD_END, ONLY_REPEATS, TIME_OUT, ILLEGAL_ACTION, GAVE_UP, CUT_OFF, CONTEXT_FULL, UNREAD = LOSSES
 
 
 class Judged(NamedTuple):

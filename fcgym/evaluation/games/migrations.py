@@ -33,10 +33,12 @@ def read_games(
             f"{upgrade.n_corrected:,} plans break the repeat mask or the time limit, which "
             "fcgym 0.1 let pass. They count as lost."
         )
-    if n_deals := earlier.get("0.2"):
-        upgrade.notes.append(
-            f"The first {n_deals:,} deals had the prompt and the reader of fcgym 0.2."
-        )
+    has_text = any(record.prompting for record in records.values())
+    for release, before in (("0.2", ""), ("0.3", "0.2")):
+        if has_text and (n_deals := earlier.get(release, 0)) > earlier.get(before, 0):
+            upgrade.notes.append(
+                f"The first {n_deals:,} deals had the prompt and the reader of fcgym {release}."
+            )
 
 
 def _completed(line: dict[str, Any], settings: Settings) -> GameRecord:

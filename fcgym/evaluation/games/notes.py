@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from fcgym.env.tasks import TASKS
-from fcgym.env.text.game import CUT_OFF
 from fcgym.evaluation.agent import AgentRecord, Training
+from fcgym.evaluation.asking.replies import limit_note
 from fcgym.evaluation.games.judging import CONTEXT_FULL
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import AgentFigures, GamesSummary
@@ -81,14 +81,8 @@ def _notes_on_agent(name: str, agent: AgentFigures, settings: Settings) -> Itera
             f"The blunders of {name} leave out {n_unknown:,} of its losses, for an unknown "
             "verdict; a larger --explain-nodes settles more."
         )
-    if n_cut_off := (agent.outcomes or {}).get(CUT_OFF):
-        yield cut_off_note(name, n_cut_off)
+    if agent.at_token_limit:
+        yield limit_note(name, record, agent.at_token_limit)
     if n_full := agent.losses[CONTEXT_FULL]:
-        yield (
-            f"A full context ended {n_full:,} of the games of {name}; "
-            "--history and --max-tokens fill it."
-        )
-
-
-def cut_off_note(name: str, n_replies: int) -> str:
-    return f"The token limit cut off {n_replies:,} of the replies of {name}; raise --max-tokens."
+        cause = "; --history fills it" if record.prompting and record.prompting.history else ""
+        yield f"A full context ended {n_full:,} of the games of {name}{cause}."

@@ -249,8 +249,8 @@ class _GameConversation:
             loss = judging.CONTEXT_FULL
         elif self._text.has_forfeited:
             steps += 1
-            was_cut_off = self._text.turns[-1].outcome == text.CUT_OFF
-            loss = judging.CUT_OFF if was_cut_off else judging.ILLEGAL_ACTION
+            outcome = self._text.turns[-1].outcome
+            loss = judging.ILLEGAL_ACTION if outcome == text.ILLEGAL else outcome
         else:
             loss = _LOSS_OF.get(self._text.game.end_reasons[0], judging.TIME_OUT)
         turns = [turn.stored() for turn in self._text.turns]

@@ -87,6 +87,7 @@ class AgentFigures(Rate, omit_defaults=True):
     # For a text agent:
     legal_replies: LegalReplies | None = None
     outcomes: dict[str, int] | None = None
+    at_token_limit: int = 0
     models: list[str] | None = None
     prompt_tokens: int | UnsetType | None = UNSET
     completion_tokens: int | UnsetType | None = UNSET

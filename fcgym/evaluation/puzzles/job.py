@@ -18,7 +18,7 @@ from fcgym.env.text.prompts import Prompting
 from fcgym.errors import naming_place, whole_number
 from fcgym.evaluation.agent import AgentError, Player, player_of
 from fcgym.evaluation.asking.conversation import Asker, AskingOptions
-from fcgym.evaluation.asking.job import AgentsJob, slow_shard_size
+from fcgym.evaluation.asking.job import AgentsJob, as_it_began, slow_shard_size
 from fcgym.evaluation.puzzles.results import PuzzleResults
 from fcgym.evaluation.puzzles.summary import (
     ANSWERS,
@@ -180,7 +180,7 @@ def evaluate_puzzles(
     asking: AskingOptions,
     seeds: Seeds,
 ) -> PuzzleResults:
-    players = [_player(name, agent) for name, agent in agents.items()]
+    players = [as_it_began(_player(name, agent), options) for name, agent in agents.items()]
     work = _AskShard(players, whole_number("samples", samples, 1, 1024), asking)
     summary = run_job(_PuzzleJob(work, questions, seeds, options), options)
     return PuzzleResults(msgspec.convert(summary, PuzzlesSummary), options.out)

@@ -3,9 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import msgspec
-
-from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.evaluation.puzzles.summary import (
     ANSWERS,
     AgentFigures,
@@ -27,7 +24,6 @@ from fcgym.evaluation.results.tables import (
     percent,
     table_of,
 )
-from fcgym.llm import scoring
 
 _Contenders = Mapping[str, AgentFigures | Method]
 
@@ -115,8 +111,6 @@ def _with_total(result: AgentFigures | Method | Pair) -> Iterator[tuple[dict[str
 
 
 def _checked(answer: Answer) -> Answer:
-    reply = Reply(answer.reply, cut_off=answer.outcome == CUT_OFF)
-    grade = scoring.grade_reply(msgspec.structs.asdict(answer.puzzle), reply)
-    if grade != (answer.score, answer.outcome):
+    if (grade := answer.grade()) != (answer.score, answer.outcome):
         raise ValueError(f"a reply to {answer.puzzle.id} scores {grade.score}, not as it says")
     return answer

@@ -10,10 +10,10 @@ import numpy as np
 from msgspec import Struct
 
 from fcgym.arrays import Array
-from fcgym.env.text.game import CUT_OFF
+from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.evaluation.agent import AgentRecord, Records, about_of
+from fcgym.evaluation.asking.replies import limit_note, reached_the_limit
 from fcgym.evaluation.games.game import TOKENS
-from fcgym.evaluation.games.notes import cut_off_note
 from fcgym.evaluation.results.by_agent import Summary, Upgrade
 from fcgym.evaluation.results.scores import Difference, Scores
 from fcgym.evaluation.results.seeds import Methods
@@ -50,6 +50,7 @@ class Answer(Struct, omit_defaults=True):
     completion_tokens: int = 0
     reasoning: str | None = None
     model: str | None = None
+    server_said: str | None = None
 
     @property
     def item(self) -> str:
@@ -59,9 +60,21 @@ class Answer(Struct, omit_defaults=True):
     def play(self) -> str:
         return self.reply or ""
 
+    def grade(self) -> scoring.Grade:
+        reply = Reply(self.reply, cut_off=self.outcome == CUT_OFF)
+        return scoring.grade_reply(msgspec.structs.asdict(self.puzzle), reply)
 
-def read_answers(lines: Iterable[Any], _upgrade: Upgrade) -> Iterator[Answer]:
-    return (msgspec.convert(line, Answer) for line in lines)
+
+def read_answers(lines: Iterable[Any], upgrade: Upgrade) -> Iterator[Answer]:
+    """Release 0.3 read some replies wrongly, so its answers are scored anew."""
+    for line in lines:
+        answer = msgspec.convert(line, Answer)
+        if upgrade.earlier_releases and (grade := answer.grade()) != (answer.score, answer.outcome):
+            answer.score, answer.outcome = grade
+            upgrade.n_corrected += 1
+        yield answer
+    if upgrade.n_corrected:
+        upgrade.notes.append(f"{upgrade.n_corrected:,} replies score otherwise than in fcgym 0.3.")
 
 
 class Figures(Struct, kw_only=True):
@@ -139,12 +152,15 @@ def summarise(
     puzzles: dict[str, Puzzle] = {}
     tokens: defaultdict[str, Counter[str]] = defaultdict(Counter)
     models: defaultdict[str, set[str]] = defaultdict(set)
+    at_limit: Counter[str] = Counter()
 
     def grades() -> Iterator[tuple[float, int]]:
         for answer in answers:
             puzzles[answer.item] = answer.puzzle
             tokens[answer.agent].update({kind: getattr(answer, kind) for kind in TOKENS})
             models[answer.agent].update(answer.models)
+            if reached_the_limit(records[answer.agent], msgspec.structs.asdict(answer)):
+                at_limit[answer.agent] += 1
             yield answer.score, scoring.OUTCOMES.index(answer.outcome)
 
     graded = np.fromiter(grades(), [("score", "f8"), ("outcome", "i1")])
@@ -179,7 +195,6 @@ def summarise(
         )
         for name, record in records.items()
     }
-    cut_off = {name: agent.outcomes[CUT_OFF] for name, agent in agents.items()}
     return PuzzlesSummary(
         settings=settings,
         agents=agents,
@@ -192,7 +207,10 @@ def summarise(
         pairs=[
             _pair(by_method, each, groups) for each in by_method.differences(by_method.ranked())
         ],
-        notes=[*methods.notes, *(cut_off_note(name, n) for name, n in cut_off.items() if n)],
+        notes=[
+            *methods.notes,
+            *(limit_note(name, records[name], n) for name, n in at_limit.items()),
+        ],
     )
 
 
