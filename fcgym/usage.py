@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -26,7 +26,7 @@ class Usage:
     def counting(self) -> Iterator[Self]:
         """Add what this block does. Blocks may nest."""
         block = object()
-        open_blocks[block] = self, threading.get_ident()
+        open_blocks[block] = self, threading.get_ident(), _this.others
         try:
             yield self
         finally:
@@ -57,10 +57,12 @@ class _ThisThread(threading.local):
     is_apart = False
     blind: frozenset[object] = frozenset()
     """The blocks that do not see it."""
+    others: frozenset[int | None] = frozenset()
+    """The threads that its new blocks do not see."""
 
 
-open_blocks: dict[object, tuple[Usage, int]] = {}
-"""Each with its thread. Where it is empty, a hot path need not count."""
+open_blocks: dict[object, tuple[Usage, int, frozenset[int | None]]] = {}
+"""Each with its thread, and those that it does not see. With none, a hot path need not count."""
 _this = _ThisThread()
 _adding = threading.Lock()
 
@@ -76,14 +78,25 @@ def apart(blind: frozenset[object] = frozenset()) -> Iterator[None]:
         _this.is_apart, _this.blind = before
 
 
-def uncounted() -> contextlib.AbstractContextManager[None]:
-    """For our own checks and validations, which are no part of anyone's training or play."""
-    return apart(frozenset(open_blocks.copy()))
+@contextlib.contextmanager
+def uncounted(others: Iterable[threading.Thread] = ()) -> Iterator[None]:
+    """For our own checks and validations, which are no part of anyone's training or play.
+
+    The work of the `others` is no part of theirs.
+    """
+    before = _this.others
+    _this.others |= {thread.ident for thread in others}
+    try:
+        with apart(frozenset(open_blocks.copy())):
+            yield
+    finally:
+        _this.others = before
 
 
 def _seeing() -> Iterator[Usage]:
-    for block, (usage, thread) in open_blocks.copy().items():
-        if block not in _this.blind and (thread == threading.get_ident() or not _this.is_apart):
+    here = threading.get_ident()
+    for block, (usage, thread, others) in open_blocks.copy().items():
+        if block not in _this.blind and (here == thread or not (_this.is_apart or here in others)):
             yield usage
 
 

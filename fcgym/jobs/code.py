@@ -6,7 +6,12 @@ from pathlib import Path
 
 
 def module_checksum(value: object) -> str | None:
-    """Of the file that defines a module, class or function. None for one typed into a notebook."""
+    """Of the file that defines a module, class or function.
+
+    None for a notebook's, and for a script's, since that is edited to say that it resumes.
+    """
+    if getattr(value, "__module__", None) == "__main__":
+        return None
     try:
         data = Path(inspect.getfile(value)).read_bytes()  # type: ignore[arg-type]
     except (TypeError, OSError):

@@ -16,7 +16,7 @@ import cloudpickle
 from fcgym.jobs.workers import WorkerError, keep_freed_memory, pickled
 
 _SECONDS_TO_SAVE = 30
-_PROGRAM = "import sys, fcgym.jobs.processes as p; p.serve(sys.argv[1])"
+_PROGRAM = "import sys, fcgym.jobs.processes as p; p.serve(sys.argv.pop())"
 
 
 class _RemoteError(Exception):

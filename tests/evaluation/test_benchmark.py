@@ -5,7 +5,9 @@ import functools
 import json
 import shutil
 import signal
+import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ import pytest
 from fcgym import Deals
 from fcgym.evaluation import AgentRecord, Training, compare
 from fcgym.evaluation.benchmark import tasks
+from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
+from fcgym.jobs.storage import without
 from fcgym_agents import benchmark, checkpoints, load_agent
 from fcgym_agents.training import load_config, train
 from tests.jobs.test_long_jobs import start, wait_for
@@ -88,6 +92,11 @@ def breaks(run, how):
         ask_on_a_thread()
     if how == "teacher":
         load_agent("heuristic")
+    if how == "weights":
+        agent = load_agent(os.environ["WEIGHTS"])
+        run.validate(agent, 0)
+    if how == "dict":
+        return {"w": 1}
     if how == "death":
         os.kill(os.getpid(), 9)
     if how == "jax":
@@ -100,6 +109,48 @@ def breaks(run, how):
     env = gym.make(run.env_id, **run.env_options | options)
     env.step(env.reset()[1]["action_mask"].argmax())
     return agent
+
+
+def halves(run):
+    import argparse
+
+    argparse.ArgumentParser().parse_args()
+    games, saved = fcgym.GameBatch.from_deals([1] * 100), run.folder / "saved"
+    games.step(games.masks().argmax(axis=1))
+    run.validate(Noisy(), 200 if saved.exists() else 100)
+    if not saved.exists():
+        saved.touch()
+        raise KeyError("stopped")
+    return Noisy()
+
+
+def with_an_actor(run):
+    def act():
+        while not done.is_set():
+            fcgym.Board.from_deal(1).play("1a")
+
+    done = threading.Event()
+    actor = threading.Thread(target=act)
+    actor.start()
+    run.validate(Noisy(), 10)
+    done.set()
+    actor.join()
+    return Noisy()
+
+
+def saves(run):
+    try:
+        (run.folder / "begun").touch()
+        threading.Event().wait(60)
+    finally:
+        threading.Event().wait(0.3)
+        (run.folder / "saved").touch()
+
+
+def any_deals(run):
+    gym.make(run.env_id, **run.env_options | {"deals": "random"}).reset()
+    run.validate(Noisy(), 10)
+    return Noisy()
 
 
 def declares(run):
@@ -272,6 +323,7 @@ def test_a_function_that_ignores_its_seed_is_refused_after_its_second_run():
         ("declared", "1,310,720 moves in training.*It fits the track 10M"),
         ("solver", "asks the solver while it learns. It fits the track 1M-solver"),
         ("teacher", "learns from a teacher"),
+        ("dict", "failed on Raw, seed 0: TypeError: a dict is no agent"),
         ("reward", "the reward progress"),
         ("deals", "trained on deals that it is scored on"),
     ],
@@ -281,6 +333,81 @@ def test_a_function_that_does_not_fit_is_refused(how, cause):
         benchmark(
             "loops:breaks", overrides={"how": how}, track="1M", tasks=["Raw"], seeds=1, out="b"
         )
+
+
+def test_weights_that_were_loaded_do_not_become_a_runs_own_by_being_validated(monkeypatch):
+    monkeypatch.setenv("WEIGHTS", str(RUNS / "seed-0/run"))
+    with pytest.raises(ValueError, match="learns from a teacher"):
+        benchmark("loops:breaks", overrides={"how": "weights"}, **ONE, out="b")
+
+
+def test_random_deals_do_not_fit_a_track_of_a_hundred():
+    with pytest.raises(ValueError, match="other deals than the first 100"):
+        benchmark("loops:any_deals", **ONE | {"track": "1M-100-deals"}, out="b")
+
+
+def test_a_run_that_goes_on_from_its_checkpoint_keeps_its_count():
+    terms = ONE | {"seeds": 1, "validation": True, "out": "b"}
+    with pytest.raises(ValueError, match="stopped"):
+        benchmark("loops:halves", **terms)
+    (seed,) = benchmark("loops:halves", **terms, resume=True).summary["tasks"]["2Cells"]["seeds"]
+    assert (seed["steps"], seed["is_counted"]) == (200, True)
+
+
+def test_an_actors_moves_during_a_validation_are_steps_and_no_look_ahead():
+    result = benchmark("loops:with_an_actor", **ONE | {"seeds": 1}, validation=True, out="b")
+    assert result.summary["tasks"]["2Cells"]["seeds"][0]["steps"] > 10
+
+
+def test_a_function_may_save_on_sigterm():
+    process = start("benchmark", "loops:saves", "--track", "1M", "--out", "b")
+    wait_for(Path("b/hard/seed-0/run/begun").exists, process)
+    process.send_signal(signal.SIGTERM)
+    process.communicate(timeout=60)
+    assert Path("b/hard/seed-0/run/saved").exists()
+
+
+def test_a_script_does_not_resume_after_an_edit_of_what_its_function_uses():
+    script = (
+        "from fcgym_agents import benchmark\nRATE = {}\ndef helper(): return RATE\n"
+        "def train(run): (run.folder / 'x').touch(); raise KeyError(helper())\n"
+        "benchmark(train, track='1M', out='b', resume={})"
+    )
+    for rate, resume, cause in (
+        (1, False, "KeyError"),
+        (1, True, "KeyError"),
+        (2, True, "changed"),
+    ):
+        Path("script.py").write_text(script.format(rate, resume))
+        errors = subprocess.run(
+            [sys.executable, "script.py"], capture_output=True, text=True
+        ).stderr
+        assert cause in errors.strip().splitlines()[-2] + errors.strip().splitlines()[-1]
+
+
+def test_an_agent_need_not_pickle_and_an_unmarked_run_resumes_only_with_its_agent():
+    terms = {"track": "open", "tasks": ["1Cell"], "out": "b"}
+    agent = load_agent("heuristic")
+    agent.lock = threading.Lock()
+    score = benchmark(agents=[agent], **terms).summary["score"]
+    # As release 0.3 left it: no mark, no checksums of code, and no games on validation deals.
+    shutil.rmtree("b/1Cell/seed-0/results-on-validation-deals")
+    job, summary = Path("b/job.json"), Path("b/1Cell/seed-0/results/summary.json")
+    content = read_stamped(job, "job") | {"code": {}, "earlier_releases": {"0.3": 1}}
+    write_stamped(job, "job", without(content, STAMP))
+    content = read_stamped(summary, "evaluation")
+    content["agents"]["agent"]["record"]["run"] = None
+    write_stamped(summary, "evaluation", {k: v for k, v in content.items() if k not in STAMP})
+    with pytest.raises(ValueError, match="is of another entry"):
+        benchmark(agents=["random"], **terms, resume=True)
+    assert benchmark(agents=["heuristic"], **terms, resume=True).summary["score"] == score
+
+
+def test_a_config_does_not_resume_without_one_of_its_keys():
+    terms = ONE | {"seeds": 1, "validation": True, "out": "b"}
+    benchmark(TINY, **terms)
+    with pytest.raises(ValueError, match="the config has changed"):
+        benchmark({"steps": 512}, **terms, resume=True)
 
 
 def test_a_dead_worker_is_named_with_its_task(cli):

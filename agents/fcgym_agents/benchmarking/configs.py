@@ -7,9 +7,11 @@ from typing import Any
 
 from fcgym.evaluation import Run
 from fcgym.evaluation.benchmark import tasks as benchmark_tasks
+from fcgym.evaluation.benchmark.job import MAY_CHANGE
 from fcgym.evaluation.benchmark.run import Order, Program
 from fcgym.evaluation.benchmark.tasks import ENV_IDS
 from fcgym.evaluation.benchmark.tracks import Track, check_fit
+from fcgym.jobs.storage import without
 from fcgym_agents import plugins
 from fcgym_agents.benchmarking.programs import Entered, as_agent
 from fcgym_agents.benchmarking.trial import try_out
@@ -59,6 +61,8 @@ class Configs(Entered):
         self.terms = {"configs": {task: c.model_dump() for task, c in self._configs.items()}}
         modules = plugins.source_checksums(first.own_parts())
         self.code = {f"the module {name}": checksum for name, checksum in modules.items()}
+        # The stored configs still have a key that has since been taken out.
+        self.code["the config"] = str(sorted(files.leaves(without(own, MAY_CHANGE))))
         for name, value in fingerprints(first, None).items():
             self.code[f"the {name}"] = None if value is None else f"{value:.6g}"
 

@@ -1,6 +1,6 @@
 """A user's function, or trained agents, as a function of a `Run`."""
 
-import contextlib
+import ast
 import dataclasses
 import functools
 import hashlib
@@ -8,6 +8,7 @@ import inspect
 import json
 import re
 import sys
+import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -47,6 +48,9 @@ def as_agent(returned: Any, order: Order) -> Any:
         return returned
     if isinstance(returned, str | Path):
         return load_agent(returned)
+    if not callable(returned) and not hasattr(returned, "policy"):
+        kind = type(returned).__name__
+        raise TypeError(f"a {kind} is no agent, torch network or Stable-Baselines3 model")
     options: dict[str, Any] = {
         "take_back": False,
         "mask_repeats": order.env_options["mask_repeats"],
@@ -106,16 +110,29 @@ def _plain(values: object) -> Any:
 def _checksum(function: Any) -> str:
     """Of its module and of the values that it holds.
 
-    A script is edited to say that it resumes, so of that only the function's own source counts.
+    A script is edited to say that it resumes, so of that only what the function uses counts.
     """
     inner = _unwrapped(function)
     defined = inner if inspect.isroutine(inner) else type(inner)
-    source = None if defined.__module__ == "__main__" else module_checksum(defined)
-    with contextlib.suppress(OSError, TypeError):
-        source = source or inspect.getsource(defined)
+    source = module_checksum(defined) or _script_parts(defined, set())
     held = [getattr(function, name, None) for name in ("args", "keywords")]
     held += [cell.cell_contents for cell in getattr(inner, "__closure__", None) or ()]
     return hashlib.sha256(json.dumps([source, _plain(held)]).encode()).hexdigest()
+
+
+def _script_parts(value: Any, seen: set[str]) -> Any:
+    """A plain value; or a definition of the script's, with all that it names there."""
+    if getattr(value, "__module__", None) != "__main__":
+        return _plain(value) if isinstance(value, int | float | str | tuple | list | dict) else None
+    try:
+        source = textwrap.dedent(inspect.getsource(value))
+    except (OSError, TypeError):
+        return _plain(value)
+    script = vars(sys.modules["__main__"])
+    used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+    new = sorted((used & script.keys()) - seen)
+    seen.update(new)
+    return [source, *(_script_parts(script[name], seen) for name in new)]
 
 
 class TrainedAgents(Entered):

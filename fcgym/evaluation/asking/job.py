@@ -68,11 +68,6 @@ def _has_no_version(player: Player) -> bool:
     )
 
 
-def _checksum_of(agent: object) -> str | None:
-    """Not of a script, which is edited to say that it resumes."""
-    return None if type(agent).__module__ == "__main__" else module_checksum(type(agent))
-
-
 class AgentsJob(Job):
     """With no folder, it keeps its lines in a spool. A shard's content is its lines' values."""
 
@@ -86,7 +81,7 @@ class AgentsJob(Job):
         self._models: dict[str, str] = {}
         self._plays = dict.fromkeys(self.records, 0)
         self._unversioned = [player for player in players if _has_no_version(player)]
-        self.code = {name: _checksum_of(agent) for name, agent, _ in self._unversioned}
+        self.code = {name: module_checksum(type(agent)) for name, agent, _ in self._unversioned}
 
     def read(self, stored: Iterable[Any], upgrade: Upgrade) -> Iterator[Line]:
         raise NotImplementedError

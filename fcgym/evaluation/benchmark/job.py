@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.benchmark import tasks
 from fcgym.evaluation.benchmark.entries import KIND
 from fcgym.evaluation.benchmark.folder import (
@@ -26,7 +27,7 @@ from fcgym.evaluation.benchmark.folder import (
     seed_folder,
 )
 from fcgym.evaluation.benchmark.results import BenchmarkResult
-from fcgym.evaluation.benchmark.run import Order, Program, complete_run
+from fcgym.evaluation.benchmark.run import Order, Program, Run, complete_run
 from fcgym.evaluation.benchmark.tracks import TRACKS, check_fit
 from fcgym.jobs.cluster import on_ray
 from fcgym.jobs.formats import as_json
@@ -68,8 +69,8 @@ def orders_of(terms: Terms, code: Mapping[str, str | None]) -> list[Order]:
 
 
 def is_done(order: Order, folder: Path) -> bool:
-    own = seed_folder(folder, order.task, order.seed)
-    return all((own / results / SUMMARY).exists() for results in order.scoring)
+    *_, scored = order.scoring
+    return (seed_folder(folder, order.task, order.seed) / scored / SUMMARY).exists()
 
 
 class BenchmarkJob(Job):
@@ -103,10 +104,11 @@ class BenchmarkJob(Job):
                 f"{', '.join(journal.edited)} has changed since {self._folder} began, and seeds of "
                 "two programs make no score. Undo that, or begin in another folder"
             )
-        journal.save()
+        self._has_unmarked_runs = "0.3" in journal.earlier_releases
         for order in self.orders:
             if is_done(order, self._folder):
                 self._take(order)
+        journal.save()
         self._progress(len(self._runs), len(self.orders))
 
     def shards(self, n_done: int) -> list[Order]:
@@ -121,6 +123,8 @@ class BenchmarkJob(Job):
             spread = on_ray(
                 work, shards, options.ray, own_process=True, device=self._devices.wanted
             )
+        elif self._program.kind == "agents" and options.workers == 1:  # they need not pickle
+            spread = on_threads(self._in_this_process, shards, 1)
         else:
             spread = on_threads(
                 functools.partial(self._here, self._slots(options.workers)), shards, options.workers
@@ -137,6 +141,10 @@ class BenchmarkJob(Job):
             slots.put(gpu | (ONE_THREAD if n_workers > 1 else {}))
         return slots
 
+    def _in_this_process(self, order: Order, _cancel: threading.Event | None) -> ShardResult:
+        complete_run(self._program, order, self._folder)
+        return ShardResult([order], content={})
+
     def _here(
         self, slots: queue.SimpleQueue[dict[str, str]], order: Order, cancel: threading.Event | None
     ) -> ShardResult:
@@ -152,8 +160,9 @@ class BenchmarkJob(Job):
         return ShardResult([order], content={})
 
     def add(self, result: ShardResult) -> None:
-        """A node's summaries go last, as they say that the run is done."""
-        for name in sorted(result.content, key=lambda name: name.endswith(SUMMARY)):
+        """A node's last summary goes last, as it says that the run is done."""
+        *_, scored = result.items[0].scoring
+        for name in sorted(result.content, key=lambda name: name.endswith(f"/{scored}/{SUMMARY}")):
             (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._folder / name, result.content[name])
         self._take(result.items[0])
@@ -161,13 +170,23 @@ class BenchmarkJob(Job):
 
     def _take(self, order: Order) -> None:
         run = read_run(self._folder, self._terms, order.task, order.seed)
-        if run.record.run != order.mark:
+        if not self._is_of_this_entry(order, run.record):
             own = seed_folder(self._folder, order.task, order.seed)
             raise StorageError(f"{own} is of another entry, task or seed: move it away")
         check_fit(order.track, order.task, self._program.name, run.record, run.looked_ahead)
         self._runs[order.task, order.seed] = run
         if copy := next(copies_among(self._runs), None):
             raise ValueError(f"{copy} Each run must use its own run.seed")
+
+    def _is_of_this_entry(self, order: Order, record: AgentRecord) -> bool:
+        if record.run or not self._has_unmarked_runs:
+            return record.run == order.mark
+        if self._program.kind != "agents":
+            return True
+        given = self._program.train(Run(self._program, order, self._folder))
+        own = order.player(self._program.load(given, order)).record
+        facts = "version", "observation", "sees_the_board", "searches"
+        return all(getattr(own, name) == getattr(record, name) for name in facts)
 
     def summary(self, journal: Journal) -> dict[str, Any]:
         self.result = BenchmarkResult.of(

@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import shutil
+import signal
+import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fcgym.errors import whole_number
-from fcgym.evaluation.agent import CurvePoint, Planner, Player, Training
+from fcgym.evaluation.agent import AgentError, CurvePoint, Planner, Player, Training
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.job import SHARD
 from fcgym.evaluation.benchmark.folder import AGENT, VALIDATION_RESULTS, seed_folder
@@ -72,6 +74,16 @@ class Order(NamedTuple):
         return games
 
 
+class _Point(NamedTuple):
+    """A validation, and what the run had spent by then."""
+
+    steps: int
+    win_rate: float
+    seconds: float
+    moves: int
+    solver: bool
+
+
 class Run:
     """What an entry's function is called with, for one task and seed. The benchmark makes it."""
 
@@ -87,14 +99,13 @@ class Run:
         self.env_options = dict(order.env_options)
         """The baselines' rules and the training deals, as keywords for any of our envs."""
         self.folder = seed_folder(benchmark, order.task, order.seed) / "run"
-        """For its logs and checkpoints. They are still there when a stopped run is called again."""
+        """For its logs and checkpoints. Except on Ray, a stopped run finds them there again."""
         self._program = program
         self._order = order
         self._watch = Watch()
-        self._started = time.perf_counter()
-        self._own_weights: set[str | None] = set()
-        self._points: list[tuple[int, float, float]] = []
-        """The steps, the win rate and the seconds of each validation."""
+        self._started = time.time()
+        self._earlier_seconds = 0.0
+        self._points: list[_Point] = []
 
     def validate(self, agent: Any, steps: int) -> float:
         """The win rate on the task's validation deals. It becomes a point of the learning curve.
@@ -107,23 +118,31 @@ class Run:
         steps = whole_number("steps", steps.item() if hasattr(steps, "item") else steps, 0)
         if not self._points:
             self._recall(steps)
-        moves, solver = self._watch.moves, self._watch.solver
         player = self._player(agent, steps, finished=None)
-        with uncounted():
+        with uncounted(others=threading.enumerate()):  # a loop's actors go on meanwhile
             games = self._order.try_out(player, self._program.name)
-        self._watch.moves, self._watch.solver = moves, solver  # its threads were seen too
         win_rate = float(np.mean([game.won for game in games]))
-        self._points.append((steps, win_rate, time.perf_counter() - self._started))
+        watch = self._watch
+        self._points.append(_Point(steps, win_rate, self._seconds(), watch.moves, watch.solver))
         write_atomically(self.folder.with_name(_CURVE), json.dumps(self._points).encode())
         return win_rate
 
     def _recall(self, steps: int) -> None:
-        """A function that goes on from a checkpoint of its own keeps its curve up to there."""
+        """A function that goes on from a checkpoint of its own keeps all it spent up to there."""
         if self.folder.with_name(_CURVE).exists():
             stored = json.loads(self.folder.with_name(_CURVE).read_bytes())
-            self._points = [tuple(point) for point in stored if point[0] < steps]
-        if self._points:
-            self._started -= self._points[-1][2]
+            self._points = [_Point(*point) for point in stored if point[0] < steps]
+        for last in self._points[-1:]:
+            self._earlier_seconds = last.seconds
+            self._watch.moves += last.moves
+            self._watch.solver |= last.solver
+
+    def _seconds(self) -> float:
+        return round(self._earlier_seconds + time.time() - self._started, 1)
+
+    def _is_own(self, weights: Path) -> bool:
+        is_inside = weights.resolve().is_relative_to(self.folder.resolve())
+        return is_inside or not weights.exists() or weights.stat().st_mtime > self._started
 
     def _player(self, returned: Any, declared: int | None, **changes: Any) -> Player:
         """Its record says what we saw of its training."""
@@ -133,31 +152,24 @@ class Run:
         if self._program.kind == "agents":
             training = as_declared(training)
         elif self._program.kind == "function":
-            self._own_weights.add(player.record.checksum)
             training = self._as_seen(training, declared)
         training = dataclasses.replace(training, **changes)
         return player._replace(record=dataclasses.replace(player.record, training=training))
 
     def _as_seen(self, own: Training, declared: int | None) -> Training:
         watch = self._watch
-        teachers = [
-            name
-            for name, path in watch.teachers.items()
-            if name not in self._own_weights
-            and not (path and path.resolve().is_relative_to(self.folder.resolve()))
-        ]
-        deals = [
-            own.deals,
-            *(env.deals for env in watch.envs if env.deals not in ("random", "daily")),
-        ]
+        teachers = [n for n, path in watch.teachers.items() if not (path and self._is_own(path))]
+        deals = [own.deals, *(env.deals for env in watch.envs)]
+        unlisted = "train" if self._order.track.n_deals else None
+        deals = [unlisted if each in ("random", "daily") else each for each in deals]
         shaped = [env.reward for env in watch.envs if env.reward != "sparse"]
         is_counted = watch.moves and all(env.is_counted for env in watch.envs)
-        steps = steps_of(Training(steps=declared, moves=steps_of(own)))
+        steps = max((n for n in (declared, steps_of(own)) if n is not None), default=None)
         return dataclasses.replace(
             own,
             steps=steps,
             moves=watch.moves if is_counted or steps is not None else None,
-            seconds=round(time.perf_counter() - self._started, 1),
+            seconds=self._seconds(),
             solver=watch.solver or bool(own.solver),
             teacher=",".join(filter(None, [own.teacher, *teachers])) or None,
             deals=",".join(dict.fromkeys(filter(None, deals))) or None,
@@ -172,13 +184,13 @@ class Run:
                 returned = self._program.train(self)
             if returned is None:
                 raise ValueError("it must return its agent")
+            player = self._player(returned, self._points[-1].steps if self._points else None)
         except (Exception, SystemExit) as error:
             raise ValueError(
                 f"{name} failed on {order}: {type(error).__name__}: {error}"
             ) from error
 
-        player = self._player(returned, self._points[-1][0] if self._points else None)
-        curve = tuple(CurvePoint(steps, rate, order.curve_on) for steps, rate, _ in self._points)
+        curve = tuple(CurvePoint(p.steps, p.win_rate, order.curve_on) for p in self._points)
         record = dataclasses.replace(
             player.record, curve=curve or player.record.curve, run=order.mark
         )
@@ -188,7 +200,10 @@ class Run:
         for results, settings in order.scoring.items():
             options = JobOptions(self.folder.with_name(results))
             players = [player._replace(record=record)]
-            run_evaluation(players, settings, options, AskingOptions(options.out), {})
+            try:
+                run_evaluation(players, settings, options, AskingOptions(options.out), {})
+            except AgentError as error:
+                raise AgentError(f"{name} on {order}", *error.args[1:]) from error
 
 
 def as_declared(training: Training | None) -> Training:
@@ -196,5 +211,15 @@ def as_declared(training: Training | None) -> Training:
     return dataclasses.replace(training or Training(), steps=steps_of(training), moves=None)
 
 
+def _interrupt_once(*_: object) -> None:
+    """So that a function's `finally` can save. After Ctrl-C, the job sends SIGTERM too."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def complete_run(program: Program, order: Order, benchmark: Path) -> None:
+    if program.kind == "function" and threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _interrupt_once)
     Run(program, order, benchmark)._complete()
