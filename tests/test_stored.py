@@ -270,6 +270,8 @@ def test_the_fourth_releases_games_give_the_same_figures(cli, name):
     stored = json.loads((FOURTH / name / "summary.json").read_text())
     for agent in stored["agents"].values():
         del agent["about"], agent["prompting"]  # which are in its record
+        # These misled, and are now counted otherwise or not at all.
+        agent.pop("wins_within_nodes", None), agent.pop("decisions_until_fatal", None)
     kept = {
         key: stored[key] for key in ("solver", "agents", "pairs", "methods", "method_pairs", "lead")
     }

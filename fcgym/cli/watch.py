@@ -16,7 +16,7 @@ from fcgym.errors import NoDisplayError
 from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.games.game import GAMES
 from fcgym.evaluation.games.postmortem import subjects
-from fcgym.evaluation.games.postmortem.analysis import Subject, analyse, with_outputs
+from fcgym.evaluation.games.postmortem.analysis import Subject, analyse, explained, with_outputs
 from fcgym.evaluation.games.postmortem.page import games_page
 from fcgym.evaluation.games.settings import (
     DEFAULT_AGENT_NODES,
@@ -96,7 +96,8 @@ def watch(
     if out and is_page:
         subject = _with_view_of(_load_agent(network) if network else player, subject, bool(network))
         with showing_progress("percent", 100) as progress:
-            analysis = analyse(subject, checked_max_nodes(explain_nodes), progress)
+            subject = explained(subject, checked_max_nodes(explain_nodes))
+            analysis = analyse(subject, explain_nodes, progress)
         write_atomically(out, games_page({deal or 0: analysis}, _report_of(games, out)))
         print(f"Wrote {out}", file=sys.stderr)
     elif text:

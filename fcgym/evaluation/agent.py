@@ -165,6 +165,8 @@ class AgentRecord:
     supermoves: bool = True
     autoplay: bool = True
     searches: bool = False
+    max_nodes: int | None = None
+    """For a planner: its budget, in expansions a deal."""
     prompting: Prompting | None = None
     """For a text agent."""
     run: str | None = None

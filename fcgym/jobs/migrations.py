@@ -279,14 +279,17 @@ def _agents_to_records(summary: Content) -> None:
                 record["training"]["algorithm"] = about.pop("algorithm")
         record["about"] = about
         agent["about"] = without_secrets(agent["about"])
-    # That advice was often wrong. Where it holds, counting the replies gives it again.
-    summary["notes"] = [note for note in summary["notes"] if "--max-tokens" not in note]
+    # The advice on tokens was often wrong. Where advice holds, counting the lines gives it again.
+    summary["notes"] = [n for n in summary["notes"] if not re.search("--max-tok|--explain-n", n)]
 
 
 def _evaluation_3_to_4(summary: Content) -> None:
     _agents_to_records(summary)
     for agent in summary["agents"].values():
         agent.setdefault("remarks", [])
+        if agent.pop("wins_within_nodes", None):  # which only a planner had
+            agent["record"]["max_nodes"] = summary["settings"]["max_nodes"]
+        agent.pop("decisions_until_fatal", None)  # it took in games that had no fatal move
     for name, method in summary["methods"].items():
         method["is_declared"] = name != ", ".join(method["agents"])
     summary["lasting_notes"] = [note for note in summary["notes"] if " fcgym 0." in note]

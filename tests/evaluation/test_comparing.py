@@ -74,11 +74,10 @@ def test_other_deals_are_cut_to_those_in_common_and_that_is_said():
     ("terms", "difference"),
     [
         ({"free_cells": 3}, "free_cells was 4, now 3"),
-        ({"max_nodes": 50}, "max_nodes was 10000, now 50"),
         ({"env": "FreeCell-Raw-v0"}, "env_id was 'FreeCell-v0', now 'FreeCell-Raw-v0'"),
     ],
 )
-def test_other_rules_or_budgets_are_refused_by_name(terms, difference):
+def test_other_rules_are_refused_by_name(terms, difference):
     run("a", "solver", "1-3"), run("b", "solver", "1-3", **terms)
     with pytest.raises(ValueError, match=difference):
         compare(["a", "b"])

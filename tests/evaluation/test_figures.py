@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from fcgym.evaluation import evaluate
+from fcgym.evaluation import Evaluation, compare, evaluate
 from fcgym.render import picture
 from fcgym_agents import load_agent
 from fcgym_agents.training import train
@@ -47,12 +47,52 @@ def test_runs_that_were_validated_on_other_deals_get_charts_of_their_own(cli, dr
     assert [axes.get_title()[-11:] for axes in learning] == ["32001-32003", "32004-32006"]
 
 
-def test_the_table_of_budgets_has_the_runs_own_and_those_between():
-    evaluate({"a": load_agent("solver")}, "1-50", max_nodes=300, explain=False).export(
-        "paper", "csv"
-    )
-    with Path("paper/wins-within-nodes.csv").open() as file:
-        assert next(csv.reader(file)) == ["agent", "50", "100", "200", "300"]
+def test_the_chart_of_budgets_has_only_runs_that_had_those_budgets(drawn):
+    def budget_charts(result):
+        drawn.clear()
+        result.export("paper", "png")
+        return [axes for axes in drawn if "expansions allowed" in axes.get_xlabel()]
+
+    rates = []
+    for budget in (100, 1000):
+        agents = {"solver": load_agent("solver"), "random": load_agent("random")}
+        result = evaluate(agents, "1-20", max_nodes=budget, explain=False, out=f"{budget}")
+        rates.append([budget, 100 * result.summary["agents"]["solver"]["win_rate"]])
+        assert not budget_charts(result)
+    both = compare(["100", "1000"], out="both")
+    assert list(both.summary["agents"]) == ["100/solver", "random", "1000/solver"]
+    ((line,),) = (axes.lines for axes in budget_charts(Evaluation.load("both")))
+    assert line.get_xydata().tolist() == rates
+
+
+def test_a_budget_stands_beside_its_agent_and_one_that_gives_up_has_no_blunders():
+    agents = {name: load_agent(name) for name in ("solver", "heuristic")}
+    result = evaluate(agents, "32001-32012", max_nodes=60, ranks=10, free_cells=2)
+    assert result.summary["agents"]["solver"]["losses"]["gave up"]
+    assert "solver may expand 60 positions a deal" in str(result)
+    result.export("paper", "csv")
+    with Path("paper/wins.csv").open() as file:
+        row = next(row for row in csv.DictReader(file) if row["agent"] == "solver")
+    assert (row["expansions allowed"], row["blunders"]) == ("60", "")
+    assert "solver" not in Path("paper/blunders.csv").read_text()
+
+
+def test_the_decisions_until_a_fatal_move_count_only_games_that_have_one():
+    result = evaluate({"a": load_agent("random")}, "32001-32020")
+    lost = [game for game in result.games() if not game["won"]]
+    fatal = [game["decisions_until_fatal"] for game in lost if "index" in game["mistake"]]
+    figures = result.summary["agents"]["a"]["decisions_until_fatal"]
+    assert 0 < len(fatal) < len(lost)
+    assert (figures["games"], figures["median"]) == (len(fatal), np.median(fatal))
+
+
+@pytest.mark.parametrize(
+    ("terms", "n_curves"), [({}, 1), ({"env": "FreeCell-2Cells-v1"}, 0), ({"free_cells": 3}, 0)]
+)
+def test_a_curve_is_drawn_only_for_the_task_of_the_table(drawn, terms, n_curves):
+    train(tiny(steps=1), "run")
+    evaluate({"a": load_agent("run")}, "1-3", explain=False, **terms).export("paper", "png")
+    assert sum("training steps" in axes.get_xlabel() for axes in drawn) == n_curves
 
 
 def test_the_reports_boards_have_one_move_each_and_nothing_drawn_across_a_card(monkeypatch):

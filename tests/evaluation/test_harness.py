@@ -248,7 +248,7 @@ def test_short_lengths_are_cached_by_deal_rules_and_solver_version(monkeypatch):
 
     expected = fcgym.solve(Board.from_deal(32001), short=True).length
     assert mean_length() == expected
-    monkeypatch.setattr("fcgym.solver.batch._shorten", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("fcgym.solver.batch.Beam.improve", lambda *_, **__: 1 / 0)
     assert mean_length() == expected
     with pytest.raises(ZeroDivisionError):
         mean_length(take_back=False)

@@ -9,8 +9,10 @@ from playwright.sync_api import sync_playwright
 
 import fcgym
 from fcgym import Board, GameBatch
-from fcgym.evaluation import Evaluation, evaluate
+from fcgym.evaluation import Evaluation, compare, evaluate
 from fcgym.game.replay import env_actions
+from fcgym_agents import load_agent
+from tests.samples import FIXTURES
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 HOSTILE = '</script><script>document.title="ran"</script><img src=x onerror=alert(1)> $data'
@@ -143,6 +145,112 @@ def test_on_a_phone_a_chosen_loss_opens_at_its_fatal_move_and_leads_back(cli, vi
     page.click("#next")
     link, board = page.url, board_on(page)
     page.click("#report")
-    assert page.url.endswith("r/report.html")
+    assert "r/report.html#" in page.url
     page.goto(link)
     assert board_on(page) == board
+
+
+def is_in_view(page, selector):
+    box = page.locator(selector).bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= page.viewport_size["height"]
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """Its page, and the games that have a fatal move."""
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    result = evaluate({"policy": load_agent("policy")}, "32001-32060", env="FreeCell-2Cells-v1")
+    result.write_report(path)
+    return path, [game for game in result.games() if not game["won"]]
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (390, 664)])
+def test_a_lost_game_leads_from_the_report_to_its_win_and_back(visit, report, size):
+    path, lost = report
+    page = visit(path)
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    assert is_in_view(page, "a[href='#lost']")
+    for game in (game for game in lost if game["mistake"].get("move")):
+        link = f"#game-1-{game['deal']}"
+        visit(path, link).click(link)
+        assert all(is_in_view(page, part) for part in ("#board", "#steps", "#moves"))
+        assert "wins" in page.inner_text("#moves")
+        assert "not searched" not in page.inner_text("#moves")
+
+        page.click("#to-line")
+        before = fcgym.parse_moves(game["moves"])[: game["mistake"]["index"]]
+        assert board_on(page) == fcgym.replay(Board.from_deal(game["deal"], 2), before)
+        shown = page.inner_text("#line-moves").rpartition(": ")[2]
+        assert shown.replace("(", "").replace(")", "").split() == game["mistake"]["line"].split()
+        assert page.locator("#line-moves .automatic").count()
+        page.click("#last")
+        assert board_on(page).is_won
+        page.click("#report")
+        page.locator(link).wait_for()
+        assert is_in_view(page, link)
+
+
+def test_one_goes_from_game_to_game_and_is_told_of_one_that_is_not_there(visit, report):
+    path, (first, second, *_, last) = report
+    page = visit(path.with_name("report-games") / "1.html", "#deal=7")
+    assert "no game of deal 7" in page.inner_text("body")
+    assert not page.locator("#board").is_visible()
+    for button, game in (("#next-game", first), ("#next-game", second), ("#previous-game", first)):
+        page.click(button)
+        assert page.inner_text("h1").startswith(f"Deal {game['deal']}")
+    page.fill("#deal", str(last["deal"]))
+    page.press("#deal", "Enter")
+    assert page.inner_text("h1").startswith(f"Deal {last['deal']}")
+    assert page.locator("#next-game").is_disabled()
+    page.go_back()
+    assert page.inner_text("h1").startswith(f"Deal {first['deal']}")
+
+
+def test_a_drag_of_the_slider_writes_the_address_once(visit, report):
+    page = visit(report[0].with_name("report-games") / "1.html")
+    page.evaluate("() => { window.n = 0; history.replaceState = () => window.n++; }")
+    box = page.locator("#slider").bounding_box()
+    page.mouse.move(box["x"] + 5, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"], box["y"], steps=30)
+    page.mouse.up()
+    assert (page.evaluate("window.n"), page.inner_text("#where")) == (1, "The last position")
+
+
+class Stumbles:
+    """It wins deal 1. In deal 2 one early reply is refused, and later all are."""
+
+    observation = "text"
+
+    def start(self, deals):
+        self.replies = []
+        for deal in deals:
+            board = Board.from_deal(int(deal), ranks=9)
+            (win,) = GameBatch.from_boards([board]).solve()
+            game, moves = fcgym.Game(board), []
+            for action in win.actions:
+                moves.append(str(game.board.move(action)))
+                game.play(moves[-1])
+            self.replies.append(iter(moves if deal == 1 else [moves[0], "Hm", *moves[1:3]]))
+
+    def act(self, prompts, games):
+        return [next(self.replies[game], "I resign") for game in games]
+
+
+def test_a_text_game_opens_at_the_reply_that_lost_it_and_a_won_one_can_be_read(visit):
+    evaluate({"talker": Stumbles()}, "1-2", ranks=9).write_report("report.html")
+    page = visit("report.html", "#game-1-2")
+    page.click("#game-1-2")
+    assert page.locator("#turns pre.reply").all_text_contents() == ["I resign"] * 3
+    page.click("#to-refused")
+    assert page.locator("#turns pre.reply").first.text_content() == "Hm"
+    visit("report.html", "#game-1-1").click("#game-1-1")
+    assert "Won in" in page.inner_text("#ending")
+    assert page.locator("#turns pre.reply").count() == 1
+
+
+def test_the_benchmarks_differences_fit_a_phone(visit):
+    compare([f"a-long-name-of-an-entry={FIXTURES}/19dc8de/benchmark"]).write_report("report.html")
+    table = visit("report.html").locator(".answer .wide").nth(1)
+    assert "points" in table.inner_text()
+    assert table.evaluate("each => each.scrollWidth <= each.clientWidth")

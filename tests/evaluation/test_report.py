@@ -29,10 +29,14 @@ def test_the_report_is_one_page_in_which_names_stay_text():
     page = Page(Path("report.html").read_text())
     assert "script" not in page.tags
     assert f"{NAME}, deal 320" in page.text
-    for title in ("Win rates", "Length against", "Search budget", "Learning curves", "fatal moves"):
+    for title in ("Win rates", "Length against", "Learning curves", "fatal moves"):
         assert title in page.text
     assert len(page.sources) >= 5
-    links = {source for source in page.sources if not source.startswith(("data:image/png", "#"))}
+    links = {
+        source.partition("&from")[0]
+        for source in page.sources
+        if not source.startswith(("data:image/png", "#"))
+    }
     lost = [game["deal"] for game in result.games() if not game["won"]]
     assert links == {f"report-games/1.html#deal={deal}&fatal" for deal in lost}
     assert Path("report-games/1.html").exists()

@@ -57,7 +57,7 @@ def test_a_busy_server_is_asked_again_and_results_count_tokens_and_keep_no_key(c
     assert legal["mean"] == sum(game["length"] for game in games) / len(server.answered) < 1
     assert legal["interval"][0] < legal["mean"] < legal["interval"][1]
     assert agent["cards_home"]["mean"] == sum(game["cards_home"] for game in games) / 3
-    assert all(name in output for name in ("legal replies", "cards home", "decisions until fatal"))
+    assert all(name in output for name in ("legal replies", "cards home", "completion tokens"))
     stored = [path.read_text() for path in Path("r").rglob("*") if path.is_file()]
     assert not any(KEY in text for text in (*stored, output, errors))
     assert not Path("r/replies").exists()

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -29,31 +30,38 @@ _Curves = Mapping[str, Sequence[CurvePoint]]
 
 def charts(summary: GamesSummary, curves: _Curves, kind: str) -> Iterator[Chart]:
     """Each chart that has something to show."""
-    colours = colours_of(list(dict(ranked(summary.agents)) | dict(curves)))
+    seeds = {seed: name for name, method in summary.methods.items() for seed in method.agents}
+    colours = colours_of(
+        [n for n in [*dict(ranked(summary.contenders)), *curves] if n not in seeds]
+    )
+    colours |= {seed: colours[method] for seed, method in seeds.items()}
     winnable = "The share of winnable positions, by a network's"
     for name, title, draw in (
         ("win-rates", "Win rates, with 95% intervals", _win_rates),
-        ("blunders", "Blunders by the cards left, with 95% intervals", _blunders),
+        ("blunders", "Blunders by the cards left; a band is a 95% interval", _blunders),
         ("value", f"{winnable} value", functools.partial(_winnable_by, "value")),
         ("distance", f"{winnable} distance", functools.partial(_winnable_by, "distance")),
         ("lengths", "Length against the solver's", _lengths),
         ("budgets", "Search budget against wins", _budgets),
     ):
-        height = _ROW_HEIGHT * (len(summary.agents) + 1) + 0.7 if name == "win-rates" else 0
+        height = _ROW_HEIGHT * (len(summary.contenders) + 1) + 0.7 if name == "win-rates" else 0
         draw_on = functools.partial(draw, summary, colours)
         yield from drawn(name, title, draw_on, kind, height)
     yield from _learning(summary, curves, colours, kind)
 
 
 def _win_rates(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
-    rows = [*ranked(summary.agents), (SOLVER_ROW, summary.solver)]
-    if len(summary.agents) > MANY_AGENTS:
+    rows = [*ranked(summary.contenders), (SOLVER_ROW, summary.solver)]
+    if len(summary.contenders) > MANY_AGENTS:
         axes.tick_params(axis="x", top=True, labeltop=True)
     for row, (name, result) in enumerate(rows):
         colour = colours.get(name, "black").replace(OTHERS, "0.4")
         axes.plot(100 * np.array(result.interval), [row, row], "|-", color=colour, ms=8)
         axes.plot(100 * (result.win_rate or 0), row, "o", color=colour, ms=4)
-    axes.set_yticks(range(len(rows)), [label(name) for name, _ in rows])
+    budgets = {
+        n: f", {r.max_nodes:,} expansions" for n, r in summary.records.items() if r.max_nodes
+    }
+    axes.set_yticks(range(len(rows)), [label(name) + budgets.get(name, "") for name, _ in rows])
     axes.set(xlabel="deals won (%)", ylim=(len(rows) - 0.5, -0.5))
 
 
@@ -66,7 +74,7 @@ def _blunders(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
         cards = [sum(each.cards_left) / 2 for each in bins]
         points[name] = [(x, 100 * (each.rate or 0)) for x, each in zip(cards, bins, strict=True)]
         low, high = 100 * np.array([each.interval for each in bins]).T
-        if colours[name] != OTHERS:
+        if name in summary.contenders and colours[name] != OTHERS:
             axes.fill_between(cards, low, high, color=colours[name], alpha=0.15, linewidth=0)
     draw_lines(axes, points, colours)
     highest = max((rate for line in points.values() for _, rate in line), default=1)
@@ -97,13 +105,19 @@ def _lengths(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
     )
 
 
-def _budgets(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
-    points = {
-        name: [(int(nodes), 100 * wins / agent.games) for nodes, wins in within.items()]
-        for name, agent in summary.agents.items()
-        if (within := agent.wins_within_nodes)
-    }
-    draw_lines(axes, points, colours)
+def _budgets(summary: GamesSummary, _colours: Colours, axes: Axes) -> None:
+    """A line for each planner that played under several budgets."""
+    alike: defaultdict[str, list[str]] = defaultdict(list)
+    for name, record in summary.records.items():
+        if record.max_nodes:  # a comparison puts the folder before a name that is taken
+            alike[record.source or record.version or name.rpartition("/")[2]].append(name)
+    points = {}
+    for names in alike.values():
+        agents = [summary.agents[name] for name in names]
+        line = sorted((a.record.max_nodes or 0, 100 * a.wins / a.games) for a in agents)
+        if line[0][0] < line[-1][0]:
+            points[", ".join(names)] = line
+    draw_lines(axes, points, colours_of(list(points)))
     axes.set(xlabel="expansions allowed a deal", ylabel="deals won (%)", xscale="log")
     # The default labels of a log scale are formulas.
     axes.xaxis.set_major_formatter("{x:,.0f}")
@@ -113,7 +127,7 @@ def _budgets(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
 def _learning(
     summary: GamesSummary, curves: _Curves, colours: Colours, kind: str
 ) -> Iterator[Chart]:
-    """Win rates on other tasks or deals do not belong on one axis."""
+    """Win rates on other deals do not belong on one axis."""
     validations = dict.fromkeys(curve[-1].validation for curve in curves.values() if curve)
     for number, validation in enumerate(validations, 1):
         points = {
@@ -126,12 +140,8 @@ def _learning(
         draw_on = functools.partial(
             draw_learning,
             curves={name: [points[seed] for seed in group] for name, group in groups.items()},
-            colours={
-                name: colours[min(group, key=list(colours).index)] for name, group in groups.items()
-            },
+            colours=colours,
             title=validation,
         )
         title = f"Learning curves, validated on {validation}"
-        if not validation.startswith(f"{summary.settings.task.name},"):
-            title += ", which is not the task of the table"
         yield from drawn("learning" if number == 1 else f"learning-{number}", title, draw_on, kind)

@@ -46,7 +46,7 @@ def _check_claims(game: GameRecord, settings: Settings, record: AgentRecord) -> 
         "length": len(replayed.actions),
         "cards_home": replayed.end.cards_home,
     }
-    if game.mistake:
+    if game.has_fatal_move:
         until_fatal = decisions_until_fatal(game.replayed(settings), game.mistake)
         facts["decisions_until_fatal"] = until_fatal
     if game.transcript is not None:
@@ -57,5 +57,5 @@ def _check_claims(game: GameRecord, settings: Settings, record: AgentRecord) -> 
     if game.loss not in ((None,) if game.won else LOSSES):
         raise ValueError(f"its loss is {game.loss!r}")
     # An agent that does not search counts its steps, which may be more than its decisions.
-    if (game.nodes or 0) > max(settings.max_nodes, len(moves) + 1):
+    if (game.nodes or 0) > max(record.max_nodes or settings.max_nodes, len(moves) + 1):
         raise ValueError(f"its {game.nodes} expansions are over the budget")

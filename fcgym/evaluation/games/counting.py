@@ -24,13 +24,14 @@ from fcgym.evaluation.results.seeds import Methods
 from fcgym.evaluation.results.statistics import mean_interval, mean_of, median_interval, share
 from fcgym.kernels.cards import N_CARDS
 
-_BUDGETS = tuple(step * 10**power for power in range(1, 9) for step in (1, 2, 5))
 _FATAL_EXAMPLES = 3
 _NUMBERS = (
     "cards_home", "length", "solver_length", "nodes", "decisions_until_fatal", "replies",
     "legal_replies",
 )  # fmt: skip
-_ROW = np.dtype([("won", "?"), ("verdict", "S10"), *((name, "f8") for name in _NUMBERS)])
+_ROW = np.dtype(
+    [("won", "?"), ("fatal", "?"), ("verdict", "S10"), *((name, "f8") for name in _NUMBERS)]
+)
 """What is kept of a game, with NaN for None."""
 
 
@@ -47,7 +48,8 @@ def summarise(
     def rows() -> Iterator[tuple[object, ...]]:
         for game in games:
             counts[game.agent].add(game)
-            yield game.won, game.solver_verdict, *(getattr(game, name) for name in _NUMBERS)
+            numbers = (getattr(game, name) for name in _NUMBERS)
+            yield game.won, game.has_fatal_move, game.solver_verdict, *numbers
 
     by_agent = np.fromiter(rows(), _ROW).reshape(-1, len(records)).T
     if not by_agent.size:
@@ -153,7 +155,7 @@ class _AgentCounts:
         is_new_kind = self._mistakes[mistake.kind] == 1
         if mistake.index is not None and is_new_kind and len(self._examples) < _FATAL_EXAMPLES:
             before = " ".join(game.moves.split()[: mistake.index])
-            fields = msgspec.structs.asdict(mistake)
+            fields = msgspec.structs.asdict(msgspec.structs.replace(mistake, line=None))
             self._examples.append(summary.FatalExample(**fields, deal=game.deal, after=before))
 
     def figures(self, games: Array, seconds: float) -> AgentFigures:
@@ -173,14 +175,10 @@ class _AgentCounts:
             time_outs_in_circles=self._n_circles,
             cards_home=_graded(games["cards_home"], N_CARDS),
         )
-        if self._record.searches and is_counted:
-            budgets = [n for n in _BUDGETS if n < self._settings.max_nodes]
-            within = {str(n): int((games["nodes"][won] <= n).sum()) for n in budgets}
-            figures.wins_within_nodes = within | {str(self._settings.max_nodes): figures.wins}
         if self._outcomes:
             self._add_replies(figures, games[games["replies"] > 0])
         if self._settings.explain:
-            self._add_mistakes(figures, _known(games["decisions_until_fatal"]))
+            self._add_mistakes(figures, games["decisions_until_fatal"][games["fatal"]])
         if self._settings.optimal:
             moves, fewest = np.array(self._against_optimum, float).reshape(-1, 2).T
             n_unproved, n_optimal = figures.wins - len(moves), int((moves == fewest).sum())

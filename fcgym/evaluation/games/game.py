@@ -55,6 +55,10 @@ class GameRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
     def play(self) -> str:
         return self.moves
 
+    @property
+    def has_fatal_move(self) -> bool:
+        return self.mistake is not None and self.mistake.index is not None
+
     def rules(self, settings: Settings, record: AgentRecord) -> Rules:
         """Only a planner is declared to search and has its expansions counted."""
         return settings.rules_of(record, plans=record.searches and self.nodes is not None)
@@ -80,11 +84,9 @@ class GameRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
 
 
 def decisions_until_fatal(game: PlayedGame, mistake: Mistake | None) -> int | None:
-    if mistake is None:
+    if mistake is None or mistake.index is None:
         return None
-    if mistake.index is not None:
-        return int((game.indices < mistake.index).sum())
-    return game.length if mistake.kind == STILL_WINNABLE else None  # lost by moving no further
+    return int((game.indices < mistake.index).sum())
 
 
 def reply_totals(turns: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -44,6 +44,7 @@ def _settings(joint: Joint) -> Settings:
     return settings.replace(
         command="compare",
         deals=settings.deals if has_all else str(Deals.parse(joint.items)),
+        max_nodes=max(each.max_nodes for each in everyones),
         explain_nodes=min(each.explain_nodes for each in everyones),
         earlier_solvers=msgspec.UNSET,
         **next(promptings, settings.prompting).as_keywords(),

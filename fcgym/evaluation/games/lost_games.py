@@ -1,4 +1,4 @@
-"""The lost games of a report: a page of post-mortems for each agent, and their list."""
+"""A page of post-mortems for each agent of a report: its lost games, and all of a text agent."""
 
 import shlex
 from collections import defaultdict
@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote
 
 from fcgym.evaluation.games.game import GameRecord
-from fcgym.evaluation.games.mistakes import STILL_WINNABLE
-from fcgym.evaluation.games.postmortem.analysis import as_known, subject_of
+from fcgym.evaluation.games.mistakes import UNKNOWN
+from fcgym.evaluation.games.postmortem.analysis import analyse, explained, subject_of
 from fcgym.evaluation.games.postmortem.page import as_json, games_page
 from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.jobs.storage import write_atomically
@@ -18,8 +18,9 @@ from fcgym.jobs.storage import write_atomically
 _MOST_GAMES = 1000
 _MOST_BYTES = 15_000_000
 """For all agents together. Half may go to replies."""
-_BYTES_A_LINK = 100
-_MORE = "This page has what the evaluation knows. For every move's verdict and a winning line, run"
+_BYTES_A_LINK = 120
+_WON = "won"
+_MORE = "For the verdict of every move in every position, run"
 
 
 class LostGames:
@@ -39,11 +40,11 @@ class LostGames:
     def add(self, game: GameRecord) -> None:
         if len(self._games) == _MOST_GAMES or self._bytes_left <= 0:
             return
-        n_winnable = game.n_winnable
-        if game.mistake and game.mistake.kind == STILL_WINNABLE:
-            n_winnable = game.length + 1
-        subject = subject_of(game, self._summary.settings, self._summary.agents[game.agent].record)
-        shown = as_known(subject, n_winnable) | self._more(game)
+        settings = self._summary.settings
+        subject = subject_of(game, settings, self._summary.agents[game.agent].record)
+        if game.mistake and game.mistake.kind != UNKNOWN:
+            subject = explained(subject, settings.explain_nodes)
+        shown = analyse(subject) | self._more(game) | {"link": self._id("game", game.deal)}
         n_reply_bytes = len(as_json(shown["turns"]))
         if game.transcript is not None and n_reply_bytes > self._bytes_for_replies:
             shown["turns"] = {"each": []}
@@ -52,7 +53,7 @@ class LostGames:
             self._bytes_for_replies -= n_reply_bytes
         self._bytes_left -= len(as_json(shown)) + _BYTES_A_LINK
         self._games[game.deal] = shown
-        self._links[game.loss or ""][game.mistake.kind if game.mistake else ""].append(game.deal)
+        self._links[game.loss or _WON][game.mistake.kind if game.mistake else ""].append(game.deal)
 
     def _more(self, game: GameRecord) -> dict[str, str]:
         words = ["--games", str(self._results or "FOLDER"), "--deal", str(game.deal)]
@@ -60,10 +61,17 @@ class LostGames:
         first = "" if self._results else " fcgym evaluate with --out FOLDER, and then"
         return {"more": _MORE + first, "command": f"fcgym watch {shlex.join(words)}"}
 
-    def link(self, deal: int) -> str | None:
+    def _id(self, place: str, deal: int) -> str:
+        return f"{place}-{self._page.stem}-{deal}"
+
+    def link(self, deal: int, text: object, place: str = "game") -> str:
+        """The page leads back to it, by its id."""
         if deal not in self._games:
-            return None
-        return f"{quote(self._page.as_posix())}#deal={deal}&amp;fatal"
+            return ""
+        name = self._id(place, deal)
+        back = "" if place == "game" else f"&amp;from={name}"
+        address = f"{quote(self._page.as_posix())}#deal={deal}&amp;fatal{back}"
+        return f'<a id="{name}" href="{address}">{text}</a>'
 
     def write(self, report: Path) -> None:
         if self._games:
@@ -74,12 +82,13 @@ class LostGames:
     def listing(self, name: str, n_lost: int) -> Iterator[str]:
         if not self._games:
             return
-        first = "" if len(self._games) == n_lost else f"the first {len(self._games):,} of "
-        yield f"<h3>{escape(name)}: {first}{n_lost:,}</h3>"
-        for loss, by_kind in self._links.items():
+        n_shown = sum(not game["is_won"] for game in self._games.values())
+        first = "" if n_shown == n_lost else f"the first {n_shown:,} of "
+        yield f"<h3>{escape(name)}: {first}{n_lost:,} lost</h3>"
+        for loss, by_kind in sorted(self._links.items(), key=lambda item: item[0] == _WON):
             yield f"<details><summary>{escape(loss)}: {sum(map(len, by_kind.values())):,}</summary>"
             for kind, deals in sorted(by_kind.items(), key=lambda item: -len(item[1])):
-                links = "".join(f'<a href="{self.link(deal)}">{deal}</a>' for deal in deals)
+                links = "".join(self.link(deal, deal) for deal in deals)
                 label = f"<b>{escape(kind)}</b><br>" if kind else ""
                 yield f'<p class="deals">{label}{links}</p>'
             yield "</details>"
@@ -93,6 +102,6 @@ def lost_games(
         for number, name in enumerate(summary.agents, 1)
     }
     for game in games:
-        if not game.won:
+        if not game.won or game.transcript is not None:
             losses[game.agent].add(game)
     return losses

@@ -71,9 +71,8 @@ class BlunderCounts:
             return
         cards_left = N_CARDS - game.replayed(self._settings).cards_home[:n_winnable]
         bins = (cards_left - 1) // _CARDS_A_BIN
-        is_fatal = game.mistake is not None and game.mistake.index is not None
         self._decisions.extend(np.bincount(bins, minlength=_N_BINS).tolist())
-        self._fatal_bins.append(bins[-1] if is_fatal else -1)
+        self._fatal_bins.append(bins[-1] if game.has_fatal_move else -1)
 
     def figures(self) -> Blunders:
         decisions, fatal_bins = (

@@ -5,7 +5,9 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.game.board import automatic_move, card_moved
+from fcgym.game.board import card_moved
+from fcgym.game.move import format_packed
+from fcgym.game.replay import spell_out_packed
 from fcgym.game.rules import Rules
 from fcgym.kernels.position import HOME, N_COLUMNS
 from fcgym.kernels.rules import N_KINDS, TO_MINOR_HOST
@@ -39,6 +41,8 @@ class Mistake(msgspec.Struct, omit_defaults=True):
     """Of the fatal move among the game's moves, if it has one."""
     move: str | None = None
     better: str | None = None
+    line: str | None = None
+    """A win from before the fatal move, or from the end of a game that was still winnable."""
 
 
 class MistakeFinder:
@@ -55,13 +59,17 @@ class MistakeFinder:
             return Mistake(UNSOLVABLE_DEAL)
         if found.actions is None:
             return Mistake(UNKNOWN)
-        if found.lost_from > game.length:
-            return Mistake(STILL_WINNABLE)
         decision = found.lost_from - 1
-        board = game.board(decision)
-        better = automatic_move(board) or board.move(int(found.actions[0]))
-        kind = REPEATS if found.is_shut_in else self._kind(game, decision, found.actions)
-        return Mistake(kind, int(game.indices[decision]), str(game.decision(decision)), str(better))
+        line = spell_out_packed(game.positions[[decision]], found.actions, self._rules)
+        if decision == game.length:
+            return Mistake(STILL_WINNABLE, line=format_packed(line))
+        return Mistake(
+            kind=REPEATS if found.is_shut_in else self._kind(game, decision, found.actions),
+            index=int(game.indices[decision]),
+            move=str(game.decision(decision)),
+            better=format_packed(line[:1]),
+            line=format_packed(line),
+        )
 
     def _kind(self, game: PlayedGame, decision: int, win: Array) -> str:
         board, move = game.board(decision), game.decision(decision)

@@ -59,6 +59,11 @@ def notes_on(summary: GamesSummary) -> Iterator[str]:
         )
     for name, agent in summary.agents.items():
         yield from _notes_on_agent(name, agent, settings)
+    if n_unknown := sum(a.blunders.unknown_games for a in summary.agents.values() if a.blunders):
+        yield (
+            f"The blunders leave out {n_unknown:,} of the lost games, for an unknown verdict; "
+            "a larger --explain-nodes settles more."
+        )
 
 
 def _notes_on_agent(name: str, agent: AgentFigures, settings: Settings) -> Iterator[str]:
@@ -75,11 +80,6 @@ def _notes_on_agent(name: str, agent: AgentFigures, settings: Settings) -> Itera
         yield (
             f"{n_circles:,} of the {n_losses:,} losses of {name} are time-outs from walking in "
             f"circles. To stop that, {', or '.join(remedies)}."
-        )
-    if agent.blunders and (n_unknown := agent.blunders.unknown_games):
-        yield (
-            f"The blunders of {name} leave out {n_unknown:,} of its losses, for an unknown "
-            "verdict; a larger --explain-nodes settles more."
         )
     if agent.at_token_limit:
         yield limit_note(name, record, agent.at_token_limit)

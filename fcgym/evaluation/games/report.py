@@ -24,7 +24,9 @@ _TERMS = {
     "Decision": "A move that the agent chose. Safe cards go home by themselves.",
     "Fatal move": "The one that turned a game that could be won into one that cannot, as the exact "
     "solver proves. A lost game with none was still winnable, unsolvable, or is unknown.",
-    "Blunders": "The fatal moves, as a share of the decisions made in winnable positions.",
+    "Blunders": "The fatal moves, as a share of the decisions made in winnable positions. It is "
+    "left out for an agent that lost games, but none by a fatal move.",
+    "Expansions": "The positions that a searching agent looks at, to plan one game.",
     "Value, AUC": "A network's value is the return that it expects. The AUC is how often it rates "
     "a winnable position above a lost one: 1 is always, and 0.5 is chance.",
     "Masks repeats": "Moves into a position that the game has been in are barred.",
@@ -36,6 +38,7 @@ _TERMS = {
 
 def report_parts(
     path: Path,
+    answer: Iterable[str],
     summary: GamesSummary,
     charts: Iterable[Chart],
     games: Iterable[GameRecord],
@@ -46,10 +49,14 @@ def report_parts(
     for each in losses.values():
         each.write(path)
     terms = "".join(f"<dt>{term}</dt><dd>{escape(text)}</dd>" for term, text in _TERMS.items())
+    listings = _listings(summary, losses)
+    contents = ['<a href="#lost">The lost games</a>'] if listings else []
+    contents.append('<a href="#terms">Terms and notation</a>')
     return [
-        '<p><a href="#terms">What the terms and the notation mean</a></p>',
+        f"<nav>{''.join(contents)}</nav>",
+        *answer,
         page.figures(charts),
-        *_listings(summary, losses),
+        *listings,
         *_fatal_moves(summary, losses),
         *map(as_html, details(summary)),
         f'<h2 id="terms">Terms and notation</h2><dl>{terms}</dl>',
@@ -63,7 +70,7 @@ def _listings(summary: GamesSummary, losses: Mapping[str, LostGames]) -> list[st
         for part in losses[name].listing(name, agent.games - agent.wins)
     ]
     opening = "<p>By how they ended, and by their fatal move. Each deal opens its post-mortem.</p>"
-    return ["<h2>The lost games</h2>", opening, *parts] if parts else []
+    return ['<h2 id="lost">The lost games</h2>', opening, *parts] if parts else []
 
 
 def _fatal_moves(summary: GamesSummary, losses: Mapping[str, LostGames]) -> Iterator[str]:
@@ -76,11 +83,11 @@ def _fatal_moves(summary: GamesSummary, losses: Mapping[str, LostGames]) -> Iter
     if ranked:
         yield "<h2>Some fatal moves</h2>"
     for _, name, example in sorted(ranked, key=lambda each: each[0])[:_MOST_BOARDS]:
-        start, link = summary.settings.start(example.deal), losses[name].link(example.deal)
-        yield _fatal_move(name, example, start, link)
+        link = losses[name].link(example.deal, "Step through the game", place="fatal")
+        yield _fatal_move(name, example, summary.settings.start(example.deal), link)
 
 
-def _fatal_move(name: str, example: FatalExample, start: Board, link: str | None) -> str:
+def _fatal_move(name: str, example: FatalExample, start: Board, link: str) -> str:
     """Each move on a board of its own, with frames and no arrows, so that nothing is covered."""
     moves = parse_moves(example.after)
     board = replay(start, moves)
@@ -94,5 +101,4 @@ def _fatal_move(name: str, example: FatalExample, start: Board, link: str | None
         scene = picture.Scene(board, marks, outlines=((marks, colour),), labels=True)
         boards.append(page.figure(f"{label}: {move}", picture.png(scene)))
     caption = escape(f"{name}, deal {example.deal}, decision {number}: {example.kind}.")
-    step = f' <a href="{link}">Step through the game</a>' if link else ""
-    return f'<p class="fatal">{caption}{step}</p><div class="pair">{"".join(boards)}</div>'
+    return f'<p class="fatal">{caption} {link}</p><div class="pair">{"".join(boards)}</div>'

@@ -12,7 +12,7 @@ from fcgym.datasets.arrays import SOLVABLE, UNKNOWN, UNSOLVABLE
 from fcgym.env.batch import GameBatch
 from fcgym.env.histories import joined_games
 from fcgym.errors import one_of
-from fcgym.evaluation.agent import CurvePoint
+from fcgym.evaluation.agent import CurvePoint, describe_validation
 from fcgym.evaluation.games import tables
 from fcgym.evaluation.games.checking import checked_games
 from fcgym.evaluation.games.counting import summarise
@@ -118,8 +118,7 @@ class Evaluation(AgentResults[GamesSummary]):
         return line
 
     def _shared_settings(self) -> dict[str, Any]:
-        names = "env_id", *CHOSEN_RULES, "max_nodes"
-        return {name: getattr(self._figures.settings, name) for name in names}
+        return {name: getattr(self._figures.settings, name) for name in ("env_id", *CHOSEN_RULES)}
 
     def _headline(self) -> str:
         return tables.headline(self._figures)
@@ -133,17 +132,27 @@ class Evaluation(AgentResults[GamesSummary]):
         return charts(self._figures, _typed(curves) if curves else self._own_curves(), kind)
 
     def _own_curves(self) -> dict[str, Sequence[CurvePoint]]:
+        """Only their points on the task of the table."""
+        s = self._figures.settings
+        task = _task_of(describe_validation(s.env_id, "", s.free_cells, s.ranks, s.supermoves))
         return {
-            name if record.curve_is_whole else f"{name} (last stage only)": record.curve
+            name if record.curve_is_whole else f"{name} (last stage only)": [
+                point for point in record.curve if _task_of(point.validation) == task
+            ]
             for name, record in self._figures.records.items()
         }
 
-    def _page_parts(self, path: Path, curves: Curves | None) -> Iterable[str]:
+    def _page_parts(self, path: Path, answer: list[str], curves: Curves | None) -> Iterable[str]:
         require("viz", "a report")
         from fcgym.evaluation.games.report import report_parts
 
         games = self._lines() if self._has_games else ()
-        return report_parts(path, self._figures, self._charts("png", curves), games, self.folder)
+        charts = self._charts("png", curves)
+        return report_parts(path, answer, self._figures, charts, games, self.folder)
+
+
+def _task_of(validation: str) -> list[str]:
+    return [part for part in validation.split(", ") if not part.startswith(("deals ", "search "))]
 
 
 def _typed(curves: Curves) -> dict[str, Sequence[CurvePoint]]:

@@ -1,5 +1,6 @@
-"""The settings of an evaluation. Its rules and budget bind all agents and the solver alike."""
+"""The settings of an evaluation. Its rules bind all agents and the solver alike."""
 
+import dataclasses
 import functools
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.env.tasks import ENV_ID, Task, task_named
 from fcgym.env.text.prompts import DEFAULT_RETRIES, Prompting
-from fcgym.evaluation.agent import AgentRecord, Player, player_of
+from fcgym.evaluation.agent import AgentRecord, Planner, Player, player_of
 from fcgym.game.board import Board
 from fcgym.game.rules import RULE_NAMES, Rules
 from fcgym.solver.batch import checked_max_nodes
@@ -80,7 +81,9 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
         return Prompting(self.prompt, self.legal_moves, self.history, self.retries)
 
     def player(self, name: str, agent: object) -> Player:
-        return player_of(name, agent, self.task, self.prompting)
+        player = player_of(name, agent, self.task, self.prompting)
+        budget = self.max_nodes if isinstance(agent, Planner) else None
+        return player._replace(record=dataclasses.replace(player.record, max_nodes=budget))
 
     def rules_of(self, record: AgentRecord, plans: bool) -> Rules:
         """An agent that acts also has the masks that it asks for."""

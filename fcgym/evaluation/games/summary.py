@@ -83,7 +83,6 @@ class AgentFigures(Rate, omit_defaults=True):
     seconds: float
     time_outs_in_circles: int | None = None
     cards_home: Graded | None = None
-    wins_within_nodes: dict[str, int] | None = None
     # For a text agent:
     legal_replies: LegalReplies | None = None
     outcomes: dict[str, int] | None = None

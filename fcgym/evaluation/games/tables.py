@@ -30,7 +30,6 @@ from fcgym.game.deals import Deals
 from fcgym.kernels.cards import N_RANKS
 
 SOLVER_ROW = "exact solver"
-_MOST_BUDGETS = 10
 _Row = dict[str, str]
 _Pair = TypeVar("_Pair", bound=Difference)
 _Contenders = Mapping[str, AgentFigures | Method]
@@ -54,6 +53,23 @@ def heading(summary: GamesSummary) -> str:
 
 
 def headline(summary: GamesSummary) -> str:
+    """With the budgets of those that it names."""
+    sentences = [_answer(summary)]
+    for name, result in ranked(summary.contenders)[:2]:
+        if budget := _budget(_seeds_of(summary, result)):
+            sentences.append(f"{name} may expand {budget:,} positions a deal.")
+    return " ".join(sentences)
+
+
+def _seeds_of(summary: GamesSummary, result: AgentFigures | Method) -> list[AgentFigures]:
+    return [summary.agents[n] for n in result.agents] if isinstance(result, Method) else [result]
+
+
+def _budget(seeds: Sequence[AgentFigures]) -> int | None:
+    return max(seed.record.max_nodes or 0 for seed in seeds) or None
+
+
+def _answer(summary: GamesSummary) -> str:
     lead = summary.lead
     if lead is None:
         name, best = ranked(summary.contenders)[0]
@@ -90,10 +106,8 @@ def _win_rates(table: str, summary: GamesSummary, results: _Contenders) -> Table
     needs_grades = any(agent.legal_replies or not agent.wins for agent in summary.agents.values())
     rows = []
     for name, result in ranked(results):
-        seeds = (
-            [summary.agents[n] for n in result.agents] if isinstance(result, Method) else [result]
-        )
-        row = {"agent": name, **_rate_cells(result)}
+        seeds = _seeds_of(summary, result)
+        row = {"agent": name, **_rate_cells(result), "expansions allowed": count(_budget(seeds))}
         row["seeds"] = count(len(seeds) if len(seeds) > 1 else None)
         if 0 < solver.wins < solver.games:
             row["of solvable"] = percent(_mean(seed.on_solvable.win_rate for seed in seeds))
@@ -116,9 +130,12 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 
 def _blunder_rate(agents: Sequence[AgentFigures]) -> float | None:
+    """An agent that gives up before it can go wrong has no rate, least of all one of 0."""
     blunders = [agent.blunders for agent in agents if agent.blunders]
-    decisions = sum(each.decisions for each in blunders)
-    return sum(each.fatal_moves for each in blunders) / decisions if decisions else None
+    n_fatal = sum(each.fatal_moves for each in blunders)
+    n_decisions = sum(each.decisions for each in blunders)
+    is_perfect = all(agent.on_solvable.win_rate == 1 for agent in agents)
+    return n_fatal / n_decisions if n_decisions and (n_fatal or is_perfect) else None
 
 
 def _yes_or_no(answers: list[bool]) -> str:
@@ -134,6 +151,7 @@ def details(summary: GamesSummary) -> list[Table]:
 
     each_agent = _win_rates("wins", summary, summary.agents)._replace(title="Each agent")
     value = "How well a network's value tells winnable positions from lost"
+    kinds = "The lost games by their fatal move, or by why they have none"
     by_cells = "Win rate by the fewest cells needed"
     found = [
         *([each_agent] if summary.methods else []),
@@ -145,8 +163,7 @@ def details(summary: GamesSummary) -> list[Table]:
         _effort(summary),
         by_agent("optimum", "Single-card moves a win, against the optimum", _against_optimum),
         by_agent("losses", "How the lost games ended", lambda a: _each(count, a.losses)),
-        _transposed(by_agent("mistakes", "The fatal move", lambda a: _each(count, a.mistakes))),
-        _budgets(summary),
+        _transposed(by_agent("mistakes", kinds, lambda a: _each(count, a.mistakes))),
         _transposed(by_agent("by-fewest-cells", by_cells, lambda a: _each(_of, a.by_fewest_cells))),
         by_agent("with-cells", "Win rate with so many cells", lambda a: _each(_of, a.with_cells)),
         by_agent("origins", "The learned agents", _origin),
@@ -163,7 +180,7 @@ def _of(rate: Rate) -> Cell:
 
 
 def _blunders(agent: AgentFigures) -> _Row | None:
-    if (blunders := agent.blunders) is None:
+    if (blunders := agent.blunders) is None or _blunder_rate([agent]) is None:
         return None
     return {
         "blunders": percent(blunders.rate),
@@ -190,7 +207,8 @@ def _graded(agent: AgentFigures) -> _Row:
     if cards := agent.cards_home:
         row["cards home"] = number(cards.mean)
         row["cards home, 95% interval"] = interval(cards.interval, number)
-    if fatal := agent.decisions_until_fatal:
+    if (fatal := agent.decisions_until_fatal) and fatal.games:
+        row["games with a fatal move"] = count(fatal.games)
         row["median decisions until fatal"] = number(fatal.median)
         row["median, 95% interval"] = interval(fatal.median_interval, number)
     if legal := agent.legal_replies:
@@ -291,23 +309,6 @@ def _effort(summary: GamesSummary) -> Table:
     header = ["agent", "decisions", solvers, "positions a deal", "seconds"]
     rows = [[name, *map(number, values)] for name, *values in numbers]
     return Table("effort", "Length on deals that both won, and effort", header, rows)
-
-
-def _budgets(summary: GamesSummary) -> Table:
-    """The budgets at which some agent gains, the powers of ten, and the run's own budget."""
-    wins = {n: a.wins_within_nodes for n, a in summary.agents.items() if a.wins_within_nodes}
-    budgets = list(next(iter(wins.values()), ()))
-    totals = [sum(own[budget] for own in wins.values()) for budget in budgets]
-    gains = [
-        n for n, now, before in zip(budgets, totals, [0, *totals], strict=False) if now > before
-    ]
-    powers = [budget for budget in budgets if budget.rstrip("0") == "1" and int(budget) >= 100]
-    shown = sorted({*gains[:_MOST_BUDGETS], *powers, *budgets[-1:]}, key=int)
-    rows = [
-        {"agent": name, **{budget: percent(own[budget] / summary.solver.games) for budget in shown}}
-        for name, own in wins.items()
-    ]
-    return table_of("wins-within-nodes", "Win rate within so many expansions", rows)
 
 
 def _transposed(table: Table) -> Table:

@@ -78,9 +78,8 @@ class Results(Generic[Figures]):
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
         return ()
 
-    def _page_parts(self, path: Path, curves: Curves | None) -> Iterable[str]:
-        """The HTML after the answer."""
-        return [page.figures(self._charts("png", curves)), *map(as_html, self._others())]
+    def _page_parts(self, path: Path, answer: list[str], curves: Curves | None) -> Iterable[str]:
+        return [*answer, page.figures(self._charts("png", curves)), *map(as_html, self._others())]
 
     def __str__(self) -> str:
         sentences = map(printable, [self._headline(), *self._figures.notes])
@@ -103,8 +102,8 @@ class Results(Generic[Figures]):
 
         `curves` are those that training returns, by name. By default they are the agents' own.
         """
-        opening = page.answer(self._headline(), self._printed(), self._figures.notes)
-        page.write_page(Path(path), self._TITLE, [*opening, *self._page_parts(Path(path), curves)])
+        answer = page.answer(self._headline(), self._printed(), self._figures.notes)
+        page.write_page(Path(path), self._TITLE, self._page_parts(Path(path), answer, curves))
 
     def export(
         self,

@@ -47,7 +47,9 @@ def drawn(
 
 def colours_of(ranked: Sequence[str]) -> dict[str, str]:
     """No two names share a colour, but for grey."""
-    return {name: f"C{i}" if i < _N_COLOURS else OTHERS for i, name in enumerate(ranked)}
+    return {
+        name: f"C{i}" if i < _N_COLOURS else OTHERS for i, name in enumerate(dict.fromkeys(ranked))
+    }
 
 
 def label(name: str, longest: int = _LONGEST_NAME) -> str:
@@ -56,21 +58,17 @@ def label(name: str, longest: int = _LONGEST_NAME) -> str:
 
 
 def draw_lines(axes: Axes, points: Mapping[str, Points], colours: Colours) -> None:
-    legend = {}
-    others = []
+    """Lines of one colour share the first name that has it, as a method's seeds do."""
+    lines = {}
     for name in filter(points.get, points):
-        is_other = colours[name] == OTHERS
-        style: Any = {"linewidth": 0.7, "zorder": 1} if is_other else {"marker": "."}
-        (line,) = axes.plot(*zip(*points[name], strict=True), color=colours[name], **style)
-        if is_other:
-            others.append(line)
-        else:
-            legend[line] = label(name)
-    if others:
-        legend[others[0]] = f"{len(others)} more"
-    if legend:
-        outside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(legend) > 5 else {}
-        axes.legend(list(legend), list(legend.values()), fontsize="x-small", **outside)
+        colour = colours[name]
+        style: Any = {"linewidth": 0.7, "zorder": 1} if colour == OTHERS else {"marker": "."}
+        (lines[colour],) = axes.plot(*zip(*points[name], strict=True), color=colour, **style)
+    names = {colour: label(name) for name, colour in reversed([*colours.items()])}
+    names[OTHERS] = "others"
+    if lines:
+        outside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > 5 else {}
+        axes.legend(list(lines.values()), [names[c] for c in lines], fontsize="x-small", **outside)
 
 
 def draw_learning(

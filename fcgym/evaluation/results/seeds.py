@@ -80,7 +80,9 @@ def are_one_method(records: Iterable[AgentRecord]) -> bool:
 
 def _recipe(record: AgentRecord) -> tuple[object, ...] | None:
     """Equal for the seeds of one method. None if the record does not say."""
-    return None if record.recipe is None else (record.recipe, *way_of_playing(record).values())
+    if record.recipe is None:
+        return None
+    return record.recipe, record.max_nodes, *way_of_playing(record).values()
 
 
 def split_name(text: str, exists: Callable[[str], bool] = os.path.exists) -> tuple[str | None, str]:
@@ -129,7 +131,10 @@ class Entrant:
 
     def is_twin_of(self, other: "Entrant") -> bool:
         """The same agent with the same games, in another folder."""
-        own, theirs = ((e.record.version, e.record.prompting, e.play) for e in (self, other))
+        own, theirs = (
+            (each.record.version, each.record.prompting, each.record.max_nodes, each.play)
+            for each in (self, other)
+        )
         return self.folder != other.folder and own == theirs
 
 

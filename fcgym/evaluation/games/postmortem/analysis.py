@@ -1,6 +1,5 @@
 """All that the page shows of a game, as plain data. The page's script makes the moves."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,20 +9,26 @@ import numpy as np
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.evaluation.agent import AgentRecord
-from fcgym.evaluation.games.game import GameRecord
-from fcgym.evaluation.games.mistakes import UNKNOWN, Mistake, MistakeFinder
+from fcgym.evaluation.games.game import GameRecord, decisions_until_fatal
+from fcgym.evaluation.games.mistakes import (
+    STILL_WINNABLE,
+    UNKNOWN,
+    UNSOLVABLE_DEAL,
+    Mistake,
+    MistakeFinder,
+)
 from fcgym.evaluation.games.network_outputs import NetworkOutputs
 from fcgym.evaluation.games.positions import PlayedGame
 from fcgym.evaluation.games.settings import Settings
-from fcgym.game.move import format_packed, unpack
+from fcgym.game.move import format_packed, parse_packed
 from fcgym.game.replay import spell_out_packed
 from fcgym.game.rules import Rules
 
-_MOVE_NODES = (1000, 10_000, 100_000)
+_SMALL_SEARCH = 1000
+_MOVE_NODES = (_SMALL_SEARCH, 10_000, 100_000)
 """For each legal move's verdict, in rounds. A game has some hundreds of them."""
-_SECONDS = 9
-"""After which moves that are not settled stay unknown."""
-_BEAM_WIDTH = 1024
+_ALL_NODES = 4_000_000
+"""After so many in all, moves that are not settled stay unknown."""
 _BOARD_BEGINS = "Foundations: "
 
 
@@ -67,21 +72,62 @@ def with_outputs(
     return subject._replace(estimate=estimate, **outputs.of_game(0, game.length, is_won=False))
 
 
-def as_known(subject: Subject, n_winnable: int | None) -> dict[str, Any]:
-    """With no search. `n_winnable` of its first positions can be won, and the others cannot."""
-    game, start = subject.game, subject.game.start
+def explained(subject: Subject, max_nodes: int) -> Subject:
+    """With its fatal move and a winning line. Only what is not stored is searched for."""
+    game, stored = subject.game, subject.mistake or Mistake(UNKNOWN)
+    if game.end.is_won or stored.line is not None or stored.kind == UNSOLVABLE_DEAL:
+        return subject
+    finder = MistakeFinder(subject.rules, max_nodes)
+    if stored.kind == UNKNOWN:
+        return subject._replace(mistake=finder.mistake(game, finder.last_win(game)))
+    # Before 0.4 no line was stored. A win is found far sooner than the loss after it is proved.
+    number = _verdicts_along(subject)[0] - 1
+    positions = game.games(np.array([number]), subject.rules)
+    (win,) = positions.solve(max_nodes)
+    if win.verdict != "solvable":
+        return subject
+    line = spell_out_packed(game.positions[[number]], win.actions, subject.rules)
+    return subject._replace(mistake=msgspec.structs.replace(stored, line=format_packed(line)))
+
+
+def _verdicts_along(subject: Subject) -> tuple[int, int]:
+    """How many of its first positions can be won, and the first that is known to be lost."""
+    game, mistake = subject.game, subject.mistake or Mistake(UNKNOWN)
+    n_positions = game.length + 1
+    if game.end.is_won or mistake.kind == STILL_WINNABLE:
+        return n_positions, n_positions
+    if (n_before := decisions_until_fatal(game, mistake)) is not None:
+        return n_before + 1, n_before + 1
+    return 0, 0 if mistake.kind == UNSOLVABLE_DEAL else n_positions
+
+
+def analyse(
+    subject: Subject, max_nodes: int | None = None, progress: Callable[[int], None] = lambda _: None
+) -> dict[str, Any]:
+    """With `max_nodes` each legal move gets a verdict, and else only those beside the fatal one.
+
+    `progress` gets a percentage.
+    """
+    game, start, mistake = subject.game, subject.game.start, subject.mistake
+    n_winnable, lost_from = _verdicts_along(subject)
     ending = f"Lost after {game.length} decisions: {subject.cause or 'no reason given'}."
+    line = None
+    if mistake and mistake.line is not None:
+        line = _moves_of(PlayedGame(game.board(n_winnable - 1), parse_packed(mistake.line)))
     return {
         "title": subject.title,
         "rules": describe_rules(subject.rules),
+        "is_won": game.end.is_won,
         "ending": f"Won in {game.length} decisions." if game.end.is_won else ending,
         "columns": [" ".join(map(str, column)) for column in start.columns],
         "cells": [None if card is None else str(card) for card in start.cells],
         "foundations": start.foundations,
         **_moves_of(game),
-        "winnable_before": n_winnable or 0,
-        "lost_from": game.length + 1 if n_winnable is None else n_winnable,
-        "mistake": msgspec.to_builtins(subject.mistake),
+        "winnable_before": n_winnable,
+        "lost_from": lost_from,
+        "mistake": mistake and msgspec.to_builtins(msgspec.structs.replace(mistake, line=None)),
+        "line": line,
+        "legal": _legal_moves(subject, max_nodes, progress),
         "estimate": subject.estimate,
         "values": subject.values,
         "chances": subject.chances,
@@ -93,71 +139,39 @@ def _moves_of(game: PlayedGame) -> dict[str, Any]:
     return {"moves": format_packed(game.moves), "decisions": game.indices.tolist()}
 
 
-def analyse(
-    subject: Subject, max_nodes: int, progress: Callable[[int], None] = lambda _: None
-) -> dict[str, Any]:
-    """With the verdict of each legal move, and a winning line. `progress` gets a percentage."""
-    deadline = time.monotonic() + _SECONDS
-    game, rules = subject.game, subject.rules
-    finder = MistakeFinder(rules, max_nodes)
-    found = finder.last_win(game)
-    lost_from = found.lost_from
-    n_winnable = 0 if found.actions is None else lost_from
-    mistake = None if game.end.is_won else finder.mistake(game, found)
-    stored = subject.mistake
-    if mistake and mistake.kind == UNKNOWN and stored and stored.index is not None:
-        mistake = stored  # the evaluation searched deeper
-        n_winnable = lost_from = int((game.indices < stored.index).sum()) + 1
-
-    line = None
-    if mistake and found.actions is not None:
-        line = _winning_line(game, lost_from - 1, rules, found.actions)
-        if mistake.index is not None:
-            mistake.better = str(unpack(int(line.moves[0])))
-    return as_known(subject._replace(mistake=mistake), n_winnable) | {
-        "lost_from": lost_from,
-        "line": line and _moves_of(line),
-        "legal": _legal_moves(subject, n_winnable, lost_from, max_nodes, deadline, progress),
-    }
-
-
-def _winning_line(game: PlayedGame, number: int, rules: Rules, actions: Array) -> PlayedGame:
-    """The beam's win, which is short, or else the one that is known."""
-    (short,) = game.games(np.array([number]), rules).solve(beam_width=_BEAM_WIDTH)
-    if short.verdict == "solvable":
-        actions = np.array(short.actions)
-    moves = spell_out_packed(game.positions[number : number + 1], actions, rules)
-    return PlayedGame(game.board(number), moves)
-
-
 def _legal_moves(
-    subject: Subject,
-    n_winnable: int,
-    lost_from: int,
-    max_nodes: int,
-    deadline: float,
-    progress: Callable[[int], None],
-) -> list[dict[int, str]]:
+    subject: Subject, max_nodes: int | None, progress: Callable[[int], None]
+) -> dict[int, dict[int, str]]:
     """For each position, the verdict after each legal action. Those nearest the end go first."""
     game = subject.game
-    parents, actions, children, _ = game.games(np.arange(game.length + 1), subject.rules).children()
+    n_winnable, lost_from = _verdicts_along(subject)
+    numbers = np.arange(game.length + 1)
+    if max_nodes is None:
+        numbers = numbers[(numbers == n_winnable - 1) & (n_winnable <= game.length)]
+    rows, actions, children, _ = game.games(numbers, subject.rules).children()
+    parents = numbers[rows]
     verdicts = np.where(parents >= lost_from, "unsolvable", "unknown")
     is_played = actions == np.append(game.actions, -1)[parents]
     verdicts[is_played & (parents + 1 < n_winnable)] = "solvable"
     verdicts[is_played & (parents + 1 >= lost_from)] = "unsolvable"
 
-    rounds = [(nodes, parents >= 0) for nodes in _MOVE_NODES]
-    rounds.insert(1, (_MOVE_NODES[-1], parents == lost_from - 1))
+    is_beside_fatal = parents == n_winnable - 1
+    rounds = [(_SMALL_SEARCH, is_beside_fatal)]
+    if max_nodes:
+        rounds.append((min(_MOVE_NODES[-1], max_nodes), is_beside_fatal))
+        rounds += [(min(nodes, max_nodes), parents >= 0) for nodes in _MOVE_NODES]
+    n_searched = 0
     for nodes, is_chosen in rounds:
         for row in np.flatnonzero(is_chosen & (verdicts == "unknown"))[::-1].tolist():
-            seconds_left = deadline - time.monotonic()
-            if seconds_left < 0 and nodes > _MOVE_NODES[0]:
+            if n_searched > _ALL_NODES and nodes > _SMALL_SEARCH:
                 break
-            (verdicts[row],) = children.take([row]).solve(min(nodes, max_nodes)).verdicts
-            progress(round(100 * min(1 - seconds_left / _SECONDS, 0.99)))
+            found = children.take([row]).solve(nodes)
+            verdicts[row] = found.verdicts[0]
+            n_searched += int(found.nodes[0])
+            progress(min(100 * n_searched // _ALL_NODES, 99))
     progress(100)
 
-    legal: list[dict[int, str]] = [{} for _ in range(game.length + 1)]
+    legal: dict[int, dict[int, str]] = {number: {} for number in numbers.tolist()}
     for parent, action, verdict in zip(parents.tolist(), actions.tolist(), verdicts, strict=True):
         legal[parent][action] = str(verdict)
     return legal
@@ -171,7 +185,7 @@ def _turns(transcript: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     for turn in transcript:
         cut = max(turn["prompt"].find(_BOARD_BEGINS), 0)
         preamble = preambles.setdefault(turn["prompt"][:cut], len(preambles))
-        said = {key: turn.get(key) for key in ("reply", "reasoning", "refusal")}
+        said = {key: turn.get(key) for key in ("reply", "reasoning", "refusal", "server_said")}
         turns.append(
             {"at": n_decisions, "preamble": preamble, "prompt": turn["prompt"][cut:], **said}
         )

@@ -9,8 +9,9 @@ const MOVE_VERDICTS = { solvable: "\u2713 wins", unsolvable: "\u2717 loses", unk
 
 let deal, game, positions, line, fatal;
 let at = 0;
+let cameFrom = null; // the id of the link in the report
 let onLine = null; // the position on the winning line, if that is on show
-const isOpen = { Rules: false, Prompt: true, Reasoning: false, Reply: true };
+const isOpen = { Rules: false, Prompt: true, Retry: false, Reasoning: false, Reply: true };
 
 const byId = (id) => document.getElementById(id);
 const cardText = (card) => card[0].replace("T", "10") + SUITS[card[1]];
@@ -68,10 +69,11 @@ function knownMoves({ board, played }) {
   const pairs = game.chances?.[at] ?? [];
   const chances = new Map();
   for (let i = 0; i < pairs.length; i += 2) chances.set(pairs[i], pairs[i + 1] / 10);
-  const actions = game.legal ? Object.keys(game.legal[at]).map(Number) : [...chances.keys()];
+  const legal = game.legal[at];
+  const actions = legal ? Object.keys(legal).map(Number) : [...chances.keys()];
   const moves = actions.map((action) => ({
     ...moveOfAction(board, action),
-    verdict: game.legal?.[at][action],
+    verdict: legal?.[action],
     chance: chances.get(action),
   }));
   const entryOf = (move) => {
@@ -83,6 +85,9 @@ function knownMoves({ board, played }) {
     entryOf(played).verdict ??= verdictAt(at + 1);
   }
   if (at === fatal) entryOf(readMove(board, game.mistake.better)).verdict = "solvable";
+  if (at === game.lost_from - 1 && line[0]?.played && !line[0].automatic.length) {
+    entryOf(line[0].played).verdict = "solvable";
+  }
   if (verdictAt(at) === "unsolvable") moves.forEach((move) => (move.verdict = "unsolvable"));
   return moves.sort((one, other) => (other.chance ?? 0) - (one.chance ?? 0));
 }
@@ -90,7 +95,7 @@ function knownMoves({ board, played }) {
 function drawMoves(moves) {
   const hasChances = moves.some((move) => move.chance !== undefined);
   const header = element("tr");
-  const names = [game.legal ? "legal move" : "move", "card", "verdict"];
+  const names = [game.legal[at] ? "legal move" : "move", "card", "verdict"];
   header.append(...[...names, ...(hasChances ? ["network"] : [])].map((name) => element("th", name)));
   const rows = moves.map((move) => {
     const row = element("tr", "", move.isPlayed ? "played" : "");
@@ -123,9 +128,10 @@ function drawTurns(turns) {
     const replyLabel = turn.refusal ? `Reply, refused: ${turn.refusal}` : "Reply";
     return [
       preamble && turnPart("Rules", "Prompt: the rules", preamble),
-      turnPart("Prompt", "Prompt", turn.prompt),
+      turnPart(index ? "Retry" : "Prompt", index ? "Prompt, again" : "Prompt", turn.prompt),
       turn.reasoning && turnPart("Reasoning", "Reasoning", turn.reasoning),
       turnPart("Reply", replyLabel, turn.reply ?? "(none)"),
+      turn.server_said && element("p", `The server said: ${turn.server_said}`),
     ];
   });
   byId("turns").replaceChildren(...parts.filter(Boolean));
@@ -161,6 +167,16 @@ function estimateText() {
   return `The network's value, its expected return: ${value.toFixed(2)}.`;
 }
 
+// Automatic moves stand in brackets, and the move on show is marked.
+function lineParts() {
+  const { moves, decisions } = game.line;
+  const parts = moves.split(" ").map((move, index) => {
+    if (!decisions.includes(index)) return element("span", `(${move}) `, "automatic");
+    return element(index === decisions[onLine] ? "mark" : "span", `${move} `);
+  });
+  return [`A win from decision ${game.lost_from}, with automatic moves in brackets: `, ...parts];
+}
+
 function draw() {
   const isGame = onLine === null;
   const position = isGame ? positions[at] : line[onLine];
@@ -179,15 +195,17 @@ function draw() {
   byId("verdict").className = verdict;
   byId("estimate").textContent = estimateText();
   const showsLine = line.length && (!isGame || at === game.lost_from - 1);
-  byId("line-moves").textContent = showsLine
-    ? `A win from decision ${game.lost_from}: ${game.line.moves}`
-    : "";
+  byId("line-moves").replaceChildren(...(showsLine ? lineParts() : []));
   byId("to-line").textContent = isGame ? "Winning line" : "The game";
 }
 
-function open(wanted) {
-  deal = wanted;
-  game = page.games[deal];
+const lostGame = (step) => {
+  const lost = Object.keys(page.games).filter((each) => !page.games[each].is_won);
+  return step > 0 ? lost.find((each) => +each > +deal) : lost.findLast((each) => +each < +deal);
+};
+const refusedAt = () => game.turns.each.filter((turn) => turn.refusal).map((turn) => turn.at);
+
+function open() {
   const columns = game.columns.map((cards) => (cards ? cards.split(" ") : []));
   positions = positionsAlong({ columns, cells: game.cells, foundations: game.foundations }, game);
   line = game.line ? positionsAlong(positions[game.lost_from - 1].board, game.line) : [];
@@ -198,6 +216,7 @@ function open(wanted) {
   byId("rules").textContent = game.rules;
   byId("to-fatal").disabled = fatal === null;
   byId("to-line").disabled = !line.length;
+  byId("to-refused").hidden = !refusedAt().length;
   const { move, kind, better } = game.mistake ?? {};
   byId("mistake").textContent = move
     ? `Decision ${fatal + 1} is fatal: the move ${move} (${kind}). The move ${better} wins.`
@@ -206,27 +225,56 @@ function open(wanted) {
   byId("more").replaceChildren(...more);
   // The board keeps the height of its tallest position, so that the buttons stay in place.
   const heights = [...positions, ...line].flatMap(({ board }) => board.columns.map((c) => c.length));
-  byId("board").style.height = `calc(${Math.max(...heights) + 1} * (1.65rem + 2px) + 3.7rem)`;
+  byId("board").style.setProperty("--rows", Math.max(...heights) + 1);
 }
 
 function followAddress() {
   const address = new URLSearchParams(location.hash.slice(1));
-  const wanted = address.get("deal");
-  open(Object.hasOwn(page.games, wanted) ? wanted : Object.keys(page.games)[0]);
-  at = within(address.has("fatal") ? fatal : address.get("at"), positions);
+  deal = address.get("deal") ?? Object.keys(page.games)[0];
+  game = Object.hasOwn(page.games, deal) ? page.games[deal] : null;
+  cameFrom = address.get("from");
+  if (page.report) byId("report").href = `${page.report}#${cameFrom ?? game?.link ?? "lost"}`;
+  byId("deal").value = deal;
+  byId("previous-game").disabled = !lostGame(-1);
+  byId("next-game").disabled = !lostGame(1);
+  document.querySelector("main").hidden = document.querySelector("footer").hidden = !game;
+  byId("missing").hidden = Boolean(game);
+  if (!game) {
+    document.title = byId("title").textContent = "No such game";
+    byId("missing").textContent = `This page has no game of deal ${deal}.`;
+    return;
+  }
+  open();
+  const lostAt = fatal ?? (game.is_won ? 0 : Infinity);
+  at = within(address.has("fatal") ? lostAt : address.get("at"), positions);
   onLine = address.has("line") && line.length ? within(address.get("line"), line) : null;
   draw();
 }
 
-function show() {
-  draw();
-  history.replaceState(null, "", `#deal=${deal}&at=${at}${onLine === null ? "" : `&line=${onLine}`}`);
+// Safari limits how often this may be done, so a drag or a held key does it only at its end.
+function writeAddress() {
+  const address = new URLSearchParams({ deal, at });
+  if (onLine !== null) address.set("line", onLine);
+  if (cameFrom) address.set("from", cameFrom);
+  if (game && location.hash !== `#${address}`) history.replaceState(null, "", `#${address}`);
+}
+
+function goToGame(wanted) {
+  if (!wanted) return;
+  history.pushState(null, "", `#deal=${encodeURIComponent(wanted)}&fatal`);
+  followAddress();
 }
 
 function goTo(index) {
   if (onLine === null) at = within(index, positions);
   else onLine = within(index, line);
-  show();
+  draw();
+}
+
+function goToInGame(index) {
+  if (index === null || index === undefined) return;
+  onLine = null;
+  goTo(index);
 }
 
 const actions = {
@@ -234,30 +282,39 @@ const actions = {
   back: () => goTo((onLine ?? at) - 1),
   next: () => goTo((onLine ?? at) + 1),
   last: () => goTo(Infinity),
-  "to-fatal": () => {
-    if (fatal === null) return;
-    onLine = null;
-    goTo(fatal);
-  },
+  "to-fatal": () => goToInGame(fatal),
+  "to-refused": () => goToInGame(refusedAt().find((index) => index > at) ?? refusedAt()[0]),
   "to-line": () => {
     if (!line.length) return;
     onLine = onLine === null ? 0 : null;
-    show();
+    draw();
   },
+  "previous-game": () => goToGame(lostGame(-1)),
+  "next-game": () => goToGame(lostGame(1)),
 };
 const KEYS = {
   arrowleft: "back", arrowright: "next", home: "first", end: "last", f: "to-fatal", w: "to-line",
+  r: "to-refused", p: "previous-game", n: "next-game",
 };
 
-for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+for (const [id, action] of Object.entries(actions)) {
+  byId(id).addEventListener("click", action);
+  byId(id).addEventListener("click", writeAddress);
+}
 byId("slider").addEventListener("input", (event) => goTo(Number(event.target.value)));
+byId("slider").addEventListener("change", writeAddress);
+byId("deal").addEventListener("change", (event) => goToGame(event.target.value.trim()));
 window.addEventListener("hashchange", followAddress);
+document.addEventListener("keyup", writeAddress);
 document.addEventListener("keydown", (event) => {
   const name = KEYS[event.key.toLowerCase()];
   const scrollsBox = event.target.tagName === "PRE" && ["first", "last"].includes(name);
-  if (!name || scrollsBox || event.ctrlKey || event.metaKey || event.altKey) return;
+  const isOurs = game && event.target.id !== "deal" && !scrollsBox;
+  if (!name || !isOurs || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   actions[name]();
 });
-if (page.report) Object.assign(byId("report"), { href: page.report, hidden: false });
+byId("report").hidden = !page.report;
+byId("games").hidden = Object.keys(page.games).length < 2;
+byId("deals").append(...Object.keys(page.games).map((each) => new Option(each)));
 followAddress();

@@ -1,0 +1,62 @@
+"""What is stored of a lost game's win, and what the post-mortems make of it."""
+
+import json
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+import fcgym
+from fcgym import Board
+from fcgym.evaluation import Evaluation, evaluate
+from fcgym.evaluation.games.postmortem import analysis
+from fcgym_agents import load_agent
+from tests.samples import FIXTURES
+
+
+def games_on(page):
+    data = re.search(r'type="application/json">(.*?)</script>', Path(page).read_text())[1]
+    return json.loads(data)["games"]
+
+
+@pytest.mark.parametrize("name", ["heuristic", "random", "solver"])
+def test_each_stored_line_wins(name):
+    result = evaluate({name: load_agent(name)}, "32001-32020", free_cells=3, max_nodes=50)
+    lost = [game for game in result.games() if not game["won"]]
+    settled = [g for g in lost if g["mistake"]["kind"] not in ("unknown", "unsolvable deal")]
+    assert settled
+    for game in settled:
+        mistake, moves = game["mistake"], game["moves"].split()
+        moves = [*moves[: mistake.get("index")], mistake["line"]]
+        assert fcgym.replay(Board.from_deal(game["deal"], 3), " ".join(moves)).is_won
+        assert mistake["line"].startswith(mistake.get("better", ""))
+
+
+def test_the_report_of_an_earlier_release_has_the_lines_too():
+    Evaluation.load(FIXTURES / "19dc8de/evaluation").write_report("report.html")
+    games = [game for page in Path("report-games").iterdir() for game in games_on(page).values()]
+    fatal = [game for game in games if game["mistake"].get("move")]
+    assert fatal
+    assert all(game["line"] for game in fatal)
+
+
+def test_a_full_post_mortem_knows_what_the_report_does_on_a_machine_of_any_speed(cli, monkeypatch):
+    task = ["--env", "FreeCell-2Cells-v1", "--deals", "32001-32010"]
+    cli("evaluate", "--agent", "heuristic", *task, "--out", "r", "--report")
+    deal, known = next((d, g) for d, g in games_on("r/report-games/1.html").items() if g["legal"])
+    monkeypatch.setattr(analysis, "_ALL_NODES", 50_000)
+    monkeypatch.setattr(analysis, "MistakeFinder", None)
+    watch = ["watch", "--games", "r", "--deal", deal, "--out"]
+    cli(*watch, "quick.html")
+    hours = iter(range(0, 10**12, 3600))
+    monkeypatch.setattr(time, "monotonic", lambda: next(hours))
+    cli(*watch, "slow.html")
+
+    full = games_on("quick.html")[deal]
+    assert full == games_on("slow.html")[deal]
+    assert (full["mistake"], full["line"]) == (known["mistake"], known["line"])
+    ((position, verdicts),) = known["legal"].items()
+    assert {a: v for a, v in verdicts.items() if v != "unknown"}.items() <= full["legal"][
+        position
+    ].items()
