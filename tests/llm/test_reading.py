@@ -46,12 +46,14 @@ CHOSEN = [
     "\\boxed{3a}\nPlan: 3a 1a 5a",
     "\\boxed{1a}\nAnswer: 3a\nPlan: then dig on.",
     "Answer: 3a\nPlan: then dig on.",
+    "\\boxed{3a}\nPlan: 5a, then dig out the 4S.",
 ]
 NO_MOVE = [
     None,
     "<think>I could try 1a, or maybe 5a, but then",
     r"<think>\boxed{1a}",
     r"[THINK]\boxed{1a}",
+    r"[Thinking] maybe \boxed{1a}, but let me check whether",
     r"<seed:think>Perhaps \boxed{1a}. Let me check whether",
     r"\boxed{1a}, or rather \boxed{3",
     "Let me look at 1a first. The nine goes to the",

@@ -1,5 +1,6 @@
 """What real servers answer, and whose fault each answer is."""
 
+import contextlib
 import itertools
 import json
 import time
@@ -66,13 +67,15 @@ def test_an_overload_that_goes_on_is_met_with_fewer_requests(cli, server):
 
 def test_more_requests_go_out_again_after_an_overload():
     in_flight = chat.InFlight()
-    with in_flight.request(), in_flight.request():
-        in_flight.lower_to(1)
+    with contextlib.ExitStack() as stack:
+        for _ in range(64):
+            stack.enter_context(in_flight.request())
+    in_flight.lower_to(1)
     widths = []
-    for _ in range(100):
+    for _ in range(250):
         with in_flight.request() as width:
             widths.append(width)
-    assert (widths[0], widths[-1]) == (1, 2)
+    assert (widths[0], widths[-1]) == (1, 64)
 
 
 def test_a_malformed_tool_call_is_the_models_own_unread_reply(cli, server):
@@ -158,3 +161,18 @@ def test_a_job_that_counted_a_token_in_its_version_resumes(cli, server, monkeypa
         assert cli(*job)[0] == 2
     server.before = lambda request: None
     assert cli(*job, "--resume")[0] == 0
+
+
+def test_a_tool_of_ones_own_moves_and_a_refused_field_is_left_out(cli, server):
+    def call(request):
+        if "parallel_tool_calls" in request:
+            return error(400, "Unsupported parameter: 'parallel_tool_calls'")
+        move = some_legal_move(request["messages"])[7:-1]
+        name = request["tools"][0]["function"]["name"]
+        return choice(tool_calls=[{"function": {"name": name, "arguments": {"move": move}}}])
+
+    server.before = call
+    own = ["--request", 'tools=[{"type": "function", "function": {"name": "make_move"}}]']
+    for name, flags in (("ours", ["--tools"]), ("own", own)):
+        assert cli(*ONE_GAME[:-1], name, *flags)[0] == 0
+        assert list(games_in(name)[0]["outcomes"]) == ["legal"]

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import itertools
 import json
 import os
 import random
@@ -20,7 +19,7 @@ from fcgym_agents.agents.in_flight import InFlight
 PREFIX = "openai:"
 _SECONDS_BETWEEN_TRIES = (0.5, 1, 2, 4, 8, 16, 32, 60)
 """Together they outlast a limit on requests a minute."""
-_SECONDS_WORTH_A_WARNING = 4
+_SECONDS_WORTH_A_WARNING = 2
 _NO_KEY = "none"
 """The client insists on a key, though a local server takes any."""
 _PASSING_STATUSES = (408, 409, 429)
@@ -55,10 +54,6 @@ class EndpointError(Exception):
 
 class _PassingFaultError(Exception):
     """The server's own fault, which may be over soon."""
-
-
-class _UnreachableError(_PassingFaultError):
-    """Fewer requests would not help."""
 
 
 class ChatAgent:
@@ -99,24 +94,19 @@ class ChatAgent:
 
     def _ask_patiently(self, prompt: Any) -> Reply:
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        waits = iter(_SECONDS_BETWEEN_TRIES)
-        for n_tries in itertools.count(1):
+        for n_faults, seconds in enumerate([0, *_SECONDS_BETWEEN_TRIES]):
+            # Workers that overloaded a server together must not come back together.
+            time.sleep(seconds * random.Random().uniform(0.5, 1.5))
             try:
                 with self._in_flight.request() as width:
                     return self._ask(messages)
             except _PassingFaultError as error:
-                fault, may_be_load = str(error), not isinstance(error, _UnreachableError)
-            if may_be_load and n_tries > 1 and width > 1:
+                fault = str(error)
+            if n_faults and width > 1:
                 self._in_flight.lower_to(width // 2)
                 warnings.warn(f"{fault}; going on with {width // 2} in flight", stacklevel=1)
-                continue
-            seconds = next(waits, None)
-            if seconds is None:
-                break
-            if seconds >= _SECONDS_WORTH_A_WARNING:
+            elif seconds >= _SECONDS_WORTH_A_WARNING:
                 warnings.warn(f"{fault}; asking again, for two minutes", stacklevel=1)
-            # Workers that overloaded a server together must not come back together.
-            time.sleep(seconds * random.Random().uniform(0.5, 1.5))
         raise EndpointError(fault)
 
     def _ask(self, messages: list[Any]) -> Reply:
@@ -138,7 +128,7 @@ class ChatAgent:
             raise _PassingFaultError(f"{_server()} {problem}") from None
         except openai.APIConnectionError:
             advice = "check OPENAI_BASE_URL, and that the server runs"
-            raise _UnreachableError(f"cannot reach {_server()}: {advice}") from None
+            raise _PassingFaultError(f"cannot reach {_server()}: {advice}") from None
         except openai.APIStatusError as error:
             status, said = error.status_code, error.body
         else:
@@ -147,6 +137,9 @@ class ChatAgent:
         if "max_tokens" in body and _NEW_NAME.search(str(said)):
             renamed = {"max_tokens": "max_completion_tokens"}
             self._fields = {renamed.get(name, name): v for name, v in self._fields.items()}
+            return self._ask(messages)
+        if "parallel_tool_calls" in body and "parallel_tool_calls" in str(said):
+            self._fields = {n: v for n, v in self._fields.items() if n != "parallel_tool_calls"}
             return self._ask(messages)
         return self._after_error(status, said)
 
@@ -159,9 +152,7 @@ class ChatAgent:
             choice = (response.get("choices") or [{}])[0]
             error = response.get("error") or choice.get("error")
             if not error and choice.get("finish_reason") not in _FAULTS:
-                reply = _reply(response, choice)
-                said = reply.server_said and self._fit_to_print(reply.server_said)
-                return reply._replace(server_said=said)
+                return self._reply(response, choice)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise EndpointError(f"{_server()} answers, but not with a chat completion") from None
         code = str(error.get("code")) if isinstance(error, dict) else ""
@@ -172,7 +163,7 @@ class ChatAgent:
         said = self._fit_to_print(
             str(body.get("message", body) if isinstance(body, dict) else body)
         )
-        if _MALFORMED_CALL.search(str(body)):
+        if "tools" in self._fields and status in (400, 500) and _MALFORMED_CALL.search(str(body)):
             return Reply(None, server_said=said)
         if status in _REFUSALS and _CONTEXT_FULL.search(str(body)):
             return Reply(None, context_full=True, server_said=said)
@@ -199,42 +190,34 @@ class ChatAgent:
                 said = said.replace(secret, "...").replace(unquote(secret), "...")
         return "".join(filter(str.isprintable, " ".join(said.split())))[:300]
 
+    def _reply(self, response: dict[str, Any], choice: dict[str, Any]) -> Reply:
+        message, usage = choice["message"], response.get("usage") or {}
+        text = message.get("content")
+        reasoning = message.get("reasoning_content") or message.get("reasoning")
+        if isinstance(text, list):
+            thoughts = [part["thinking"] for part in text if part.get("type") == "thinking"]
+            reasoning = reasoning or "".join(map(_text_of, thoughts)) or None
+            text = _text_of(text)
+        said = message.get("refusal") or choice.get("finish_reason") or ""
+        if calls := [call["function"] for call in message.get("tool_calls") or ()]:
+            reasoning = "\n".join(filter(None, [reasoning, text])) or None
+            text, said = self._arguments_of(calls), f"tool calls: {json.dumps(calls)}"
+        cut_off = choice.get("finish_reason") in ("length", "content_filter")
+        return Reply(
+            text,
+            usage.get("prompt_tokens") or 0,
+            usage.get("completion_tokens") or 0,
+            reasoning if isinstance(reasoning, str) else None,
+            cut_off,
+            model=response.get("model") or None,
+            server_said=self._fit_to_print(said) if cut_off or not text else None,
+        )
 
-def _reply(response: dict[str, Any], choice: dict[str, Any]) -> Reply:
-    message, usage = choice["message"], response.get("usage") or {}
-    text = message.get("content")
-    reasoning = message.get("reasoning_content") or message.get("reasoning")
-    if isinstance(text, list):
-        thoughts = [part["thinking"] for part in text if part.get("type") == "thinking"]
-        reasoning = reasoning or "".join(map(_text_of, thoughts)) or None
-        text = _text_of(text)
-    said = message.get("refusal") or choice.get("finish_reason")
-    calls = [call["function"] for call in message.get("tool_calls") or ()]
-    if move := _move_called(calls):  # as JSON with a field, which is the reply's last mark
-        text = "\n".join(filter(None, [text, json.dumps({"move": move})]))
-    elif calls:
-        text, reasoning, said = None, reasoning or text, f"tool calls: {json.dumps(calls)}"
-    cut_off = choice.get("finish_reason") in ("length", "content_filter")
-    return Reply(
-        text,
-        usage.get("prompt_tokens") or 0,
-        usage.get("completion_tokens") or 0,
-        reasoning if isinstance(reasoning, str) else None,
-        cut_off,
-        model=response.get("model") or None,
-        server_said=said if cut_off or not text else None,
-    )
-
-
-def _move_called(calls: list[dict[str, Any]]) -> object:
-    """None unless there is exactly one call, and it gives our tool its argument."""
-    if [call.get("name") for call in calls] != ["play"]:
-        return None
-    arguments: Any = calls[0].get("arguments")
-    try:
-        return (json.loads(arguments) if isinstance(arguments, str) else arguments)["move"]
-    except (ValueError, LookupError, TypeError):
-        return None
+    def _arguments_of(self, calls: list[dict[str, Any]]) -> str | None:
+        """As JSON, whose field is a mark. Only one call counts, of a tool that was offered."""
+        offered = [[tool["function"]["name"]] for tool in self._fields.get("tools") or ()]
+        given = calls[0].get("arguments") if [c.get("name") for c in calls] in offered else None
+        return given if isinstance(given, str | None) else json.dumps(given)
 
 
 def _text_of(content: str | list[dict[str, Any]]) -> str:

@@ -5,8 +5,8 @@ import math
 import threading
 from collections.abc import Iterator
 
-_GROWTH = 0.02
-"""After fifty rounds of requests, one more may be in flight."""
+_GROWTH = 1.02
+"""With each reply. The limit doubles after 35."""
 
 
 class InFlight:
@@ -28,12 +28,11 @@ class InFlight:
             width = int(min(self._limit, self._n_most))
         try:
             yield width
+            self._limit *= _GROWTH
         finally:
             with self._changed:
                 self._n_now -= 1
-                self._limit += _GROWTH / self._limit
                 self._changed.notify_all()
 
     def lower_to(self, limit: int) -> None:
-        with self._changed:
-            self._limit = min(self._limit, limit)
+        self._limit = min(self._limit, limit)

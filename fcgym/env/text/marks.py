@@ -45,6 +45,7 @@ class CutOffError(InvalidMoveError):
 class Answer(NamedTuple):
     text: str
     is_marked: bool
+    """Then a remark may follow it."""
     is_open: bool = False
     """It follows a label, so other sentences may come after it."""
 
@@ -62,7 +63,8 @@ def answers_in(reply: str) -> list[Answer]:
     start, end = max((span for span in spans if not _is_placeholder(text, *span)), default=(0, 0))
     starts = [label.end() for label in _LABEL.finditer(text, end)]
     labelled = itertools.pairwise([*starts, len(text)])
-    answers = [Answer(text[a:b], is_marked=True, is_open=True) for a, b in labelled][::-1]
+    # To overrule a mark, a label needs an answer with no remark: "Plan: 5a, then..." is prose.
+    answers = [Answer(text[a:b], is_marked=not end, is_open=True) for a, b in labelled][::-1]
     if not end:
         return answers or [Answer(text, is_marked=False)]
     content = re.sub(r"\A\\text\w{0,2}\{", "", text[start:end].strip())
@@ -79,7 +81,7 @@ def _without_reasoning(reply: str) -> str:
     """Some servers leave the opening tag out, so all before a lone closing tag is reasoning."""
     kept: list[str] = []
     start: int | None = 0
-    heading = None
+    is_heading = False
     for tag in _REASONING_TAG.finditer(reply):
         if not tag["opens"]:
             if start is not None:
@@ -88,10 +90,11 @@ def _without_reasoning(reply: str) -> str:
         elif start is not None:
             kept.append(reply[start : tag.start()])
             start = None
-            heading = tag.start() if tag[0][0] == "[" and tag[0] != "[THINK]" else None
-    if start is None and heading is None:  # [Analysis] is only a heading, if nothing closes it
+            # After an answer, [Analysis] begins a remark, which nothing need close.
+            is_heading = tag[0][0] == "[" and tag[0] != "[THINK]" and bool(kept[-1].strip())
+    if start is None and not is_heading:
         raise CutOffError
-    return "\n".join([*kept, reply[heading if start is None else start :]])
+    return "\n".join(kept if start is None else [*kept, reply[start:]])
 
 
 def _boxes(text: str) -> Iterator[tuple[int, int]]:

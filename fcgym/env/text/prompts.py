@@ -56,14 +56,11 @@ class Prompting:
             "moves": moves_line(moves) if self.legal_moves else "",
         }
         if self.prompt is not None:
-            lines = [_FIELD.sub(lambda found: fields[found[1]], self.prompt)]
-        elif is_first or not self.history:
-            lines = [fields["rules"], self._request(), "", fields["board"]]
-        else:
-            lines = [fields["board"]]
-        if self.legal_moves and self.prompt is None:
-            lines.append(fields["moves"])
-        return "\n".join(lines)
+            return _FIELD.sub(lambda found: fields[found[1]], self.prompt)
+        opening = (
+            f"{fields['rules']}\n{self._request()}\n\n" if is_first or not self.history else ""
+        )
+        return f"{opening}{fields['board']}\n{fields['moves']}".rstrip()
 
     def _request(self) -> str:
         said = [

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import threading
+import warnings
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from fcgym.jobs.journal import with_unix_ending
 from fcgym.jobs.storage import StorageError, append_durably, naming_file, write_atomically
 
 REPLIES = "replies"
+_ASKED_AGAIN = "some stored replies are damaged or answer other prompts, and are asked for again"
 _naming_model = threading.Lock()
 
 
@@ -38,6 +40,8 @@ class ReplyLog:
                 checksum, _, text = with_unix_ending(line).partition(b" ")
                 asked = prompt()
                 if asked is None or checksum != _checksum(asked, text):
+                    if line.endswith(b"\n"):
+                        warnings.warn(_ASKED_AGAIN, stacklevel=1)
                     break
                 take(Reply(*json.loads(text)))
                 n_sound_bytes += len(line)

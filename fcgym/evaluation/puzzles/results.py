@@ -37,7 +37,7 @@ class PuzzleResults(AgentResults[PuzzlesSummary]):
 
     def _count(self, lines: Iterable[Answer]) -> PuzzlesSummary:
         stored = self._figures
-        return summarise(stored.settings, stored.records, map(_checked, lines), stored.grouping)
+        return summarise(stored.settings, stored.records, lines, stored.grouping)
 
     def _shared_settings(self) -> dict[str, Any]:
         return {"samples": self._figures.settings.samples}
@@ -108,9 +108,3 @@ def _with_total(result: AgentFigures | Method | Pair) -> Iterator[tuple[dict[str
         yield {"kind": group.kind, "level": str(group.level)}, group
     if len(result.groups) > 1:
         yield {"kind": "all", "level": "all"}, result
-
-
-def _checked(answer: Answer) -> Answer:
-    if (grade := answer.grade()) != (answer.score, answer.outcome):
-        raise ValueError(f"a reply to {answer.puzzle.id} scores {grade.score}, not as it says")
-    return answer

@@ -60,16 +60,18 @@ class Answer(Struct, omit_defaults=True):
     def play(self) -> str:
         return self.reply or ""
 
-    def grade(self) -> scoring.Grade:
-        reply = Reply(self.reply, cut_off=self.outcome == CUT_OFF)
-        return scoring.grade_reply(msgspec.structs.asdict(self.puzzle), reply)
-
 
 def read_answers(lines: Iterable[Any], upgrade: Upgrade) -> Iterator[Answer]:
-    """Release 0.3 read some replies wrongly, so its answers are scored anew."""
+    """Each is scored again, and must agree. But release 0.3 read some replies wrongly."""
     for line in lines:
         answer = msgspec.convert(line, Answer)
-        if upgrade.earlier_releases and (grade := answer.grade()) != (answer.score, answer.outcome):
+        reply = Reply(answer.reply, cut_off=answer.outcome == CUT_OFF)
+        grade = scoring.grade_reply(msgspec.structs.asdict(answer.puzzle), reply)
+        if grade != (answer.score, answer.outcome):
+            if not upgrade.earlier_releases:
+                raise ValueError(
+                    f"a reply to {answer.puzzle.id} scores {grade.score}, not as it says"
+                )
             answer.score, answer.outcome = grade
             upgrade.n_corrected += 1
         yield answer
