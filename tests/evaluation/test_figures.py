@@ -160,3 +160,13 @@ def test_pdflatex_sets_any_name():
 
 def test_a_name_on_the_command_line_may_hold_an_equals_sign(cli):
     assert "λ=0.6  " in cli("evaluate", "--agent", "λ=0.6=heuristic", "--deals", 1)[1]
+
+
+def test_a_method_may_have_a_seeds_name_but_not_two_budgets():
+    agents = {"x": Noisy(0), "y": Noisy(1)}
+    assert evaluate(agents, 1, seeds={"x": ["x", "y"]}, explain=False).export("paper", "png")
+    for budget in (20, 1000):
+        evaluate({"s": load_agent("solver")}, "1-5", max_nodes=budget, out=f"{budget}")
+    result = compare(["m=20", "m=1000"])
+    assert not result.summary["methods"]
+    assert "it has another budget" in str(result)

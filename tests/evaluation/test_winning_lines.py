@@ -60,3 +60,11 @@ def test_a_full_post_mortem_knows_what_the_report_does_on_a_machine_of_any_speed
     assert {a: v for a, v in verdicts.items() if v != "unknown"}.items() <= full["legal"][
         position
     ].items()
+
+
+def test_positions_that_are_proved_lost_show_so_though_the_fatal_move_is_unknown(cli):
+    game = ["--agent", "heuristic", "--env", "FreeCell-2Cells-v1", "--deal", 32001]
+    cli("watch", *game, "--explain-nodes", 2, "--out", "game.html")
+    (shown,) = games_on("game.html").values()
+    assert shown["mistake"]["kind"] == "unknown"
+    assert shown["lost_from"] <= len(shown["decisions"])

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from fcgym.evaluation.agent import CurvePoint
 from fcgym.evaluation.games.summary import GamesSummary
-from fcgym.evaluation.games.tables import SOLVER_ROW, ranked
+from fcgym.evaluation.games.tables import SOLVER_ROW, budget_of, ranked
 from fcgym.evaluation.results.charts import (
     OTHERS,
     Colours,
@@ -31,10 +31,9 @@ _Curves = Mapping[str, Sequence[CurvePoint]]
 def charts(summary: GamesSummary, curves: _Curves, kind: str) -> Iterator[Chart]:
     """Each chart that has something to show."""
     seeds = {seed: name for name, method in summary.methods.items() for seed in method.agents}
-    colours = colours_of(
-        [n for n in [*dict(ranked(summary.contenders)), *curves] if n not in seeds]
-    )
-    colours |= {seed: colours[method] for seed, method in seeds.items()}
+    names = [*dict(ranked(summary.contenders)), *(name for name in curves if name not in seeds)]
+    own = colours_of(names)
+    colours = own | {seed: own[method] for seed, method in seeds.items()}
     winnable = "The share of winnable positions, by a network's"
     for name, title, draw in (
         ("win-rates", "Win rates, with 95% intervals", _win_rates),
@@ -59,7 +58,9 @@ def _win_rates(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
         axes.plot(100 * np.array(result.interval), [row, row], "|-", color=colour, ms=8)
         axes.plot(100 * (result.win_rate or 0), row, "o", color=colour, ms=4)
     budgets = {
-        n: f", {r.max_nodes:,} expansions" for n, r in summary.records.items() if r.max_nodes
+        name: f", {nodes:,} expansions"
+        for name, result in summary.contenders.items()
+        if (nodes := budget_of(summary, result))
     }
     axes.set_yticks(range(len(rows)), [label(name) + budgets.get(name, "") for name, _ in rows])
     axes.set(xlabel="deals won (%)", ylim=(len(rows) - 0.5, -0.5))

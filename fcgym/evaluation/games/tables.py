@@ -56,7 +56,7 @@ def headline(summary: GamesSummary) -> str:
     """With the budgets of those that it names."""
     sentences = [_answer(summary)]
     for name, result in ranked(summary.contenders)[:2]:
-        if budget := _budget(_seeds_of(summary, result)):
+        if budget := budget_of(summary, result):
             sentences.append(f"{name} may expand {budget:,} positions a deal.")
     return " ".join(sentences)
 
@@ -65,8 +65,8 @@ def _seeds_of(summary: GamesSummary, result: AgentFigures | Method) -> list[Agen
     return [summary.agents[n] for n in result.agents] if isinstance(result, Method) else [result]
 
 
-def _budget(seeds: Sequence[AgentFigures]) -> int | None:
-    return max(seed.record.max_nodes or 0 for seed in seeds) or None
+def budget_of(summary: GamesSummary, result: AgentFigures | Method) -> int | None:
+    return _seeds_of(summary, result)[0].record.max_nodes
 
 
 def _answer(summary: GamesSummary) -> str:
@@ -107,7 +107,8 @@ def _win_rates(table: str, summary: GamesSummary, results: _Contenders) -> Table
     rows = []
     for name, result in ranked(results):
         seeds = _seeds_of(summary, result)
-        row = {"agent": name, **_rate_cells(result), "expansions allowed": count(_budget(seeds))}
+        row = {"agent": name, **_rate_cells(result)}
+        row["expansions allowed"] = count(budget_of(summary, result))
         row["seeds"] = count(len(seeds) if len(seeds) > 1 else None)
         if 0 < solver.wins < solver.games:
             row["of solvable"] = percent(_mean(seed.on_solvable.win_rate for seed in seeds))

@@ -45,6 +45,8 @@ class Subject(NamedTuple):
     estimate: str | None = None
     values: list[float] | None = None
     chances: list[list[int]] | None = None
+    lost_from: int | None = None
+    """The first position that a search has proved lost, even if it found no fatal move."""
 
 
 def subject_of(game: GameRecord, settings: Settings, record: AgentRecord) -> Subject:
@@ -77,9 +79,10 @@ def explained(subject: Subject, max_nodes: int) -> Subject:
     game, stored = subject.game, subject.mistake or Mistake(UNKNOWN)
     if game.end.is_won or stored.line is not None or stored.kind == UNSOLVABLE_DEAL:
         return subject
-    finder = MistakeFinder(subject.rules, max_nodes)
     if stored.kind == UNKNOWN:
-        return subject._replace(mistake=finder.mistake(game, finder.last_win(game)))
+        finder = MistakeFinder(subject.rules, max_nodes)
+        found = finder.last_win(game)
+        return subject._replace(mistake=finder.mistake(game, found), lost_from=found.lost_from)
     # Before 0.4 no line was stored. A win is found far sooner than the loss after it is proved.
     number = _verdicts_along(subject)[0] - 1
     positions = game.games(np.array([number]), subject.rules)
@@ -98,7 +101,7 @@ def _verdicts_along(subject: Subject) -> tuple[int, int]:
         return n_positions, n_positions
     if (n_before := decisions_until_fatal(game, mistake)) is not None:
         return n_before + 1, n_before + 1
-    return 0, 0 if mistake.kind == UNSOLVABLE_DEAL else n_positions
+    return 0, 0 if mistake.kind == UNSOLVABLE_DEAL else subject.lost_from or n_positions
 
 
 def analyse(
