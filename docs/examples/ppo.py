@@ -1,10 +1,12 @@
-"""A whole masked PPO in one file, on `gym.make_vec`. Copy it and change it.
+"""A whole masked PPO in one file, on Gymnasium's vector env. Copy it and change it.
 
-python docs/examples/ppo.py [STEPS]
+    fcgym benchmark ppo:train --track 1M --out ppo
+
+It plays all four of the benchmark's tasks.
 """
 
-import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -12,90 +14,159 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical
 
-from fcgym.evaluation import evaluate
+from fcgym.env import MAX_STEPS, N_RANKS
+from fcgym.evaluation import Run
+from fcgym_agents.network import GraphNetwork
 
-TASK = "FreeCell-Mini-v0"
-ENVS, ROLLOUT, MINIBATCH, EPOCHS = 128, 16, 256, 1
-LEARNING_RATE, GAMMA, LAMBDA, CLIP, VALUE_WEIGHT, ENTROPY_WEIGHT = 5e-3, 0.99, 0.8, 0.2, 0.5, 0.01
-
-
-class Agent(nn.Module):
-    """One small network serves all 52 cards, and scores each card's five actions."""
-
-    def __init__(self, width: int = 32) -> None:
-        super().__init__()
-        self.card = nn.Sequential(nn.Linear(32, width), nn.ReLU())
-        self.actor = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 5))
-        self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
-
-    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
-        cards = self.card(observations)
-        logits = self.actor(cards).flatten(1).masked_fill(masks == 0, -1e8)
-        return Categorical(logits=logits, validate_args=False), self.critic(cards.mean(1))[:, 0]
-
-    @torch.no_grad()
-    def act(self, observations: Any, masks: Any) -> Any:
-        """What the harness calls."""
-        return self(torch.as_tensor(observations), torch.as_tensor(masks))[0].mode.numpy()
+ENVS = 128
+ROLLOUT = 16
+MINIBATCH = 128
+KEPT = 1024  # of a round's steps, to learn from
+LAYERS = 3
+LAMBDA = 0.6
+CLIP = 0.2
+VALUE_WEIGHT = 4.0
+ENTROPY_WEIGHT = 0.02
+VALIDATIONS = 5
 
 
-def train(agent: Agent, steps: int) -> None:
-    envs = gym.make_vec(f"fcgym:{TASK}", ENVS, autoreset_mode="SameStep")
-    optimiser = torch.optim.Adam(agent.parameters(), LEARNING_RATE)
-    observation, info = envs.reset(seed=0)
-    n_rounds = max(steps // (ENVS * ROLLOUT), 1)
-    for done in range(n_rounds):
-        # Play.
-        rollout = []
-        with torch.no_grad():
-            for _ in range(ROLLOUT):
-                seen = torch.as_tensor(observation), torch.as_tensor(info["action_mask"])
-                policy, value = agent(*seen)
-                action = policy.sample()
-                observation, rewards, terminated, truncated, info = envs.step(action.numpy())
-                # The time limit is no part of the game: a cut-off episode keeps its prospects.
-                for i in np.flatnonzero(truncated & ~terminated):
-                    last = info["final_obs"][i], info["final_info"]["action_mask"][i]
-                    rewards[i] += GAMMA * agent(*(torch.as_tensor(a)[None] for a in last))[1].item()
-                outcome = torch.as_tensor(np.array([rewards, terminated | truncated], np.float32))
-                rollout.append((*seen, action, policy.log_prob(action), value, *outcome))
-            next_value = agent(*map(torch.as_tensor, (observation, info["action_mask"])))[1]
-        *inputs, values, earned, ends = (torch.stack(part) for part in zip(*rollout, strict=True))
-
-        # Estimate how much better than expected each action was.
-        advantages, advantage = torch.zeros_like(values), torch.zeros(ENVS)
-        for t in reversed(range(ROLLOUT)):
-            discount = GAMMA * (1 - ends[t])
-            error = earned[t] + discount * next_value - values[t]
-            advantages[t] = advantage = error + discount * LAMBDA * advantage
-            next_value = values[t]
-
-        # Learn.
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - done / n_rounds)
-        batch = [part.flatten(0, 1) for part in (*inputs, advantages, advantages + values)]
-        for _ in range(EPOCHS):
-            for rows in torch.randperm(ENVS * ROLLOUT).split(MINIBATCH):
-                observations, masks, actions, log_probs, gains, returns = (p[rows] for p in batch)
-                policy, value = agent(observations, masks)
-                ratio = (policy.log_prob(actions) - log_probs).exp()
-                gains = (gains - gains.mean()) / (gains.std() + 1e-8)
-                loss = -torch.min(gains * ratio, gains * ratio.clamp(1 - CLIP, 1 + CLIP)).mean()
-                loss += VALUE_WEIGHT * (value - returns).square().mean()
-                loss -= ENTROPY_WEIGHT * policy.entropy().mean()
-                optimiser.zero_grad()
-                loss.backward()
-                nn.utils.clip_grad_norm_(agent.parameters(), 0.5)
-                optimiser.step()
+class Steps(NamedTuple):
+    observations: Tensor
+    masks: Tensor
+    actions: Tensor
+    log_probs: Tensor
+    values: Tensor
+    rewards: Tensor
+    ends: Tensor
 
 
-def win_rate(agent: Agent) -> float:
-    result = evaluate({"ppo": agent}, "32001-32500", env=TASK, explain=False)
-    return float(result.summary["agents"]["ppo"]["win_rate"])
+def predict(network: nn.Module, observations: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
+    logits, values, _ = network(observations, masks)  # it gives illegal actions no chance
+    return Categorical(logits=logits, validate_args=False), values
 
 
-if __name__ == "__main__":
-    torch.manual_seed(0)
-    learner = Agent()
-    print(f"before: {win_rate(learner):.1%}")
-    train(learner, int(sys.argv[1]) if sys.argv[1:] else 300_000)
-    print(f"after: {win_rate(learner):.1%}")
+class Games:
+    """The games in play. A win is followed by a game with one more rank, a loss by one fewer."""
+
+    def __init__(self, run: Run, fewest_ranks: int, time_limit: int) -> None:
+        options = run.env_options | {"max_episode_steps": time_limit}
+        self.envs = gym.make_vec(run.env_id, ENVS, autoreset_mode="Disabled", **options)
+        self.fewest_ranks = fewest_ranks
+        self.ranks = np.full(ENVS, fewest_ranks)
+        # Game i gets the seed plus i, so runs need seeds that lie far enough apart.
+        observations, info = self.envs.reset(seed=run.seed * ENVS, options={"ranks": self.ranks})
+        self._see(observations, info["action_mask"])
+
+    def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        observations, rewards, terminated, truncated, info = self.envs.step(actions.numpy())
+        self._see(observations, info["action_mask"])
+        self.won = info["is_success"]
+        return torch.tensor(rewards).float(), torch.tensor(terminated), torch.tensor(truncated)
+
+    def restart(self, ends: Tensor) -> None:
+        change = np.where(self.won, 1, -1) * ends.numpy()
+        self.ranks = np.clip(self.ranks + change, self.fewest_ranks, N_RANKS)
+        options = {"reset_mask": ends.numpy(), "ranks": self.ranks}
+        observations, info = self.envs.reset(options=options)
+        self._see(observations, info["action_mask"])
+
+    def _see(self, observations: np.ndarray, masks: np.ndarray) -> None:
+        self.observations = torch.as_tensor(observations)
+        self.masks = torch.as_tensor(masks).bool()
+
+
+@torch.no_grad()
+def play(network: nn.Module, games: Games, gamma: float) -> tuple[Steps, Tensor]:
+    """A round's steps, each part (ROLLOUT, ENVS, ...), and the values of where it stops."""
+    steps = []
+    for _ in range(ROLLOUT):
+        observations, masks = games.observations, games.masks
+        policy, values = predict(network, observations, masks)
+        actions = policy.sample()
+        rewards, terminated, truncated = games.step(actions)
+        # The time limit is no part of the game, so a game that it cuts off keeps its prospects.
+        if (cut_off := truncated & ~terminated).any():
+            _, prospects = predict(network, games.observations[cut_off], games.masks[cut_off])
+            rewards[cut_off] += gamma * prospects
+        if (ends := terminated | truncated).any():
+            games.restart(ends)
+        log_probs = policy.log_prob(actions)
+        steps.append(Steps(observations, masks, actions, log_probs, values, rewards, ends))
+    _, last_values = predict(network, games.observations, games.masks)
+    return Steps(*map(torch.stack, zip(*steps, strict=True))), last_values
+
+
+def advantages_of(steps: Steps, last_values: Tensor, gamma: float) -> Tensor:
+    """How much better than expected each action turned out: GAE."""
+    advantages = torch.zeros_like(steps.values)
+    future = last_values
+    for t in reversed(range(ROLLOUT)):
+        advantages[t] = steps.rewards[t] + gamma * ~steps.ends[t] * future - steps.values[t]
+        future = steps.values[t] + LAMBDA * advantages[t]
+    return advantages
+
+
+def loss_of(network: nn.Module, steps: Steps, advantages: Tensor) -> Tensor:
+    policy, values = predict(network, steps.observations, steps.masks)
+    ratio = (policy.log_prob(steps.actions) - steps.log_probs).exp()
+    gains = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    policy_loss = -torch.min(gains * ratio, gains * ratio.clamp(1 - CLIP, 1 + CLIP)).mean()
+    value_loss = (steps.values + advantages - values).square().mean()
+    entropy: Tensor = policy.entropy().mean()
+    return policy_loss + VALUE_WEIGHT * value_loss - ENTROPY_WEIGHT * entropy
+
+
+def new_optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden matrices, and Adam for the rest."""
+    matrices, others = [], []
+    for tensor in network.parameters():
+        is_matrix = tensor.ndim == 2 and min(tensor.shape) >= 16
+        (matrices if is_matrix else others).append(tensor)
+    muon = torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
+    return [muon, torch.optim.Adam(others)]
+
+
+def learn(
+    network: nn.Module, optimisers: list[torch.optim.Optimizer], steps: Steps, advantages: Tensor
+) -> None:
+    steps = Steps(*(part.flatten(0, 1) for part in steps))
+    advantages = advantages.flatten()
+    # Most moves change nothing, so learn from those that surprised most.
+    kept = advantages.abs().topk(KEPT).indices
+    for rows in kept[torch.randperm(KEPT)].split(MINIBATCH):
+        minibatch = Steps(*(part[rows] for part in steps))
+        network.zero_grad()
+        loss_of(network, minibatch, advantages[rows]).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 0.5)
+        for optimiser in optimisers:
+            optimiser.step()
+
+
+def train(
+    run: Run,
+    learning_rate: float = 4e-3,
+    as_agent: Callable[[nn.Module], Any] = lambda network: network,
+) -> Any:
+    """The benchmark plays a bare network itself. tree_search.py makes another agent of it."""
+    torch.manual_seed(run.seed)
+    if run.task == "Raw":
+        # Only a win is rewarded, and chance wins only small games. Moves may repeat, so a short
+        # time limit and a steep discount keep the agent from going round in circles.
+        games = Games(run, fewest_ranks=4, time_limit=120)
+        gamma = 0.97
+    else:
+        games = Games(run, fewest_ranks=N_RANKS, time_limit=MAX_STEPS)
+        gamma = 0.997
+    network = GraphNetwork(games.envs.single_observation_space, mixing_layers=LAYERS)
+    optimisers = new_optimisers(network)
+
+    budget = run.steps or 1_000_000  # the open tracks set none
+    n_rounds = budget // (ENVS * ROLLOUT)
+    for stage in np.array_split(np.arange(n_rounds), VALIDATIONS):
+        for done in stage:
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = learning_rate * (1 - done / n_rounds)
+            steps, last_values = play(network, games, gamma)
+            learn(network, optimisers, steps, advantages_of(steps, last_values, gamma))
+        run.validate(as_agent(network), (stage[-1] + 1) * ENVS * ROLLOUT)
+    return as_agent(network)
