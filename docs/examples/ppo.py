@@ -53,6 +53,7 @@ class Games:
         self.envs = gym.make_vec(run.env_id, ENVS, autoreset_mode="Disabled", **options)
         self.fewest_ranks = fewest_ranks
         self.ranks = np.full(ENVS, fewest_ranks)
+        self.won = np.zeros(ENVS, bool)
         # Game i gets the seed plus i, so runs need seeds that lie far enough apart.
         observations, info = self.envs.reset(seed=run.seed * ENVS, options={"ranks": self.ranks})
         self._see(observations, info["action_mask"])

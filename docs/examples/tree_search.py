@@ -5,6 +5,7 @@
 The network learns by ppo.py, which must be in the same folder.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ from fcgym import Board, GameBatch, spell_out
 from fcgym.evaluation import Plan, Planner, Run
 
 EXPLORATION = 0.5
-MOVES_AHEAD = 50  # a move gets so small a share of the expansions that are left
+MOVES_AHEAD = 50  # each move gets 1/50 of the expansions that are left
 
 
 class Node:
@@ -41,12 +42,18 @@ class Node:
         if self.parent:
             self.parent.back_up(self.reward + value)
 
-    def promise(self, action: int) -> float:
-        """PUCT's score. A move that is still untried counts as no better or worse than others."""
+    def mean(self) -> float:
+        return self.total / self.visits
+
+    def record_of(self, action: int) -> tuple[int, float]:
+        """A move's visits and its mean return. An untried one counts as an average one."""
         child = self.children.get(action)
-        mean = child.reward + child.total / child.visits if child else self.total / self.visits
-        visits = child.visits if child else 0
-        return float(mean + EXPLORATION * self.priors[action] * self.visits**0.5 / (1 + visits))
+        return (child.visits, child.reward + child.mean()) if child else (0, self.mean())
+
+    def promise(self, action: int) -> float:
+        """PUCT's score."""
+        visits, mean = self.record_of(action)
+        return mean + EXPLORATION * self.priors[action] * math.sqrt(self.visits) / (1 + visits)
 
 
 class Game:
@@ -79,9 +86,9 @@ class Game:
     def move_if_ready(self) -> None:
         """Play the most visited move for good, and keep the tree under it."""
         if self.simulations > self.nodes_left // MOVES_AHEAD:
-            children = self.root.children
-            self.played.append(max(children, key=lambda action: children[action].visits))
-            self.root = children[self.played[-1]]
+            action = max(self.root.children, key=self.root.record_of)
+            self.played.append(action)
+            self.root = self.root.children[action]
             self.root.parent = None
             self.simulations = 0
 
