@@ -153,10 +153,10 @@ def test_the_tree_search_counts_each_position_that_it_shows_the_network(example,
 @pytest.mark.slow
 def test_the_tree_search_wins_deals_that_its_network_loses(example):
     policy, task = load_agent("policy"), "FreeCell-2Cells-v1"
-    lost = [game.deal for game in play_games(policy, "32001-32040", env=task) if not game.won]
+    lost = [game.deal for game in play_games(policy, "32001-32100", env=task) if not game.won]
     planner = example("tree_search").TreeSearch(policy.network)
     wins = sum(game.won for game in play_games(planner, lost, env=task, max_nodes=1000))
-    assert wins > 0
+    assert wins >= len(lost) / 10
 
 
 def test_the_tree_search_fits_its_track(example):

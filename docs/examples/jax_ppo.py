@@ -336,6 +336,7 @@ def train(run: Run, learning_rate: float = 4e-3) -> Agent:
     n_rounds = budget // (len(stages) * ENVS * ROLLOUT)  # in each stage
     optimiser = new_optimiser(learning_rate, len(stages) * n_rounds * KEPT // MINIBATCH)
     for_weights, *keys = jax.random.split(jax.random.key(run.seed), 1 + len(stages))
+    assert stages[0].observation_shape is not None
     weights = new_weights(for_weights, n_features=stages[0].observation_shape[1])
     learner = Learner(weights, optimiser.init(weights))
     for number, (env, key) in enumerate(zip(stages, keys, strict=True), start=1):

@@ -49,7 +49,7 @@ class Games:
     """The games in play. A win is followed by a game with one more rank, a loss by one fewer."""
 
     def __init__(self, run: Run, fewest_ranks: int, time_limit: int) -> None:
-        options = run.env_options | {"max_episode_steps": time_limit}
+        options: dict[str, Any] = run.env_options | {"max_episode_steps": time_limit}
         self.envs = gym.make_vec(run.env_id, ENVS, autoreset_mode="Disabled", **options)
         self.fewest_ranks = fewest_ranks
         self.ranks = np.full(ENVS, fewest_ranks)
@@ -113,13 +113,15 @@ def loss_of(network: nn.Module, steps: Steps, advantages: Tensor) -> Tensor:
     gains = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     policy_loss = -torch.min(gains * ratio, gains * ratio.clamp(1 - CLIP, 1 + CLIP)).mean()
     value_loss = (steps.values + advantages - values).square().mean()
-    entropy: Tensor = policy.entropy().mean()
-    return policy_loss + VALUE_WEIGHT * value_loss - ENTROPY_WEIGHT * entropy
+    entropy = policy.entropy().mean()
+    loss: Tensor = policy_loss + VALUE_WEIGHT * value_loss - ENTROPY_WEIGHT * entropy
+    return loss
 
 
 def new_optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the hidden matrices, and Adam for the rest."""
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for tensor in network.parameters():
         is_matrix = tensor.ndim == 2 and min(tensor.shape) >= 16
         (matrices if is_matrix else others).append(tensor)
