@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -120,7 +121,11 @@ class BenchmarkResult(Results[Comparison]):
             ((name, own),) = read.items()
             result = cls.of(parts[0].folder, *own, name)
         else:
-            notes = [f"{name}: {note}" for name, (_, _, own) in read.items() for note in own]
+            whose: defaultdict[str, list[str]] = defaultdict(list)
+            for name, (_, _, own_notes) in read.items():
+                for note in own_notes:
+                    whose[note].append(name)
+            notes = [f"{', '.join(names)}: {note}" for note, names in whose.items()]
             result = cls(
                 _compared({name: entry for name, (_, entry, _) in read.items()}, notes), out
             )
