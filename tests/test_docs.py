@@ -126,7 +126,8 @@ def test_the_changelogs_config_is_the_default_of_release_0_2():
     on_raw = load_config(
         "old.yaml", **YAML(typ="safe").load(for_raw), **{"env.id": "FreeCell-Raw-v0"}
     )
-    assert on_raw.model_dump(exclude={"env"}) == ours.model_dump(exclude={"env"})
+    others = {"env", "pqn"}  # that release had no PQN
+    assert on_raw.model_dump(exclude=others) == ours.model_dump(exclude=others)
     assert on_raw.env.max_episode_steps == ours.env.max_episode_steps
     stored = load_config(FIXTURES / "run/config.yaml", ppo={"envs": 256, "rollout_steps": 32})
     assert (ours.ppo, ours.network.kind) == (stored.ppo, stored.network.kind)

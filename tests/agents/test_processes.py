@@ -108,8 +108,11 @@ atexit.register(list_threads, "exit")  # registered first, so run last
 
 from fcgym_agents.training import load_config, train
 
+import torch.distributed as dist
+
+begin = dist.init_process_group
+dist.init_process_group = lambda *a, **k: (begin(*a, **k), list_threads("trained"))
 train(load_config("tiny.yaml"), "run")
-list_threads("trained")
 """
 
 
