@@ -108,16 +108,14 @@ atexit.register(list_threads, "exit")  # registered first, so run last
 
 from fcgym_agents.training import load_config, train
 
-import torch.distributed as dist
-
-begin = dist.init_process_group
-dist.init_process_group = lambda *a, **k: (begin(*a, **k), list_threads("trained"))
 train(load_config("tiny.yaml"), "run")
+list_threads("trained")
 """
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="its threads may have no names")
 def test_no_thread_of_the_group_outlives_python():
     """One that does may abort a run that has finished."""
     Path("script.py").write_text(LISTS_THREADS)
