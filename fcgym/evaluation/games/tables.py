@@ -66,7 +66,8 @@ def _seeds_of(summary: GamesSummary, result: AgentFigures | Method) -> list[Agen
 
 
 def budget_of(summary: GamesSummary, result: AgentFigures | Method) -> int | None:
-    return _seeds_of(summary, result)[0].record.max_nodes
+    budgets = (seed.record.max_nodes for seed in _seeds_of(summary, result))
+    return next(filter(None, budgets), None)
 
 
 def _answer(summary: GamesSummary) -> str:

@@ -68,7 +68,7 @@ def why_no_seed(candidate: Candidate, counted: Mapping[str, Candidate]) -> str |
         is_same_run = (_recipe(record), record.seed) == (_recipe(other), other.seed)
         if record.checksum and _recipe(record) and is_same_run:
             return f"it has the same recipe and seed as {name}"
-        if record.max_nodes != other.max_nodes:
+        if len({record.max_nodes, other.max_nodes} - {None}) > 1:
             return f"it has another budget than {name}"
         if candidate.play == play:
             return f"it plays just as {name} does"
