@@ -118,13 +118,14 @@ class BenchmarkJob(Job):
     def results(
         self, shards: Iterable[Order], options: JobOptions
     ) -> Iterator[Iterator[ShardResult]]:
+        if self._program.kind == "agents" and options.workers == 1 and not options.ray:
+            yield map(self._in_this_process, shards)  # so they need not pickle
+            return
         if options.ray:
             work = functools.partial(_on_a_node, self._program)
             spread = on_ray(
                 work, shards, options.ray, own_process=True, device=self._devices.wanted
             )
-        elif self._program.kind == "agents" and options.workers == 1:  # they need not pickle
-            spread = on_threads(self._in_this_process, shards, 1)
         else:
             spread = on_threads(
                 functools.partial(self._here, self._slots(options.workers)), shards, options.workers
@@ -141,7 +142,7 @@ class BenchmarkJob(Job):
             slots.put(gpu | (ONE_THREAD if n_workers > 1 else {}))
         return slots
 
-    def _in_this_process(self, order: Order, _cancel: threading.Event | None) -> ShardResult:
+    def _in_this_process(self, order: Order) -> ShardResult:
         complete_run(self._program, order, self._folder)
         return ShardResult([order], content={})
 
