@@ -156,7 +156,8 @@ class ChatAgent:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise EndpointError(f"{_server()} answers, but not with a chat completion") from None
         code = str(error.get("code")) if isinstance(error, dict) else ""
-        status = int(code) if code.isdecimal() else 400 if "context" in code else 500
+        by_name = 400 if "context" in code else 500  # as in context_length_exceeded
+        status = int(code) if code.isdecimal() else by_name
         return self._after_error(status, error or choice["finish_reason"])
 
     def _after_error(self, status: int, body: object) -> Reply:
@@ -215,8 +216,10 @@ class ChatAgent:
 
     def _arguments_of(self, calls: list[dict[str, Any]]) -> str | None:
         """As JSON, whose field is a mark. Only one call counts, of a tool that was offered."""
-        offered = [[tool["function"]["name"]] for tool in self._fields.get("tools") or ()]
-        given = calls[0].get("arguments") if [c.get("name") for c in calls] in offered else None
+        offered = [tool["function"]["name"] for tool in self._fields.get("tools") or ()]
+        if len(calls) > 1 or calls[0].get("name") not in offered:
+            return None
+        given = calls[0].get("arguments")
         return given if isinstance(given, str | None) else json.dumps(given)
 
 

@@ -132,7 +132,8 @@ class Run:
         if self.folder.with_name(_CURVE).exists():
             stored = json.loads(self.folder.with_name(_CURVE).read_bytes())
             self._points = [_Point(*point) for point in stored if point[0] < steps]
-        for last in self._points[-1:]:
+        if self._points:
+            last = self._points[-1]
             self._earlier_seconds = last.seconds
             self._watch.moves += last.moves
             self._watch.solver |= last.solver
