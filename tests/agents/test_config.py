@@ -34,6 +34,14 @@ def test_an_override_leaves_a_keys_neighbours_alone():
         assert (ppo.envs, ppo.gamma, ppo.epochs) == (512, 0.9, 2)
 
 
+def test_a_tasks_own_keys_lie_over_the_file_and_under_an_override():
+    text = "ppo: {envs: 8, epochs: 2}\ntasks: {FreeCell-v0: {ppo.envs: 16}}"
+    assert loaded(text) == load_config(ppo={"envs": 16, "epochs": 2})
+    assert load_config("run.yaml", env={"id": "FreeCell-Raw-v0"}).ppo.envs == 8
+    assert load_config("run.yaml", ppo={"envs": 32}).ppo.envs == 32
+    assert loaded("algorithm_args: {tasks: 3}").algorithm_args == {"tasks": 3}
+
+
 def test_a_tasks_id_sets_the_env():
     env = loaded("env: {id: FreeCell-2Cells-v1, reward: sparse}").env
     assert (env.free_cells, env.solvable_only, env.reward) == (2, False, "sparse")
@@ -80,6 +88,9 @@ def test_tabs_may_indent():
         ("ppo:\n    envs: 8\n\tgamma: 1", r"line 3: found character '\\t'"),
         ("env: {take_back: 1}", "env.take_back: must be a valid boolean"),
         ("network: {masked_features: [colour]}", "'colour' is not a feature"),
+        ("tasks: [FreeCell-v0]", "tasks must map ids to keys"),
+        ("tasks: {hard: {steps: 1}}", "must be one of FreeCell-v0, .* not 'hard'"),
+        ("tasks: {FreeCell-v0: {env.id: FreeCell-Raw-v0}}", "may not name another task"),
         ("seed: 1\nseed: 2", 'line 2: found duplicate key "seed"'),
         ("ppo.envs: 1\nppo: {envs: 2}", "ppo.envs is given twice"),
         ("ppo: {envs: 2000000000}", "ppo.envs: must be less than or equal to 65536"),

@@ -12,7 +12,7 @@ from fcgym import Board
 from fcgym.evaluation import play_games
 from fcgym.game.deals import SPLITS
 from fcgym_agents import checkpoints, load_agent
-from fcgym_agents.training import train
+from fcgym_agents.training import PQN, Output, train
 from fcgym_agents.training.config_files import load_config
 from fcgym_agents.training.curriculum import Curriculum
 from tests.samples import random_actions, tiny
@@ -92,6 +92,20 @@ def restarts(steps=300, **changes):
         for i, row in enumerate(rows):
             yield finished.take([i]), games.take([row]), curriculum.stage
         curriculum.advance(step)
+
+
+def test_advantage_learning_lowers_a_moves_target_by_a_share_of_its_gap_to_the_best():
+    trainer = PQN(config := tiny(algorithm="pqn"), torch.nn.Linear(1, 1), Curriculum(config))
+    trainer.setup(advantage_learning=0.5)
+    logits, values = torch.tensor([[0.0, -4.0]]), torch.ones(1)  # Q is 1 and 0.8
+    output = Output(logits.log_softmax(1), values, values, logits, {})
+    losses = [
+        trainer.loss(output, {"actions": torch.tensor([action]), "returns": torch.tensor([0.9])})
+        for action in (0, 1)
+    ]
+    assert losses == pytest.approx([0.1**2, 0], abs=1e-6)
+    with pytest.raises(ValueError, match="less than 1"):
+        trainer.setup(advantage_learning=1)
 
 
 def test_the_curriculum_varies_the_cells_and_retries_or_rewinds_lost_games():

@@ -16,9 +16,11 @@ import pytest
 from fcgym import Deals
 from fcgym.evaluation import AgentRecord, Training, compare
 from fcgym.evaluation.benchmark import tasks
+from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
 from fcgym.jobs.storage import without
 from fcgym_agents import benchmark, checkpoints, load_agent
+from fcgym_agents.benchmarking.configs import Configs
 from fcgym_agents.training import load_config, train
 from tests.jobs.test_long_jobs import start, wait_for
 from tests.samples import FIXTURES
@@ -408,6 +410,21 @@ def test_a_config_does_not_resume_without_one_of_its_keys():
     benchmark(TINY, **terms)
     with pytest.raises(ValueError, match="the config has changed"):
         benchmark({"steps": 512}, **terms, resume=True)
+
+
+def test_a_config_may_differ_by_task_but_not_in_what_the_benchmark_sets():
+    def configs(own, overrides):
+        given = TINY | {"tasks": {"FreeCell-v0": own}}
+        return Configs(given, overrides, TRACKS["1M"], ["hard", "1Cell"], {}).terms["configs"]
+
+    def cells(overrides):
+        made = configs({"curriculum.free_cells": 2}, overrides)
+        return [config["curriculum"]["free_cells"] for config in made.values()]
+
+    assert cells({}) == [[2], []]
+    assert cells({"curriculum.free_cells": 3}) == [[3], [3]]
+    with pytest.raises(ValueError, match="the benchmark sets seed itself"):
+        configs({"seed": 1}, {})
 
 
 def test_a_dead_worker_is_named_with_its_task(cli):

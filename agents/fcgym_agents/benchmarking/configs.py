@@ -37,20 +37,12 @@ class Configs(Entered):
     ) -> None:
         is_file = isinstance(given, str | Path)
         source = given if is_file else "config"
-        own = files.read_config(Path(given)) if is_file else files.nested(given or {})
-        own = merged(_less_its_task(own, track), files.nested(overrides))
-        if taken := {"seed", "env.id"}.intersection(files.leaves(own)):
-            raise ValueError(
-                f"the benchmark sets {min(taken)} itself: leave it out, or use --tasks"
-            )
-        if isinstance(own.get("validation"), dict):
-            own["validation"] = {
-                k: v for k, v in own["validation"].items() if k not in ("deals", "ranks")
-            }
-
+        written = files.read_config(Path(given)) if is_file else files.nested(given or {})
+        layers = _less_its_task(written, track), files.nested(overrides)
+        own = {task: _own_settings(*layers, task) for task in tasks}
         self._configs = {
             task: files.checked(
-                files.with_changes(stored.get(task) or _protocol(track, task), own), source
+                files.with_changes(stored.get(task) or _protocol(track, task), own[task]), source
             )
             for task in tasks
         }
@@ -59,10 +51,12 @@ class Configs(Entered):
         self.program = Program("this config", "config", trains, as_agent)
         self.device = first.device
         self.terms = {"configs": {task: c.model_dump() for task, c in self._configs.items()}}
-        modules = plugins.source_checksums(first.own_parts())
+        parts = [part for config in self._configs.values() for part in config.own_parts()]
+        modules = plugins.source_checksums(parts)
         self.code = {f"the module {name}": checksum for name, checksum in modules.items()}
         # The stored configs still have a key that has since been taken out.
-        self.code["the config"] = str(sorted(files.leaves(without(own, MAY_CHANGE))))
+        keys = {key for each in own.values() for key in files.leaves(without(each, MAY_CHANGE))}
+        self.code["the config"] = str(sorted(keys))
         for name, value in fingerprints(first, None).items():
             self.code[f"the {name}"] = None if value is None else f"{value:.6g}"
 
@@ -73,6 +67,16 @@ class Configs(Entered):
                 trial = trials[order.task] = try_out(self._configs[order.task])
                 check_fit(order.track, order.task, "this config", trial.record, trial.looked_ahead)
         return sum(trials[order.task].seconds for order in orders)
+
+
+def _own_settings(written: _Settings, overrides: _Settings, task: str) -> _Settings:
+    """What the user sets for a task, less what is the benchmark's to set."""
+    own = merged(files.for_task(written, ENV_IDS[task]), files.for_task(overrides, ENV_IDS[task]))
+    if taken := {"seed", "env.id"}.intersection(files.leaves(own)):
+        raise ValueError(f"the benchmark sets {min(taken)} itself: leave it out, or use --tasks")
+    if isinstance(own.get("validation"), dict):
+        own["validation"] = without(own["validation"], ["deals", "ranks"])
+    return own
 
 
 def _protocol(track: Track, task: str) -> _Settings:

@@ -16,7 +16,7 @@ from fcgym.jobs import parse_stamped
 from fcgym_agents import checkpoints
 from fcgym_agents.loading import as_name, weights_at
 from fcgym_agents.training.algorithms import our_trainer
-from fcgym_agents.training.config import ALGORITHMS, Config, plain
+from fcgym_agents.training.config import ALGORITHMS, Config, Env, plain
 from fcgym_agents.training.recipes import merged
 from fcgym_agents.yaml_text import MAX_DEPTH, parse_yaml
 
@@ -65,6 +65,8 @@ def edits(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
 def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     changes = nested(overrides)
     task, old_task = _task_in(changes), _task_in(settings)
+    env_id = (task or old_task or TASKS[Env().id]).id
+    settings, changes = for_task(settings, env_id), for_task(changes, env_id)
     if task and task is not old_task:
         # How the old task draws its deals does not carry over to the new one.
         drawing = set(old_task.options if old_task else ()) & {"deals", "solvable_only"}
@@ -76,6 +78,20 @@ def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict
     if network and _section(settings, "network").get("kind", network["kind"]) == network["kind"]:
         return merged({"network": network}, settings)
     return settings
+
+
+def for_task(settings: dict[str, Any], env_id: str) -> dict[str, Any]:
+    """With what its key `tasks` says of this task on top."""
+    by_task = settings.get("tasks", {})
+    if not isinstance(by_task, dict) or not all(isinstance(s, dict) for s in by_task.values()):
+        raise ValueError("tasks must map ids to keys, as in {FreeCell-v0: {steps: 1000}}")
+    for name, own in by_task.items():
+        if name not in TASKS:
+            raise ValueError(f"tasks: an id must be one of {', '.join(TASKS)}, not {name!r:.80}")
+        if {"tasks", "env.id"}.intersection(leaves(nested(own))):
+            raise ValueError(f"tasks: {name} may not name another task")
+    shared = {key: value for key, value in settings.items() if key != "tasks"}
+    return merged(shared, nested(by_task.get(env_id, {})))
 
 
 def _task_in(settings: dict[str, Any]) -> Task | None:

@@ -18,8 +18,13 @@ from fcgym_agents.training.trainer import scheduled
 class PQN(RolloutTrainer):
     """Q-learning, with the config's `pqn` as its settings. Override `annotate` and `loss`."""
 
-    def setup(self) -> None:
-        """Deal the first games."""
+    _advantage_learning = 0.0
+
+    def setup(self, advantage_learning: float = 0.0) -> None:
+        """Deal the first games. The keyword comes from the config's `algorithm_args`."""
+        if not 0 <= advantage_learning < 1:
+            raise ValueError("advantage_learning is at least 0, and less than 1")
+        self._advantage_learning = advantage_learning
         self.games = self.curriculum.new_games(self.config.pqn.envs)
 
     def iterate(self, done: float) -> tuple[int, dict[str, float]]:
@@ -45,7 +50,10 @@ class PQN(RolloutTrainer):
         `ends`, `returns`, and the `log_probs` and `values` of when it was played.
         """
         q_values = self.q_values(output).gather(1, batch["actions"][:, None])[:, 0]
-        loss = (q_values - batch["returns"]).square().mean()
+        # Advantage learning widens the gaps between moves, so that noise reorders them less.
+        gaps = (output.values - q_values).detach()
+        targets = batch["returns"] - self._advantage_learning * gaps
+        loss = (q_values - targets).square().mean()
         self._terms = {"value_loss": loss}
         return loss
 
