@@ -13,16 +13,24 @@ from fcgym.evaluation import compare
 from fcgym.evaluation.benchmark.entries import KIND, SHIPPED, Entry, baselines_of
 from fcgym.evaluation.benchmark.tasks import ENV_IDS
 from fcgym.evaluation.benchmark.tracks import TRACKS
-from fcgym.jobs import dump_stamped
+from fcgym.jobs.formats import as_json, dump_stamped, typed
 
 
 def ship(name: str, folder: Path) -> None:
-    summary = compare([folder]).summary
-    if summary["split"] != "test":
+    """The folder's tasks replace those of the row, so a long row can be made task by task."""
+    entry = typed(compare([folder]).summary, Entry, folder)
+    if entry.split != "test":
         sys.exit(f"{folder} is scored on validation deals")
-    path = SHIPPED / summary["track"] / f"{name}.json"
+    old = baselines_of(entry.track).get(name)
+    tasks = (old.tasks if old else {}) | entry.tasks
+    if len({len(task.seeds) for task in tasks.values()}) > 1:
+        sys.exit(f"{folder} has another number of seeds than the row's other tasks")
+    seeds = {task: tasks[task].seeds for task in ENV_IDS if task in tasks}
+    row = Entry.of(entry.track, "test", seeds, {task: tasks[task].config for task in seeds})
+
+    path = SHIPPED / entry.track / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    stored = dump_stamped(KIND, {key: summary[key] for key in Entry.__struct_fields__})
+    stored = dump_stamped(KIND, as_json(row))
     path.write_text(json.dumps(json.loads(stored)) + "\n")  # on one line, at a third of the size
 
 
