@@ -114,8 +114,12 @@ def test_the_tables_of_baselines_are_the_shipped_results():
     command = [sys.executable, ROOT / "scripts/ship_baseline.py"]
     printed = subprocess.check_output(command, text=True)
     assert printed.count("\n") > 4
-    for page in ("README.md", "docs/the-benchmark.md"):
-        assert f"\n\n{printed}\n" in (ROOT / page).read_text()
+    assert f"\n\n{printed}\n" in (ROOT / "docs/the-benchmark.md").read_text()
+    heading, *rows = printed.splitlines()
+    _, from_the_table_on = (ROOT / "README.md").read_text().split(f"{heading}\n")
+    few = from_the_table_on.split("\n\n")[0].splitlines()
+    assert len(few) > 3
+    assert set(few) <= set(rows)
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 1_000_000
 
 

@@ -43,7 +43,7 @@ def test_the_agents_win_with_no_solver_and_report_their_forward_passes(name, lea
     games = list(play_games(agent, DEALS))
     assert np.mean([game.loss is None for game in games]) >= least
     assert name == "heuristic" or n_rows(shapes) == sum(game.nodes for game in games)
-    assert name != "search" or n_rows(advice) == sum(max(game.nodes - 100, 0) for game in games)
+    assert name != "search" or n_rows(advice) == n_rows(shapes)
 
 
 def test_raw_reads_only_the_raw_observation_and_makes_one_forward_pass_a_move():
@@ -64,19 +64,14 @@ def test_a_smaller_budget_only_cuts_the_search_short():
     assert [small[i] for i in within] == [large[i] for i in within]
 
 
-def test_the_policy_helps_search_only_with_the_deals_that_it_does_not_win_at_once():
-    agent, alone = load_agent("search"), load_agent(f"search:{SHIPPED / 'search.safetensors'}")
-    shapes, advice = counted_passes(agent), counted_passes(agent.adviser)
-    games = list(play_games(agent, DEALS[:16], env="FreeCell-2Cells-v1", max_nodes=250))
-    first = list(play_games(alone, DEALS[:16], env="FreeCell-2Cells-v1", max_nodes=100))
-
-    assert n_rows(shapes) == sum(game.nodes for game in games)
-    assert n_rows(advice) == sum(max(game.nodes - 100, 0) for game in games) > 0
-    assert max(game.nodes for game in games) <= 250
-    for game, early in zip(games, first, strict=True):
-        assert not early.won or (game.moves, game.nodes) == (early.moves, early.nodes)
-    assert sum(game.won for game in games) > sum(game.won for game in first) > 0
-    assert agent.record.adviser == load_agent("policy").record.checksum
+def test_search_wins_more_than_its_adviser_on_a_small_budget():
+    search, policy = load_agent("search"), load_agent("policy")
+    searched, played = (
+        sum(game.won for game in play_games(agent, DEALS, env="FreeCell-2Cells-v1", max_nodes=100))
+        for agent in (search, policy)
+    )
+    assert searched > played
+    assert search.record.adviser == policy.record.checksum
 
 
 def test_search_with_a_network_that_learned_no_distance_builds_on_its_policy():

@@ -60,5 +60,5 @@ def by_value(moves: Moves) -> Priorities:
 def by_both(moves: Moves) -> Priorities:
     """For one network's distances and another's values. Old surprises count for less."""
     regret = 0.7 * moves.regret + moves.surprise
-    priority = regret + 0.15 * moves.distance - 6 * (moves.rewards + moves.value)
+    priority = regret + 0.25 * moves.distance - 6 * (moves.rewards + moves.value)
     return Priorities(priority, priority, regret)
