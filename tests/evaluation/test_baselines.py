@@ -1,9 +1,17 @@
 """The rows that ship with fcgym."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from fcgym.evaluation.benchmark.entries import baselines_of
+from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym_agents import benchmark, load_agent
+from fcgym_agents.benchmarking.configs import Configs
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_random_fits_raw_as_it_reads_no_board_and_makes_its_row_again():
@@ -19,3 +27,39 @@ def test_a_row_is_of_the_shipped_weights(track, name):
     tasks = baselines_of(track)[name].tasks.values()
     checksums = {seed.checksum for task in tasks for seed in task.seeds}
     assert checksums == {load_agent(name).record.checksum}
+
+
+def documented_rows():
+    """The track, the name and the arguments of each row that our trainer makes."""
+    page = (ROOT / "docs/the-benchmark.md").read_text()
+    table = page.partition("| agent | in | arguments |")[2].partition("\n\n")[0]
+    return [
+        (track, name, arguments.split())
+        for name, tracks, arguments in re.findall(
+            r"\| `(.+)` \| (`.+`) \| (?:none|`(.+)`) \|", table
+        )
+        for track in re.findall(r"`(.+?)`", tracks)
+    ]
+
+
+def test_each_learning_row_has_its_arguments_on_the_page():
+    learning = [name for name, track in TRACKS.items() if track.steps]
+    shipped = {(track, name) for track in learning for name in baselines_of(track)}
+    assert shipped == {(track, name) for track, name, _ in documented_rows()}
+
+
+@pytest.mark.parametrize(("track", "name", "arguments"), documented_rows())
+def test_a_rows_arguments_give_its_config(track, name, arguments, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    file = next((ROOT / word for word in arguments if word.endswith(".yaml")), None)
+    overrides = dict(word.split("=") for word in arguments if "=" in word)
+    given = Configs(file, overrides, TRACKS[track], TRACKS[track].tasks, {}).terms["configs"]
+    stored = {task: result.config for task, result in baselines_of(track)[name].tasks.items()}
+    assert stored == json.loads(json.dumps(given))
+
+
+def test_search_plays_with_the_networks_of_the_row_without():
+    for name, row in baselines_of("1M-search").items():
+        for task, result in row.tasks.items():
+            plain = baselines_of("1M")[name].tasks[task]
+            assert [run.checksum for run in result.seeds] == [run.checksum for run in plain.seeds]
