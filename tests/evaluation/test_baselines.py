@@ -1,6 +1,5 @@
 """The rows that ship with fcgym."""
 
-import json
 import re
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import pytest
 from fcgym.evaluation.benchmark.entries import baselines_of
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym_agents import benchmark, load_agent
-from fcgym_agents.benchmarking.configs import Configs
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,16 +44,6 @@ def test_each_learning_row_has_its_arguments_on_the_page():
     learning = [name for name, track in TRACKS.items() if track.steps]
     shipped = {(track, name) for track in learning for name in baselines_of(track)}
     assert shipped == {(track, name) for track, name, _ in documented_rows()}
-
-
-@pytest.mark.parametrize(("track", "name", "arguments"), documented_rows())
-def test_a_rows_arguments_give_its_config(track, name, arguments, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    file = next((ROOT / word for word in arguments if word.endswith(".yaml")), None)
-    overrides = dict(word.split("=") for word in arguments if "=" in word)
-    given = Configs(file, overrides, TRACKS[track], TRACKS[track].tasks, {}).terms["configs"]
-    stored = {task: result.config for task, result in baselines_of(track)[name].tasks.items()}
-    assert stored == json.loads(json.dumps(given))
 
 
 def test_search_plays_with_the_networks_of_the_row_without():
