@@ -1,4 +1,4 @@
-# The benchmark's `pqn` in `10M`: as pqn-large.yaml, with a faster network for ten times the steps.
+# A recipe for `10M`, of which no row ships: as pqn-large.yaml, with a faster network.
 algorithm: pqn
 algorithm_args: {advantage_learning: 0.6}
 env: {max_episode_steps: 100}

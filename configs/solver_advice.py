@@ -1,4 +1,4 @@
-"""The benchmark's baseline for `1M-solver`: PPO that also imitates the solver, less and less."""
+"""A learner for `1M-solver`: PPO that also imitates the solver, less and less."""
 
 from collections.abc import Mapping
 

@@ -1,15 +1,13 @@
 """The rows that ship with fcgym."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from fcgym.evaluation.benchmark.entries import baselines_of
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym_agents import benchmark, load_agent
-
-ROOT = Path(__file__).parents[2]
+from tests.samples import ROOT
 
 
 def test_random_fits_raw_as_it_reads_no_board_and_makes_its_row_again():
