@@ -1,4 +1,4 @@
-# A recipe for `1M-solver`, of which no row ships. Run it from the repository's root.
+# The benchmark's `ppo-advised` in `1M-solver`. Run it from the repository's root.
 algorithm: configs.solver_advice:WithAdvice
 env: {max_episode_steps: 100}
 network: {card_width: 48, mixing_layers: 12, move_width: 128}
