@@ -42,6 +42,12 @@ def test_a_tasks_own_keys_lie_over_the_file_and_under_an_override():
     assert loaded("algorithm_args: {tasks: 3}").algorithm_args == {"tasks": 3}
 
 
+def test_a_tasks_own_keys_lie_over_the_options_of_its_id():
+    loaded("tasks: {FreeCell-2Cells-v1: {env.deals: 1000001-1000100}}")
+    env = load_config("run.yaml", env={"id": "FreeCell-2Cells-v1"}).env
+    assert (env.deals, env.free_cells) == ("1000001-1000100", 2)
+
+
 def test_a_tasks_id_sets_the_env():
     env = loaded("env: {id: FreeCell-2Cells-v1, reward: sparse}").env
     assert (env.free_cells, env.solvable_only, env.reward) == (2, False, "sparse")
@@ -91,6 +97,7 @@ def test_tabs_may_indent():
         ("tasks: [FreeCell-v0]", "tasks must map ids to keys"),
         ("tasks: {hard: {steps: 1}}", "must be one of FreeCell-v0, .* not 'hard'"),
         ("tasks: {FreeCell-v0: {env.id: FreeCell-Raw-v0}}", "may not name another task"),
+        ("tasks: {FreeCell-v0: {ppo.envs: 1, ppo: {envs: 2}}}", "ppo.envs is given twice"),
         ("seed: 1\nseed: 2", 'line 2: found duplicate key "seed"'),
         ("ppo.envs: 1\nppo: {envs: 2}", "ppo.envs is given twice"),
         ("ppo: {envs: 2000000000}", "ppo.envs: must be less than or equal to 65536"),

@@ -412,6 +412,15 @@ def test_a_config_does_not_resume_without_one_of_its_keys():
         benchmark({"steps": 512}, **terms, resume=True)
 
 
+def test_a_key_that_one_task_has_lost_changes_the_config():
+    def code(keys):
+        return Configs(TINY | keys, {}, TRACKS["1M"], ["hard", "1Cell"], {}).code
+
+    cells = {"curriculum": {"free_cells": 2}}
+    assert code(cells) != code({"tasks": {"FreeCell-v0": cells}})
+    assert code(cells) == code({"tasks": {"FreeCell-v0": cells, "FreeCell-1Cell-v1": cells}})
+
+
 def test_a_config_may_differ_by_task_but_not_in_what_the_benchmark_sets():
     def configs(own, overrides):
         given = TINY | {"tasks": {"FreeCell-v0": own}}

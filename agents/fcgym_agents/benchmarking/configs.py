@@ -55,8 +55,8 @@ class Configs(Entered):
         modules = plugins.source_checksums(parts)
         self.code = {f"the module {name}": checksum for name, checksum in modules.items()}
         # The stored configs still have a key that has since been taken out.
-        keys = {key for each in own.values() for key in files.leaves(without(each, MAY_CHANGE))}
-        self.code["the config"] = str(sorted(keys))
+        keys = {task: sorted(files.leaves(without(own[task], MAY_CHANGE))) for task in own}
+        self.code["the config"] = str(sorted(keys.items()))
         for name, value in fingerprints(first, None).items():
             self.code[f"the {name}"] = None if value is None else f"{value:.6g}"
 

@@ -65,15 +65,13 @@ def edits(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
 def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     changes = nested(overrides)
     task, old_task = _task_in(changes), _task_in(settings)
-    env_id = (task or old_task or TASKS[Env().id]).id
-    settings, changes = for_task(settings, env_id), for_task(changes, env_id)
     if task and task is not old_task:
         # How the old task draws its deals does not carry over to the new one.
         drawing = set(old_task.options if old_task else ()) & {"deals", "solvable_only"}
         kept = {k: v for k, v in _section(settings, "env").items() if k not in drawing}
-        settings = settings | {"env": kept}
-        changes["env"] = dict(task.options) | changes["env"]
-    settings = merged(settings, changes)
+        settings = settings | {"env": kept | dict(task.options)}
+    env_id = (task or old_task or TASKS[Env().id]).id
+    settings = merged(for_task(settings, env_id), for_task(changes, env_id))
     network = _network_of(settings.get("start_from"))
     if network and _section(settings, "network").get("kind", network["kind"]) == network["kind"]:
         return merged({"network": network}, settings)
@@ -88,7 +86,7 @@ def for_task(settings: dict[str, Any], env_id: str) -> dict[str, Any]:
     for name, own in by_task.items():
         if name not in TASKS:
             raise ValueError(f"tasks: an id must be one of {', '.join(TASKS)}, not {name!r:.80}")
-        if {"tasks", "env.id"}.intersection(leaves(nested(own))):
+        if {"tasks", "env.id"}.intersection(leaves(nested(own, f"tasks: {name}"))):
             raise ValueError(f"tasks: {name} may not name another task")
     shared = {key: value for key, value in settings.items() if key != "tasks"}
     return merged(shared, nested(by_task.get(env_id, {})))
