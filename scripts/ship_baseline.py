@@ -17,12 +17,13 @@ from fcgym.jobs.formats import as_json, dump_stamped, typed
 
 
 def ship(name: str, folder: Path) -> None:
-    """The folder's tasks replace those of the row, so a long row can be made task by task."""
+    """A config's row can be made task by task, since a test checks each task's config."""
     entry = typed(compare([folder]).summary, Entry, folder)
     if entry.split != "test":
         sys.exit(f"{folder} is scored on validation deals")
     old = baselines_of(entry.track).get(name)
-    tasks = (old.tasks if old else {}) | entry.tasks
+    is_config = all(task.config for task in entry.tasks.values())
+    tasks = (old.tasks if old and is_config else {}) | entry.tasks
     if len({len(task.seeds) for task in tasks.values()}) > 1:
         sys.exit(f"{folder} has another number of seeds than the row's other tasks")
     seeds = {task: tasks[task].seeds for task in ENV_IDS if task in tasks}
