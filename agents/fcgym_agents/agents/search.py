@@ -27,6 +27,7 @@ class SearchAgent(Learned):
         self.origin = dataclasses.replace(self.origin, adviser=adviser.record.checksum)
 
     def _fingerprint(self, checksum: str) -> str:
+        # Reword this whenever the search plays other games, so that no stopped job mixes the two.
         return checksum[:12] + (f" advised by {self.adviser.version}" if self.adviser else "")
 
     def plan(self, boards: Sequence[Board], take_back: bool, max_nodes: int) -> list[Plan]:
