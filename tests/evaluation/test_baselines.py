@@ -1,5 +1,6 @@
 """The rows that ship with fcgym."""
 
+import json
 import re
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from fcgym.evaluation.benchmark.entries import baselines_of
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym_agents import benchmark, load_agent
+from fcgym_agents.benchmarking.configs import Configs
 from tests.samples import ROOT
 
 
@@ -42,6 +44,24 @@ def test_each_learning_row_has_its_arguments_on_the_page():
     learning = [name for name, track in TRACKS.items() if track.steps]
     shipped = {(track, name) for track in learning for name in baselines_of(track)}
     assert shipped == {(track, name) for track, name, _ in documented_rows()}
+
+
+@pytest.mark.parametrize(("track", "name", "arguments"), documented_rows())
+def test_a_rows_arguments_give_its_config(track, name, arguments, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    file = next((ROOT / word for word in arguments if word.endswith(".yaml")), None)
+    overrides = dict(word.split("=") for word in arguments if "=" in word)
+    given = Configs(file, overrides, TRACKS[track], TRACKS[track].tasks, {}).terms["configs"]
+    stored = {task: result.config for task, result in baselines_of(track)[name].tasks.items()}
+    assert stored == json.loads(json.dumps(given))
+
+
+@pytest.mark.parametrize(("track", "name"), [row[:2] for row in documented_rows()])
+def test_a_learning_row_has_its_validation_outcomes_curve_and_minutes(track, name):
+    row = baselines_of(track)[name]
+    for run in row.runs:
+        assert run.won_in_validation and run.curve and run.seconds
+    assert {run.curve_on for run in row.tasks["hard"].seeds} == {"FreeCell, deals hard-validation"}
 
 
 def test_search_plays_with_the_networks_of_the_row_without():
