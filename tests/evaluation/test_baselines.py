@@ -47,8 +47,7 @@ def test_each_learning_row_has_its_arguments_on_the_page():
 
 
 @pytest.mark.parametrize(("track", "name", "arguments"), documented_rows())
-def test_a_rows_arguments_give_its_config(track, name, arguments, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
+def test_a_rows_arguments_give_its_config(track, name, arguments):
     file = next((ROOT / word for word in arguments if word.endswith(".yaml")), None)
     overrides = dict(word.split("=") for word in arguments if "=" in word)
     given = Configs(file, overrides, TRACKS[track], TRACKS[track].tasks, {}).terms["configs"]
@@ -60,7 +59,9 @@ def test_a_rows_arguments_give_its_config(track, name, arguments, monkeypatch):
 def test_a_learning_row_has_its_validation_outcomes_curve_and_minutes(track, name):
     row = baselines_of(track)[name]
     for run in row.runs:
-        assert run.won_in_validation and run.curve and run.seconds
+        assert run.won_in_validation
+        assert run.curve
+        assert run.seconds
     assert {run.curve_on for run in row.tasks["hard"].seeds} == {"FreeCell, deals hard-validation"}
 
 
