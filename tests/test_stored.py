@@ -341,6 +341,85 @@ def test_the_fourth_releases_unfinished_pqn_run_resumes(cli):
     assert (after[: len(before)], after[-1]["steps"]) == (before, 2048)
 
 
+FIFTH = FIXTURES / "e568f6d"
+
+
+@pytest.mark.parametrize(("name", "steps"), [("ppo", 1024), ("pqn-killed", 2048)])
+def test_the_fifth_releases_runs_resume_and_can_be_started_from(cli, name, steps):
+    shutil.copytree(FIFTH / name, "run")
+    before = load_agent("run").history.curve
+    assert cli("train", "--out", "run", "--resume")[0] == 0
+    after = load_agent("run").history.curve
+    assert (after[: len(before)], after[-1]["steps"]) == (before, steps)
+    assert cli("train", "run/config.yaml", "--start-from=run", "--steps=1", "--out=next")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"), [("evaluation", {"env": "FreeCell-2Cells-v1"}), ("zip-games", {"ranks": 6})]
+)
+def test_the_fifth_releases_agents_play_the_games_that_they_played(monkeypatch, name, rules):
+    monkeypatch.chdir(FIFTH)
+    games = list(Evaluation.load(name).games())
+    assert len({game["agent"] for game in games}) == 2
+    for game in games:
+        (again,) = play_games(load_agent(game["agent"]), game["deal"], **rules)
+        assert fcgym.format_moves(again.moves) == game["moves"]
+
+
+def test_the_fifth_releases_explained_games_give_the_same_figures(cli):
+    stored = json.loads((FIFTH / "evaluation/summary.json").read_text())
+    for agent in stored["agents"].values():
+        assert agent["blunders"]["fatal_moves"]
+        for key in ("rate", "interval", "by_cards_left"):  # these fall when an agent stalls
+            del agent["blunders"][key]
+    kept = {key: stored[key] for key in ("solver", "agents", "pairs")}
+    assert len(same_figures(kept, Evaluation.load(FIFTH / "evaluation").summary)) > 30
+    assert cli("compare", FIFTH / "evaluation", "--out", "again", "--report", "--details")[0] == 0
+
+
+def test_the_fifth_releases_unfinished_evaluation_resumes(cli):
+    shutil.copytree(FIFTH / "evaluation-killed", "job")
+    done = Path("job/games.jsonl").read_bytes()
+    command = "evaluate --agent heuristic --ranks 7 --free-cells 0 --deals 32001-32700"
+    assert cli(*command.split(), "--out", "job", "--resume")[0] == 0
+    assert Path("job/games.jsonl").read_bytes().startswith(done)
+    assert len(list(Evaluation.load("job").games())) == 700
+
+
+def test_the_fifth_releases_unfinished_dataset_of_an_agent_resumes(cli):
+    shutil.copytree(FIFTH / "dataset-killed", "job")
+    (shard,) = Path("job").glob("*.npz")
+    done = shard.read_bytes()
+    command = "dataset --agent heuristic --deals 1000001-1000110 --ranks 6 --free-cells 0"
+    code, output, _ = cli(*command.split(), "--observation=compact", "--out", "job", "--resume")
+    assert (code, "from 110 games" in output, shard.read_bytes()) == (0, True, done)
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "steps"),
+    [
+        ("config", ["benchmark.yaml"], [0, 512, 1024]),
+        ("function", ["entry:train", "--set", "rounds=3"], [100, 200, 300]),
+    ],
+)
+def test_the_fifth_releases_benchmarks_open_and_resume(cli, name, entry, steps):
+    stored = json.loads((FIFTH / name / "benchmark.json").read_text())
+    summary = compare([FIFTH / name]).summary
+    assert len(same_figures({key: stored[key] for key in ("score", "tasks")}, summary)) > 10
+
+    shutil.copytree(FIFTH / f"{name}-killed", "b")
+    for file in ("benchmark.yaml", "entry.py"):
+        shutil.copy(FIFTH / file, file)
+    flags = ["--track", "1M", "--tasks", "1Cell", "--seeds", 2, "--validation"]
+    code, _, errors = cli("benchmark", *entry, *flags, "--out", "b", "--resume")
+    sys.modules.pop("entry", None)
+    assert code == 0, errors
+    seeds = compare(["b"]).summary["tasks"]["1Cell"]["seeds"]
+    assert seeds[0]["won"] == stored["tasks"]["1Cell"]["seeds"][0]["won"]
+    assert [[point[0] for point in seed["curve"]] for seed in seeds] == [steps, steps]
+    assert [seed["steps"] for seed in seeds] == [steps[-1]] * 2
+
+
 def test_the_citation_has_this_version():
     assert (
         f"\nversion: {fcgym.__version__}\n" in (FIXTURES.parent.parent / "CITATION.cff").read_text()
