@@ -1,5 +1,6 @@
 """FreeCell as a reinforcement-learning environment. Importing this registers its ids."""
 
+from fcgym import gymnasium_version  # noqa: F401 (it must come before the envs)
 from fcgym.env import tasks as _tasks
 from fcgym.env.batch import Branches, GameBatch
 from fcgym.errors import IllegalMoveError, InvalidBoardError, InvalidMoveError

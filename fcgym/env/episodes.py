@@ -9,6 +9,7 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch, new_state
+from fcgym.env.forgotten_mask import IllegalActions
 from fcgym.env.legality import action_masks, load_actions
 from fcgym.env.observations import encoding_named
 from fcgym.env.options import Options
@@ -105,6 +106,10 @@ class EnvBatch(GameBatch):
     def lock(self) -> Any:
         return self._state.lock
 
+    @functools.cached_property
+    def _illegal_actions(self) -> IllegalActions:
+        return IllegalActions()
+
     def shared(self) -> GameBatch:
         """The games themselves, as a plain batch."""
         self.check_started()
@@ -169,6 +174,7 @@ class EnvBatch(GameBatch):
             for row, seed in zip(rows.tolist(), seeds, strict=False):
                 if seed is not None:
                     state.seed(row, seed)
+            self._illegal_actions.forget(rows)
             if starts:
                 self._reset_to(rows, starts)
             else:
@@ -201,15 +207,20 @@ class EnvBatch(GameBatch):
             time_step = self._blank()
             if self._in_one_pass:
                 self._step(functools.partial(self._step_and_describe, time_step))
-                return time_step
+            else:
+                self._step_then_describe(time_step)
+            self._illegal_actions.count(time_step.flags[episodes.ILLEGAL], state.episodes)
+            return time_step
 
-            restarted = np.flatnonzero(state.episodes["terminated"] | state.episodes["truncated"])
-            self._step()
-            if self._own_reward_restarts:
-                state.episodes["reward"][restarted] = 0
-            if self._redraws:
-                state.redraw_unsolved(restarted)
-            return self._describe(state, time_step, _WHOLE)
+    def _step_then_describe(self, time_step: TimeStep) -> None:
+        state = self._state
+        restarted = np.flatnonzero(state.episodes["terminated"] | state.episodes["truncated"])
+        self._step()
+        if self._own_reward_restarts:
+            state.episodes["reward"][restarted] = 0
+        if self._redraws:
+            state.redraw_unsolved(restarted)
+        self._describe(state, time_step, _WHOLE)
 
     def _step_and_describe(self, time_step: TimeStep, step: Callable[[slice], None]) -> None:
         def work(part: slice) -> None:

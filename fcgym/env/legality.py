@@ -24,7 +24,7 @@ def load_actions(state: State, actions: Any) -> None:
         raise ValueError(
             f"expected {len(state)} integer actions, not {given.dtype} of shape {given.shape}"
         )
-    numbers = np.require(given, np.int64, ["C", "W"])
+    numbers = given.astype(np.int64, order="C")
     refuse_illegal = state.options.illegal_action == "raise"
     row = episodes.load_actions(state.episodes, numbers, refuse_illegal)
     if row >= 0:

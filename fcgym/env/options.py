@@ -26,7 +26,7 @@ Reward: TypeAlias = str | Callable[[Any, Any], ArrayLike]
 
 
 class EndReason(enum.IntEnum):
-    """The values of `info["end_reason"]`. A truncated episode is still PLAYING."""
+    """Names for the numbers in `info["end_reason"]`. A truncated episode is still PLAYING."""
 
     PLAYING = episodes.PLAYING
     WON = episodes.WON
@@ -61,7 +61,11 @@ class Options:
         """Users give each rule as a keyword of its own."""
         for name in keywords:
             if name not in NAMES:
-                raise TypeError(f"unknown option {name!r}; the options are {', '.join(NAMES)}")
+                # TorchRL offers keywords, and withdraws one only if it reads Python's own words.
+                raise TypeError(
+                    f"FreeCell got an unexpected keyword argument {name!r}; "
+                    f"the options are {', '.join(NAMES)}"
+                )
         others = {name: value for name, value in keywords.items() if name not in RULE_NAMES}
         return cls(rules=Rules.among(keywords), **others)
 
@@ -81,16 +85,20 @@ class Options:
 NAMES = tuple(Options().as_keywords())
 
 
+def refusal_to_set(name: str) -> AttributeError:
+    advice = "make another"
+    if name in ("ranks", "free_cells"):
+        advice = "pass it to reset in `options`, or make another"
+    return AttributeError(f"cannot set {name!r}, which is fixed when an env is made: {advice}")
+
+
 def _fixed(name: str) -> property:
     def read(env: Any) -> Any:
         """An option, which is fixed when the env is made."""
         return env._settings[name]
 
     def refuse(_env: object, _value: object) -> None:
-        advice = "make another"
-        if name in ("ranks", "free_cells"):
-            advice = "pass it to reset in `options`, or make another"
-        raise AttributeError(f"cannot set {name!r}, which is fixed when an env is made: {advice}")
+        raise refusal_to_set(name)
 
     return property(read, refuse)
 

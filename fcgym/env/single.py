@@ -9,12 +9,13 @@ import numpy as np
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.env.episodes import EnvBatch
+from fcgym.env.forgotten_mask import is_mostly_illegal, warn_of_forgotten_mask
 from fcgym.env.legality import load_actions
-from fcgym.env.options import RENDER_MODES, EndReason, Options, fixed_options
+from fcgym.env.options import MAX_STEPS, RENDER_MODES, Options, fixed_options
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
 from fcgym.game.move import Move
-from fcgym.kernels.episodes import report_one
+from fcgym.kernels.episodes import PLAYING, WON, report_one
 from fcgym.kernels.jit import for_arguments_like
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.render.viewer import Viewer
@@ -23,8 +24,6 @@ from fcgym.usage import open_blocks
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-_END_REASONS = tuple(EndReason)
-_PLAYING, _WON = EndReason.PLAYING, EndReason.WON
 _MASK_TYPE = np.dtype(np.int8)  # to make it at each step would cost 1% of the step
 _THE_GAME = np.zeros(1, np.int64)
 
@@ -106,13 +105,12 @@ class _OneGame(EnvBatch):
         else:
             observations = np.empty(self._shape, self._dtype)
             self._encode(state.positions, observations)
-        end_reason = _END_REASONS[end]
         info = {
             "action_mask": mask,
-            "is_success": end_reason is _WON,
+            "is_success": end == WON,
             "deal": deal,
             "cards_home": cards_home,
-            "end_reason": end_reason,
+            "end_reason": end,
             "illegal_action": illegal,
         }
         return observations[0], reward, info
@@ -123,6 +121,9 @@ class FreeCellEnv(gym.Env[Array, Any]):
     """FreeCell with supermoves as masked actions. docs/environment.md lists the options."""
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 4}  # noqa: RUF012
+    _n_illegal = 0
+    """In this episode."""
+    _has_warned = False
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
@@ -155,6 +156,9 @@ class FreeCellEnv(gym.Env[Array, Any]):
         """Start a game. `options` may have `deal` or `board`, `free_cells` and `ranks`."""
         starts = [self._game.start_for(options)] if options else []
         seed = None if seed is None else whole_number("seed", seed, 0)
+        if self._n_illegal:
+            self._check_for_forgotten_mask()
+            self._n_illegal = 0
         super().reset(seed=seed)
         if seed is None and self.np_random is not self._seeded_from:
             seed = int(self.np_random.integers(2**63))  # never seeded, or given a generator
@@ -181,13 +185,25 @@ class FreeCellEnv(gym.Env[Array, Any]):
             else:
                 game.step_with_care(action if is_written else number)
             observation, reward, info = game.report()
+        if info["illegal_action"] and not is_written:
+            self._n_illegal += 1
+            if 2 * self._n_illegal > MAX_STEPS and state.episodes["steps"][0] == MAX_STEPS:
+                self._check_for_forgotten_mask()  # now, since no reset may follow
         if before is not None:
             if self.board != before:
                 move = action.move if is_written else before.move(number)
                 self._last_move = None if move is None else (before, move)
             if self.render_mode == "human":
                 self.render()
-        return observation, reward, info["end_reason"] is not _PLAYING, False, info
+        return observation, reward, info["end_reason"] != PLAYING, False, info
+
+    def _check_for_forgotten_mask(self) -> None:
+        game = self._game
+        if self._has_warned or game.over[0]:
+            return
+        if is_mostly_illegal(self._n_illegal, game.steps[0]):
+            self._has_warned = True
+            warn_of_forgotten_mask()
 
     def save(self) -> SavedGame:
         """A cheap copy of the game. Wrappers' state, such as TimeLimit's count, is not in it."""
@@ -199,6 +215,7 @@ class FreeCellEnv(gym.Env[Array, Any]):
         if saved.options is not options and repr(saved.options) != repr(options):
             raise ValueError("this game was saved by an env with other options")
         self._game.restore(saved.state)
+        self._n_illegal = 0
         self._seeded_from, self._last_move = self.np_random, None
         return self._game.describe_one()
 

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.env.episodes import EnvBatch, TimeStep
-from fcgym.env.options import MAX_STEPS, fixed_options
+from fcgym.env.options import MAX_STEPS, fixed_options, refusal_to_set
 from fcgym.errors import one_of, whole_number
 from fcgym.game.board import Board
 from fcgym.render.viewer import Viewer
@@ -130,6 +130,63 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         if self.render_mode is None:
             return None
         return tuple(self._viewer.show(board) for board in self.boards)
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """For each game, what a single env's method returns or its attribute holds.
+
+        Raises:
+            AttributeError: for a method that changes a game, such as `reset`, or an unknown name.
+        """
+        if name == "action_masks":
+            return tuple(self.action_masks(*args, **kwargs))
+        if name == "render":
+            return self.render(*args, **kwargs) or (None,) * self.num_envs
+        if name == "board":
+            return tuple(self.boards)
+        if name == "games":
+            games = self.games
+            return tuple(games.take([row]) for row in range(self.num_envs))
+        if name in self._shared_attributes():
+            return (self._shared_attributes()[name],) * self.num_envs
+        if name in self._users_attributes:
+            values = self._users_attributes[name]
+            return tuple(value(*args, **kwargs) if callable(value) else value for value in values)
+        raise AttributeError(
+            f"the games have no {name!r}. They are no separate envs, "
+            'unless make_vec gets vectorization_mode="sync" or "async"'
+        )
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call(name)`, as in Gymnasium's own vector envs."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Keep an attribute of your own: one value for all games, or a list with one for each.
+
+        Raises:
+            AttributeError: for an option, or another of the env's own names.
+        """
+        if name in self._shared_attributes():
+            raise refusal_to_set(name)
+        if name == "board" or hasattr(type(self), name):
+            raise AttributeError(f"cannot set {name!r}: reset takes a seed, a deal or a board")
+        is_each = isinstance(values, list | tuple)
+        if is_each and len(values) != self.num_envs:
+            raise ValueError(f"{name} has {len(values)} entries for {self.num_envs} envs")
+        self._users_attributes[name] = list(values) if is_each else [values] * self.num_envs
+
+    def _shared_attributes(self) -> dict[str, Any]:
+        return self._settings | {
+            "observation_space": self.single_observation_space,
+            "action_space": self.single_action_space,
+            "render_mode": self.render_mode,
+            "metadata": self.metadata,
+            "spec": self.spec,
+        }
+
+    @functools.cached_property
+    def _users_attributes(self) -> dict[str, list[Any]]:
+        return {}
 
     def close_extras(self, **kwargs: Any) -> None:
         """Stop the threads."""

@@ -40,7 +40,7 @@ def mask_in_observation(
 ) -> _Env | _VectorEnv:
     """Wrap a single or a vector env so that its observation is a Dict with the mask in it.
 
-    The mask has the shape (260,). Two equal keys raise ValueError.
+    The mask has the shape (260,), and `action_masks()` still works. Equal keys raise ValueError.
     """
     if observation_key == mask_key:
         raise ValueError(f"the observation and the mask cannot share the key {mask_key!r}")
@@ -76,6 +76,9 @@ class _MaskInObservation(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstr
         self._layout = _Layout(observation_key, mask_key, mask_dtype)
         self.observation_space = self._layout.space(env.observation_space)
 
+    def action_masks(self) -> Array:
+        return np.asarray(self.env.get_wrapper_attr("action_masks")())
+
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[Any, _Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         return self._layout.join(observation, info["action_mask"]), info
@@ -94,6 +97,14 @@ class _VectorMaskInObservation(VectorWrapper):
         self.single_observation_space = layout.space(env.single_observation_space)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._masks = np.zeros((env.num_envs, N_ACTIONS), np.int8)
+
+    def action_masks(self) -> Array:
+        beneath: Any = self.env
+        while isinstance(beneath, VectorWrapper) and not hasattr(beneath, "action_masks"):
+            beneath = beneath.env
+        if hasattr(beneath, "action_masks"):
+            return np.asarray(beneath.action_masks())
+        return np.stack(beneath.call("action_masks"))
 
     def reset(self, *, seed: Any = None, options: _Info | None = None) -> tuple[Any, _Info]:
         observations, info = self.env.reset(seed=seed, options=options)

@@ -1,0 +1,10 @@
+"""Importing this refuses a Gymnasium that is too old, which another library may have pinned."""
+
+import gymnasium
+
+_MAJOR, _MINOR = map(int, gymnasium.__version__.split(".")[:2])
+if (_MAJOR, _MINOR) < (1, 1):
+    raise ImportError(
+        f"fcgym needs Gymnasium 1.1 or later, but {gymnasium.__version__} is installed: "
+        'run pip install "gymnasium>=1.1"'
+    )
