@@ -1,4 +1,5 @@
 import itertools
+import tomllib
 from pathlib import Path
 
 import gymnasium as gym
@@ -6,11 +7,13 @@ import numpy as np
 import pygame
 import pytest
 
-from fcgym import Board, Game, Move
+from fcgym import Board, Game, Move, replay, solve
 from fcgym.render import draw_board, layout, sprites
+from fcgym.render.frames import frames_of
+from fcgym.render.notebook import as_strip
 from fcgym.render.picture import Scene, draw, pixels
 from fcgym.render.window import Window
-from tests.samples import longest_column_board, winning_actions
+from tests.samples import ROOT, longest_column_board, winning_actions
 
 
 def tinted(picture):
@@ -100,3 +103,18 @@ def test_a_picture_can_show_labels_and_chances_and_a_board_draws_itself():
     extras = [{"labels": False}, {}, {"chances": {Move(0, 8): 0.7}}, {"mistake": "1a"}]
     assert len({draw_board(board, **extra).tobytes() for extra in extras}) == 4
     assert sum(map(Game(board)._repr_html_().count, "♣♦♥♠")) == 52
+
+
+def test_the_viz_extra_brings_what_record_video_needs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert any(each.startswith("moviepy") for each in project["optional-dependencies"]["viz"])
+
+
+def test_a_finished_game_is_a_strip_of_boards_whose_captions_stay_text():
+    start = Board.from_deal(1)
+    solution = solve(start)
+    page = as_strip(frames_of(start, solution.moves, "<b>deal 1", "won"))
+    assert page.startswith(f"<p><b>&lt;b&gt;deal 1: won in {solution.length} moves</b></p>")
+    assert f"move 1 is {solution.moves[0]}" in page
+    assert start._repr_html_() in page
+    assert replay(start, solution.moves)._repr_html_() in page
