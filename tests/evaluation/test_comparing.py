@@ -179,3 +179,13 @@ def test_a_healthy_folder_of_another_kind_is_called_what_it_is(cli):
         assert (code, cause in errors, "damaged" in errors) == (2, True, False), errors
     with pytest.raises(StorageError, match="of the kind fcgym-sweep"):
         Evaluation.load("sweep")
+
+
+def test_a_method_and_a_lone_agent_of_one_name_keep_their_own_figures(cli):
+    job = "evaluate --deals 62001-62020 --no-explain --out"
+    cli(*job.split(), "a", "--agent", "ours=heuristic", "--agent", "ours=policy")
+    cli(*job.split(), "b", "--agent", "ours=random")
+    both = compare(["a", "b"]).summary
+    assert list(both["methods"]) == ["ours (2 seeds)"]
+    own = compare(["a"]).summary["methods"]["ours"]["win_rate"]
+    assert both["methods"]["ours (2 seeds)"]["win_rate"] == own > both["agents"]["ours"]["win_rate"]

@@ -55,7 +55,12 @@ def find_methods(records: Records, declared: Seeds, plays: Mapping[str, int]) ->
                 counted[name] = candidate
         if len(counted) > 1:
             seeds[method or ", ".join(counted)] = list(counted)
-    return Methods(seeds, [method for method in seeds if method in declared], notes)
+    # Tables and pairs list methods beside the agents that are no seed, so their names must differ.
+    alone = set(records).difference(*seeds.values())
+    shown = {m: f"{m} ({len(seeds[m])} seeds)" if m in alone else m for m in seeds}
+    return Methods(
+        {shown[m]: seeds[m] for m in seeds}, [shown[m] for m in seeds if m in declared], notes
+    )
 
 
 def why_no_seed(candidate: Candidate, counted: Mapping[str, Candidate]) -> str | None:
