@@ -120,3 +120,14 @@ def test_tabs_may_indent():
 def test_a_bad_config_names_the_key(text, message):
     with pytest.raises(ValueError, match=message):
         loaded(text)
+
+
+@pytest.mark.parametrize("tasks", ["", "{}", "{FreeCell-v0: }", "\n  FreeCell-Raw-v0:"])
+def test_tasks_may_be_empty(tasks):
+    Path("c.yaml").write_text(f"steps: 5\ntasks: {tasks}\n")
+    assert load_config("c.yaml") == load_config(steps=5)
+
+
+def test_a_wrong_key_under_another_task_is_named():
+    with pytest.raises(ValueError, match=r"FreeCell-Raw-v0: unknown key 'ppo.epoch' \(did you"):
+        load_config(tasks={"FreeCell-Raw-v0": {"ppo": {"epoch": 2}}})

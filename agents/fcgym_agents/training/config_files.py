@@ -80,16 +80,28 @@ def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict
 
 def for_task(settings: dict[str, Any], env_id: str) -> dict[str, Any]:
     """With what its key `tasks` says of this task on top."""
-    by_task = settings.get("tasks", {})
-    if not isinstance(by_task, dict) or not all(isinstance(s, dict) for s in by_task.values()):
+    by_task = settings.get("tasks") or {}
+    if not isinstance(by_task, dict) or not all(
+        isinstance(s, dict | None) for s in by_task.values()
+    ):
         raise ValueError("tasks must map ids to keys, as in {FreeCell-v0: {steps: 1000}}")
     for name, own in by_task.items():
         if name not in TASKS:
             raise ValueError(f"tasks: an id must be one of {', '.join(TASKS)}, not {name!r:.80}")
-        if {"tasks", "env.id"}.intersection(leaves(nested(own, f"tasks: {name}"))):
-            raise ValueError(f"tasks: {name} may not name another task")
+        _check_keys(nested(own or {}, f"tasks: {name}"), f"tasks: {name}")
     shared = {key: value for key, value in settings.items() if key != "tasks"}
-    return merged(shared, nested(by_task.get(env_id, {})))
+    return merged(shared, nested(by_task.get(env_id) or {}))
+
+
+def _check_keys(own: dict[str, Any], source: str) -> None:
+    """A task's values may make sense only with the shared ones, so only its keys are checked."""
+    if {"tasks", "env.id"}.intersection([*own, *leaves(own)]):
+        raise ValueError(f"{source} may not name another task")
+    try:
+        Config.model_validate(own)
+    except pydantic.ValidationError as error:
+        if unknown := [fault for fault in error.errors() if fault["type"] == "extra_forbidden"]:
+            raise ValueError(f"{source}: {_describe(unknown[0])}") from None
 
 
 def _task_in(settings: dict[str, Any]) -> Task | None:
