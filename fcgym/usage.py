@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple, Self
 
 OWN_REWARD = "of a function"
@@ -44,8 +43,6 @@ class EnvInUse(NamedTuple):
 class Watch(Usage):
     """All that the harness and the trainer notice."""
 
-    teachers: dict[str, Path | None] = dataclasses.field(default_factory=dict)
-    """The agents that were loaded, by their checksums or names, with their files."""
     envs: list[EnvInUse] = dataclasses.field(default_factory=list)
 
     def looked_ahead(self, n_decisions: int = 0) -> bool:
@@ -111,13 +108,19 @@ def note_solver() -> None:
         usage.solver = True
 
 
-def note_teacher(name: str, path: Path | None = None) -> None:
-    for usage in _seeing():
-        if isinstance(usage, Watch):
-            usage.teachers[name] = path
-
-
 def note_env(env: EnvInUse) -> None:
     for usage in _seeing():
         if isinstance(usage, Watch) and env not in usage.envs:
             usage.envs.append(env)
+
+
+def cpu_seconds() -> float:
+    """The CPU time of this process and of its descendants, be they running or ended."""
+    import psutil  # type: ignore[import-untyped]
+
+    total, own = 0.0, psutil.Process()
+    for process in (own, *own.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):  # it has ended meanwhile
+            times = process.cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total

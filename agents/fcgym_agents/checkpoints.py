@@ -15,7 +15,6 @@ import safetensors.numpy
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
-from fcgym.usage import note_teacher
 from fcgym_agents import migrations
 
 if TYPE_CHECKING:
@@ -150,7 +149,6 @@ def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], dict[st
         raise StorageError(f"{file} is damaged: its checksum does not match")
     if not are_numbers(only_network(tensors)):
         raise StorageError(f"the weights in {file} are NaN: their training diverged")
-    note_teacher(about["sha256"], file)
     about["state"] = migrations.packed_state(about["state"], tensors)
     return tensors, about
 

@@ -101,6 +101,7 @@ def record_of(about: dict[str, Any], plays_by: str) -> AgentRecord:
         from_weights=bool(config["start_from"]),
         reward=env["reward"],
         seconds=None if about["earlier"] else about["spent"]["seconds"],
+        cpu_seconds=None if about["earlier"] else about["spent"].get("cpu_seconds"),
         validation_deals=config["validation"]["deals"],
         **_spent(about),
     )

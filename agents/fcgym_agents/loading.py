@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from fcgym.evaluation import Agent, AgentRecord, Planner
-from fcgym.usage import note_teacher
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents import chat
 from fcgym_agents.agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
@@ -94,7 +93,6 @@ def _named_agent(name: str, device: str) -> Any:
     plays_by, path = _split(name)
     built_in = _built_in(path)
     if built_in in _BASELINES and plays_by is None:
-        note_teacher(built_in)
         return _BASELINES[built_in]()
     if built_in == "search" and plays_by != "sample":
         agent = _learned(path, "search", name, device)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -108,6 +109,12 @@ def stored_agent(
 
     agent = agent_of(config, model, observation, about["learns_distances"], plays_by)
     check_outputs(agent, about, path)
+    if about.get("differs_when_rebuilt"):
+        warnings.warn(
+            f"the network of {path} gave other outputs in training than its weights alone give. "
+            "To store an attribute such as a temperature, make it a buffer",
+            stacklevel=1,
+        )
     about = _with_latest_progress(about, path)
     origin = dataclasses.replace(record_of(about, plays_by), source=source, is_shipped=is_shipped)
     agent.describe(origin)

@@ -104,14 +104,16 @@ class Training:
     from_weights: bool | None = None
     """Whether it began with another run's weights."""
     teacher: str | None = None
-    """The checksum of a network that it learned from."""
+    """The checksum or the name of an agent that it learned from, as its trainer declared."""
     solver: bool | None = None
     """Whether the solver was asked while it learned."""
     validation_deals: str | None = None
     """Those that chose its best weights."""
     reward: str | None = None
     seconds: float | None = None
-    """That it took, with its validations."""
+    """The wall-clock time of its training, with its validations."""
+    cpu_seconds: float | None = None
+    """The CPU time of the same, with that of its child processes."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

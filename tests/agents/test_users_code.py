@@ -1,4 +1,4 @@
-"""A user's code is known by what it does, and their process is left as it was."""
+"""What a run knows of a user's code, and that their process is left as it was."""
 
 import functools
 import multiprocessing
@@ -22,6 +22,7 @@ from fcgym_agents.network import GraphNetwork
 from fcgym_agents.training import PPO, Config, load_config, train
 from tests.samples import tiny
 
+EVERY_ROUND = {"validation.every": 256}
 NET = """
 import torch
 
@@ -48,7 +49,8 @@ def write_module(name, text):
     Path(f"{name}.py").write_text(text)
 
 
-def test_a_class_that_is_defined_anew_plays_only_if_it_computes_the_same():
+def test_a_class_that_is_defined_anew_plays_only_if_it_computes_the_same(monkeypatch):
+    monkeypatch.delattr(sys.modules["__main__"], "__file__", raising=False)
     train(tiny(steps=256, network={"kind": cell(NET)}), "first")
     harmless = NET.replace("torch.relu(self.a(observations))", "self.a(observations).clamp(min=0)")
     train(tiny(steps=1, network={"kind": cell(harmless)}), "second")
@@ -89,29 +91,68 @@ def sampler(n, rng, steps, last):
 
 
 @pytest.mark.parametrize(
-    ("name", "changes"),
+    "changes",
     [
-        ("reward", lambda n: {"env.reward": functools.partial(reward, cost=n / 2)}),
-        ("observation", lambda n: {"env.observation": scaled(n), "network.kind": "mlp"}),
-        ("sampler", lambda n: {"curriculum.sampler": functools.partial(sampler, last=n)}),
+        {"env.reward": functools.partial(reward, cost=0.5)},
+        {"env.observation": scaled(1), "network.kind": "mlp"},
+        {"curriculum.sampler": functools.partial(sampler, last=1)},
     ],
 )
-def test_parts_of_one_name_are_told_apart_by_their_results(name, changes):
-    recipes = []
-    for seed, variant in enumerate([0, 0, 1]):
-        train(tiny(steps=1, seed=seed, **changes(variant)), f"run{seed}")
-        recipes.append(load_agent(f"run{seed}").record.recipe)
-    assert None is not recipes[0] == recipes[1] != recipes[2]
-    train(tiny(steps=1, **changes(0)), "run0", resume=True)
-    with pytest.raises(StorageError, match=f"began with another {name}"):
-        train(tiny(steps=1, **changes(1)), "run0", resume=True)
-
-
-def test_a_noisy_reward_has_no_recipe_and_still_resumes():
-    config = tiny(steps=1, **{"env.reward": lambda before, after: torch.rand(len(after)).numpy()})
+def test_a_run_with_a_part_that_was_given_as_an_object_has_no_recipe(changes):
+    config = tiny(steps=1, **changes)
     train(config, "run")
     assert load_agent("run").record.recipe is None
     train(config, "run", resume=True)
+
+
+def stop_halfway(_, step):
+    if step >= 256:
+        raise KeyboardInterrupt
+
+
+def test_a_run_that_went_on_with_edited_code_is_no_seed_of_the_unedited_method():
+    def config(seed):
+        return tiny(steps=1024, seed=seed, network={"kind": "edited:Net"}, **EVERY_ROUND)
+
+    write_module("edited", NET)
+    train(config(0), "first"), train(config(1), "second")
+    assert None is not load_agent("first").record.recipe == load_agent("second").record.recipe
+    with pytest.raises(KeyboardInterrupt):
+        train(config(2), "third", callback=stop_halfway)
+    write_module("edited", NET + "RATE = 2\n")
+    with pytest.warns(match="no seed of the unedited"), pytest.raises(KeyboardInterrupt):
+        train(config(2), "third", resume=True, callback=lambda _, step: stop_halfway(_, step - 512))
+    write_module("edited", NET)
+    train(config(2), "third", resume=True)
+    assert load_agent("third").record.recipe is None
+    sys.modules.pop("edited")
+
+
+class Tempered(nn.Module):
+    def __init__(self, space):
+        super().__init__()
+        self.temperature, self.card = 1.0, nn.Linear(space.shape[1], 6)
+
+    def forward(self, observations, masks):
+        out = self.card(observations)
+        return out[..., :5].flatten(1) / self.temperature, out[..., 5].mean(1)
+
+
+class Annealing(PPO):
+    def iterate(self, done):
+        self.network.temperature = 0.5 - 0.4 * done
+        return super().iterate(done)
+
+
+def test_a_network_whose_temperature_is_annealed_resumes_and_plays():
+    config = tiny(steps=1024, algorithm=Annealing, network={"kind": Tempered}, **EVERY_ROUND)
+    train(config, "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(config, "cut", callback=lambda _, step: stop_halfway(_, step - 256))
+    train(config, "cut", resume=True)
+    with pytest.warns(match="make it a buffer"):
+        whole, cut = (load_agent(f"{run}/checkpoint.safetensors") for run in ("whole", "cut"))
+    assert whole.record.checksum == cut.record.checksum
 
 
 @pytest.mark.parametrize("change", ["hook", "activation"])

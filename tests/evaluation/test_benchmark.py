@@ -324,7 +324,6 @@ def test_a_function_that_ignores_its_seed_is_refused_after_its_second_run():
         ("jax", "neither counted nor declared"),
         ("declared", "1,310,720 moves in training.*It fits the track 10M"),
         ("solver", "asks the solver while it learns. It fits the track 1M-solver"),
-        ("teacher", "learns from a teacher"),
         ("dict", "failed on Raw, seed 0: TypeError: a dict is no agent"),
         ("reward", "the reward progress"),
         ("deals", "trained on deals that it is scored on"),
@@ -335,12 +334,6 @@ def test_a_function_that_does_not_fit_is_refused(how, cause):
         benchmark(
             "loops:breaks", overrides={"how": how}, track="1M", tasks=["Raw"], seeds=1, out="b"
         )
-
-
-def test_weights_that_were_loaded_do_not_become_a_runs_own_by_being_validated(monkeypatch):
-    monkeypatch.setenv("WEIGHTS", str(RUNS / "seed-0/run"))
-    with pytest.raises(ValueError, match="learns from a teacher"):
-        benchmark("loops:breaks", overrides={"how": "weights"}, **ONE, out="b")
 
 
 def test_random_deals_do_not_fit_a_track_of_a_hundred():

@@ -19,7 +19,7 @@ from fcgym import GameBatch
 from fcgym.env import N_ACTIONS, OBSERVATIONS, TASKS
 from fcgym.evaluation import AgentRecord, Training
 from fcgym.jobs import StorageError
-from fcgym.usage import OWN_REWARD, note_teacher
+from fcgym.usage import OWN_REWARD
 from fcgym_agents import checkpoints, migrations
 from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.sb3_model import SB3Model
@@ -75,7 +75,6 @@ def zipped_agent(
         )
     statistics = _read_statistics(Path(statistics_file), facts) if statistics_file else None
     model = SB3Model(policy.to(place), statistics)
-    note_teacher(model.checksum(), path)
     origin = AgentRecord(source=source, training=_training(_algorithm_in(facts), facts))
     return _agent(model, facts, origin, plays_by, migrations.rules_in_zip(facts))
 

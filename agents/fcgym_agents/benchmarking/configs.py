@@ -18,7 +18,6 @@ from fcgym_agents.benchmarking.trial import try_out
 from fcgym_agents.loading import load_agent
 from fcgym_agents.training import Config, train
 from fcgym_agents.training import config_files as files
-from fcgym_agents.training.folder import fingerprints
 from fcgym_agents.training.recipes import merged
 
 _Settings = dict[str, Any]
@@ -57,8 +56,6 @@ class Configs(Entered):
         # The stored configs still have a key that has since been taken out.
         keys = {task: sorted(files.leaves(without(own[task], MAY_CHANGE))) for task in own}
         self.code["the config"] = str(sorted(keys.items()))
-        for name, value in fingerprints(first, None).items():
-            self.code[f"the {name}"] = None if value is None else f"{value:.6g}"
 
     def try_out(self, orders: Sequence[Order]) -> float:
         trials = {}

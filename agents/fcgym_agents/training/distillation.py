@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from fcgym import GameBatch
+from fcgym_agents import checkpoints
 from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.protocol import device_of, in_precision, infer
 from fcgym_agents.stored import stored_agent
@@ -19,6 +20,7 @@ class Distillation(Trainer):
     def setup(self, teacher: str = "fcgym:policy", games: int = 512) -> None:
         """The teacher sees the games in its own observation."""
         agent = stored_agent(weights_at(teacher))
+        self.teacher_checksum = checkpoints.description(weights_at(teacher))["sha256"]
         self.teacher_observation = agent.observation
         self.teacher = agent.network.to(device_of(self.network)).eval()
         self.games = self.curriculum.new_games(games)

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.metadata
-import math
 import platform
 import warnings
 from pathlib import Path
@@ -10,10 +9,8 @@ from typing import Any
 
 from fcgym.jobs import StorageError, check_same, dump_stamped, lock_folder, write_atomically
 from fcgym_agents import checkpoints, plugins
-from fcgym_agents.behaviour import fingerprint
 from fcgym_agents.checkpoints import BEST, CHECKPOINT, RUN
 from fcgym_agents.history import best_point
-from fcgym_agents.streams import Turns
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import CONFIG, as_yaml, checked, read_config, read_run
 from fcgym_agents.training.snapshot import Snapshot
@@ -52,23 +49,15 @@ def _check_resumable(folder: Path, config: Config) -> None:
             raise StorageError(f"{folder} cannot be resumed, as it has no {CHECKPOINT}; {anew}")
 
 
-def fingerprints(config: Config, run: Path | None) -> dict[str, float | None]:
-    """Of the user's parts, with None for one that cannot be known again."""
-    env, settings = config.env, config.model_dump()
-    parts = {
-        "reward": plugins.function("env.reward", env.reward, ("before", "after"), run),
-        "observation": plugins.observation(env.observation, run),
-    }
-    if sampler := config.curriculum.sampler:
-        parts["sampler"] = plugins.function(
-            "curriculum.sampler", sampler, ("n", "rng", "steps"), run
-        )
-    with Turns():  # a part may draw from the streams
-        known = {k: fingerprint(k, part, settings) for k, part in parts.items() if callable(part)}
+def _unknown_parts(config: Config, run: Path) -> dict[str, None]:
+    """The parts that no file identifies. A run with one is a seed only by its user's word."""
+    env, sampler = config.env, config.curriculum.sampler
+    functions = {"reward": env.reward, "observation": env.observation, "sampler": sampler}
+    unknown = [key for key, part in functions.items() if isinstance(part, plugins.Given)]
     for key, name in (("algorithm", config.algorithm), ("network", config.network.kind)):
         if "<" in name or (":" in name and not plugins.source_checksums([name], run)):
-            known[key] = None  # a class from a notebook, or one that a function made
-    return known
+            unknown.append(key)  # a class from a notebook, or one that a function made
+    return dict.fromkeys(unknown)
 
 
 class RunFolder:
@@ -83,6 +72,8 @@ class RunFolder:
         self._held = held
         self._is_locked = False
         self._best: Snapshot | None = None
+        self._parts: dict[str, Any] = {}
+        """What became unknown after the run began, as `_unknown_parts` gives it."""
 
     def open(self) -> Snapshot | None:
         """Refuse a folder that this run may not write. Return its checkpoint, if it has one."""
@@ -92,10 +83,11 @@ class RunFolder:
         if not (self.path / RUN).exists():
             return None
         _check_resumable(self.path, self._config)
-        self._check_parts()
+        self._note_edits()
         if not (self.path / CHECKPOINT).exists():
             return None
         checkpoint = Snapshot(*checkpoints.load(self.path / CHECKPOINT))
+        self._parts = checkpoint.about["parts"] | self._parts
         if (self.path / BEST).exists():
             self._best = Snapshot(*checkpoints.load(self.path))
         elif checkpoint.about["curve"]:
@@ -107,20 +99,16 @@ class RunFolder:
             self._held.enter_context(lock_folder(self.path, RUN, self.resumes))
             self._is_locked = True
 
-    def _check_parts(self) -> None:
-        run, parts = read_run(self.path), fingerprints(self._config, self.path)
-        for name, then in run["parts"].items():
-            if then is not None and not math.isclose(then, parts.get(name) or 0, rel_tol=1e-6):
-                raise StorageError(
-                    f"{self.path} began with another {name}: this one gives other results"
-                )
-        stored = run["sources"]
+    def _note_edits(self) -> None:
+        self._parts |= _unknown_parts(self._config, self.path)
+        stored = read_run(self.path)["sources"]
         now = plugins.source_checksums(self._config.own_parts(), self.path)
         for module in stored:
             if now.get(module, stored[module]) != stored[module]:
+                self._parts["edited code"] = None
                 warnings.warn(
                     f"the module {module} has been edited since {self.path} began, "
-                    "so the run goes on with other code than it started with",
+                    "so the run goes on with other code, and is no seed of the unedited method",
                     stacklevel=1,
                 )
 
@@ -143,13 +131,13 @@ class RunFolder:
             self._best = Snapshot(weights, snapshot.about | {"steps": point["steps"]})
             best = point
         about = snapshot.about | {"steps": best["steps"], "state": None}
-        about["outputs"] = self._best.about["outputs"]
+        about |= {key: self._best.about.get(key) for key in ("outputs", "differs_when_rebuilt")}
         self._write(BEST, self._best.tensors, about)
 
     def _write(self, name: str, tensors: dict[str, Any], about: dict[str, Any]) -> None:
         own: dict[str, Any] = {"env_id": self._config.env.id, "config": self._config.model_dump()}
         run = read_run(self.path)
-        own |= {"sources": run["sources"], "parts": run["parts"]}
+        own |= {"sources": run["sources"], "parts": run["parts"] | self._parts}
         checkpoints.save(self.path / name, tensors, about | own)
 
     def _describe(self) -> None:
@@ -162,7 +150,7 @@ class RunFolder:
                 "config": config.model_dump(),
                 "versions": versions | {"python": platform.python_version()},
                 "sources": plugins.source_checksums(config.own_parts()),
-                "parts": fingerprints(config, None),
+                "parts": _unknown_parts(config, self.path),
             }
             write_atomically(self.path / RUN, dump_stamped("run", content).encode())
         if not (self.path / CONFIG).exists():

@@ -12,7 +12,7 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from fcgym.jobs import StorageError
-from fcgym.usage import Watch, apart
+from fcgym.usage import Usage, apart, cpu_seconds
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.history import Curve, as_earlier, validation_of
 from fcgym_agents.loading import weights_at
@@ -87,7 +87,7 @@ class _RoundReport(NamedTuple):
     steps: int
     metrics: dict[str, float]
     stage: int
-    watch: Watch
+    usage: Usage
     n_backward_passes: int
     weights: str
     wants_to_save: bool
@@ -101,7 +101,7 @@ class Run:
         self.curve: Curve = []
         self.listeners: tuple[Progress | None, Callback | None] = None, None
         self.spent: dict[str, Any] = {"steps": 0, "seconds": 0, "moves": 0, "solver": False}
-        self.spent["teacher"] = None
+        self.spent["cpu_seconds"] = 0
         self._config = config
         self._folder = folder
         self._group = group
@@ -113,22 +113,23 @@ class Run:
         self._turns = held.enter_context(Turns(device_named(config.device), config.threads))
 
         checkpoint = group.by_leader(folder.open)
-        with Watch().counting() as making:
-            self.trainer = make_trainer(config, folder.path if folder.resumes else None, group)
+        self.trainer = make_trainer(config, folder.path if folder.resumes else None, group)
         if checkpoint is None:
-            self._start(Watch(teachers=making.teachers))
+            self._start()
         else:
-            self._resume(checkpoint, Watch(teachers=making.teachers))
+            self._resume(checkpoint)
         self._gradients = SharedGradients(self.trainer.network, group) if group.size > 1 else None
         self._started: float = time.perf_counter() - self.spent["seconds"]
+        self._cpu_at_start = cpu_seconds()
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
-    def _start(self, watch: Watch) -> None:
+    def _start(self) -> None:
         self._earlier = self._group.by_leader(self._load_start)
         self._group.share_weights(self.trainer.network, self._group.leader)
-        with watch.counting():
+        with Usage().counting() as usage:
             set_up(self.trainer, self._group.rank)
-        self._spend(0, self._group.gather(watch))
+        self.spent["teacher"] = self.trainer.teacher_checksum
+        self._spend(0, self._group.gather(usage))
 
     def _load_start(self) -> dict[str, Any] | None:
         if not self._config.start_from:
@@ -138,16 +139,16 @@ class Run:
         start_like(self.trainer.network, tensors, about["config"]["network"], path)
         return as_earlier(about)
 
-    def _resume(self, checkpoint: Snapshot, watch: Watch) -> None:
+    def _resume(self, checkpoint: Snapshot) -> None:
         trainer, about = self.trainer, checkpoint.about
         self.curve = about["curve"]
         self.spent = about["spent"]
         self._earlier = about["earlier"]
         trainer.curriculum.stage = about["stage"]
         trainer.curriculum.steps = self.spent["steps"]
-        with watch.counting():
-            set_up(trainer, self._group.rank, self.spent["steps"])
-        if not set(watch.teachers) <= set(about.get("teachers", watch.teachers)):
+        set_up(trainer, self._group.rank, self.spent["steps"])
+        teacher = trainer.teacher_checksum
+        if teacher and teacher not in about.get("teachers", [teacher]):
             raise StorageError(
                 f"{self._folder.path} began with another teacher: the weights that its algorithm "
                 "loads have changed since. Put those back, or begin a new run"
@@ -189,7 +190,7 @@ class Run:
         rate = scheduled(rates.learning_rate, rates.final_learning_rate, done)
         for parameters in trainer.optimiser.param_groups:
             parameters["lr"] = rate
-        with Watch().counting() as watch:
+        with Usage().counting() as usage:
             result = trainer.iterate(done)
         steps, metrics = _checked_result(self._config.algorithm, result)
 
@@ -198,7 +199,7 @@ class Run:
             steps,
             metrics | trainer.curriculum.metrics(),
             trainer.curriculum.stage,
-            watch,
+            usage,
             self._gradients.end_round() if self._gradients else 0,
             checkpoints.checksum(weights) if self._gradients else "",
             time.monotonic() >= self._next_save,
@@ -207,7 +208,7 @@ class Run:
         reports = self._group.gather(own)
         self._keep_in_step(reports)
         steps = sum(report.steps for report in reports)
-        self._spend(steps, [report.watch for report in reports])
+        self._spend(steps, [report.usage for report in reports])
         trainer.curriculum.advance(self.spent["steps"], at_least=max(r.stage for r in reports))
 
         everyones = [report.metrics for report in reports]
@@ -233,16 +234,13 @@ class Run:
         if not is_even:
             trainer.optimiser.load_state_dict(group.by_rank(busiest, trainer.optimiser.state_dict))
 
-    def _spend(self, steps: int, watches: list[Watch]) -> None:
+    def _spend(self, steps: int, usages: list[Usage]) -> None:
         spent = self.spent
         spent["steps"] += steps
         if spent["moves"] is not None:
-            spent["moves"] += sum(watch.moves for watch in watches)
-        if any(watch.solver for watch in watches):
+            spent["moves"] += sum(usage.moves for usage in usages)
+        if any(usage.solver for usage in usages):
             spent["solver"] = True
-        known = filter(None, (spent["teacher"] or "").split(","))
-        teachers = set(known).union(*(watch.teachers for watch in watches))
-        spent["teacher"] = ",".join(sorted(teachers)) or None
 
     def _after_round(self, metrics: dict[str, float], reports: list[_RoundReport]) -> None:
         signal = next((report.signal for report in reports if report.signal), None)
@@ -259,10 +257,17 @@ class Run:
     def _seconds(self) -> float:
         return round(time.perf_counter() - self._started, 1)
 
+    def _cpu_seconds(self) -> float | None:
+        """Unknown under torchrun, and for a run that began without counting it."""
+        earlier = self.spent.get("cpu_seconds")
+        if earlier is None or self._group.size > 1:
+            return None
+        return round(float(earlier) + cpu_seconds() - self._cpu_at_start, 1)
+
     def _snapshot(self, copies: bool = False) -> Snapshot:
         self._saving_since = time.monotonic()
         tensors, about = take_snapshot(self.trainer, self._group, copies)
-        spent = self.spent | {"seconds": self._seconds()}
+        spent = self.spent | {"seconds": self._seconds(), "cpu_seconds": self._cpu_seconds()}
         run = {"curve": list(self.curve), "earlier": self._earlier, "spent": spent}
         return Snapshot(
             tensors, about | run | {"teachers": (self.spent["teacher"] or "").split(",")}

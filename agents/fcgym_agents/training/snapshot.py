@@ -9,11 +9,11 @@ from torch import Tensor
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.networks.protocol import device_of
 from fcgym_agents.stored import check_outputs
-from fcgym_agents.streams import seed_streams, set_stream_states, stream_states
+from fcgym_agents.streams import Turns, seed_streams, set_stream_states, stream_states
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.packing import Packer, Unpacker
 from fcgym_agents.training.trainer import Trainer
-from fcgym_agents.training.validation import agent_in_training, steady_outputs
+from fcgym_agents.training.validation import agent_in_training, outputs_to_store
 
 _OPTIMISER = "optimiser."
 
@@ -49,7 +49,7 @@ def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -
     about = {
         "learns_distances": trainer.learns_distances,
         "value_reads_moves": getattr(trainer.network, "value_reads_moves", True),
-        "outputs": steady_outputs(trainer),
+        **outputs_to_store(trainer),
         "stage": trainer.curriculum.stage,
         "state": [state for state, _ in everyone],
     }
@@ -60,17 +60,22 @@ def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None
     """After `setup`. A process that the snapshot does not know keeps its new games."""
     tensors, about = snapshot
     checkpoints.fill(trainer.network, tensors, path)
-    check_outputs(agent_in_training(trainer), about, path)
     states: dict[int, dict[str, Tensor]] = {}
     for key in tensors:
         if key.startswith(_OPTIMISER):
             _, index, name = key.split(".")
             states.setdefault(int(index), {})[name] = tensors[key]
     trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": states})
-    if rank >= len(about["state"] or ()):
-        return
+    if rank < len(about["state"] or ()):
+        _restore_state(trainer, tensors, about["state"][rank])
+    with Turns(device_of(trainer.network)):  # a rebuilt network's first weights are random
+        agent = agent_in_training(trainer, rebuilt="differs_when_rebuilt" in about)
+        check_outputs(agent, about, path)
+
+
+def _restore_state(trainer: Trainer, tensors: dict[str, Tensor], stored: dict[str, Any]) -> None:
     unpacker = Unpacker(tensors, trainer.curriculum.options, device_of(trainer.network))
-    state = {name: unpacker.unpack(packed) for name, packed in about["state"][rank].items()}
+    state = {name: unpacker.unpack(packed) for name, packed in stored.items()}
     with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: load_state_dict"):
         trainer.load_state_dict(state["trainer"])
     trainer.curriculum.load_state_dict(state["curriculum"])

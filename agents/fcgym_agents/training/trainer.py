@@ -30,6 +30,8 @@ class Trainer:
 
     learns_distances: ClassVar[bool] = False
     """True if search should go by the network's distances, and not by its values."""
+    teacher_checksum: str | None = None
+    """Set it in `setup` to declare a teacher: its `record.checksum`, or any name."""
 
     def __init__(self, config: Config, network: nn.Module, curriculum: Curriculum) -> None:
         self.config = config

@@ -1,14 +1,16 @@
 """The win rate that chooses a run's best weights."""
 
+from typing import Any
+
 import numpy as np
 
-from fcgym import Deals
+from fcgym import Deals, GameBatch
 from fcgym.evaluation import AgentError, play_games
 from fcgym.usage import uncounted
 from fcgym_agents import checkpoints
 from fcgym_agents.agents.learned import CompiledModel, Learned, Model
-from fcgym_agents.behaviour import Outputs, are_alike
-from fcgym_agents.networks.building import compiled
+from fcgym_agents.behaviour import are_alike
+from fcgym_agents.networks.building import build_network, compiled
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.protocol import device_of
 from fcgym_agents.stored import agent_of, fixed_outputs
@@ -38,26 +40,38 @@ def validate(trainer: Trainer, group: ProcessGroup) -> dict[str, float]:
     }
 
 
-def agent_in_training(trainer: Trainer) -> Learned:
+def agent_in_training(trainer: Trainer, rebuilt: bool = False) -> Learned:
+    """With `rebuilt`, a user's network is made anew from its weights, as `load_agent` makes it."""
     config, observation = trainer.config, trainer.curriculum.options["observation"]
-    kernel = compiled(trainer.network)
-    model = CompiledModel(kernel, "", lambda: trainer.network) if kernel else Model(trainer.network)
+    network = trainer.network
+    if rebuilt and ":" in config.network.kind:
+        space = GameBatch(0, observation=observation).observation_space
+        network = build_network(dict(config.network), space).to(device_of(network))
+        network.load_state_dict(trainer.network.state_dict(), strict=False)
+    kernel = compiled(network)
+    model = CompiledModel(kernel, "", lambda: network) if kernel else Model(network)
     plays_by = config.validation.agent
     agent = agent_of(config.model_dump(), model, observation, trainer.learns_distances, plays_by)
     agent.take_back = config.env.take_back
     return agent
 
 
-def steady_outputs(trainer: Trainer) -> Outputs | None:
-    """On the fixed positions, unless they are noisy."""
+def outputs_to_store(trainer: Trainer) -> dict[str, Any]:
+    """The rebuilt network's outputs on the fixed positions, unless they are noisy.
+
+    The live network may hold more than its weights, such as a temperature that is annealed.
+    """
     config = trainer.config.model_dump()
     with Turns(device_of(trainer.network)):
         try:
-            agent = agent_in_training(trainer)
-            first, second = fixed_outputs(agent, config), fixed_outputs(agent, config)
-        except ValueError:  # it has diverged, which its next round or validation will say
-            return None
-    return first if are_alike(first, second, 1e-4) else None
+            live = fixed_outputs(agent_in_training(trainer), config)
+            first = fixed_outputs(agent_in_training(trainer, rebuilt=True), config)
+            second = fixed_outputs(agent_in_training(trainer, rebuilt=True), config)
+        except (ValueError, RuntimeError):  # it has diverged, or has layers of other shapes
+            return {"outputs": None}
+    if not are_alike(first, second, 1e-4):
+        return {"outputs": None}
+    return {"outputs": first, "differs_when_rebuilt": not are_alike(live, first)}
 
 
 def _play(trainer: Trainer, deals: list[int]) -> list[tuple[bool, int]]:

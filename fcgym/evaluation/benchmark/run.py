@@ -141,10 +141,6 @@ class Run:
     def _seconds(self) -> float:
         return round(self._earlier_seconds + time.time() - self._started, 1)
 
-    def _is_own(self, weights: Path) -> bool:
-        is_inside = weights.resolve().is_relative_to(self.folder.resolve())
-        return is_inside or not weights.exists() or weights.stat().st_mtime > self._started
-
     def _player(self, returned: Any, declared: int | None, **changes: Any) -> Player:
         """Its record says what we saw of its training."""
         with uncounted():
@@ -159,7 +155,6 @@ class Run:
 
     def _as_seen(self, own: Training, declared: int | None) -> Training:
         watch = self._watch
-        teachers = [n for n, path in watch.teachers.items() if not (path and self._is_own(path))]
         deals = [own.deals, *(env.deals for env in watch.envs)]
         unlisted = "train" if self._order.track.n_deals else None
         deals = [unlisted if each in ("random", "daily") else each for each in deals]
@@ -172,7 +167,6 @@ class Run:
             moves=watch.moves if is_counted or steps is not None else None,
             seconds=self._seconds(),
             solver=watch.solver or bool(own.solver),
-            teacher=",".join(filter(None, [own.teacher, *teachers])) or None,
             deals=",".join(dict.fromkeys(filter(None, deals))) or None,
             reward=shaped[0] if shaped else own.reward,
         )
