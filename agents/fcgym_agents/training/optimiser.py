@@ -13,15 +13,19 @@ _SMALLEST_MATRIX_SIDE = 16
 _MOMENTUM = 0.95
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Push all singular values toward 1, by five steps of Newton-Schulz."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    wide: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+def _wide(matrix: Tensor) -> Tensor:
+    return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """Push the singular values of a stack of wide matrices toward 1, by Newton-Schulz."""
+    norms = torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True)
+    wide: Tensor = matrices / (norms + 1e-7)
     for _ in range(5):
-        gram = wide @ wide.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        wide = torch.addmm(wide, polynomial, wide, beta=3.4445)
-    return wide.T if tall else wide
+        gram = wide @ wide.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        wide = torch.baddbmm(wide, polynomial, wide, beta=3.4445)
+    return wide
 
 
 class Muon(torch.optim.AdamW):
@@ -39,19 +43,38 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        group = self.param_groups[0]
-        for matrix in group["params"]:
+        by_shape: dict[torch.Size, list[Tensor]] = {}
+        for matrix in self.param_groups[0]["params"]:
             if matrix.grad is not None:
-                state = self.state[matrix]
-                if not state:  # AdamW expects a step in each state that it loads
-                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
-                momentum = state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-                update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
-                # This scale gives the update the size of Adam's, so one learning rate serves both.
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(update, alpha=group["lr"] * 0.2 * max(matrix.shape) ** 0.5)
-                matrix.grad = None  # so that Adam passes it by
+                by_shape.setdefault(_wide(matrix).shape, []).append(matrix)
+        for matrices in by_shape.values():
+            self._update(matrices)
         return super().step(closure)
+
+    def _update(self, matrices: list[Tensor]) -> None:
+        """Matrices of one shape move together, which saves a GPU most of its launches."""
+        gradients, momenta = [], []
+        for matrix in matrices:
+            state = self.state[matrix]
+            if not state:  # AdamW expects a step in each state that it loads
+                state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+            assert matrix.grad is not None
+            gradients.append(matrix.grad)
+            momenta.append(state["momentum"])
+            matrix.grad = None  # so that Adam passes it by
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
+        stacked = _orthogonalised(torch.stack([_wide(gradient) for gradient in gradients]))
+        updates = [
+            (update if update.shape == matrix.shape else update.T).contiguous()
+            for update, matrix in zip(stacked, matrices, strict=True)
+        ]
+
+        group = self.param_groups[0]
+        # This scale gives the update the size of Adam's, so one learning rate serves both.
+        rate = group["lr"] * 0.2 * stacked.shape[2] ** 0.5
+        torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+        torch._foreach_add_(matrices, updates, alpha=-rate)
 
 
 OPTIMISERS: dict[str, type[torch.optim.Optimizer]] = {"muon": Muon, "adam": torch.optim.AdamW}
