@@ -23,7 +23,10 @@ MAY_IMPORT = {
     "cli": "kernels game solver render env llm jobs datasets evaluation play fcgym_agents",
 }
 PUBLIC = ["fcgym", "fcgym.env", "fcgym.evaluation", "fcgym.jobs", "fcgym.llm", "fcgym.render"]
+NETWORK_KERNELS = ["dense", "gradients", "network", "network_arrays", "simd"]  # the agents' own
 NOT_OURS = ["_replace", "_execution_engine"]  # a namedtuple's, and autograd's
+NOT_OURS += ["_foreach_add_", "_foreach_lerp_", "_foreach_mul_"]  # torch's, as are these:
+NOT_OURS += ["_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"]
 OPTIONAL = [
     "torch",
     "stable_baselines3",
@@ -89,7 +92,11 @@ def test_no_files_import_each_other():
 
 def test_the_agents_use_only_what_any_user_can():
     public = {f"{m}.{name}" for m in PUBLIC for name in importlib.import_module(m).__all__}
-    public |= {"fcgym.env.sb3.FreeCellVecEnv", "fcgym.kernels.network"}  # that kernel is theirs
+    public |= {"fcgym.env.sb3.FreeCellVecEnv"}
+    for kernel in NETWORK_KERNELS:
+        names = vars(importlib.import_module(f"fcgym.kernels.{kernel}"))
+        public |= {f"fcgym.kernels.{kernel}", *(f"fcgym.kernels.{kernel}.{n}" for n in names)}
+    public |= {"fcgym.kernels.jit.TILE_ROWS"}
     public |= {f"fcgym.evaluation.agent.{name}" for name in ("CurvePoint", "describe_validation")}
     public |= {f"fcgym.usage.{name}" for name in vars(fcgym.usage)}  # to say what a run did
     public |= {"fcgym.jobs.code.module_checksum"}
@@ -104,9 +111,9 @@ def test_the_agents_use_only_what_any_user_can():
                     assert owner in ("self", "super()") or node.attr in NOT_OURS, module
 
 
-def test_one_file_uses_numbas_private_modules():
+def test_two_files_use_numbas_private_modules():
     users = [module for module, tree in SOURCES.items() if "numba.core" in ast.unparse(tree)]
-    assert users == ["fcgym.kernels.jit"]
+    assert sorted(users) == ["fcgym.kernels.jit", "fcgym.kernels.simd"]
 
 
 def test_the_core_works_without_the_extras_and_commands_name_them():

@@ -20,7 +20,7 @@ from fcgym_agents.agents.search import SearchAgent
 from fcgym_agents.behaviour import Outputs, are_alike, fixed_positions, outputs_of
 from fcgym_agents.history import history_of, record_of
 from fcgym_agents.networks.compiled import CompiledNetwork
-from fcgym_agents.networks.settings import shape_of
+from fcgym_agents.networks.settings import COMPILED_KINDS, shape_of
 
 if TYPE_CHECKING:
     from torch import nn
@@ -93,7 +93,7 @@ def stored_agent(
 ) -> Learned:
     """By default it samples if it was validated so, and else plays its likeliest move."""
     about = checkpoints.description(path)
-    is_plain = about["config"]["network"]["kind"] == "graph" and not about["state"]
+    is_plain = about["config"]["network"]["kind"] in COMPILED_KINDS and not about["state"]
     tensors, about = checkpoints.load(path, as_numpy=is_plain and device == "cpu")
     config = about["config"]
     observation = plugins.observation(config["env"]["observation"], _folder_of(path))

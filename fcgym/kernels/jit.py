@@ -1,6 +1,6 @@
 """How kernels are compiled and cached, and the few machine operations that numba lacks.
 
-This is the only file that uses numba's private parts. pyproject.toml caps numba for its sake.
+Only this file and simd.py use numba's private parts. pyproject.toml caps numba for their sake.
 """
 
 import contextlib
@@ -26,9 +26,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 _HAS_AVX512 = "+avx512f" in (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
-_LANES = 16 if _HAS_AVX512 else 8
+TILE_LANES = 16 if _HAS_AVX512 else 8
 TILE_ROWS = 8 if _HAS_AVX512 else 6
-TILE_COLUMNS = 2 * _LANES
+TILE_COLUMNS = 2 * TILE_LANES
 """The part of a matrix product whose sums fit in the processor's registers."""
 
 
@@ -137,7 +137,6 @@ if TYPE_CHECKING:
     def scratch(layout: np.dtype[Any]) -> Record: ...
     def copy_record(target: Record, source: Record) -> None: ...
     def prefetch(array: Array, index: int) -> None: ...
-    def multiply_tile(out: Array, inputs: Array, panel: Array, row: int, column: int) -> None: ...
 
 else:
 
@@ -205,54 +204,3 @@ else:
             builder.call(function, [address, *flags])
 
         return types.void(array, types.int64), emit
-
-    @intrinsic
-    def multiply_tile(_context, out, inputs, panel, row, column):
-        """Write a tile of `out`: `panel[0]`, the biases, plus rows of `inputs` times `panel[1:]`.
-
-        All are C-ordered float32 matrices. BLAS would start threads, which spin on a busy machine.
-        """
-
-        def emit(context, builder, signature, args):
-            out, inputs, panel = (
-                context.make_array(kind)(context, builder, value)
-                for kind, value in zip(signature.args[:3], args, strict=False)
-            )
-            row, column = args[3:]
-            vector = ir.VectorType(ir.FloatType(), _LANES)
-            kind = ir.FunctionType(vector, [vector] * 3)
-            fma = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{_LANES}f32")
-            number = row.type
-
-            def cell(matrix, i, j):
-                width = builder.extract_value(matrix.shape, 1)
-                return builder.gep(matrix.data, [builder.add(builder.mul(i, width), j)])
-
-            def halves(matrix, i, j):
-                starts = (cell(matrix, i, builder.add(j, number(at))) for at in (0, _LANES))
-                return [builder.bitcast(start, vector.as_pointer()) for start in starts]
-
-            def in_every_lane(value):
-                first = builder.insert_element(vector(None), value, cgutils.int32_t(0))
-                return builder.shuffle_vector(
-                    first, first, ir.VectorType(cgutils.int32_t, _LANES)(None)
-                )
-
-            rows = [builder.add(row, number(i)) for i in range(TILE_ROWS)]
-            biases = [builder.load(half, align=4) for half in halves(panel, number(0), number(0))]
-            sums = [[cgutils.alloca_once_value(builder, bias) for bias in biases] for _ in rows]
-            depth = builder.sub(builder.extract_value(panel.shape, 0), number(1))
-            with cgutils.for_range(builder, depth) as loop:
-                places = halves(panel, builder.add(loop.index, number(1)), number(0))
-                weights = [builder.load(place, align=4) for place in places]
-                for i, totals in zip(rows, sums, strict=True):
-                    factor = in_every_lane(builder.load(cell(inputs, i, loop.index)))
-                    for weight, total in zip(weights, totals, strict=True):
-                        builder.store(
-                            builder.call(fma, [factor, weight, builder.load(total)]), total
-                        )
-            for i, totals in zip(rows, sums, strict=True):
-                for place, total in zip(halves(out, i, column), totals, strict=True):
-                    builder.store(builder.load(total), place, align=4)
-
-        return types.void(out, inputs, panel, types.int64, types.int64), emit

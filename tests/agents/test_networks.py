@@ -8,23 +8,38 @@ from fcgym import GameBatch
 from fcgym.env import CARD_FEATURES, SUIT_SWAPS, swap_masks, swap_observations
 from fcgym_agents import load_agent
 from fcgym_agents.network import NetworkConfig
-from fcgym_agents.networks import graph
+from fcgym_agents.networks import messages
 from fcgym_agents.networks.building import compiled, our_network
+from fcgym_agents.networks.compiled_learning import CompiledLearner, can_learn_compiled
 from fcgym_agents.networks.protocol import infer, run
 from tests.samples import varied_boards
 
-KINDS = pytest.mark.parametrize("kind", ["cards", "graph"])
+KINDS = pytest.mark.parametrize("kind", ["cards", "graph", "residual"])
+COMPILED_KINDS = pytest.mark.parametrize("kind", ["graph", "residual"])
 
 
 def made(observation="cards", **shape):
     torch.manual_seed(0)
     games = GameBatch.from_boards(list(varied_boards(8)), autoplay=False, observation=observation)
     games = games.take(~games.over)
-    return (
-        our_network(games.observation_space, NetworkConfig(**shape)),
-        games.observe(),
-        games.masks(),
-    )
+    network = our_network(games.observation_space, NetworkConfig(**shape))
+    for weights in network.parameters():  # some begin as zeros, and would hide a fault
+        weights.data += 0.05 * torch.randn_like(weights)
+    return network, games.observe(), games.masks()
+
+
+def gradients(network, observations, masks):
+    output = run(network, observations, masks)
+    loss = output.entropy().sum() + output.values.square().sum() + output.distances.sum() / 20
+    return torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
+
+
+@pytest.fixture
+def one_thread():
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
 
 
 @KINDS
@@ -53,22 +68,54 @@ def test_a_games_output_does_not_depend_on_the_others_in_its_batch(kind, observa
     torch.testing.assert_close([part[7:8] for part in together[:4]], list(alone[:4]))
 
 
-def test_the_graphs_own_backward_pass_equals_autograds(monkeypatch):
-    def gradients():
-        network, observations, masks = made(kind="graph", mixing_layers=2)
-        output = run(network, observations, masks)
-        (output.entropy().sum() + output.values.sum()).backward()
-        return [weights.grad for weights in network.parameters()]
+@COMPILED_KINDS
+def test_the_given_transposes_equal_autograds(kind, monkeypatch):
+    network_and_inputs = made(kind=kind, mixing_layers=2)
+    own = gradients(*network_and_inputs)
+    monkeypatch.setattr(messages, "_mapped", lambda inputs, apply, _: apply(inputs.clone()))
+    torch.testing.assert_close(own, gradients(*network_and_inputs), atol=1e-4, rtol=1e-4)
 
-    def by_autograd(messages, links):
-        silent = messages.index_fill(0, torch.tensor(links.nothing), 0).view(len(links.offsets), -1)
-        return torch.nn.functional.embedding_bag(
-            links.sources, silent, links.offsets, mode="sum"
-        ).view_as(messages)
 
-    own = gradients()
-    monkeypatch.setattr(graph._Exchange, "apply", by_autograd)
-    torch.testing.assert_close(own, gradients(), atol=1e-4, rtol=1e-4)
+@COMPILED_KINDS
+@pytest.mark.parametrize("observation", ["cards", "raw"])
+@pytest.mark.parametrize("value_reads_moves", [True, False])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"mixing_layers": 0, "masked_features": ("rank",)},
+        {"mixing_layers": 2},
+        {"mixing_layers": 3, "card_width": 24, "move_width": 22, "message_width": 11},
+    ],
+    ids=["plain", "usual", "odd"],
+)
+def test_the_kernels_gradients_equal_torchs(kind, observation, value_reads_moves, shape):
+    network, observations, masks = made(observation, kind=kind, **shape)
+    network.value_reads_moves = value_reads_moves
+    masks[3] = False  # as in a game that is over
+    learner = CompiledLearner(network)
+    for rows in (slice(5), slice(None), slice(2, 4)):
+        inputs = observations[rows], masks[rows]
+        for own, torchs in zip(
+            gradients(learner, *inputs), gradients(network, *inputs), strict=True
+        ):
+            assert (own - torchs).norm() <= 1e-3 * torchs.norm() + 1e-5
+        network.embed.bias.data += 0.01  # each pass reads the weights anew
+
+
+@pytest.mark.usefixtures("one_thread")
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda network: network.mixing[0].register_forward_hook(lambda *_: None),
+        lambda network: network.embed.register_full_backward_hook(lambda *_: None),
+        lambda network: network.judge.append(torch.nn.Dropout()),
+    ],
+)
+def test_a_network_with_a_users_hook_or_layer_learns_through_torch(change):
+    network, _, _ = made(kind="graph", mixing_layers=1)
+    assert can_learn_compiled(network)
+    change(network)
+    assert not can_learn_compiled(network)
 
 
 @KINDS
@@ -105,10 +152,9 @@ def test_sampling_and_entropy_match_torchs_categorical():
     ],
     ids=["plain", "heads", "odd"],
 )
-def test_the_kernel_gives_what_torch_gives(observation, shape):
-    network, observations, masks = made(observation, kind="graph", **shape)
-    for weights in network.parameters():
-        weights.data += 0.05 * torch.randn_like(weights)
+@COMPILED_KINDS
+def test_the_kernel_gives_what_torch_gives(kind, observation, shape):
+    network, observations, masks = made(observation, kind=kind, **shape)
     expected, kernel = infer(network, observations, masks), compiled(network)
     prediction, logits = kernel.forward(observations, masks)
     close = functools.partial(np.testing.assert_allclose, atol=2e-4, rtol=1e-4)

@@ -16,6 +16,7 @@ from fcgym_agents.networks.cards import CardNetwork
 from fcgym_agents.networks.compiled import CompiledNetwork
 from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.protocol import predict
+from fcgym_agents.networks.residual import ResidualNetwork
 from fcgym_agents.networks.scorer import MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig, shape_of
 
@@ -23,6 +24,7 @@ _ROUNDING = 1e-3
 OURS: dict[str, Callable[[gym.Space[Any], NetworkConfig], MoveScorer]] = {
     "cards": CardNetwork,
     "graph": GraphNetwork,
+    "residual": ResidualNetwork,
 }
 
 
@@ -48,11 +50,13 @@ def build_network(
 
 
 def compiled(network: nn.Module) -> CompiledNetwork | None:
-    """Its present weights in the kernel, if it is our graph network on the CPU, and unchanged.
+    """A network's present weights in the kernel, if it is ours, on the CPU, and unchanged.
 
     A hook or a swapped layer leaves the class as it is, so the outputs must agree too.
     """
-    if type(network) is not GraphNetwork or network.embed.weight.device.type != "cpu":
+    if not isinstance(network, GraphNetwork) or type(network) not in OURS.values():
+        return None
+    if network.embed.weight.device.type != "cpu":
         return None
     observations, masks = _positions(network.embed.in_features == len(CARD_FEATURES))
     by_torch = outputs_of(predict(network, observations, masks), masks)

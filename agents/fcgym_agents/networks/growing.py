@@ -29,7 +29,7 @@ def start_like(
             n: tensors[n] for n in heads if n in tensors and tensors[n].shape == own[n].shape
         }
         tensors = heads | kept | fitting
-    if isinstance(network, GraphNetwork) and section["kind"] == "graph":
+    if isinstance(network, GraphNetwork) and section["kind"] == network.config.kind == "graph":
         new = network.config
         old = dataclasses.replace(shape_of(section), heads=new.heads)
         is_larger = old.card_width <= new.card_width and old.mixing_layers <= new.mixing_layers

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fcgym.env import CARD_FEATURES, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_MINOR_HOST
+from fcgym.kernels.network import CONTEXT_SCALE
+from fcgym.kernels.network_arrays import CARDS_A_MOVE
 from fcgym_agents.layout import HOST_OF_ACTION, NOTHING, feature_weights
 from fcgym_agents.networks.protocol import MASKED
 from fcgym_agents.networks.settings import (
-    CONTEXT_SCALE,
     DISTANCE_UNIT,
     PROSPECT_WIDTH,
     NetworkConfig,
@@ -24,7 +25,6 @@ from fcgym_agents.networks.settings import (
 
 ROW_MULTIPLE = 256
 """Matrices are padded to a few sizes: in bfloat16, torch compiles a kernel for each new one."""
-_CARDS_A_MOVE = 6
 _SHAPES = (N_CARDS, len(CARD_FEATURES)), (N_CARDS, 2 * (N_RANKS + N_SUITS) + 3)
 _NORMALISED = (
     "these observations are normalised, so the network cannot tell which card lies on which. "
@@ -72,7 +72,7 @@ class MoveScorer(nn.Module):
         self.embed = nn.Linear(n_features, cards)
         self.mixing = nn.ModuleList(mixing)
         self.context = nn.Linear(cards, context)
-        self.move_cards = nn.Linear(_CARDS_A_MOVE * cards, moves, bias=False)
+        self.move_cards = nn.Linear(CARDS_A_MOVE * cards, moves, bias=False)
         self.move_kind = nn.Parameter(0.3 * torch.randn(TO_MINOR_HOST + 1, moves))
         self.move_context = nn.Linear(context, moves, bias=False)
         self.move_deeper = nn.Linear(moves, context)

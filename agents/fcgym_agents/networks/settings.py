@@ -6,9 +6,12 @@ from typing import Any
 
 from fcgym_agents.migrations import pickled_shape
 
-OUR_KINDS = ("cards", "graph")
+COMPILED_KINDS = ("graph", "residual")
+"""The networks that the kernel can play."""
+OUR_KINDS = ("cards", *COMPILED_KINDS)
+HIDDEN_RATIO = 2
+"""The width of a residual block's hidden layer, over that of a card's vector."""
 PROSPECT_WIDTH = 16
-CONTEXT_SCALE = 1 / 8
 DISTANCE_UNIT = 20.0
 
 
@@ -25,7 +28,7 @@ class NetworkConfig:
     masked_features: tuple[str, ...] = ()
     """Columns of the observation that the network may not read, for ablations."""
     kind: str = "cards"
-    """Or "graph"."""
+    """Or "graph" or "residual"."""
     message_width: int = 8
     """Of what a card tells one kind of relative, in the graph network."""
     heads: Mapping[str, int] = dataclasses.field(default_factory=dict, hash=False)

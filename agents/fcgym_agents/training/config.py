@@ -140,7 +140,7 @@ class Env(Section):
 
 
 class Network(Section):
-    kind: Annotated[str, *_own_or("cards", "graph", "mlp")] = "graph"
+    kind: Annotated[str, *_own_or(*OUR_KINDS, "mlp")] = "graph"
     args: dict[str, pydantic.JsonValue] = {}
     card_width: Width = 32
     mixing_layers: Annotated[int, *_between(0, 32)] = 2

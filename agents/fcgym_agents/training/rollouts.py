@@ -1,5 +1,6 @@
 """What PPO and PQN share: playing a round of games, and learning from it in minibatches."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,7 +12,8 @@ from torch import Tensor
 from fcgym import GameBatch
 from fcgym_agents.layout import Array
 from fcgym_agents.networks.building import compiled
-from fcgym_agents.networks.protocol import Output
+from fcgym_agents.networks.compiled_learning import CompiledLearner, can_learn_compiled
+from fcgym_agents.networks.protocol import Output, run
 from fcgym_agents.training.config import Rollouts
 from fcgym_agents.training.trainer import Trainer, means
 
@@ -27,6 +29,8 @@ _OWN_NAMES = {
 class RolloutTrainer(Trainer):
     games: GameBatch
     """The games in play."""
+    _learner: CompiledLearner | None = None
+    _acts_compiled = False
 
     def annotate(self, games: GameBatch) -> Mapping[str, ArrayLike]:
         """Called before each step. Return arrays (n, ...) by name, for the batch of `loss`."""
@@ -74,8 +78,8 @@ class RolloutTrainer(Trainer):
 
     def _predictor(self) -> Callable[[Array, Array], Output]:
         """`predict`, through the compiled kernel where that gives the same outputs sooner."""
-        is_plain = self.config.precision == "float32" and type(self).predict is Trainer.predict
-        kernel = compiled(self.network) if is_plain else None
+        kernel = compiled(self.network) if type(self).predict is Trainer.predict else None
+        self._acts_compiled = kernel is not None
         if kernel is None:
             return self.predict
 
@@ -85,6 +89,15 @@ class RolloutTrainer(Trainer):
             return Output(log_probs, values, distances, torch.from_numpy(logits), {})
 
         return predict
+
+    def _forward_pass(self) -> Callable[[Array, Array], Output]:
+        """`forward`, through the compiled kernels where they give the same gradients sooner."""
+        is_plain = self.config.precision == "float32" and type(self).forward is Trainer.forward
+        if not (is_plain and self._acts_compiled) or not can_learn_compiled(self.network):
+            return self.forward
+        if self._learner is None or not self._learner.stands_for(self.network):
+            self._learner = CompiledLearner(self.network)
+        return functools.partial(run, self._learner)
 
     def _checked_annotations(self, games: GameBatch) -> dict[str, Array]:
         annotations = {name: np.array(values) for name, values in self.annotate(games).items()}
@@ -104,18 +117,17 @@ class RolloutTrainer(Trainer):
         """Most moves of a good player change nothing, so learn from the most surprising share."""
         steps = {name: array.reshape(-1, *array.shape[2:]) for name, array in rollout.items()}
         kept = np.argsort(-np.abs(surprises.ravel()))[: max(round(keep * surprises.size), 2)]
-        logged = []
+        forward, logged = self._forward_pass(), []
         for _ in range(epochs):
             for rows in self.minibatches(kept):
                 arrays = {name: array[rows] for name, array in steps.items()}
-                output = self.forward(arrays["observations"], arrays["masks"])
+                output = forward(arrays["observations"], arrays["masks"])
                 self._terms: dict[str, Tensor] = {}
                 loss = self.loss(output, {name: self.tensor(a) for name, a in arrays.items()})
                 self.descend(loss, MAX_GRADIENT_NORM)
-                logged.append(
-                    {name: t.item() for name, t in (self._terms | {"loss": loss}).items()}
-                )
-        return means(logged)
+                logged.append({n: t.detach() for n, t in (self._terms | {"loss": loss}).items()})
+        # Reading a number waits for the device, so all are read at the end.
+        return means([{name: term.item() for name, term in row.items()} for row in logged])
 
     def state_dict(self) -> dict[str, Any]:
         """The games in play. A subclass with a state of its own adds to this."""
