@@ -34,7 +34,7 @@ def test_folders_evaluated_apart_compare_as_one_joint_run(cli):
     both = Evaluation.load("both")
     assert without_times(both.summary) == without_times(joint.summary)
     assert list(both.games()) == list(joint.games())
-    assert "heuristic {-} solver" in Path("both/export/pairs.tex").read_text()
+    assert "heuristic $-$ solver" in Path("both/export/pairs.tex").read_text()
 
 
 @pytest.mark.parametrize("name", ["", "ours="])

@@ -11,6 +11,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from fcgym.evaluation import Evaluation, compare, evaluate
+from fcgym.evaluation.results.formats import as_latex
+from fcgym.evaluation.results.tables import interval, percent, table_of
 from fcgym.render import picture
 from fcgym_agents import load_agent
 from fcgym_agents.training import train
@@ -170,3 +172,12 @@ def test_a_method_may_have_a_seeds_name_but_not_two_budgets():
     result = compare(["m=20", "m=1000"])
     assert not result.summary["methods"]
     assert "it has another budget" in str(result)
+
+
+def test_a_latex_table_has_its_units_in_the_heading_and_its_remarks_beneath():
+    row = {"agent": "a_b", "score": percent(0.5), "95% interval": interval((0.25, 0.75))}
+    table = table_of("t", "Title", [row | {"steps are": "declared", "remarks": "used 5% & more"}])
+    lines = as_latex(table).splitlines()
+    assert r"agent & \shortstack{score\\(\%)} & 95\% interval \\" in lines
+    assert r"a\_b$^{1}$ & 50.00 & {[}25.00, 75.00] \\" in lines
+    assert lines[-1] == r"\par $^{1}$steps are declared; used 5\% \& more.}"

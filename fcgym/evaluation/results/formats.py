@@ -2,12 +2,16 @@
 
 import csv
 import io
+import textwrap
+from collections.abc import Sequence
 from html import escape
 
 from fcgym.evaluation.results.latex import as_latex_text
 from fcgym.evaluation.results.tables import Cell, Table
 
 _CLASSES = {"95% interval": "interval", "remarks": "remarks"}
+_AS_FOOTNOTES = "steps are", "remarks"
+_SHORTEST_HEADING = 8
 
 
 def printable(cell: str) -> str:
@@ -71,22 +75,49 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A tabular for the booktabs package."""
+    """A tabular for booktabs, set to fit a page: units go in the heading, and remarks beneath."""
+    columns = list(zip(table.header, zip(*table.rows, strict=True), strict=False))
+    remarks = {n: cells for n, cells in columns if n in _AS_FOOTNOTES and not _has_numbers(cells)}
+    columns = [(name, cells) for name, cells in columns if remarks.get(name) is not cells]
+    notes = [_footnote({n: remarks[n][row] for n in remarks}) for row in range(len(table.rows))]
+    marks = {note: f"$^{{{n}}}$" for n, note in enumerate(dict.fromkeys(filter(None, notes)), 1)}
+    rows = [[*map(_latex_cell, row)] for row in zip(*(cells for _, cells in columns), strict=True)]
+    for row, note in zip(rows, notes, strict=True):
+        row[0] += marks.get(note, "")
+    sides = ("r" if _has_numbers(cells) else "l" for _, cells in columns)
+    heading, *body = (" & ".join(row) + r" \\" for row in ([*map(_latex_heading, columns)], *rows))
+    lines = [
+        f"% {printable(table.title)}",
+        r"{\footnotesize\setlength{\tabcolsep}{3pt}%",
+        rf"\begin{{tabular}}{{@{{}}{''.join(sides)}@{{}}}}",
+        *(r"\toprule", heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"),
+        *(rf"\par {mark}{as_latex_text(printable(note))}." for note, mark in marks.items()),
+    ]
+    return "\n".join(lines) + "}\n"
 
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(_as_latex, cells)) + r" \\"
 
-    return "\n".join(
-        [
-            f"% {table.title}",
-            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-            *(r"\toprule", line(table.header), r"\midrule", *map(line, table.rows), r"\bottomrule"),
-            "\\end{tabular}\n",
-        ]
-    )
+def _has_numbers(cells: Sequence[str]) -> bool:
+    return any(isinstance(cell, Cell) for cell in cells)
 
 
-def _as_latex(cell: str) -> str:
-    if isinstance(cell, Cell):
-        return cell.replace("%", r"\%").replace("-", "$-$")
-    return as_latex_text(printable(cell))
+def _footnote(cells: dict[str, str]) -> str:
+    said = {name: cell for name, cell in cells.items() if cell not in ("", "-", "counted")}
+    return "; ".join(cell if name == "remarks" else f"{name} {cell}" for name, cell in said.items())
+
+
+def _latex_heading(column: tuple[str, Sequence[str]]) -> str:
+    name, cells = column
+    is_rate = any(isinstance(cell, Cell) and "%" in cell for cell in cells) and "%" not in name
+    width = max(_SHORTEST_HEADING, *map(len, cells))
+    lines = textwrap.wrap(printable(name), width, break_long_words=False) + ["(%)"] * is_rate
+    heading = r"\\".join(map(as_latex_text, lines))
+    return rf"\shortstack{{{heading}}}" if len(lines) > 1 else heading
+
+
+def _latex_cell(cell: str) -> str:
+    if cell == "-":
+        return "--"
+    if not isinstance(cell, Cell):
+        return as_latex_text(printable(cell)).replace(" {-} ", " $-$ ")
+    shown = cell.replace("%", "").replace("-", "$-$").replace(" to ", ", ")
+    return f"{{[}}{shown}]" if len(cell.numbers) == 2 else shown
