@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
+from fcgym.arrays import Array
+
 OWN_REWARD = "of a function"
 
 
@@ -44,6 +46,8 @@ class Watch(Usage):
     """All that the harness and the trainer notice."""
 
     envs: list[EnvInUse] = dataclasses.field(default_factory=list)
+    is_validation_deal: Array | None = None
+    """For each deal number, whether its moves are left out. The last entry stands for all above."""
 
     def looked_ahead(self, n_decisions: int = 0) -> bool:
         """An agent with memory may follow its game, a move a decision. More is looking ahead."""
@@ -90,6 +94,14 @@ def uncounted(others: Iterable[threading.Thread] = ()) -> Iterator[None]:
         _this.others = before
 
 
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    """For an evaluation, which is no part of the training of the function that calls it."""
+    blocks = open_blocks.copy()
+    with apart(frozenset(block for block in blocks if isinstance(blocks[block][0], Watch))):
+        yield
+
+
 def _seeing() -> Iterator[Usage]:
     here = threading.get_ident()
     for block, (usage, thread, others) in open_blocks.copy().items():
@@ -101,6 +113,15 @@ def count_moves(n_moves: int) -> None:
     for usage in _seeing() if open_blocks else ():
         with _adding:
             usage.moves += n_moves
+
+
+def count_moves_in(deals: Array) -> None:
+    """A move in a game of each of these deals."""
+    for usage in _seeing():
+        left_out = usage.is_validation_deal if isinstance(usage, Watch) else None
+        n_left_out = 0 if left_out is None else int(left_out.take(deals, mode="clip").sum())
+        with _adding:
+            usage.moves += len(deals) - n_left_out
 
 
 def note_solver() -> None:

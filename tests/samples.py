@@ -118,3 +118,13 @@ def golden_episodes(name, options, seed):
             outcome | {"end_reason": info["end_reason"], "digest": digest.hexdigest()[:16]}
         )
     return found
+
+
+def configs_of(given, overrides, track, tasks):
+    """Each task's settings, as the benchmark makes them of a config."""
+    from fcgym.evaluation.benchmark.folder import Submission
+    from fcgym_agents.benchmarking.configs import enter_config
+
+    submission = Submission("benchmark", track, tasks, 1)
+    enter_config(given, overrides, submission, {})
+    return submission.configs

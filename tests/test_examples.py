@@ -14,14 +14,13 @@ import torch
 
 from fcgym import Board, GameBatch, replay
 from fcgym.env import N_RANKS
-from fcgym.evaluation import Evaluation, play_games
+from fcgym.evaluation import Evaluation, Run, play_games
 from fcgym.evaluation.benchmark import tasks
-from fcgym.evaluation.benchmark.folder import AGENT, VALIDATION_RESULTS, seed_folder
-from fcgym.evaluation.benchmark.run import Order, Program, complete_run
+from fcgym.evaluation.benchmark.folder import AGENT, VALIDATION_RESULTS, Submission, seed_folder
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.evaluation.games.settings import Settings
 from fcgym_agents import load_agent
-from fcgym_agents.benchmarking.programs import as_agent
+from fcgym_agents.benchmarking.functions import as_agent
 from fcgym_agents.network import GraphNetwork
 from tests.samples import ROOT, varied_boards
 
@@ -50,14 +49,19 @@ def enter(train, task, steps, track="1M", n_deals=2, **rules):
 
     Return its record and its win rate.
     """
-    track = TRACKS[track]._replace(steps=steps)
-    deals = ",".join(map(str, list(tasks.deals_of(task, "validation"))[:n_deals]))
-    settings = Settings.of(
-        tasks.ENV_IDS[task], deals=deals, max_nodes=track.max_nodes, explain=False, **rules
+    run = Run(
+        Submission("benchmark", track, [task], 1, function="example"),
+        task,
+        SEED,
+        Path("entry"),
+        as_agent,
     )
-    options = tasks.env_options(task, None) | rules
-    order = Order(track, task, SEED, "mark", options, {VALIDATION_RESULTS: settings}, deals)
-    complete_run(Program("example", "function", train, as_agent), order, Path("entry"))
+    run.steps, run._track = steps, TRACKS[track]._replace(steps=steps)
+    run.env_options |= rules
+    deals = ",".join(map(str, list(tasks.deals_of(task, "validation"))[:n_deals]))
+    options = {"deals": deals, "max_nodes": run._track.max_nodes, "explain": False}
+    run._scoring = {VALIDATION_RESULTS: Settings.of(run.env_id, **options, **rules)}
+    run._complete(train)
     results = Evaluation.load(seed_folder(Path("entry"), task, SEED) / VALIDATION_RESULTS)
     summary = results.summary["agents"][AGENT]
     return summary["record"], summary["win_rate"]

@@ -143,7 +143,7 @@ def is_agent(found: object) -> bool:
 
 def _learned(name: str, plays_by: str | None, source: str, device: str) -> Learned:
     try:
-        if (zipped := _ZIP.fullmatch(name)) and plays_by != "search":
+        if zipped := _ZIP.fullmatch(name):
             from fcgym_agents.agents.sb3 import zipped_agent
 
             return zipped_agent(Path(zipped[1]), zipped[2], plays_by or "policy", source, device)

@@ -37,6 +37,9 @@ def benchmark(
     report: reporting.Report = False,
     export: reporting.Export = None,
     resume: options.Resume = False,
+    allow_edits: Annotated[
+        bool, typer.Option("--allow-edits", help="Resume after a change of your code or keywords.")
+    ] = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,
     traceback: options.Traceback = False,
@@ -46,11 +49,14 @@ def benchmark(
 
     options.check_resumable(out, resume)
     output = reporting.Reporting(out, report, export, details)
-    with contextlib.ExitStack() as shown:
+    with contextlib.ExitStack() as stack:
+        # These flags are ours, so a function that parses its own must find none.
+        stack.callback(setattr, sys, "argv", sys.argv)
+        sys.argv = sys.argv[:1]
 
         @functools.cache  # one display, opened once the number of runs is known
         def reporter(n_runs: int) -> Reporter:
-            return shown.enter_context(showing_progress("runs", n_runs))
+            return stack.enter_context(showing_progress("runs", n_runs))
 
         result = fcgym_agents.benchmark(
             entry,
@@ -62,6 +68,7 @@ def benchmark(
             overrides=options.overrides_in(changes),
             validation=validation,
             resume=resume,
+            allow_edits=allow_edits,
             workers=workers,
             ray=ray,
             on_estimate=_announce,

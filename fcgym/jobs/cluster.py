@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -22,10 +23,13 @@ def on_ray(
     work: Work[_Result],
     shards: Iterable[Any],
     address: str,
-    own_process: bool = False,
     device: str | None = None,
 ) -> Iterator[Iterator[_Result]]:
-    """Ray runs a shard again if its node dies. A shard gets a GPU if its `device` would use one."""
+    """Ray runs a shard again if its node dies.
+
+    With the `device` "cuda", each shard waits for a GPU. With "auto", the first shards get the
+    cluster's GPUs, and the others run on its CPUs.
+    """
     require("ray", "--ray")
     if address.startswith("ray://"):
         require("ray", "a ray:// address", "grpc")
@@ -41,13 +45,13 @@ def on_ray(
                 f"cannot reach a Ray cluster at {address!r}: {error}{advice}"
             ) from None
     try:
-        finds_gpu = device == "auto" and ray.cluster_resources().get("GPU")
-        n_gpus = int(bool(finds_gpu or str(device).startswith("cuda")))
-        task = ray.remote(max_retries=_RETRIES, num_gpus=n_gpus, max_calls=int(own_process))(_run)
+        n_first = int(ray.cluster_resources().get("GPU", 0)) if device == "auto" else 0
+        gpus = itertools.chain([1] * n_first, itertools.repeat(int(str(device).startswith("cuda"))))
+        task = ray.remote(max_retries=_RETRIES)(_run)
         shared_work = ray.put(pickled(work, for_any_device))
 
         def submit(shard: Any) -> Callable[[], Any]:
-            reference = task.remote(shared_work, shard)
+            reference = task.options(num_gpus=next(gpus)).remote(shared_work, shard)
             return lambda: ray.get(reference)
 
         yield in_order(submit, shards, lambda: max(int(ray.cluster_resources().get("CPU", 0)), 1))
@@ -62,14 +66,21 @@ def _run(shipped: bytes, shard: Any) -> Any:
     return unpickled(shipped)(copy.copy(shard), None)  # Ray's arrays are read-only
 
 
+def visible_gpus() -> dict[str, str]:
+    """The environment that keeps a task's child process to the GPUs that the task was given."""
+    import ray
+
+    return {"CUDA_VISIBLE_DEVICES": ",".join(map(str, ray.get_gpu_ids()))}
+
+
 def for_any_device(work: object) -> bytes:
     """A pickle whose tensors go to the CPU on a node that lacks their device."""
     file = io.BytesIO()
-    _Pickler(file).dump(work)
+    AnyDevicePickler(file).dump(work)
     return file.getvalue()
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class AnyDevicePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if torch := sys.modules.get("torch"):
             if isinstance(value, torch.device):

@@ -1,8 +1,19 @@
-"""Checksums of users' code, to notice that it was edited while a job was stopped."""
+"""A user's source files: which they are, their checksums, and copies that no edit can change."""
 
 import hashlib
 import inspect
+import os
+import pkgutil
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
+
+_OURS = ("fcgym", "fcgym_agents")
+frozen: dict[str, bytes] = {}
+"""In a process that runs a `Program`, the text of each of its files, by path."""
 
 
 def module_checksum(value: object) -> str | None:
@@ -13,7 +24,67 @@ def module_checksum(value: object) -> str | None:
     if getattr(value, "__module__", None) == "__main__":
         return None
     try:
-        data = Path(inspect.getfile(value)).read_bytes()  # type: ignore[arg-type]
+        file = inspect.getfile(value)  # type: ignore[arg-type]
+        return file_checksum(file)
     except (TypeError, OSError):
         return None
-    return hashlib.sha256(b"\n".join(data.splitlines())).hexdigest()
+
+
+def file_checksum(file: str) -> str:
+    text = frozen[file] if file in frozen else Path(file).read_bytes()
+    return hashlib.sha256(b"\n".join(text.splitlines())).hexdigest()
+
+
+def checksums_of(files: Mapping[str, str]) -> dict[str, str]:
+    """By the names that messages and job.json give them. A script goes by its file's name."""
+    names = {name: Path(files[name]).stem if name == "__main__" else name for name in files}
+    return {f"the module {names[name]}": file_checksum(file) for name, file in files.items()}
+
+
+def imported_files() -> dict[str, str]:
+    return {name: str(module.__file__) for name, module in user_modules().items()}
+
+
+def _libraries() -> tuple[str, ...]:
+    """The folders of Python itself, of fcgym, and of whatever pip has installed."""
+    folders = [Path(entry).absolute() for entry in sys.path]
+    installed = [f for f in folders if f.name.endswith("-packages") or any(f.glob("*.dist-info"))]
+    fixed = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
+    return tuple(f"{f}{os.sep}" for f in (*fixed, *installed) if f != Path.cwd())
+
+
+def user_modules() -> dict[str, ModuleType]:
+    """The imported modules that are no library's, the script among them."""
+    libraries, modules = _libraries(), {}
+    for name, module in sys.modules.copy().items():
+        file = vars(module).get("__file__") if type(module) is ModuleType else None
+        if _is_users(name, file, libraries) and module.__name__ == name:
+            modules[name] = module
+    return modules
+
+
+def _is_users(name: str, file: object, libraries: tuple[str, ...]) -> bool:
+    is_source = isinstance(file, str) and file.endswith(".py") and not file.startswith(libraries)
+    return is_source and name.partition(".")[0] not in _OURS and _is_readable(str(file))
+
+
+def _is_readable(file: str) -> bool:
+    return file in frozen or os.access(file, os.R_OK)
+
+
+def user_files() -> dict[str, str]:
+    """The file of each module of the user's, be it imported or only on the path."""
+    libraries, search = _libraries(), [*sys.path, str(Path.cwd())]
+
+    def walk(
+        folders: Sequence[str], search: Sequence[str], prefix: str
+    ) -> Iterator[tuple[str, str]]:
+        for _, name, _ in pkgutil.iter_modules(folders):
+            spec = PathFinder.find_spec(name, search)
+            if spec and _is_users(prefix + name, spec.origin, libraries):
+                yield prefix + name, str(spec.origin)
+                inner = spec.submodule_search_locations or []
+                yield from walk(inner, inner, f"{prefix}{name}.")
+
+    own = [folder for folder in search if not f"{folder}{os.sep}".startswith(libraries)]
+    return dict(walk(own, search, "")) | imported_files()

@@ -8,8 +8,7 @@ import pytest
 from fcgym.evaluation.benchmark.entries import baselines_of
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym_agents import benchmark, load_agent
-from fcgym_agents.benchmarking.configs import Configs
-from tests.samples import ROOT
+from tests.samples import ROOT, configs_of
 
 
 def test_random_fits_raw_as_it_reads_no_board_and_makes_its_row_again():
@@ -50,7 +49,7 @@ def test_each_learning_row_has_its_arguments_on_the_page():
 def test_a_rows_arguments_give_its_config(track, name, arguments):
     file = next((ROOT / word for word in arguments if word.endswith(".yaml")), None)
     overrides = dict(word.split("=") for word in arguments if "=" in word)
-    given = Configs(file, overrides, TRACKS[track], TRACKS[track].tasks, {}).terms["configs"]
+    given = configs_of(file, overrides, track, TRACKS[track].tasks)
     stored = {task: result.config for task, result in baselines_of(track)[name].tasks.items()}
     assert stored == json.loads(json.dumps(given))
 

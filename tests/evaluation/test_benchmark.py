@@ -5,186 +5,30 @@ import functools
 import json
 import shutil
 import signal
-import subprocess
 import sys
-import threading
-from pathlib import Path
-
-import numpy as np
-import pytest
-
-from fcgym import Deals
-from fcgym.evaluation import AgentRecord, Training, compare
-from fcgym.evaluation.benchmark import tasks
-from fcgym.evaluation.benchmark.tracks import TRACKS
-from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
-from fcgym.jobs.storage import without
-from fcgym_agents import benchmark, checkpoints, load_agent
-from fcgym_agents.benchmarking.configs import Configs
-from fcgym_agents.training import load_config, train
-from tests.jobs.test_long_jobs import start, wait_for
-from tests.samples import FIXTURES
-
-TINY = {"steps": 512, "ppo.envs": 16}
-LOOPS = """
-import os
 import threading
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
-import fcgym
-from fcgym_agents import load_agent
+from fcgym import Deals
+from fcgym.evaluation import AgentRecord, Run, Training, compare, play_games
+from fcgym.evaluation.benchmark import tasks
+from fcgym.evaluation.benchmark.folder import Submission, curve_on
+from fcgym.evaluation.benchmark.tracks import TRACKS
+from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
+from fcgym.jobs.storage import without
+from fcgym_agents import benchmark, checkpoints, load_agent
+from fcgym_agents.benchmarking.functions import as_agent
+from fcgym_agents.training import load_config, train
+from tests.jobs.test_long_jobs import start, wait_for
+from tests.samples import FIXTURES, configs_of
 
-
-class Noisy:
-    def __init__(self, seed=0, observation="compact"):
-        self.seed, self.observation = seed, observation
-
-    def act(self, observations, masks):
-        return (np.random.default_rng(self.seed).random(260) * masks).argmax(axis=1)
-
-
-def train(run, rounds=20, shift=0, device="cpu"):
-    if os.environ.get("FAIL") == str(run.seed):
-        raise KeyError("a typo")
-    (run.folder / "pid").write_text(f"{os.getpid()} {os.environ.get('CUDA_VISIBLE_DEVICES')}")
-    envs = gym.make_vec(run.env_id, 10, autoreset_mode="SameStep", **run.env_options)
-    agent = Noisy(run.seed + shift, "raw" if run.task == "Raw" else "compact")
-    _, info = envs.reset(seed=run.seed)
-    for done in range(1, rounds + 1):
-        info = envs.step(info["action_mask"].argmax(axis=1))[-1]
-        if done % 10 == 0:
-            run.validate(agent, 10 * done)
-    return agent
-
-
-def ask_on_a_thread():
-    thread = threading.Thread(target=fcgym.solve, args=(fcgym.Board.from_deal(1, ranks=5),))
-    thread.start()
-    thread.join()
-
-
-class Asking(Noisy):
-    def act(self, observations, masks):
-        ask_on_a_thread()
-        return super().act(observations, masks)
-
-
-def peek(games):
-    games.solve(10)
-    return games.observe("compact")
-
-
-peek.space = fcgym.GameBatch(0, observation="compact").observation_space
-
-
-def peeking():
-    return Noisy(0, peek)
-
-
-def breaks(run, how):
-    agent = Noisy(0, "raw")
-    if how == "nothing":
-        return agent
-    if how == "declared":
-        run.validate(agent, 1_310_720)
-    if how == "solver":
-        ask_on_a_thread()
-    if how == "teacher":
-        load_agent("heuristic")
-    if how == "weights":
-        agent = load_agent(os.environ["WEIGHTS"])
-        run.validate(agent, 0)
-    if how == "dict":
-        return {"w": 1}
-    if how == "death":
-        os.kill(os.getpid(), 9)
-    if how == "jax":
-        import jax
-        from fcgym.jax import FreeCell
-
-        env = FreeCell(run.env_id, **run.env_options)
-        jax.eval_shape(lambda key: env.step(env.init(key), 0), jax.random.key(0))
-    options = {"reward": {"reward": "progress"}, "deals": {"deals": "test"}}.get(how, {})
-    env = gym.make(run.env_id, **run.env_options | options)
-    env.step(env.reset()[1]["action_mask"].argmax())
-    return agent
-
-
-def halves(run):
-    import argparse
-
-    argparse.ArgumentParser().parse_args()
-    games, saved = fcgym.GameBatch.from_deals([1] * 100), run.folder / "saved"
-    games.step(games.masks().argmax(axis=1))
-    run.validate(Noisy(), 200 if saved.exists() else 100)
-    if not saved.exists():
-        saved.touch()
-        raise KeyError("stopped")
-    return Noisy()
-
-
-def with_an_actor(run):
-    def act():
-        while not done.is_set():
-            fcgym.Board.from_deal(1).play("1a")
-
-    done = threading.Event()
-    actor = threading.Thread(target=act)
-    actor.start()
-    run.validate(Noisy(), 10)
-    done.set()
-    actor.join()
-    return Noisy()
-
-
-def saves(run):
-    try:
-        (run.folder / "begun").touch()
-        threading.Event().wait(60)
-    finally:
-        threading.Event().wait(0.3)
-        (run.folder / "saved").touch()
-
-
-def any_deals(run):
-    gym.make(run.env_id, **run.env_options | {"deals": "random"}).reset()
-    run.validate(Noisy(), 10)
-    return Noisy()
-
-
-def declares(run):
-    agent = Noisy()
-    run.validate(agent, 900_000)
-    return agent
-"""
-TRAINERS = """
-from fcgym_agents.training import PPO
-
-
-class Labelled(PPO):
-    def annotate(self, games):
-        return {"winnable": games.solve(10).solvable}
-
-
-class LateLabels(PPO):
-    def iterate(self, done):
-        if done > 0.7:
-            self.games.solve(10)
-        return super().iterate(done)
-
-
-class Lookahead(PPO):
-    def annotate(self, games):
-        games.children()
-        return {}
-
-
-def reward(before, after):
-    return after.solve(10).solvable
-"""
+TINY = {"steps": 512, "ppo.envs": 16}
+ENTRIES = Path(__file__).with_name("entries")
+LOOPS = (ENTRIES / "loops.py").read_text()
 ONE = {"track": "1M", "tasks": ["2Cells"]}
 FLAGS = ["--track", "1M", "--tasks", "2Cells,Raw", "--seeds", 2]
 
@@ -195,8 +39,8 @@ def few_deals(monkeypatch):
     deals_of = tasks.deals_of
     monkeypatch.setattr(tasks, "deals_of", lambda *which: Deals.parse(list(deals_of(*which))[:24]))
     monkeypatch.setattr("fcgym.evaluation.benchmark.entries.SHIPPED", Path("shipped"))
-    Path("loops.py").write_text(LOOPS)
-    Path("trainers.py").write_text(TRAINERS)
+    for name in ("loops.py", "trainers.py"):
+        shutil.copy(ENTRIES / name, name)
     yield
     sys.modules.pop("loops", None)
     sys.modules.pop("trainers", None)
@@ -215,7 +59,7 @@ def rows_of(path):
 def test_functions_enter_and_their_entries_compare(cli):
     code, output, errors = cli("benchmark", "loops:train", *FLAGS, "--out", "plain", "--workers", 2)
     assert (code, errors.splitlines()[-1]) == (0, "4 of 4 runs")
-    assert all(part in output for part in ("counted", "minutes a run", "used 0% of its budget"))
+    assert all(part in output for part in ("counted", "CPU minutes a run", "used 0% of its budget"))
     assert len({path.read_text() for path in Path("plain").rglob("pid")}) == 4
     ship("plain", "old")
     changes = ["--set", "rounds=30", "--set", "shift=5"]
@@ -290,7 +134,7 @@ def test_a_failure_names_its_run_and_the_same_code_finishes_with_the_same_table(
     Path("loops.py").write_text(LOOPS)
     assert "keywords" in cli(*command, "--out", "cut", "--resume", "--set", "shift=1")[2]
     shutil.copytree("cut/2Cells/seed-0", "cut/2Cells/seed-1", dirs_exist_ok=True)
-    assert "is of another entry, task or seed" in cli(*command, "--out", "cut", "--resume")[2]
+    assert "is of another task or seed" in cli(*command, "--out", "cut", "--resume")[2]
     shutil.rmtree("cut/2Cells/seed-1")
 
     assert cli(*command, "--out", "cut", "--resume", "--set", "device=cpu")[0] == 0
@@ -302,7 +146,7 @@ def test_a_failure_names_its_run_and_the_same_code_finishes_with_the_same_table(
     assert "training_win_rate" in whole
 
 
-def test_a_function_that_ignores_its_seed_is_refused_after_its_second_run():
+def test_seeds_that_play_alike_count_as_one_and_a_partials_keywords_are_compared():
     def train(run, seed):
         from loops import Noisy
 
@@ -310,11 +154,122 @@ def test_a_function_that_ignores_its_seed_is_refused_after_its_second_run():
         return Noisy(seed)
 
     sys.path.append(".")
-    with pytest.raises(ValueError, match="seed 1 is no seed of its own: it plays just as seed 0"):
-        benchmark(functools.partial(train, seed=3), **ONE, out="b")
-    assert not Path("b/2Cells/seed-2/results").exists()
-    with pytest.raises(ValueError, match="has changed since"):
-        benchmark(functools.partial(train, seed=4), **ONE, out="b", resume=True)
+    one = benchmark(functools.partial(train, seed=3), **ONE, seeds=1, out="b").summary
+    two = benchmark(functools.partial(train, seed=3), **ONE, seeds=2, out="b", resume=True)
+    assert "its seeds play alike, and count as one" in str(two)
+    assert two.summary["interval"] == pytest.approx(one["interval"])
+    with pytest.raises(ValueError, match="has changed since b began: the arguments of the partial"):
+        benchmark(functools.partial(train, seed=4), **ONE, seeds=2, out="b", resume=True)
+
+
+def test_mended_code_keeps_the_finished_runs_and_the_table_says_so(cli):
+    command = ["benchmark", "loops:train", "--track=1M", "--tasks=2Cells", "--seeds=2", "--out=b"]
+    Path("loops.py").write_text(LOOPS.replace('os.environ.get("FAIL")', '"1"'))
+    assert "with --allow-edits if you change your code" in cli(*command)[2]
+    first = Path("b/2Cells/seed-0/run/pid").read_text()
+    Path("loops.py").write_text(LOOPS)
+    for flags in ([], ["--resume"]):
+        code, _, errors = cli(*command, *flags)
+        assert (code, "the module loops" in errors, "--allow-edits" in errors) == (2, True, True)
+    assert cli(*command, "--resume", "--allow-edits")[0] == 0
+    assert Path("b/2Cells/seed-0/run/pid").read_text() == first
+    assert cli(*command, "--resume")[0] == 0
+    assert "edited between runs: the module loops" in cli("compare", "b")[1]
+
+
+def test_the_commands_own_flags_do_not_reach_a_function(cli):
+    flags = ["--track=open", "--tasks=1Cell", "--seeds=1", "--validation", "--out=b"]
+    before = sys.argv.copy()
+    assert (cli("benchmark", "loops:parses_its_flags", *flags)[0], sys.argv) == (0, before)
+
+
+def test_a_pilot_grows_by_seeds_and_tasks_but_drops_no_finished_run():
+    benchmark("loops:train", **ONE, seeds=1, out="b")
+    first = Path("b/2Cells/seed-0/run/pid").read_text()
+    grown = benchmark(
+        "loops:train", track="1M", tasks=["hard", "2Cells"], seeds=2, out="b", resume=True
+    )
+    assert [len(task["seeds"]) for task in grown.summary["tasks"].values()] == [2, 2]
+    assert Path("b/2Cells/seed-0/run/pid").read_text() == first
+    for resume in (True, False):
+        with pytest.raises(ValueError, match=r"hard/seed-0 is now left out\. Use another folder$"):
+            benchmark("loops:train", **ONE, seeds=2, out="b", resume=resume)
+
+
+def test_evaluating_for_a_log_line_is_no_training():
+    terms = ONE | {"track": "1M-100-deals", "seeds": 1, "validation": True}
+    summary = benchmark("loops:logs_its_progress", **terms, out="b").summary
+    (seed,) = summary["tasks"]["2Cells"]["seeds"]
+    assert (seed["steps"], seed["remarks"]) == (10, [])
+
+
+def test_minutes_are_cpu_time_with_that_of_children():
+    terms = ONE | {"track": "open", "seeds": 1, "validation": True}
+    summary = benchmark("loops:sleeps_while_a_child_works", **terms, out="b").summary
+    assert 1 <= summary["tasks"]["2Cells"]["seeds"][0]["seconds"] < 3
+
+
+def test_no_secret_of_a_keyword_or_a_config_is_stored():
+    terms = ONE | {"track": "open", "seeds": 1, "validation": True}
+    keywords = {"wandb_api_key": "made-up-secret", "key_width": 16}
+    summary = benchmark("loops:with_a_secret", overrides=keywords, **terms, out="a").summary
+    assert summary["settings"]["keywords"] == {"wandb_api_key": "(not stored)", "key_width": 16}
+    renewed = keywords | {"wandb_api_key": "made-up-too"}
+    benchmark("loops:with_a_secret", overrides=renewed, **terms, out="a", resume=True)
+
+    config = TINY | {"algorithm": "trainers:Tracked", "algorithm_args.api_key": "made-up-secret"}
+    benchmark(config, **terms, out="b")
+    shutil.rmtree("b/2Cells/seed-0/results-on-validation-deals")
+    benchmark(config, **terms, out="b", resume=True)
+    files = [path for folder in "ab" for path in Path(folder).rglob("*") if path.is_file()]
+    assert not [path for path in files if b"made-up" in path.read_bytes()]
+
+
+def test_a_short_entry_is_shown_beside_the_baselines_curves_and_a_partial_one_has_no_score():
+    benchmark("loops:declares", **ONE, seeds=1, out="old")
+    stored = read_stamped(Path("old/benchmark.json"), "benchmark")
+    (seed,) = stored["tasks"]["2Cells"]["seeds"]
+    assert seed["curve_on"] == curve_on(TRACKS["1M"], "2Cells")
+    seed["curve"] = [[0, 0.1], [400, 0.5], [1_000_000, 0.9]]
+    write_stamped(Path("old/benchmark.json"), "benchmark", without(stored, STAMP))
+    ship("old", "old")
+    result = benchmark("loops:train", track="1M", tasks=["2Cells", "1Cell"], seeds=1, out="new")
+    result.export("paper", "csv")
+    _, old = rows_of("paper/equal-steps.csv")
+    assert (old["agent"], old["steps"], float(old["2Cells"])) == ("old", "200", pytest.approx(0.3))
+    assert "at equal steps" in str(result)
+    assert json.loads(Path("new/benchmark.json").read_text())["baselines"]["old"]["score"] is None
+
+
+@pytest.mark.parametrize(
+    ("track", "task", "plays_by"),
+    [("1M", "2Cells", "policy"), ("1M-search", "2Cells", "search"), ("1M", "Raw", "sample")],
+)
+def test_whatever_is_returned_plays_as_the_track_plays_it(track, task, plays_by):
+    from stable_baselines3 import PPO
+
+    from tests.evaluation.entries.trainers import Layered
+
+    env = gym.make(tasks.ENV_IDS[task], **tasks.env_options(task, None))
+    model = PPO("MlpPolicy", env, n_steps=8, batch_size=8, policy_kwargs={"net_arch": [4]})
+    model.learn(8).save("model.zip")
+    train(
+        load_config(
+            steps=1,
+            env={"id": env.spec.id},
+            validation={"deals": "32001-32020", "agent": "policy"},
+            ppo={"envs": 2},
+        ),
+        "run",
+    )
+    network = Layered(env.observation_space.shape[1])
+    run = Run(Submission("benchmark", track, [task], 1), task, 0, Path("b"), as_agent)
+    for returned in (network, model, "model.zip", Path("model.zip"), "run", Path("run")):
+        agent = as_agent(returned, run)
+        assert (agent.record.plays_by, agent.take_back) == (plays_by, False), returned
+        assert next(
+            play_games(agent, tasks.deals_of(task, "validation"), env=env.spec.id, max_nodes=2)
+        )
 
 
 @pytest.mark.parametrize(
@@ -324,16 +279,18 @@ def test_a_function_that_ignores_its_seed_is_refused_after_its_second_run():
         ("jax", "neither counted nor declared"),
         ("declared", "1,310,720 moves in training.*It fits the track 10M"),
         ("solver", "asks the solver while it learns. It fits the track 1M-solver"),
-        ("dict", "failed on Raw, seed 0: TypeError: a dict is no agent"),
+        ("teacher", "learns from a teacher"),
+        ("dict", "failed on Raw, seed 0: .*is no agent"),
         ("reward", "the reward progress"),
         ("deals", "trained on deals that it is scored on"),
     ],
 )
 def test_a_function_that_does_not_fit_is_refused(how, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(ValueError, match=cause) as refusal:
         benchmark(
             "loops:breaks", overrides={"how": how}, track="1M", tasks=["Raw"], seeds=1, out="b"
         )
+    assert hasattr(refusal.value, "__notes__") == (how == "dict")  # the advice to resume
 
 
 def test_random_deals_do_not_fit_a_track_of_a_hundred():
@@ -341,12 +298,23 @@ def test_random_deals_do_not_fit_a_track_of_a_hundred():
         benchmark("loops:any_deals", **ONE | {"track": "1M-100-deals"}, out="b")
 
 
-def test_a_run_that_goes_on_from_its_checkpoint_keeps_its_count():
+@pytest.mark.parametrize(
+    ("function", "curve", "is_counted"),
+    [
+        ("halves", [100, 200], False),
+        ("starts_over", [100, 200], True),
+        ("stops_at_the_end", [100_000], False),
+    ],
+)
+def test_a_stopped_run_keeps_its_curve_and_its_declared_steps(function, curve, is_counted):
     terms = ONE | {"seeds": 1, "validation": True, "out": "b"}
     with pytest.raises(ValueError, match="stopped"):
-        benchmark("loops:halves", **terms)
-    (seed,) = benchmark("loops:halves", **terms, resume=True).summary["tasks"]["2Cells"]["seeds"]
-    assert (seed["steps"], seed["is_counted"]) == (200, True)
+        benchmark(f"loops:{function}", **terms)
+    (seed,) = benchmark(f"loops:{function}", **terms, resume=True).summary["tasks"]["2Cells"][
+        "seeds"
+    ]
+    assert [steps for steps, _ in seed["curve"]] == curve
+    assert (seed["steps"], seed["is_counted"]) == (curve[-1], is_counted)
 
 
 def test_an_actors_moves_during_a_validation_are_steps_and_no_look_ahead():
@@ -362,24 +330,6 @@ def test_a_function_may_save_on_sigterm():
     assert Path("b/hard/seed-0/run/saved").exists()
 
 
-def test_a_script_does_not_resume_after_an_edit_of_what_its_function_uses():
-    script = (
-        "from fcgym_agents import benchmark\nRATE = {}\ndef helper(): return RATE\n"
-        "def train(run): (run.folder / 'x').touch(); raise KeyError(helper())\n"
-        "benchmark(train, track='1M', out='b', resume={})"
-    )
-    for rate, resume, cause in (
-        (1, False, "KeyError"),
-        (1, True, "KeyError"),
-        (2, True, "changed"),
-    ):
-        Path("script.py").write_text(script.format(rate, resume))
-        errors = subprocess.run(
-            [sys.executable, "script.py"], capture_output=True, text=True
-        ).stderr
-        assert cause in errors.strip().splitlines()[-2] + errors.strip().splitlines()[-1]
-
-
 def test_an_agent_need_not_pickle_and_an_unmarked_run_resumes_only_with_its_agent():
     terms = {"track": "open", "tasks": ["1Cell"], "out": "b"}
     agent = load_agent("heuristic")
@@ -393,7 +343,7 @@ def test_an_agent_need_not_pickle_and_an_unmarked_run_resumes_only_with_its_agen
     content = read_stamped(summary, "evaluation")
     content["agents"]["agent"]["record"]["run"] = None
     write_stamped(summary, "evaluation", {k: v for k, v in content.items() if k not in STAMP})
-    with pytest.raises(ValueError, match="is of another entry"):
+    with pytest.raises(ValueError, match="is of another agent"):
         benchmark(agents=["random"], **terms, resume=True)
     assert benchmark(agents=["heuristic"], **terms, resume=True).summary["score"] == score
 
@@ -401,23 +351,14 @@ def test_an_agent_need_not_pickle_and_an_unmarked_run_resumes_only_with_its_agen
 def test_a_config_does_not_resume_without_one_of_its_keys():
     terms = ONE | {"seeds": 1, "validation": True, "out": "b"}
     benchmark(TINY, **terms)
-    with pytest.raises(ValueError, match="the config has changed"):
+    with pytest.raises(ValueError, match=r"keys.2Cells was .*ppo.envs"):
         benchmark({"steps": 512}, **terms, resume=True)
-
-
-def test_a_key_that_one_task_has_lost_changes_the_config():
-    def code(keys):
-        return Configs(TINY | keys, {}, TRACKS["1M"], ["hard", "1Cell"], {}).code
-
-    cells = {"curriculum": {"free_cells": 2}}
-    assert code(cells) != code({"tasks": {"FreeCell-v0": cells}})
-    assert code(cells) == code({"tasks": {"FreeCell-v0": cells, "FreeCell-1Cell-v1": cells}})
 
 
 def test_a_config_may_differ_by_task_but_not_in_what_the_benchmark_sets():
     def configs(own, overrides):
         given = TINY | {"tasks": {"FreeCell-v0": own}}
-        return Configs(given, overrides, TRACKS["1M"], ["hard", "1Cell"], {}).terms["configs"]
+        return configs_of(given, overrides, "1M", ["hard", "1Cell"])
 
     def cells(overrides):
         made = configs({"curriculum.free_cells": 2}, overrides)
@@ -440,6 +381,9 @@ def test_a_dead_worker_is_named_with_its_task(cli):
 
 def test_what_was_not_counted_is_shown_as_declared():
     assert "900,000   declared" in str(benchmark("loops:declares", **ONE, seeds=1, out="a"))
+    counted_only = benchmark("loops:breaks", overrides={"how": ""}, **ONE, seeds=1, out="c")
+    assert "1  a lower bound" in str(counted_only)
+    assert "of its budget" not in str(counted_only)
     agent = load_agent("loops:Noisy")
     agent.record = AgentRecord(training=Training(moves=5000, from_weights=False, solver=False))
     text = str(benchmark(agents=[agent], **ONE, out="b"))
@@ -447,10 +391,11 @@ def test_what_was_not_counted_is_shown_as_declared():
     assert "not checked: its steps, that it began with random weights, that it did not ask" in text
 
 
-def test_workers_take_the_gpus_in_turn(monkeypatch):
+def test_workers_take_the_gpus_in_turn_and_jax_shares_them(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     benchmark("loops:train", **ONE, seeds=2, workers=2, overrides={"device": "auto"}, out="b")
-    assert {path.read_text().split()[1] for path in Path("b").rglob("pid")} == {"4", "7"}
+    seen = {path.read_text().partition(" ")[2] for path in Path("b").rglob("pid")}
+    assert seen == {"4 false", "7 false"}
 
 
 def test_the_config_of_a_run_enters_as_it_is_on_the_benchmarks_validation_deals(cli):
@@ -560,7 +505,7 @@ RUNS = FIXTURES / "19dc8de/benchmark/1Cell"
         (["search"], "open", "hard", "it searches. It fits the track search-100"),
         (["policy"], "1M", "hard", "It fits the track open"),
         (["policy"], "open", "Raw", "reads the observation cards, not raw"),
-        (["loops:Noisy"] * 3, "open", "hard", "does not count as a seed: it plays just as agent 1"),
+        ([RUNS / "seed-0/run"] * 2, "open", "hard", "has the same weights as agent 1"),
         ([RUNS / "seed-0/run", FIXTURES / "13154ac/ppo"], "open", "hard", "has another recipe"),
     ],
 )

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from fcgym.evaluation import AgentError
 from fcgym_agents import benchmark
 
 pytestmark = pytest.mark.libraries
@@ -46,24 +48,41 @@ def test_a_cluster_that_loses_a_node_gives_the_same_results(cli, two_nodes, comm
     assert remote.read_bytes() == local
 
 
-def test_a_benchmark_on_a_cluster_gives_the_same_games_and_asks_for_a_gpu_it_will_use(two_nodes):
+def test_a_benchmark_on_a_cluster_gives_the_same_games_and_sees_only_the_gpu_it_asked_for(
+    two_nodes,
+):
     cluster, _ = two_nodes
     cluster.add_node(num_cpus=1, num_gpus=1, object_store_memory=100 << 20)
 
     def train(run, device="cpu"):
-        import ray
-
         from fcgym_agents import load_agent
 
-        if ray.is_initialized():
-            (run.folder / "gpus").write_text(str(len(ray.get_gpu_ids())))
+        (run.folder / "gpus").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
         return load_agent("heuristic")
 
-    terms = {"track": "open", "tasks": ["1Cell"], "seeds": 1, "validation": True}
+    terms = {"track": "open", "tasks": ["1Cell"], "seeds": 2, "validation": True}
     local = benchmark(train, out="local", **terms).summary["score"]
-    for device, n_gpus in (("cpu", "0"), ("auto", "1")):
+    for device, gpus in (("cpu", ["", ""]), ("auto", ["0", ""]), ("cuda", ["0", "0"])):
         result = benchmark(
             train, overrides={"device": device}, out=device, ray=cluster.address, **terms
         )
         assert result.summary["score"] == local
-        assert Path(device, "1Cell/seed-0/run/gpus").read_text() == n_gpus
+        assert [path.read_text() for path in sorted(Path(device).rglob("gpus"))] == gpus
+
+
+def test_weights_come_back_from_a_run_whose_scoring_failed_and_go_out_again(two_nodes):
+    terms = {"track": "open", "tasks": ["1Cell"], "seeds": 2, "validation": True, "out": "b"}
+    Path("mine.py").write_text((Path(__file__).parent / "fails_once.py").read_text())
+    with pytest.raises(AgentError, match="seed 0"):
+        benchmark("mine:train", ray=two_nodes[0].address, **terms)
+    assert len(list(Path("b").rglob("weights"))) == 2
+    assert benchmark("mine:train", ray=two_nodes[0].address, resume=True, **terms).summary
+
+
+def test_a_config_for_cuda_is_tried_on_a_driver_that_has_none(two_nodes):
+    def stop(seconds):
+        raise KeyboardInterrupt
+
+    config = {"device": "cuda", "steps": 512, "ppo.envs": 16}
+    with pytest.raises(KeyboardInterrupt):
+        benchmark(config, track="1M", out="b", ray=two_nodes[0].address, on_estimate=stop)

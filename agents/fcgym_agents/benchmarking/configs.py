@@ -1,20 +1,20 @@
 """A config as a function of a `Run`, around our trainer."""
 
-import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pydantic
+
 from fcgym.evaluation import Run
 from fcgym.evaluation.benchmark import tasks as benchmark_tasks
-from fcgym.evaluation.benchmark.job import MAY_CHANGE
-from fcgym.evaluation.benchmark.run import Order, Program
+from fcgym.evaluation.benchmark.folder import Submission
+from fcgym.evaluation.benchmark.resuming import MAY_CHANGE
 from fcgym.evaluation.benchmark.tasks import ENV_IDS
-from fcgym.evaluation.benchmark.tracks import Track, check_fit
+from fcgym.evaluation.benchmark.tracks import TRACKS, Track
+from fcgym.jobs.secrets import hide_secrets
 from fcgym.jobs.storage import without
 from fcgym_agents import plugins
-from fcgym_agents.benchmarking.programs import Entered, as_agent
-from fcgym_agents.benchmarking.trial import try_out
 from fcgym_agents.loading import load_agent
 from fcgym_agents.training import Config, train
 from fcgym_agents.training import config_files as files
@@ -23,47 +23,37 @@ from fcgym_agents.training.recipes import merged
 _Settings = dict[str, Any]
 
 
-class Configs(Entered):
-    """A stopped benchmark goes on from its `stored` configs, as the recipes may have changed."""
+class _PublishedConfig(Config):
+    """The benchmark's folder is made to be published, so its files get no secrets."""
 
-    def __init__(
-        self,
-        given: Any,
-        overrides: Mapping[str, Any],
-        track: Track,
-        tasks: Sequence[str],
-        stored: Mapping[str, _Settings],
-    ) -> None:
-        is_file = isinstance(given, str | Path)
-        source = given if is_file else "config"
-        written = files.read_config(Path(given)) if is_file else files.nested(given or {})
-        layers = _less_its_task(written, track), files.nested(overrides)
-        own = {task: _own_settings(*layers, task) for task in tasks}
-        self._configs = {
-            task: files.checked(
-                files.with_changes(stored.get(task) or _protocol(track, task), own[task]), source
-            )
-            for task in tasks
-        }
-        first = self._configs[tasks[0]]
-        trains = functools.partial(_train, self._configs, bool(track.max_nodes))
-        self.program = Program("this config", "config", trains, as_agent)
-        self.device = first.device
-        self.terms = {"configs": {task: c.model_dump() for task, c in self._configs.items()}}
-        parts = [part for config in self._configs.values() for part in config.own_parts()]
-        modules = plugins.source_checksums(parts)
-        self.code = {f"the module {name}": checksum for name, checksum in modules.items()}
-        # The stored configs still have a key that has since been taken out.
-        keys = {task: sorted(files.leaves(without(own[task], MAY_CHANGE))) for task in own}
-        self.code["the config"] = str(sorted(keys.items()))
+    @pydantic.field_serializer("algorithm_args")
+    def _without_secrets(self, arguments: _Settings) -> Any:
+        return hide_secrets(arguments)
 
-    def try_out(self, orders: Sequence[Order]) -> float:
-        trials = {}
-        for order in orders:
-            if order.task not in trials:
-                trial = trials[order.task] = try_out(self._configs[order.task])
-                check_fit(order.track, order.task, "this config", trial.record, trial.looked_ahead)
-        return sum(trials[order.task].seconds for order in orders)
+
+def enter_config(
+    given: Any,
+    overrides: Mapping[str, Any],
+    submission: Submission,
+    stored: Mapping[str, _Settings],
+) -> dict[str, Config]:
+    """Describe a config in the submission, and return it for each task.
+
+    A stopped benchmark goes on from its `stored` configs, as the recipes may have changed.
+    """
+    track, is_file = TRACKS[submission.track], isinstance(given, str | Path)
+    written = files.read_config(Path(given)) if is_file else files.nested(given or {})
+    layers = _less_its_task(written, track), files.nested(overrides)
+    configs: dict[str, Config] = {}
+    for task in submission.tasks:
+        own = _own_settings(*layers, task)
+        settings = files.with_changes(stored.get(task) or _protocol(track, task), own)
+        config = files.checked(settings, given if is_file else "config")
+        configs[task] = _PublishedConfig.model_construct(**dict(config))
+        submission.configs[task] = configs[task].model_dump()
+        submission.config_keys[task] = sorted(files.leaves(without(own, MAY_CHANGE)))
+        plugins.source_checksums(config.own_parts())  # which imports them
+    return configs
 
 
 def _own_settings(written: _Settings, overrides: _Settings, task: str) -> _Settings:
@@ -104,6 +94,6 @@ def _less_its_task(settings: _Settings, track: Track) -> _Settings:
     return merged(settings, kept)
 
 
-def _train(configs: Mapping[str, Config], searches: bool, run: Run) -> Any:
+def train_config(configs: Mapping[str, Config], run: Run) -> Any:
     train(configs[run.task].model_copy(update={"seed": run.seed}), run.folder, resume=True)
-    return load_agent(f"search:{run.folder}" if searches else run.folder)
+    return load_agent(f"search:{run.folder}" if run._track.max_nodes else run.folder)

@@ -1,23 +1,25 @@
 """The benchmark in one call: train each seed on each task, evaluate it, and score them all."""
 
+import contextlib
 import functools
-import importlib.util
-import os
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fcgym.errors import one_of, whole_number
 from fcgym.evaluation import Run
-from fcgym.evaluation.benchmark.folder import Terms
-from fcgym.evaluation.benchmark.job import BenchmarkJob, Devices, is_done
+from fcgym.evaluation.benchmark import job
+from fcgym.evaluation.benchmark.folder import Submission, read_run
 from fcgym.evaluation.benchmark.results import BenchmarkResult
+from fcgym.evaluation.benchmark.resuming import Checksums, begun_configs, take_up
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.extras import require
-from fcgym.jobs.journal import stored_setting
-from fcgym.jobs.loop import JobOptions, run_job
+from fcgym.jobs import code
+from fcgym.jobs.program import Program
 from fcgym_agents import plugins
-from fcgym_agents.benchmarking.programs import Entered, OwnFunction, TrainedAgents
+from fcgym_agents.benchmarking.agents import agent_for, try_agents
+from fcgym_agents.benchmarking.functions import as_agent, enter_function
 
 DEFAULT_SEEDS = 5
 
@@ -33,6 +35,7 @@ def benchmark(
     overrides: Mapping[str, Any] | None = None,
     validation: bool = False,
     resume: bool = False,
+    allow_edits: bool = False,
     workers: int = 1,
     ray: str | None = None,
     on_estimate: Callable[[float], None] | None = None,
@@ -52,6 +55,7 @@ def benchmark(
         seeds: how many to train, five by default.
         overrides: keywords for the function, or keys on top of the config.
         validation: score on validation deals, and look at no test deal.
+        allow_edits: resume though the code or the keywords have changed. The table says so.
         workers: how many runs go on at once on this machine; or `ray`, the address of a cluster.
         on_estimate: for a config or agents, called first with the seconds that it should take.
         progress: called with how many runs are done, and of how many.
@@ -70,32 +74,78 @@ def benchmark(
     n_seeds = len(agents) or whole_number(
         "seeds", DEFAULT_SEEDS if seeds is None else seeds, 1, 1000
     )
-    options = JobOptions(folder, resume, workers, ray)
+    workers = whole_number("workers", workers, 1, 1024)
+    submission = Submission("benchmark", track, chosen, n_seeds)
+    submission.split = "validation" if validation else "test"
+    checksums: Checksums = {}
 
-    entered: Entered
-    if agents:
-        entered = TrainedAgents(agents, chosen)
-    elif callable(config) or _names_a_function(config):
-        entered = OwnFunction(config, overrides or {})
-    else:
-        require("train", "training for the benchmark")
-        from fcgym_agents.benchmarking.configs import Configs
+    with _importing_for_this_call() as callers_modules:
+        train: Callable[[Run], Any]
+        device: str | None
+        if agents:
+            train, device = functools.partial(agent_for, agents), "cpu"
+        elif callable(config) or _names_a_function(config):
+            train, device = enter_function(config, overrides or {}, submission, checksums)
+        else:
+            require("train", "training for the benchmark")
+            from fcgym_agents.benchmarking.configs import enter_config, train_config
 
-        stored = stored_setting(folder, resume, "configs", {})
-        entered = Configs(config, overrides or {}, rules, chosen, stored)
+            stored = begun_configs(folder) if resume else {}
+            configs = enter_config(config, overrides or {}, submission, stored)
+            train, device = functools.partial(train_config, configs), configs[chosen[0]].device
+        checksums |= code.checksums_of(code.imported_files())
+        take_up(folder, submission, checksums, resume, allow_edits)
 
-    split = "validation" if validation else "test"
-    terms = Terms("benchmark", track, chosen, n_seeds, split=split, **entered.terms)
-    devices = Devices(entered.device, functools.partial(_gpus_for, entered.device))
-    job = BenchmarkJob(
-        entered.program, terms, entered.code, devices, folder, progress or (lambda *_: None)
-    )
-    todo = [order for order in job.orders if not (resume and is_done(order, folder))]
-    seconds = entered.try_out(todo)
-    if on_estimate and seconds:
-        on_estimate(seconds / min(workers, len(todo)))
-    run_job(job, options)
-    return job.result
+        runs = [
+            Run(submission, t, seed, folder, as_agent) for seed in range(n_seeds) for t in chosen
+        ]
+        done = [run for run in runs if resume and run._is_done()]
+        finished = {run: read_run(folder, submission, run.task, run.seed)[1].record for run in done}
+        left = [run for run in runs if run not in finished]
+        completed: contextlib.AbstractContextManager[Iterator[Checksums]]
+        if agents and workers == 1 and not ray:  # here, so that they need not pickle
+            completed = contextlib.nullcontext(run._complete(train) for run in left)
+        else:
+            program = Program(functools.partial(job.complete, train), callers_modules)
+            if ray:
+                completed = job.on_a_cluster(program, left, ray, device)
+            else:
+                completed = job.on_this_machine(program, left, workers, device)
+
+        seconds = try_agents(agents, runs, finished) if agents else 0
+        if submission.configs:
+            seconds = _try_configs(configs, left, on_cpu=bool(ray))
+        if on_estimate and seconds:
+            on_estimate(seconds / min(workers, len(left)))
+
+        def report(n_done: int) -> None:
+            if progress:
+                progress(len(done) + n_done, len(runs))
+
+        return job.run_benchmark(folder, submission, checksums, resume, completed, report)
+
+
+@contextlib.contextmanager
+def _importing_for_this_call() -> Iterator[set[str]]:
+    """Yield the modules that the caller has imported. A later call reads the others anew."""
+    callers = set(sys.modules)
+    try:
+        yield callers
+    finally:
+        for name in code.user_modules().keys() - callers:
+            sys.modules.pop(name, None)
+
+
+def _try_configs(configs: Mapping[str, Any], runs: Sequence[Run], on_cpu: bool) -> float:
+    """The machine that drives a cluster need not have the device that its nodes have."""
+    from fcgym_agents.benchmarking.trial import try_config
+
+    changes, seconds = {"device": "cpu"} if on_cpu else {}, {}
+    for run in runs:
+        if run.task not in seconds:
+            config = configs[run.task].model_copy(update=changes)
+            seconds[run.task] = try_config(config, run._track, run.task)
+    return sum(seconds[run.task] for run in runs)
 
 
 def _names_a_function(config: object) -> bool:
@@ -104,16 +154,3 @@ def _names_a_function(config: object) -> bool:
         and bool(plugins.NAME.fullmatch(config))
         and not Path(config).exists()
     )
-
-
-def _gpus_for(device: str | None) -> list[str]:
-    """None for runs that have chosen the CPU, or one GPU."""
-    if device not in (None, "auto", "cuda"):
-        return []
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return os.environ["CUDA_VISIBLE_DEVICES"].split(",")
-    if not importlib.util.find_spec("torch"):
-        return []
-    import torch
-
-    return [str(index) for index in range(torch.cuda.device_count())]

@@ -4,9 +4,9 @@ import contextlib
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 from fcgym.evaluation import AgentRecord, Training
+from fcgym.evaluation.benchmark.tracks import Track, check_fit
 from fcgym.usage import Watch
 from fcgym_agents.history import training_deals
 from fcgym_agents.training.config import Config
@@ -18,14 +18,8 @@ _VALIDATION_SHARE = 0.3
 """What validating and evaluating add to a run's time, as a rule."""
 
 
-class Trial(NamedTuple):
-    record: AgentRecord
-    looked_ahead: bool
-    """Whether its observation does."""
-    seconds: float
-
-
-def try_out(config: Config) -> Trial:
+def try_config(config: Config, track: Track, task: str) -> float:
+    """Refuse a config that cannot fit the track. Return the seconds that a run should take."""
     with contextlib.ExitStack() as held:
         unused = Path(held.enter_context(tempfile.TemporaryDirectory()), "run")
         run = Run(config, RunFolder(unused, config, False, held), ProcessGroup(), held)
@@ -50,6 +44,5 @@ def try_out(config: Config) -> Trial:
         solver=spent["solver"],
     )
     record = AgentRecord(training=training, observation=str(config.env.observation))
-    return Trial(
-        record, observing.looked_ahead(), (1 + _VALIDATION_SHARE) * (1 + rounds_left) * seconds
-    )
+    check_fit(track, task, "this config", record, observing.looked_ahead())
+    return float((1 + _VALIDATION_SHARE) * (1 + rounds_left) * seconds)

@@ -42,7 +42,10 @@ def _check_resumable(folder: Path, config: Config) -> None:
             check_same(folder, stored, edited)
         except StorageError as error:
             raise StorageError(f"{CONFIG} has been edited: {error}. Undo that, or {anew}") from None
-    check_same(folder, fixed(stored), fixed(config.model_dump()))
+    given = config.model_dump()
+    if stored["algorithm_args"] == config.algorithm_args:  # the benchmark's dump hides secrets
+        given["algorithm_args"] = config.algorithm_args
+    check_same(folder, fixed(stored), fixed(given))
     if not (folder / CHECKPOINT).exists() and (folder / BEST).exists():
         curve = checkpoints.description(folder)["curve"]
         if curve and curve[-1]["steps"]:

@@ -10,17 +10,17 @@ from msgspec import Struct
 
 from fcgym.arrays import Array
 from fcgym.evaluation.benchmark import tasks as benchmark_tasks
+from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.evaluation.results.scores import Scores
 from fcgym.evaluation.results.statistics import Interval
 from fcgym.jobs.formats import read_stamped, typed
 
 KIND = "benchmark"
 SHIPPED = Path(__file__).with_name("shipped")
+_MOST_OF_THE_BUDGET = 0.9
 
 
-class Seed(Struct):
-    """One run."""
-
+class RunResult(Struct):
     win_rate: float
     won: bytes
     """A bit for each deal."""
@@ -31,7 +31,10 @@ class Seed(Struct):
     """What the curve was validated on."""
     is_counted: bool = False
     """Whether its steps were, or are only declared."""
+    is_lower_bound: bool = False
+    """Its steps were counted, but not declared, so other processes may have made more."""
     seconds: float | None = None
+    """Of CPU time."""
     remarks: list[str] = []
     won_in_validation: bytes | None = None
     training_win_rate: float | None = None
@@ -40,7 +43,7 @@ class Seed(Struct):
 class TaskResult(Struct, omit_defaults=True):
     win_rate: float
     interval: Interval
-    seeds: list[Seed]
+    seeds: list[RunResult]
     config: dict[str, Any] | None
     training_win_rate: float | None = None
 
@@ -54,7 +57,11 @@ class Entry(Struct, kw_only=True):
 
     @classmethod
     def of(
-        cls, track: str, split: str, seeds: Mapping[str, list[Seed]], configs: Mapping[str, Any]
+        cls,
+        track: str,
+        split: str,
+        seeds: Mapping[str, list[RunResult]],
+        configs: Mapping[str, Any],
     ) -> Self:
         scores, tasks = scores_of({"": seeds}, list(seeds), split), {}
         for column, (task, own) in enumerate(seeds.items()):
@@ -66,11 +73,24 @@ class Entry(Struct, kw_only=True):
         return cls(track=track, split=split, score=score, interval=interval, tasks=tasks)
 
     @property
-    def seeds(self) -> dict[str, list[Seed]]:
+    def seeds(self) -> dict[str, list[RunResult]]:
         return {task: result.seeds for task, result in self.tasks.items()}
 
     @property
-    def runs(self) -> list[Seed]:
+    def steps(self) -> int | None:
+        """Of its longest run."""
+        return max((run.steps for run in self.runs if run.steps is not None), default=None)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is known to have left a good part of its budget unused."""
+        budget = TRACKS[self.track].steps
+        if not budget or self.steps is None or any(run.is_lower_bound for run in self.runs):
+            return False
+        return self.steps < _MOST_OF_THE_BUDGET * budget
+
+    @property
+    def runs(self) -> list[RunResult]:
         return [seed for result in self.tasks.values() for seed in result.seeds]
 
     def on(self, tasks: Sequence[str], split: str) -> Self | None:
@@ -84,7 +104,7 @@ class Entry(Struct, kw_only=True):
         return self.of(self.track, split, seeds, configs) if seeds else None
 
 
-def _in_validation(seed: Seed, task: str) -> Seed:
+def _in_validation(seed: RunResult, task: str) -> RunResult:
     won = seed.won_in_validation or b""
     win_rate = float(_unpacked(won, task, "validation").mean())
     return msgspec.structs.replace(seed, won=won, win_rate=win_rate)
@@ -101,7 +121,7 @@ def baselines_of(track: str) -> dict[str, Entry]:
 
 
 def scores_of(
-    entries: Mapping[str, Mapping[str, Sequence[Seed]]], tasks: Sequence[str], split: str
+    entries: Mapping[str, Mapping[str, Sequence[RunResult]]], tasks: Sequence[str], split: str
 ) -> Scores:
     """A deal's tasks are its samples, since a deal that is hard in one is hard in another."""
     deals = [np.fromiter(benchmark_tasks.deals_of(task, split), np.int64) for task in tasks]

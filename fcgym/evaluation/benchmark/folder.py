@@ -1,21 +1,22 @@
 """A benchmark's folder. Its score comes from games that are replayed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from fcgym.evaluation.agent import AgentRecord, Training, describe_validation
 from fcgym.evaluation.benchmark import tasks
-from fcgym.evaluation.benchmark.entries import Entry, Seed
+from fcgym.evaluation.benchmark.entries import Entry, RunResult
 from fcgym.evaluation.benchmark.tracks import TRACKS, Track, steps_of
 from fcgym.evaluation.games.notes import CHOSE_ITS_WEIGHTS
 from fcgym.evaluation.games.results import Evaluation
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.results.by_agent import checksum_of
-from fcgym.evaluation.results.seeds import Candidate, why_no_seed
+from fcgym.evaluation.results.seeds import Candidate
+from fcgym.jobs.secrets import hide_secrets
 from fcgym.jobs.storage import StorageError
 
 BENCHMARK = "benchmark.json"
@@ -27,17 +28,24 @@ _MOST_STEPS = 0.9
 """A count of this share of the declared steps confirms them. A reset is a step, and no move."""
 
 
-class Terms(Struct):
-    """What was entered."""
+class Submission(Struct):
+    """What was entered: a function, a config for each task, or else trained agents."""
 
     command: str
     track: str
     tasks: list[str]
     seeds: int
-    configs: dict[str, Any]
+    configs: dict[str, Any] = {}
     split: str = "test"
     function: str | None = None
     keywords: dict[str, Any] = {}
+    config_keys: dict[str, list[str]] = {}
+    """For each task, the keys that the user set."""
+    edits: list[str] = []
+    """What was changed between its runs."""
+
+    def __post_init__(self) -> None:
+        self.keywords = hide_secrets(self.keywords)
 
     @property
     def trains(self) -> bool:
@@ -48,13 +56,13 @@ def seed_folder(folder: Path, task: str, seed: int) -> Path:
     return folder / task / f"seed-{seed}"
 
 
-def scoring_of(terms: Terms, task: str) -> dict[str, Settings]:
+def scoring_of(submission: Submission, task: str) -> dict[str, Settings]:
     """For each folder of results that a run gets. The last is the one that is scored."""
-    track = TRACKS[terms.track]
+    track = TRACKS[submission.track]
     deals = {VALIDATION_RESULTS: tasks.deals_of(task, "validation")}
     if track.n_deals:
         deals = {TRAINING_RESULTS: tasks.first_deals(task, "train", track.n_deals)} | deals
-    if terms.split == "test":
+    if submission.split == "test":
         deals[RESULTS] = tasks.deals_of(task, "test")
     options: dict[str, Any] = {"max_nodes": track.max_nodes, "explain": False}
     return {n: Settings.of(tasks.ENV_IDS[task], deals=str(d), **options) for n, d in deals.items()}
@@ -66,42 +74,43 @@ def curve_on(track: Track, task: str) -> str:
     return describe_validation(tasks.ENV_IDS[task], deals, max_nodes=track.max_nodes)
 
 
-class Scored(NamedTuple):
-    """A finished run."""
-
-    seed: Seed
-    record: AgentRecord
-    play: int
-    looked_ahead: bool
-
-
-def read_run(folder: Path, terms: Terms, task: str, seed: int) -> Scored:
-    own, scoring = seed_folder(folder, task, seed), scoring_of(terms, task)
+def read_run(
+    folder: Path, submission: Submission, task: str, seed: int
+) -> tuple[RunResult, Candidate]:
+    """A finished run's result, and the agent that played."""
+    own, scoring = seed_folder(folder, task, seed), scoring_of(submission, task)
     *others, scored = scoring
     names = [*(name for name in others if (own / name).exists()), scored]
     results = {name: _checked_results(own / name, scoring[name]) for name in names}
     won = {name: np.array([game.won for game in results[name]._lines()]) for name in names}
     agent = results[scored]._figures.agents[AGENT]
     record, training = agent.record, agent.record.training or Training()
+    if record.run and record.run.split()[-2:] != [task, str(seed)]:
+        raise StorageError(f"{own} is of another task or seed: move it away")
     validation = record.curve[-1].validation if record.curve else None
-    steps = steps_of(training)
-    run = Seed(
+    moves = (training.moves or 0) if submission.trains else 0
+    run = RunResult(
         win_rate=float(won[scored].mean()),
         won=np.packbits(won[scored]).tobytes(),
         checksum=record.checksum,
-        steps=steps,
+        steps=steps_of(training),
         curve=[(p.steps, p.win_rate) for p in record.curve if p.validation == validation],
         curve_on=validation,
-        is_counted=terms.trains and (training.moves or 0) >= _MOST_STEPS * (steps or 1),
-        seconds=training.seconds,
+        is_counted=training.steps is not None and moves >= _MOST_STEPS * (training.steps or 1),
+        is_lower_bound=training.steps is None and moves > 0,
+        seconds=training.cpu_seconds,
         remarks=[remark for remark in agent.remarks if remark != CHOSE_ITS_WEIGHTS],
     )
+    if run.seconds is None and training.seconds is not None:
+        run.seconds = training.seconds
+        run.remarks.append("its minutes are wall-clock time")
+    if submission.edits:
+        run.remarks.append(f"edited between runs: {', '.join(submission.edits)}")
     if VALIDATION_RESULTS in won:
         run.won_in_validation = np.packbits(won[VALIDATION_RESULTS]).tobytes()
     if TRAINING_RESULTS in won:
         run.training_win_rate = float(won[TRAINING_RESULTS].mean())
-    play = checksum_of(game.moves for game in results[scored]._lines())
-    return Scored(run, record, play, agent.mean_nodes is None)
+    return run, Candidate(record, checksum_of(game.moves for game in results[scored]._lines()))
 
 
 def _checked_results(folder: Path, wanted: Settings) -> Evaluation:
@@ -112,41 +121,51 @@ def _checked_results(folder: Path, wanted: Settings) -> Evaluation:
     return evaluation
 
 
-Runs = Mapping[tuple[str, int], Scored]
-"""By task and seed."""
-
-
-def copies_among(runs: Runs) -> Iterator[str]:
-    counted: dict[str, dict[str, Candidate]] = {task: {} for task, _ in runs}
-    for (task, seed), run in sorted(runs.items()):
-        candidate = Candidate(run.record, run.play)
-        if reason := why_no_seed(candidate, counted[task]):
-            yield f"On {task}, seed {seed} is no seed of its own: {reason}."
-        counted[task][f"seed {seed}"] = candidate
-
-
-def entry_of(terms: Terms, runs: Runs) -> tuple[Entry, list[str]]:
+def read_entry(folder: Path, submission: Submission) -> tuple[Entry, list[str]]:
     """Also what a reader must know of it."""
-    track, notes = TRACKS[terms.track], list(copies_among(runs))
-    if facts := list(_unchecked(track, terms, runs)):
+    seeds, records = {}, []
+    for task in submission.tasks:
+        read = [read_run(folder, submission, task, seed) for seed in range(submission.seeds)]
+        seeds[task] = [run for run, _ in read]
+        records += [agent.record for _, agent in read]
+        if remark := _remark_on_copies([agent.play for _, agent in read]):
+            for run in seeds[task]:
+                run.remarks.append(remark)
+    entry, notes = Entry.of(submission.track, submission.split, seeds, submission.configs), []
+    if facts := list(_unchecked(submission, entry, records)):
         notes.append(f"Declared, and not checked: {', '.join(facts)}.")
-    if terms.seeds == 1:
+    if submission.seeds == 1:
         notes.append("With one seed, its intervals cover only the deals.")
-    seeds = {task: [runs[task, n].seed for n in range(terms.seeds)] for task in terms.tasks}
-    return Entry.of(terms.track, terms.split, seeds, terms.configs), notes
+    return entry, notes
 
 
-def _unchecked(track: Track, terms: Terms, runs: Runs) -> Iterator[str]:
+def _remark_on_copies(plays: Sequence[int]) -> str | None:
+    """Seeds that all play alike have the mean and the interval of one.
+
+    Where only some do, all stay in the mean: those are the seeds that learned nothing, as a rule.
+    """
+    alike = [str(seed) for seed, play in enumerate(plays) if plays.count(play) > 1]
+    if alike and len(set(plays)) == 1:
+        return "its seeds play alike, and count as one"
+    return f"seeds {', '.join(alike)} each play just as another does" if alike else None
+
+
+def _unchecked(
+    submission: Submission, entry: Entry, records: Sequence[AgentRecord]
+) -> Iterator[str]:
     """What the track asks, and we did not see for ourselves."""
+    track = TRACKS[submission.track]
     if not track.steps:
         return
-    is_seen = all(run.seed.is_counted for run in runs.values())
+    is_seen = all(run.is_counted for run in entry.runs)
     if not is_seen:
         yield "its steps"
-    if not terms.trains:
+    if not submission.configs:
         yield "that it began with random weights"
     if not (is_seen or track.solver):
         yield "that it did not ask the solver"
-    has_deals = all(run.record.training and run.record.training.deals for run in runs.values())
-    if track.n_deals and not (terms.trains and has_deals):
+    if not submission.configs:
+        yield "that it had no teacher"
+    has_deals = all(record.training and record.training.deals for record in records)
+    if track.n_deals and not (submission.trains and has_deals):
         yield "its deals"

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from fcgym.evaluation.benchmark import tables
 from fcgym.evaluation.benchmark.entries import KIND, Entry, baselines_of, scores_of
-from fcgym.evaluation.benchmark.folder import BENCHMARK, Terms, curve_on, entry_of, read_run
+from fcgym.evaluation.benchmark.folder import BENCHMARK, Submission, curve_on, read_entry
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.evaluation.results.base import Part, Results
 from fcgym.evaluation.results.checking import check_agreement, read_summary
@@ -36,12 +36,20 @@ class Comparison(Struct):
     pairs: list[Difference]
     """Of each two entries, and of each entry and baseline."""
     notes: list[str]
-    settings: Terms | None = None
+    settings: Submission | None = None
     """Of an entry on its own."""
 
     @property
     def rows(self) -> dict[str, Entry]:
         return self.entries | self.baselines
+
+    def as_stored(self) -> dict[str, Any]:
+        """A baseline that lacks a task has no score."""
+        whole: dict[str, Any] = as_json(self)
+        for row in whole["baselines"].values():
+            if list(row["tasks"]) != self.tasks:
+                row.update(score=None, interval=None)
+        return whole
 
 
 def _compared(entries: Mapping[str, Entry], notes: Sequence[str]) -> Comparison:
@@ -75,22 +83,27 @@ def _compared(entries: Mapping[str, Entry], notes: Sequence[str]) -> Comparison:
 class BenchmarkResult(Results[Comparison]):
     """What `benchmark` returns. It prints as a table, beside the baselines of its track."""
 
-    _TITLE, _N_PRINTED = "The fcgym benchmark", 2
+    _TITLE, _N_PRINTED = "The fcgym benchmark", 3
 
     @classmethod
     def of(
-        cls, folder: Path, terms: Terms, entry: Entry, notes: list[str], name: str | None = None
+        cls,
+        folder: Path,
+        submission: Submission,
+        entry: Entry,
+        notes: list[str],
+        name: str | None = None,
     ) -> Self:
         comparison = _compared({name or folder.resolve().name: entry}, notes)
-        comparison.settings = terms
+        comparison.settings = submission
         return cls(comparison, folder)
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """For one entry, the content of benchmark.json. For several, that of comparison.json."""
-        whole = as_json(self._figures)
+        whole = self._figures.as_stored()
         if self._figures.settings is None:
-            return dict(whole)
+            return whole
         for pair in whole["pairs"]:
             ahead = {"difference": pair["difference"], "difference_interval": pair["interval"]}
             whole["baselines"][pair["second"]] |= ahead
@@ -109,7 +122,9 @@ class BenchmarkResult(Results[Comparison]):
         if len({part.label for part in parts if part.label}) < sum(bool(p.label) for p in parts):
             raise ValueError("each entry has all its seeds, and needs a name of its own")
         read = dict(zip(told_apart(wanted), (_read(part.folder) for part in parts), strict=True))
-        kinds = {(terms.track, terms.split): name for name, (terms, _, _) in read.items()}
+        kinds = {
+            (submission.track, submission.split): name for name, (submission, _, _) in read.items()
+        }
         if len(kinds) > 1:
             held = (
                 f"{name} is of {track} on {split} deals" for (track, split), name in kinds.items()
@@ -131,7 +146,7 @@ class BenchmarkResult(Results[Comparison]):
             )
         if out:
             out.mkdir(parents=True, exist_ok=True)
-            write_stamped(out / "comparison.json", "comparison", result._figures)
+            write_stamped(out / "comparison.json", "comparison", result._figures.as_stored())
         return result
 
     def _full_rows(self) -> dict[str, Entry]:
@@ -166,6 +181,7 @@ class BenchmarkResult(Results[Comparison]):
         return [
             tables.overview(title, figures.rows, figures.tasks, figures.entries),
             tables.differences(figures.pairs, figures.rows, figures.tasks),
+            tables.at_equal_steps(figures.entries, figures.baselines, figures.tasks),
             tables.by_task(figures.rows),
         ]
 
@@ -190,12 +206,11 @@ class BenchmarkResult(Results[Comparison]):
             yield from drawn(f"learning-{task}", f"Learning curves for {task}", draw_on, kind)
 
 
-def _read(folder: Path) -> tuple[Terms, Entry, list[str]]:
+def _read(folder: Path) -> tuple[Submission, Entry, list[str]]:
     """Replay each run's games, and check benchmark.json against them."""
     path = folder / BENCHMARK
     stored = read_summary(path, KIND)
-    terms = typed(stored.get("settings"), Terms, path)
-    seeds = itertools.product(terms.tasks, range(terms.seeds))
-    entry, notes = entry_of(terms, {seed: read_run(folder, terms, *seed) for seed in seeds})
+    submission = typed(stored.get("settings"), Submission, path)
+    entry, notes = read_entry(folder, submission)
     check_agreement(path, stored, as_json(entry))
-    return terms, entry, notes
+    return submission, entry, notes

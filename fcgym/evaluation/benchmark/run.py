@@ -2,13 +2,14 @@
 
 import dataclasses
 import json
+import os
 import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,98 +17,74 @@ from fcgym.errors import whole_number
 from fcgym.evaluation.agent import AgentError, CurvePoint, Planner, Player, Training
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.job import SHARD
-from fcgym.evaluation.benchmark.folder import AGENT, VALIDATION_RESULTS, seed_folder
-from fcgym.evaluation.benchmark.tasks import ENV_IDS
-from fcgym.evaluation.benchmark.tracks import Track, check_fit, steps_of
+from fcgym.evaluation.benchmark import tasks
+from fcgym.evaluation.benchmark.folder import (
+    AGENT,
+    VALIDATION_RESULTS,
+    Submission,
+    curve_on,
+    scoring_of,
+    seed_folder,
+)
+from fcgym.evaluation.benchmark.tracks import TRACKS, MisfitError, check_fit, steps_of
 from fcgym.evaluation.games.job import run_evaluation
 from fcgym.evaluation.games.playing import Played, play
-from fcgym.evaluation.games.settings import Settings
 from fcgym.game.deals import Deals
+from fcgym.jobs import code
+from fcgym.jobs.journal import SUMMARY
 from fcgym.jobs.loop import JobOptions
 from fcgym.jobs.storage import write_atomically
-from fcgym.usage import Watch, uncounted
+from fcgym.usage import Watch, cpu_seconds, uncounted
 
 _CURVE = "curve.json"
-
-
-class Program(NamedTuple):
-    """What is entered."""
-
-    name: str
-    kind: Literal["function", "config", "agents"]
-    """We count for a function, our trainer does for a config, and agents have only their word."""
-    train: Callable[["Run"], Any]
-    load: Callable[[Any, "Order"], Any]
-    """Makes an agent of what `train` returns."""
-
-
-class Order(NamedTuple):
-    """All that a run's process needs to know of the benchmark."""
-
-    track: Track
-    task: str
-    seed: int
-    mark: str
-    """A checksum of the entry, with the task and the seed."""
-    env_options: Mapping[str, Any]
-    scoring: Mapping[str, Settings]
-    """For each folder of results."""
-    curve_on: str
-    """The `validation` of its curve's points."""
-
-    def __str__(self) -> str:
-        return f"{self.task}, seed {self.seed}"
-
-    def player(self, agent: object) -> Player:
-        player = self.scoring[VALIDATION_RESULTS].player(AGENT, agent)
-        masks = self.env_options["mask_repeats"]
-        return player._replace(record=dataclasses.replace(player.record, mask_repeats=masks))
-
-    def try_out(self, player: Player, name: str, n_deals: int | None = None) -> list[Played]:
-        """Its games of the validation deals, if it fits the track."""
-        settings = self.scoring[VALIDATION_RESULTS]
-        check_fit(self.track, self.task, name, player.record)
-        shards = Deals.parse(list(Deals.parse(settings.deals))[:n_deals]).shards(SHARD)
-        games = [game for deals in shards for game in play(player, deals, settings)[0]]
-        looked_ahead = not isinstance(player.agent, Planner) and games[0].nodes is None
-        check_fit(self.track, self.task, name, player.record, looked_ahead)
-        return games
+_UNLISTED = ("random", "daily")
 
 
 class _Point(NamedTuple):
-    """A validation, and what the run had spent by then."""
-
     steps: int
     win_rate: float
-    seconds: float
-    moves: int
-    solver: bool
+    cpu_seconds: float
 
 
 class Run:
     """What an entry's function is called with, for one task and seed. The benchmark makes it."""
 
-    def __init__(self, program: Program, order: Order, benchmark: Path) -> None:
-        self.task = order.task
+    def __init__(
+        self,
+        submission: Submission,
+        task: str,
+        seed: int,
+        benchmark: Path,
+        as_agent: Callable[[Any, "Run"], Any],
+    ) -> None:
+        self._track = TRACKS[submission.track]
+        self.task = task
         """ "hard", "2Cells", "1Cell" or "Raw"."""
-        self.seed = order.seed
+        self.seed = seed
         """From 0."""
-        self.steps = order.track.steps
+        self.steps = self._track.steps
         """The track's budget, or None if it has none."""
-        self.env_id = ENV_IDS[order.task]
+        self.env_id = tasks.ENV_IDS[task]
         """The task's id."""
-        self.env_options = dict(order.env_options)
+        self.env_options = tasks.env_options(task, self._track.n_deals)
         """The baselines' rules and the training deals, as keywords for any of our envs."""
-        self.folder = seed_folder(benchmark, order.task, order.seed) / "run"
-        """For its logs and checkpoints. Except on Ray, a stopped run finds them there again."""
-        self._program = program
-        self._order = order
+        self.folder = seed_folder(benchmark.absolute(), task, seed) / "run"
+        """For its logs and checkpoints. A stopped run finds them there again."""
+        self._submission = submission
+        self._name = submission.function or ("this config" if submission.configs else "the agent")
+        self._as_agent = as_agent
+        self._scoring = scoring_of(submission, task)
+        self._curve_on = curve_on(self._track, task)
         self._watch = Watch()
-        self._started = time.time()
-        self._earlier_seconds = 0.0
+        self._started = self._cpu_at_start = 0.0
+        self._earlier_points: list[_Point] = []
+        """The curve of the call that was stopped."""
         self._points: list[_Point] = []
 
-    def validate(self, agent: Any, steps: int) -> float:
+    def __str__(self) -> str:
+        return f"{self.task}, seed {self.seed}"
+
+    def validate(self, agent: Any, steps: float) -> float:
         """The win rate on the task's validation deals. It becomes a point of the learning curve.
 
         `agent` is whatever `evaluate` or `load_agent` takes, and `steps` are those made so far.
@@ -115,106 +92,124 @@ class Run:
         Raises:
             ValueError: if the run already does not fit its track.
         """
-        steps = whole_number("steps", steps.item() if hasattr(steps, "item") else steps, 0)
-        if not self._points:
-            self._recall(steps)
+        steps = steps.item() if hasattr(steps, "item") else steps
+        steps = whole_number("steps", round(steps) if isinstance(steps, float) else steps, 0)
+        self._earlier_points = [point for point in self._earlier_points if point.steps < steps]
         player = self._player(agent, steps, finished=None)
         with uncounted(others=threading.enumerate()):  # a loop's actors go on meanwhile
-            games = self._order.try_out(player, self._program.name)
+            games = self._try_out(player)
         win_rate = float(np.mean([game.won for game in games]))
-        watch = self._watch
-        self._points.append(_Point(steps, win_rate, self._seconds(), watch.moves, watch.solver))
-        write_atomically(self.folder.with_name(_CURVE), json.dumps(self._points).encode())
+        self._points.append(_Point(steps, win_rate, self._cpu_seconds()))
+        curve = json.dumps(self._earlier_points + self._points)
+        write_atomically(self.folder.with_name(_CURVE), curve.encode())
         return win_rate
 
-    def _recall(self, steps: int) -> None:
-        """A function that goes on from a checkpoint of its own keeps all it spent up to there."""
-        if self.folder.with_name(_CURVE).exists():
-            stored = json.loads(self.folder.with_name(_CURVE).read_bytes())
-            self._points = [_Point(*point) for point in stored if point[0] < steps]
-        if self._points:
-            last = self._points[-1]
-            self._earlier_seconds = last.seconds
-            self._watch.moves += last.moves
-            self._watch.solver |= last.solver
+    def _is_done(self) -> bool:
+        *_, scored = self._scoring
+        return (self.folder.with_name(scored) / SUMMARY).exists()
 
-    def _seconds(self) -> float:
-        return round(self._earlier_seconds + time.time() - self._started, 1)
+    def _try_out(self, player: Player, n_deals: int | None = None) -> list[Played]:
+        """Its games of the validation deals, if it fits the track."""
+        settings = self._scoring[VALIDATION_RESULTS]
+        check_fit(self._track, self.task, self._name, player.record)
+        shards = Deals.parse(list(Deals.parse(settings.deals))[:n_deals]).shards(SHARD)
+        games = [game for deals in shards for game in play(player, deals, settings)[0]]
+        looked_ahead = not isinstance(player.agent, Planner) and games[0].nodes is None
+        check_fit(self._track, self.task, self._name, player.record, looked_ahead)
+        return games
 
-    def _player(self, returned: Any, declared: int | None, **changes: Any) -> Player:
-        """Its record says what we saw of its training."""
+    def _cpu_seconds(self) -> float:
+        """A stopped call's time counts as far as its curve was kept."""
+        earlier = self._earlier_points[-1].cpu_seconds if self._earlier_points else 0
+        return round(earlier + cpu_seconds() - self._cpu_at_start, 1)
+
+    def _player(self, returned: Any, declared: int | None = None, **changes: Any) -> Player:
+        """Its record says what we saw of its training. Our trainer keeps its own record."""
         with uncounted():
-            player = self._order.player(self._program.load(returned, self._order))
+            player = self._scoring[VALIDATION_RESULTS].player(AGENT, self._as_agent(returned, self))
         training = player.record.training or Training()
-        if self._program.kind == "agents":
-            training = as_declared(training)
-        elif self._program.kind == "function":
+        if self._submission.function:
             training = self._as_seen(training, declared)
+        elif not self._submission.configs:  # whatever its record says, we counted nothing
+            training = dataclasses.replace(training, steps=steps_of(training), moves=None)
         training = dataclasses.replace(training, **changes)
-        return player._replace(record=dataclasses.replace(player.record, training=training))
+        masks = self.task != tasks.RAW
+        record = dataclasses.replace(player.record, training=training, mask_repeats=masks)
+        return player._replace(record=record)
 
     def _as_seen(self, own: Training, declared: int | None) -> Training:
         watch = self._watch
-        deals = [own.deals, *(env.deals for env in watch.envs)]
-        unlisted = "train" if self._order.track.n_deals else None
-        deals = [unlisted if each in ("random", "daily") else each for each in deals]
-        shaped = [env.reward for env in watch.envs if env.reward != "sparse"]
-        is_counted = watch.moves and all(env.is_counted for env in watch.envs)
+        envs = [
+            e for e in watch.envs if e.deals in _UNLISTED or not tasks.are_for_validation(e.deals)
+        ]
+        deals = [own.deals, *(env.deals for env in envs)]
+        unlisted = "train" if self._track.n_deals else None
+        deals = [unlisted if each in _UNLISTED else each for each in deals]
+        shaped = [env.reward for env in envs if env.reward != "sparse"]
+        is_counted = watch.moves and all(env.is_counted for env in envs)
         steps = max((n for n in (declared, steps_of(own)) if n is not None), default=None)
         return dataclasses.replace(
             own,
             steps=steps,
             moves=watch.moves if is_counted or steps is not None else None,
-            seconds=self._seconds(),
+            seconds=None if self._earlier_points else round(time.time() - self._started, 1),
+            cpu_seconds=self._cpu_seconds(),
             solver=watch.solver or bool(own.solver),
             deals=",".join(dict.fromkeys(filter(None, deals))) or None,
             reward=shaped[0] if shaped else own.reward,
         )
 
-    def _complete(self) -> None:
-        name, order = self._program.name, self._order
+    def _complete(self, train: Callable[["Run"], Any]) -> dict[str, str | None]:
+        """Call the function, and score its agent. Return the checksums of the code that ran."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        if (stored := self.folder.with_name(_CURVE)).exists():
+            self._earlier_points = [_Point(*point[:3]) for point in json.loads(stored.read_bytes())]
+        self._watch.is_validation_deal = tasks.is_validation_deal()
+        self._started, self._cpu_at_start = time.time(), cpu_seconds()
         try:
             with self._watch.counting():
-                returned = self._program.train(self)
+                returned = train(self)
             if returned is None:
                 raise ValueError("it must return its agent")
-            player = self._player(returned, self._points[-1].steps if self._points else None)
+            points = self._earlier_points + self._points
+            player = self._player(returned, points[-1].steps if points else None)
+        except MisfitError:
+            raise
         except (Exception, SystemExit) as error:
-            raise ValueError(
-                f"{name} failed on {order}: {type(error).__name__}: {error}"
-            ) from error
+            cause = f"{type(error).__name__}: {error}"
+            raise ValueError(f"{self._name} failed on {self}: {cause}") from error
 
-        curve = tuple(CurvePoint(p.steps, p.win_rate, order.curve_on) for p in self._points)
+        curve = tuple(CurvePoint(p.steps, p.win_rate, self._curve_on) for p in points)
         record = dataclasses.replace(
-            player.record, curve=curve or player.record.curve, run=order.mark
+            player.record, curve=curve or player.record.curve, run=f"{self.task} {self.seed}"
         )
-        check_fit(order.track, order.task, name, record)
-        for results in order.scoring:  # of an earlier call, whose agent may have been another
+        self._score(player._replace(record=record))
+        return dict(code.checksums_of(code.imported_files()))
+
+    def _score(self, player: Player) -> None:
+        check_fit(self._track, self.task, self._name, player.record)
+        for results in self._scoring:  # of an earlier call, whose agent may have been another
             shutil.rmtree(self.folder.with_name(results), ignore_errors=True)
-        for results, settings in order.scoring.items():
-            options = JobOptions(self.folder.with_name(results))
-            players = [player._replace(record=record)]
+        for results, settings in self._scoring.items():
+            out = self.folder.with_name(results)
             try:
-                run_evaluation(players, settings, options, AskingOptions(options.out), {})
+                played = run_evaluation([player], settings, JobOptions(out), AskingOptions(out), {})
+                looked_ahead = played._figures.agents[AGENT].mean_nodes is None
+                check_fit(self._track, self.task, self._name, player.record, looked_ahead)
             except AgentError as error:
-                raise AgentError(f"{name} on {order}", *error.args[1:]) from error
+                raise AgentError(f"{self._name} on {self}", *error.args[1:]) from error
+            except MisfitError:
+                shutil.rmtree(out)  # or the run would count as finished
+                raise
 
 
-def as_declared(training: Training | None) -> Training:
-    """Whatever a record says was counted, we did not count it."""
-    return dataclasses.replace(training or Training(), steps=steps_of(training), moves=None)
+def interrupt_on_sigterm() -> None:
+    """So that a function's `finally` can save. A scheduler and the job may each send one."""
 
+    def interrupt_once(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
 
-def _interrupt_once(*_: object) -> None:
-    """So that a function's `finally` can save. After Ctrl-C, the job sends SIGTERM too."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
-def complete_run(program: Program, order: Order, benchmark: Path) -> None:
-    if program.kind == "function" and threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, _interrupt_once)
-    Run(program, order, benchmark)._complete()
+    signal.signal(signal.SIGTERM, interrupt_once)
+    if hasattr(os, "register_at_fork"):  # a pool ends its workers by that signal
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from fcgym.evaluation.benchmark.entries import Entry
+from fcgym.evaluation.benchmark.folder import curve_on
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.evaluation.results.scores import Difference
 from fcgym.evaluation.results.tables import (
@@ -18,7 +19,6 @@ from fcgym.evaluation.results.tables import (
 )
 
 _Rows = Mapping[str, Entry]
-_MOST_OF_THE_BUDGET = 0.9
 
 
 def overview(title: str, rows: _Rows, tasks: Sequence[str], entries: Collection[str]) -> Table:
@@ -26,9 +26,7 @@ def overview(title: str, rows: _Rows, tasks: Sequence[str], entries: Collection[
     lines = []
     for name, row in sorted(rows.items(), key=lambda row: (-len(row[1].tasks), -row[1].score)):
         is_whole = len(row.tasks) == len(tasks)
-        steps = max((run.steps for run in row.runs if run.steps is not None), default=None)
         seconds = [run.seconds for run in row.runs if run.seconds is not None]
-        how = "counted" if all(run.is_counted for run in row.runs) else "declared"
         remarks = [] if name in entries else ["baseline"]
         line = {
             "agent": name,
@@ -36,19 +34,26 @@ def overview(title: str, rows: _Rows, tasks: Sequence[str], entries: Collection[
             "95% interval": interval(row.interval if is_whole else None),
             **{t: percent(row.tasks[t].win_rate if t in row.tasks else None) for t in tasks},
             "seeds": count(len(row.runs) // len(row.tasks)),
-            "steps": count(steps),
-            "which are": "-" if steps is None else how,
-            "minutes a run": number(float(np.mean(seconds)) / 60 if seconds else None),
-            "remarks": "; ".join([*remarks, *_remarks(row, steps)]),
+            "steps": count(row.steps),
+            "steps are": _how_steps_are_known(row),
+            "CPU minutes a run": number(float(np.mean(seconds)) / 60 if seconds else None),
+            "remarks": "; ".join([*remarks, *_remarks(row)]),
         }
         lines.append(line)
     return table_of("benchmark", title, lines)
 
 
-def _remarks(row: Entry, steps: int | None) -> Iterator[str]:
-    budget = TRACKS[row.track].steps
-    if budget and steps is not None and steps < _MOST_OF_THE_BUDGET * budget:
-        yield f"used {steps / budget:.0%} of its budget"
+def _how_steps_are_known(row: Entry) -> str:
+    if row.steps is None:
+        return "-"
+    if any(run.is_lower_bound for run in row.runs):
+        return "a lower bound"
+    return "counted" if all(run.is_counted for run in row.runs) else "declared"
+
+
+def _remarks(row: Entry) -> Iterator[str]:
+    if row.is_short:
+        yield f"used {(row.steps or 0) / (TRACKS[row.track].steps or 1):.0%} of its budget"
     for remark in dict.fromkeys(remark for run in row.runs for remark in run.remarks):
         tasks = [
             task for task, seeds in row.seeds.items() if any(remark in s.remarks for s in seeds)
@@ -63,6 +68,35 @@ def differences(pairs: Sequence[Difference], rows: _Rows, tasks: Sequence[str]) 
         where = "" if len(own) == len(tasks) else f", on {', '.join(own)}"
         lines.append({"agents": f"{pair.first} - {pair.second}{where}", **difference_cells(pair)})
     return table_of("pairs", "Differences in score, on the same deals", lines)
+
+
+def at_equal_steps(entries: _Rows, baselines: _Rows, tasks: Sequence[str]) -> Table:
+    """Each short entry, beside the baselines as they were after as many steps."""
+    lines = []
+    for name, entry in entries.items():
+        own = entry.on(tasks, "validation") if entry.is_short else None
+        if own is None:
+            continue
+        steps = own.steps or 0
+        rows: dict[str, dict[str, float | None]] = {}
+        for other, baseline in baselines.items():
+            rates = {task: _on_curves(baseline, task, steps) for task in baseline.tasks}
+            if None not in rates.values():
+                rows[other] = rates
+        if rows:
+            rows = {name: {task: own.tasks[task].win_rate for task in tasks}, **rows}
+        for row, rates in rows.items():
+            cells = {task: percent(rate) for task, rate in rates.items()}
+            lines.append({"agent": row, "steps": count(steps), **cells})
+    title = "Validation win rates at equal steps; the baselines' are interpolated on their curves"
+    return table_of("equal-steps", title, lines)
+
+
+def _on_curves(row: Entry, task: str, steps: int) -> float | None:
+    seeds = row.tasks[task].seeds
+    if any(seed.curve_on != curve_on(TRACKS[row.track], task) for seed in seeds):
+        return None
+    return float(np.mean([np.interp(steps, *np.transpose(seed.curve)) for seed in seeds]))
 
 
 def by_task(rows: _Rows) -> Table:

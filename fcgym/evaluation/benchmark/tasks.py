@@ -4,6 +4,9 @@ import functools
 import itertools
 from typing import Any
 
+import numpy as np
+
+from fcgym.arrays import Array
 from fcgym.env.tasks import TASKS
 from fcgym.game.deals import Deals
 
@@ -35,6 +38,18 @@ def validation_deals(task: str) -> str:
     """As a config names them. A task skips those in the range that cannot be won."""
     deals = list(deals_of(task, "validation"))
     return _HARD_SPLITS["validation"] if task == HARD else f"{deals[0]}-{deals[-1]}"
+
+
+@functools.cache
+def is_validation_deal() -> Array:
+    """For each deal number up to one past the last that any task may be validated on."""
+    deals = np.fromiter(Deals.parse(f"validation,{_HARD_SPLITS['validation']}"), np.int64)
+    return np.isin(np.arange(deals.max() + 2), deals)
+
+
+def are_for_validation(deals: str) -> bool:
+    ranges, table = Deals.parse(deals).ranges, is_validation_deal()
+    return all(each.stop < len(table) and table[each.start : each.stop].all() for each in ranges)
 
 
 def env_options(task: str, n_deals: int | None) -> dict[str, Any]:

@@ -12,6 +12,10 @@ _LEEWAY = 1.01
 """For a run's last round."""
 
 
+class MisfitError(ValueError):
+    """An entry breaks a rule of its track."""
+
+
 class Track(NamedTuple):
     name: str
     steps: int | None = None
@@ -53,7 +57,7 @@ def steps_of(training: Training | None) -> int | None:
 def check_fit(
     track: Track, task: str, name: str, record: AgentRecord, looked_ahead: bool = False
 ) -> None:
-    """Raise a ValueError that says why an agent does not fit, and which track it does.
+    """Raise a MisfitError that says why an agent does not fit, and which track it does.
 
     `looked_ahead` is within `act` or its observation, where its expansions cannot be counted.
     """
@@ -63,7 +67,7 @@ def check_fit(
     others = (other for other in TRACKS.values() if task in other.tasks and other is not track)
     fitting = next((o for o in others if not any(_breaches(o, task, record, looked_ahead))), None)
     advice = f"It fits the track {fitting.name}" if fitting else "It fits no track"
-    raise ValueError(f"{name} does not fit the track {track.name} on {task}: {breach}. {advice}")
+    raise MisfitError(f"{name} does not fit the track {track.name} on {task}: {breach}. {advice}")
 
 
 def _breaches(track: Track, task: str, record: AgentRecord, looked_ahead: bool) -> Iterator[str]:

@@ -29,10 +29,10 @@ from fcgym.game.move import format_packed
 from fcgym.jobs.formats import as_json
 from fcgym.jobs.journal import Journal
 from fcgym.jobs.loop import JobOptions, run_job
-from fcgym.usage import apart
+from fcgym.usage import unwatched
 
 
-@apart()
+@unwatched()
 def run_evaluation(
     players: Sequence[Player],
     settings: Settings,

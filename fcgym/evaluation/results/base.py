@@ -115,7 +115,7 @@ class Results(Generic[Figures]):
         files = self._arrays()
         for kind in checked_exports(formats):
             if write := _TABLE_WRITERS.get(kind):
-                for table in self._tables():
+                for table in filter(lambda table: table.header, self._tables()):
                     files[f"{table.name}.{kind}"] = write(table).encode(errors="replace")
             else:
                 files |= {f"{c.name}.{kind}": c.image for c in self._charts(kind, curves)}

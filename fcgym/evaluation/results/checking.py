@@ -9,7 +9,7 @@ from fcgym.jobs.formats import STAMP, read_stamped
 from fcgym.jobs.journal import JOB
 from fcgym.jobs.storage import StorageError
 
-_NOT_COUNTED = {"settings", "about", "record", "notes", "remarks", "fatal_examples"}
+_NOT_COUNTED = {"settings", "about", "record", "notes", "remarks", "fatal_examples", "is_counted"}
 
 
 def read_summary(path: Path, kind: str) -> dict[str, Any]:

@@ -1,0 +1,91 @@
+"""A user's function as an entry, and what it returns as an agent."""
+
+import argparse
+import dataclasses
+import functools
+import hashlib
+import inspect
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from fcgym.evaluation import Run
+from fcgym.evaluation.benchmark.folder import Submission
+from fcgym.evaluation.benchmark.resuming import MAY_CHANGE, Checksums
+from fcgym.evaluation.benchmark.tasks import RAW
+from fcgym.jobs.secrets import hide_secrets
+from fcgym.jobs.storage import without
+from fcgym_agents import plugins
+from fcgym_agents.loading import is_agent, load_agent
+
+
+def as_agent(returned: Any, run: Run) -> Any:
+    """A bare network or model, be it live or stored, plays as the baselines do."""
+    plays_by = "search" if run._track.max_nodes else "sample" if run.task == RAW else "policy"
+    network = getattr(sys.modules.get("torch.nn"), "Module", ())
+    is_network = isinstance(returned, network)
+    has_method = hasattr(type(returned), "act") or hasattr(type(returned), "plan")
+    if is_agent(returned) and (has_method or not is_network):  # a layer may be called `act`
+        return returned
+    if isinstance(returned, str) and not os.path.exists(returned):  # noqa: PTH110
+        return load_agent(returned)
+    if isinstance(returned, str | Path):
+        agent = load_agent(Path(returned) if plays_by == "policy" else f"{plays_by}:{returned}")
+    elif is_network and run.task == RAW:
+        agent = load_agent(returned, plays_by=plays_by, observation="raw")
+    elif is_network or isinstance(getattr(returned, "policy", None), network):
+        agent = load_agent(returned, plays_by=plays_by)
+    else:
+        kind = type(returned).__name__
+        raise TypeError(f"a {kind} is no agent, torch network or Stable-Baselines3 model")
+    agent.take_back = False
+    return agent
+
+
+def enter_function(
+    given: Any, keywords: Mapping[str, Any], submission: Submission, checksums: Checksums
+) -> tuple[Callable[[Run], Any], str | None]:
+    """Describe a function in the submission. Return it with its keywords, and its `device`."""
+    function = given
+    if isinstance(given, str):
+        with plugins.naming_faults(f"cannot load {given}"):
+            function = plugins.import_named(given)
+    bound = function if isinstance(function, functools.partial) else functools.partial(function)
+    name = given if isinstance(given, str) else str(plugins.Given(bound.func))
+    with plugins.naming_faults(f"{name} must take a Run{' and these keywords' * bool(keywords)}"):
+        arguments = inspect.signature(function).bind(None, **keywords)
+    arguments.apply_defaults()
+
+    submission.function, submission.keywords = "".join(name), _plain(keywords)
+    held = json.dumps(without(_plain([bound.args, bound.keywords]), MAY_CHANGE), sort_keys=True)
+    checksums["the arguments of the partial"] = hashlib.sha256(held.encode()).hexdigest()
+    device = arguments.arguments.get("device", arguments.kwargs.get("device"))
+    return functools.partial(_call, given, keywords), device and str(device)
+
+
+def _call(function: Any, keywords: Mapping[str, Any], run: Run) -> Any:
+    """A name is imported here, so that what the import does is counted too."""
+    if isinstance(function, str):
+        function = plugins.import_named(function)
+    return function(run, **keywords)
+
+
+def _plain(values: object) -> Any:
+    """As JSON holds them, less secrets and the addresses that change from process to process."""
+
+    def described(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, argparse.Namespace):
+            return vars(value)
+        if dataclasses.is_dataclass(type(value)):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, set | frozenset):
+            return sorted(map(repr, value))
+        return value.tolist() if hasattr(value, "tolist") else re.sub(r" at 0x\w+", "", repr(value))
+
+    return hide_secrets(json.loads(json.dumps(values, default=described)))

@@ -1,0 +1,222 @@
+"""A user's program as this process has it now, for other processes to run later.
+
+There, the user's modules are imported from the text that their files have now. Then each name gets
+the value that it has here, if the import gave it another. A script cannot be run again, so the
+parts of it that the function uses are pickled, and become the other process's `__main__`.
+"""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import inspect
+import io
+import linecache
+import pickle
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from fcgym.jobs import code
+from fcgym.jobs.cluster import AnyDevicePickler
+
+Address = tuple[str, ...]
+"""A module's name, and the attributes that lead from that module to a value."""
+_SCRIPT: Address = ("__main__",)
+_IMMUTABLE = str, bytes, int, float, tuple, frozenset, type(None)
+
+
+class Program:
+    def __init__(self, function: Callable[..., Any], callers_modules: Collection[str]) -> None:
+        """`callers_modules` were imported by the caller, who may have changed their values."""
+        script = vars(sys.modules["__main__"])
+        self._argv = list(sys.argv)
+        self._script: dict[str, Any] = {
+            name: script[name] for name in ("__file__", "__package__") if name in script
+        }
+        self._files, self._imported = code.user_files(), set(code.imported_files())
+        self._texts = {file: Path(file).read_bytes() for file in self._files.values()}
+
+        modules = [
+            module
+            for name, module in code.user_modules().items()
+            if name in callers_modules and name != "__main__"
+        ]
+        values = dict(each for m in modules for each in _values_in(m, (m.__name__,), m))
+        # An object that several names share belongs to the module that was imported first.
+        homes = {id(v): at for at, v in reversed(values.items()) if len(at) == 2 and _is_shared(v)}
+        seen: set[int] = set()
+        self._values = {at: _pickled(value, at, homes, seen) for at, value in values.items()}
+
+        file = io.BytesIO()
+        pickler = _Pickler(file, (), homes, seen)
+        try:
+            pickler.dump(function)
+            seen.update(map(id, modules))  # the script may import one for its effects alone
+            pickler.dump({k: v for k, v in script.items() if id(v) in seen and k[:2] != "__"})
+        except Exception as error:
+            raise ValueError(
+                f"each run has a process of its own, so what it uses must pickle: {error}. "
+                "Make that object inside the function, or in a module"
+            ) from error
+        self._function = file.getvalue()
+
+    def restore(self, script: dict[str, Any]) -> Callable[..., Any]:
+        """Make this process the program's, and return its function. `script` is its globals."""
+        sys.argv[:] = self._argv
+        del script["__file__"]
+        script.update(self._script)
+        code.frozen.update(self._texts)
+        importer = _Importer(self._files, self._imported, self._values, script)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), importer)
+        if "__main__" in self._files:
+            _show_frozen_text(self._files["__main__"])
+        unpickler = importer.unpickler(self._function)
+        function: Callable[..., Any] = unpickler.load()
+        script.update(unpickler.load())
+        return function
+
+
+def _values_in(owner: Any, at: Address, module: ModuleType) -> Iterator[tuple[Address, Any]]:
+    """All that a caller may have set in a module or a class, with the code of its functions."""
+    if getattr(module.__spec__, "_initializing", False):  # its import is what called us
+        return
+    for name, value in vars(owner).copy().items():
+        here, is_function = (*at, name), inspect.isfunction(value)
+        if is_function and value.__code__.co_filename == module.__file__:
+            for part in ("__code__", "__defaults__", "__kwdefaults__"):
+                yield (*here, part), getattr(value, part)
+        if name.startswith("__" if owner is module else "_") or ".".join(here) in sys.modules:
+            continue
+        if _name_of(value) == ".".join(here) and inspect.isclass(value):
+            yield from _values_in(value, here, module)
+        elif is_function or inspect.isclass(value) or not hasattr(type(value), "__get__"):
+            yield here, value
+
+
+def _name_of(value: Any) -> str | None:
+    return f"{value.__module__}.{value.__qualname__}" if inspect.isclass(value) else None
+
+
+def _is_shared(value: object) -> bool:
+    """Whether it has an identity to keep, which pickle would not keep by itself."""
+    return not (isinstance(value, (*_IMMUTABLE, type, ModuleType)) or inspect.isroutine(value))
+
+
+class _Pickler(AnyDevicePickler):
+    """It refers to the script's globals, and to a module's object, by their addresses."""
+
+    def __init__(
+        self, file: io.BytesIO, own: Address, homes: Mapping[int, Address], seen: set[int]
+    ) -> None:
+        super().__init__(file)
+        self._own, self._homes, self._seen = own, homes, seen
+        self._script = vars(sys.modules["__main__"])
+        self.globals_ref[id(self._script)] = self._script  # cloudpickle would make a copy
+
+    def persistent_id(self, value: object) -> Address | None:
+        self._seen.add(id(value))
+        home = _SCRIPT if value is self._script else self._homes.get(id(value))
+        return None if home == self._own else home
+
+
+def _pickled(
+    value: object, at: Address, homes: Mapping[int, Address], seen: set[int]
+) -> bytes | None:
+    """None for what cannot be pickled, such as a lock."""
+    file = io.BytesIO()
+    with contextlib.suppress(Exception):
+        _Pickler(file, at, homes, seen).dump(value)
+        return file.getvalue()
+    return None
+
+
+class _Importer:
+    """Imports the user's modules from their frozen text, and gives them the caller's values."""
+
+    def __init__(
+        self,
+        files: Mapping[str, str],
+        imported: Collection[str],
+        values: Mapping[Address, bytes | None],
+        script: dict[str, Any],
+    ) -> None:
+        self._files, self._imported, self._script = files, imported, script
+        self._packages = {name.rpartition(".")[0] for name in files}
+        self._values = dict(values)
+        self._depth = 0
+
+    def find_spec(self, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
+        if name not in self._files and name not in self._packages:
+            return None
+        found = None if name in self._imported else PathFinder.find_spec(name, path)
+        file = found.origin if found else self._files.get(name)
+        if file not in code.frozen:  # another module of that name, or a package with no file
+            return found or ModuleSpec(name, None, is_package=True)
+        loader = _FrozenLoader(name, file, self._importing)
+        return importlib.util.spec_from_file_location(name, file, loader=loader)
+
+    @contextlib.contextmanager
+    def _importing(self) -> Iterator[None]:
+        """Values are set after the outermost import, as the caller set them."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+        if not self._depth:
+            for at in [at for at in self._values if at[0] in sys.modules]:
+                self._set(at)
+
+    def _set(self, at: Address) -> None:
+        if at not in self._values:
+            return
+        wanted = self._values.pop(at)
+        try:
+            owner = functools.reduce(getattr, at[1:-1], sys.modules[at[0]])
+            if not hasattr(owner, at[-1]) or wanted != _pickled(
+                getattr(owner, at[-1]), at, {}, set()
+            ):
+                if wanted is None:
+                    raise ValueError("its value cannot be pickled")
+                if (value := self.unpickler(wanted).load()) is not getattr(owner, at[-1], self):
+                    setattr(owner, at[-1], value)
+        except Exception as error:
+            warnings.warn(f"{'.'.join(at)} is as its import left it: {error}", stacklevel=1)
+
+    def _value_at(self, at: Address) -> Any:
+        if at == _SCRIPT:
+            return self._script
+        module = importlib.import_module(at[0])
+        self._set(at)
+        return getattr(module, at[1])
+
+    def unpickler(self, data: bytes) -> pickle.Unpickler:
+        class Unpickler(pickle.Unpickler):
+            persistent_load = staticmethod(self._value_at)
+
+        return Unpickler(io.BytesIO(data))
+
+
+class _FrozenLoader(SourceFileLoader):
+    def __init__(self, name: str, file: str, importing: Callable[[], Any]) -> None:
+        super().__init__(name, file)
+        self._importing = importing
+
+    def get_code(self, _: str) -> CodeType:
+        _show_frozen_text(self.path)
+        return compile(code.frozen[self.path], self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        with self._importing():
+            super().exec_module(module)
+
+
+def _show_frozen_text(file: str) -> None:
+    """In tracebacks, in pdb, and to compilers that read a function's source."""
+    text = importlib.util.decode_source(code.frozen[file])
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file

@@ -1,0 +1,3 @@
+"""A module that is first imported inside a run."""
+
+VERSION = "first"

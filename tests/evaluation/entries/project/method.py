@@ -1,0 +1,27 @@
+"""A user's method, in a module."""
+
+from pathlib import Path
+
+import settings
+from settings import OPTIONS, UNSET
+
+
+def version():
+    return "first"
+
+
+def activation():
+    return "relu"
+
+
+def describe(options=OPTIONS, unset=UNSET):
+    import late
+
+    with settings.LOCK:
+        return {
+            "versions": [version(), late.VERSION],
+            "settings": [settings.RATE, options.width, settings.Defaults.depth, activation()],
+            "seed": OPTIONS.seed,
+            "is_intact": unset is UNSET and settings.Options().tags == [],
+            "folder": Path(__file__).parent.name,
+        }

@@ -1,0 +1,22 @@
+"""A user's settings, which other modules share."""
+
+import dataclasses
+import threading
+
+RATE = 0.001
+UNSET = object()
+LOCK = threading.Lock()
+
+
+@dataclasses.dataclass
+class Options:
+    width: int = 8
+    seed: int = -1
+    tags: list = dataclasses.field(default_factory=list)
+
+
+class Defaults:
+    depth = 1
+
+
+OPTIONS = Options()
