@@ -1,15 +1,21 @@
 """A finished game as pictures, and as a GIF."""
 
-import io
 from collections.abc import Sequence
 
-from PIL import Image
+import numpy as np
+from PIL import GifImagePlugin, Image
+from pygame import surfarray
 
+from fcgym.arrays import Array
 from fcgym.render.frames import Frame
-from fcgym.render.picture import Scene, marks_of, pixels
+from fcgym.render.layout import Point
+from fcgym.render.picture import Scene, draw, marks_of, pixels
 
 _GIF_COLOURS = 32
+_TRANSPARENT = _GIF_COLOURS
+"""The index after the last colour."""
 _LAST_FRAME_MS = 2500
+_TRAILER = b";"
 
 
 def scenes_of(frames: Sequence[Frame]) -> list[Scene]:
@@ -19,14 +25,36 @@ def scenes_of(frames: Sequence[Frame]) -> list[Scene]:
     ]
 
 
-def as_gif(frames: Sequence[Scene], speed: float) -> bytes:
-    sample = Image.fromarray(pixels(frames[min(2, len(frames) - 1)]))
-    # With one palette for all frames, each stores only what changed.
+def as_gif(scenes: Sequence[Scene], speed: float) -> bytes:
+    """Each frame stores only what changed. Pillow's `save` is ten times as slow at finding that."""
+    sample = Image.fromarray(pixels(scenes[min(2, len(scenes) - 1)]))
     palette = sample.quantize(_GIF_COLOURS, Image.Quantize.FASTOCTREE)
-    first, *rest = (
-        Image.fromarray(pixels(frame)).quantize(palette=palette, dither=Image.Dither.NONE)
-        for frame in frames
-    )
-    file, durations = io.BytesIO(), [round(1000 / speed)] * len(rest) + [_LAST_FRAME_MS]
-    first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    return file.getvalue()
+    screen = palette.copy()
+    screen.putpalette(bytes(palette.getpalette() or ()).ljust(3 * (_TRANSPARENT + 1), b"\0"))
+    parts, _ = GifImagePlugin.getheader(screen, info={"loop": 0})
+
+    durations = [round(1000 / speed)] * (len(scenes) - 1) + [_LAST_FRAME_MS]
+    before = None
+    for scene, duration in zip(scenes, durations, strict=True):
+        now = surfarray.pixels2d(draw(scene)).T
+        changed = np.full(now.shape, True) if before is None else now != before
+        patch, corner = _patch(now, changed, palette)
+        parts += GifImagePlugin.getdata(patch, corner, duration=duration, transparency=_TRANSPARENT)
+        before = now
+    return b"".join([*parts, _TRAILER])
+
+
+def _patch(picture: Array, changed: Array, palette: Image.Image) -> tuple[Image.Image, Point]:
+    """The box around the changed pixels, transparent at the others, and that box's corner."""
+    rows, columns = _span(changed.any(axis=1)), _span(changed.any(axis=0))
+    shown = changed[rows, columns]
+    colours = picture[rows, columns][shown].astype("<u4")  # each is 0xRRGGBB
+    strip = Image.frombytes("RGB", (len(colours), 1), colours.tobytes(), "raw", "BGRX")
+    box = np.full(shown.shape, _TRANSPARENT, np.uint8)
+    box[shown] = np.ravel(strip.quantize(palette=palette, dither=Image.Dither.NONE))
+    return Image.fromarray(box), (columns.start, rows.start)
+
+
+def _span(flags: Array) -> slice:
+    """From the first true flag to the last. With none it covers all."""
+    return slice(int(flags.argmax()), len(flags) - int(flags[::-1].argmax()))

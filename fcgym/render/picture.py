@@ -65,7 +65,7 @@ class Scene:
 def draw(scene: Scene) -> pygame.Surface:
     has_caption = scene.caption is not None
     height = layout.HEIGHT + CAPTION_HEIGHT if has_caption else layout.HEIGHT
-    surface = pygame.Surface((layout.WIDTH, height))
+    surface = pygame.Surface((layout.WIDTH, height), depth=32)
     surface.fill(FELT)
     for pile in range(FIRST_CELL + scene.board.free_cells):
         _outline(surface, layout.pile_corner(pile), _SLOT, 2)

@@ -20,7 +20,9 @@ _FINE = 4
 """Shapes are drawn so many times larger, and scaled down for smooth edges."""
 
 
+@functools.lru_cache(256)
 def text(words: str, size: int, colour: Colour) -> pygame.Surface:
+    """Loading the font costs far more than the writing. Callers must not draw on the result."""
     pygame.font.init()  # again, in case other code has quit pygame
     printable = "".join(char if char.isprintable() else "?" for char in words)
     return pygame.font.Font(None, size).render(printable, True, colour)

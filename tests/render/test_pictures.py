@@ -1,3 +1,4 @@
+import io
 import itertools
 import tomllib
 from pathlib import Path
@@ -6,9 +7,11 @@ import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from PIL import Image, ImageSequence
 
 from fcgym import Board, Game, Move, replay, solve
 from fcgym.render import draw_board, layout, sprites
+from fcgym.render.animation import as_gif, scenes_of
 from fcgym.render.frames import frames_of
 from fcgym.render.notebook import as_strip
 from fcgym.render.picture import Scene, draw, pixels
@@ -118,3 +121,29 @@ def test_a_finished_game_is_a_strip_of_boards_whose_captions_stay_text():
     assert f"move 1 is {solution.moves[0]}" in page
     assert start._repr_html_() in page
     assert replay(start, solution.moves)._repr_html_() in page
+
+
+def test_the_marked_move_is_the_last_legal_one_whenever_it_is_rendered():
+    eager, late = (gym.make("FreeCell-v0", render_mode="rgb_array") for _ in "ab")
+    for env in eager, late:
+        env.reset(options={"deal": 1})
+    for action in winning_actions(Board.from_deal(1))[:3]:
+        eager.step(action)
+        picture = eager.render()
+        late.step(action)
+    late.step(259)  # illegal
+    np.testing.assert_equal(late.render(), picture)
+    late.reset()
+    assert not tinted(late.render())
+
+
+def test_each_frame_of_a_gif_shows_its_whole_scene():
+    start = Board.from_deal(1)
+    scenes = scenes_of(frames_of(start, solve(start).moves[:6], "deal 1", "stopped"))
+    scenes.insert(4, scenes[3])  # so that one frame has no change
+    palette = Image.fromarray(pixels(scenes[2])).quantize(32, Image.Quantize.FASTOCTREE)
+    frames = ImageSequence.Iterator(Image.open(io.BytesIO(as_gif(scenes, 2))))
+    for frame, scene in zip(frames, scenes, strict=True):
+        whole = Image.fromarray(pixels(scene)).quantize(palette=palette, dither=Image.Dither.NONE)
+        assert frame.convert("RGB").tobytes() == whole.convert("RGB").tobytes()
+        assert frame.info["duration"] == (2500 if scene is scenes[-1] else 500)
