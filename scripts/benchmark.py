@@ -14,7 +14,7 @@ from pathlib import Path
 import gymnasium as gym
 
 import fcgym
-from benchmarks import env, harness, jax_env, release, solver, training
+from benchmarks import calls, env, harness, jax_env, release, solver, training
 
 PARTS = {
     "env": env.env_speed,
@@ -22,6 +22,7 @@ PARTS = {
     "threads": env.thread_speed,
     "scaling": env.scaling,
     "start": env.start_up,
+    "calls": calls.call_costs,
     "solver": solver.solver_speed,
     "shortest": solver.shortest_wins,
     "explain": harness.explaining,

@@ -8,7 +8,8 @@ import fcgym
 from fcgym.cli import options
 from fcgym.game.formats.dialects import STANDARD
 from fcgym.game.formats.solutions import WrittenGame
-from fcgym.game.replay import decisions
+from fcgym.game.move import pack_all
+from fcgym.game.replay import replay_packed
 from fcgym.game.rules import Rules
 
 NOT_A_SOLUTION = 1
@@ -49,5 +50,5 @@ def _verdict(game: WrittenGame) -> str:
     dialect = "" if game.dialect == STANDARD else f" (in the {game.dialect} dialect)"
     if not game.won:
         return f"not a solution: {game.problem}{dialect}"
-    n_decisions = sum(1 for _ in decisions(game.start, game.moves))
+    n_decisions = len(replay_packed(game.start, pack_all(game.moves)).actions)
     return f"won: {len(game.moves)} moves, {n_decisions} decisions{dialect}"

@@ -226,7 +226,7 @@ class GameBatch:
         """bool (n, 260): the legal actions. A game that is over has none."""
         with self._state.lock:
             masks = legality.action_masks(self._state)
-            masks[:, 0] &= ~self.over
+            masks[:, 0] &= self._state.episodes["end_reason"] == episodes.PLAYING
         return masks
 
     @property

@@ -11,7 +11,7 @@ from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch, new_state
 from fcgym.env.forgotten_mask import IllegalActions
 from fcgym.env.legality import action_masks, load_actions
-from fcgym.env.observations import encoding_named
+from fcgym.env.observations import Encoding, encoding_named
 from fcgym.env.options import Options
 from fcgym.env.state import State
 from fcgym.env.threads import Threads
@@ -95,7 +95,6 @@ class EnvBatch(GameBatch):
 
         kind = self.env_options.observation
         has_own_reward = callable(self.env_options.reward)
-        self._encoding = None if callable(kind) else encoding_named(kind)
         self._redraws = resets_itself and bool(self.env_options.solvable_only)
         self._own_reward_restarts = resets_itself and has_own_reward
         # With nothing to do in between, a thread describes the games that it has just stepped.
@@ -105,6 +104,16 @@ class EnvBatch(GameBatch):
     @property
     def lock(self) -> Any:
         return self._state.lock
+
+    def __getstate__(self) -> dict[str, Any]:
+        values = super().__getstate__()
+        values.pop("_encoding", None)  # numba would pickle its kernel's code
+        return values
+
+    @functools.cached_property
+    def _encoding(self) -> Encoding | None:
+        kind = self.env_options.observation
+        return None if callable(kind) else encoding_named(kind)
 
     @functools.cached_property
     def _illegal_actions(self) -> IllegalActions:

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError, one_of
 from fcgym.game.board import Board, positions_of
+from fcgym.game.card import CARDS
 from fcgym.game.rules import checked_cells
 from fcgym.kernels import encodings
 from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
@@ -100,7 +101,7 @@ def decode(observation: Array, free_cells: int = 4) -> Board:
 def board_from_spots(spots: Array, n_cells: int) -> Board:
     """From each card's pile and place, as in the "compact" observation."""
     piles: list[list[int]] = [[] for _ in range(HOME + 1)]
-    for (pile, _), card in sorted(zip(spots.tolist(), range(N_CARDS), strict=True)):
+    for (pile, _), card in sorted(zip(spots.tolist(), CARDS, strict=True)):
         piles[min(int(pile), HOME)].append(card)
     if any(piles[FIRST_CELL + n_cells : HOME]):
         raise InvalidBoardError(f"the observation uses more than free_cells={n_cells} cells")

@@ -8,15 +8,15 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
+from fcgym.env.binding import bound
 from fcgym.env.episodes import EnvBatch
 from fcgym.env.forgotten_mask import is_mostly_illegal, warn_of_forgotten_mask
 from fcgym.env.legality import load_actions
 from fcgym.env.options import MAX_STEPS, RENDER_MODES, Options, fixed_options
 from fcgym.errors import one_of, whole_number
-from fcgym.game.board import Board
+from fcgym.game.board import Board, board_of_bytes
 from fcgym.game.move import Move
 from fcgym.kernels.episodes import PLAYING, WON, report_one
-from fcgym.kernels.jit import for_arguments_like
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.render.viewer import Viewer
 from fcgym.usage import open_blocks
@@ -68,20 +68,20 @@ class _OneGame(EnvBatch):
         state, encoding = self._state, self._encoding
         self.action = state.episodes["action"].data  # far quicker to set than an array
         mask = np.empty(N_ACTIONS, _MASK_TYPE)
-        self._report = for_arguments_like(report_one, state.positions, state.episodes, mask)
+        self._report = bound(report_one, state.positions, state.episodes, mask)
         self._encode = None
         if encoding is not None:
             blank = np.empty((1, *encoding.shape), encoding.dtype)
             self._shape, self._dtype = blank.shape, blank.dtype
-            self._encode = for_arguments_like(encoding.write, state.positions, blank)
+            self._encode = bound(encoding.write, state.positions, blank)
         options = self.env_options
         self.is_plain = options.illegal_action != "raise" and isinstance(options.reward, str)
 
     def step_with_care(self, action: int) -> None:
         if self.action is None:
             self._bind()
-        whole_number("an action", action, 0, N_ACTIONS - 1)
         if type(action) is not WrittenAction:
+            whole_number("an action", action, 0, N_ACTIONS - 1)
             load_actions(self._state, [action])
         elif action.move:
             self._state.episodes["pile"] = action.move.target
@@ -124,13 +124,15 @@ class FreeCellEnv(gym.Env[Array, Any]):
     _n_illegal = 0
     """In this episode."""
     _has_warned = False
+    _last_step: tuple[bytes, int] | None = None
+    """A packed position and the action made in it. Only `render` turns them into `_last_move`."""
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         self.render_mode = render_mode
         self._game = _OneGame(options)
         self._settings = self._game.env_options.as_keywords()
-        self.observation_space = self._game.observation_space
+        self.observation_space = self._game._space
         self.action_space = self._game.new_action_space()
         self._seeded_from: Generator | None = None
         self._viewer = Viewer(render_mode, self.metadata["render_fps"])
@@ -162,7 +164,8 @@ class FreeCellEnv(gym.Env[Array, Any]):
         super().reset(seed=seed)
         if seed is None and self.np_random is not self._seeded_from:
             seed = int(self.np_random.integers(2**63))  # never seeded, or given a generator
-        self._seeded_from, self._last_move = self.np_random, None
+        self._seeded_from = self.np_random
+        self._last_move = self._last_step = None
         self._game.reset(_THE_GAME, [seed], starts)
         if self.render_mode == "human":
             self.render()
@@ -175,10 +178,10 @@ class FreeCellEnv(gym.Env[Array, Any]):
         except TypeError:
             raise ValueError(f"an action must be a whole number, not {action!r}") from None
         is_written = type(action) is WrittenAction
-        before = None if self.render_mode is None else self.board
         game = self._game
         state = game._state
         with state.lock:
+            before = None if self.render_mode is None else state.positions.tobytes()
             if game.is_plain and 0 <= number < N_ACTIONS and not is_written and not open_blocks:
                 game.action[0] = number
                 state.step()
@@ -190,9 +193,8 @@ class FreeCellEnv(gym.Env[Array, Any]):
             if 2 * self._n_illegal > MAX_STEPS and state.episodes["steps"][0] == MAX_STEPS:
                 self._check_for_forgotten_mask()  # now, since no reset may follow
         if before is not None:
-            if self.board != before:
-                move = action.move if is_written else before.move(number)
-                self._last_move = None if move is None else (before, move)
+            if state.positions.tobytes() != before:
+                self._last_step = before, action if is_written else number
             if self.render_mode == "human":
                 self.render()
         return observation, reward, info["end_reason"] != PLAYING, False, info
@@ -216,7 +218,8 @@ class FreeCellEnv(gym.Env[Array, Any]):
             raise ValueError("this game was saved by an env with other options")
         self._game.restore(saved.state)
         self._n_illegal = 0
-        self._seeded_from, self._last_move = self.np_random, None
+        self._seeded_from = self.np_random
+        self._last_move = self._last_step = None
         return self._game.describe_one()
 
     def render(self) -> Any:
@@ -224,6 +227,12 @@ class FreeCellEnv(gym.Env[Array, Any]):
         if self.render_mode is None:
             gym.logger.warn("render() needs a render_mode: pass one to gym.make")
             return None
+        if self._last_step:
+            packed, action = self._last_step
+            before = board_of_bytes(packed)
+            move = action.move if isinstance(action, WrittenAction) else before.move(action)
+            self._last_move = None if move is None else (before, move)
+            self._last_step = None
         return self._viewer.show(self.board, self._last_move)
 
     def close(self) -> None:

@@ -11,12 +11,12 @@ from typing import Any, Self
 import numpy as np
 
 from fcgym.arrays import Array
+from fcgym.env.binding import bound
 from fcgym.env.options import MAX_STEPS, Options
 from fcgym.game.deals import Deals, spans_of
 from fcgym.game.rules import Rules
 from fcgym.kernels import episodes
 from fcgym.kernels.dealing import SHUFFLE
-from fcgym.kernels.jit import for_arguments_like
 from fcgym.kernels.position import POSITION
 from fcgym.solver.solvable import MAX_MISSES, are_solved, daily_deal
 
@@ -98,7 +98,7 @@ class State:
             self._make_room(most_seen)
 
     def _bind_step_kernel(self) -> Callable[..., int]:
-        self._step_kernel = for_arguments_like(episodes.step_many, *self.arrays, self.pool)
+        self._step_kernel = bound(episodes.step_many, *self.arrays, self.pool)
         return self._step_kernel
 
     def _step_part(self, counts: list[int], part: slice) -> None:
@@ -165,10 +165,14 @@ class State:
         return whole
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"lock": None, "_step_kernel": None}
+        # The pool of a task can take megabytes, and its name says it all.
+        pool = None if _is_fixed_name(self.options.deals) else self.pool
+        return vars(self) | {"lock": None, "_step_kernel": None, "pool": pool}
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         vars(self).update(values, lock=threading.RLock())
+        if values["pool"] is None:
+            self.pool = _pool(self.options)
 
 
 def _joined_records(parts: list[Array]) -> Array:
@@ -179,11 +183,25 @@ def _joined_records(parts: list[Array]) -> Array:
 def _pool(options: Options) -> Array:
     """The table that `kernels.dealing.draw_deal` draws from."""
     deals, rules = options.deals, options.rules
-    if isinstance(deals, str) and deals == "random":
-        return np.array([[SHUFFLE, 0]], np.int64)
-    if isinstance(deals, str) and deals == "daily":
+    if _is_fixed_name(deals):
+        return _named_pool(deals)
+    if isinstance(deals, str):
         deals = daily_deal(free_cells=rules.free_cells, ranks=rules.ranks)
-    starts, stops = spans_of(Deals.parse(deals))
+    return _pool_of(Deals.parse(deals))
+
+
+def _is_fixed_name(deals: object) -> bool:
+    return isinstance(deals, str) and deals != "daily"
+
+
+@functools.lru_cache(8)
+def _named_pool(name: str) -> Array:
+    """Envs share it, since nothing writes to a pool."""
+    return np.array([[SHUFFLE, 0]], np.int64) if name == "random" else _pool_of(Deals.parse(name))
+
+
+def _pool_of(deals: Deals) -> Array:
+    starts, stops = spans_of(deals)
     pool = np.zeros((len(starts) + 1, 2), np.int64)
     pool[:-1, 0] = starts
     pool[1:, 1] = np.cumsum(stops - starts)

@@ -179,8 +179,10 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
         reward: SupportsFloat = 0.0
         terminated = truncated = False
         if turn.action is not None or text.has_forfeited or text.game.over[0]:
-            illegal = self._cards.action_masks().argmin()
-            written = WrittenAction(illegal if turn.action is None else turn.action)
+            number = turn.action
+            if number is None:
+                number = int(self._cards.action_masks().argmin())  # an illegal one
+            written = WrittenAction(number)
             written.move = turn.move
             _, reward, terminated, truncated, self._info = self.env.step(written)
         else:
@@ -190,19 +192,18 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
         return shown, reward, terminated, truncated, info
 
     def _text_game(self) -> TextGame:
-        """It follows the env, which the caller may have restored meanwhile."""
+        """It only looks at the env's own game. A copy of the wrapper must look at its own env's."""
+        game = self._cards._game.shared()
         if self._text is None:
-            read = move_in if self._chat else only_move
-            self._text = TextGame(self._cards.games, self._prompting, read)
-        else:
-            self._text.game = self._cards.games
+            self._text = TextGame(game, self._prompting, move_in if self._chat else only_move)
+        self._text.game = game
         return self._text
 
     def _describe(self, reason: str) -> tuple[str, _Info]:
         text = self._text_game()
         moves = text.legal_moves()
         if self._chat:
-            shown = text.prompt()
+            shown = text.prompt(moves)
         else:
             listed = [moves_line(moves)] if self._prompting.legal_moves else []
             refused = [refusal_line(reason)] if reason else []

@@ -1,6 +1,7 @@
 """An immutable position."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -20,7 +21,8 @@ from fcgym.kernels import rules as kernels
 from fcgym.kernels import transcript
 from fcgym.kernels.cards import DECK, N_RANKS
 from fcgym.kernels.dealing import deal_many
-from fcgym.kernels.position import HOME, POSITION
+from fcgym.kernels.jit import for_arguments_like
+from fcgym.kernels.position import HOME, POSITION, arrange
 from fcgym.usage import count_moves
 
 
@@ -64,7 +66,7 @@ class Board:
 
     @property
     def _piles(self) -> Piles:
-        return unpack_piles(self._position)
+        return _piles_of(self._bytes)
 
     def _field(self, name: str) -> Any:
         return np.frombuffer(self._bytes, POSITION)[name][0].tolist()
@@ -142,8 +144,13 @@ class Board:
         return hash(self._bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Text outlives any change to the packed layout.
-        return Board.parse, (str(self), self.free_cells)
+        # Each card's pile and place outlive any change to the packed layout.
+        position = np.frombuffer(self._bytes, POSITION)
+        piles, places = position["pile"].tobytes(), position["place"].tobytes()
+        return _unpickled, (piles, places, self.free_cells)
+
+    def __copy__(self) -> "Board":
+        return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Board":
         return self
@@ -158,10 +165,28 @@ class Board:
         return f"Board.parse({str(self)!r}, free_cells={self.free_cells})"
 
 
-def board_at(positions: Array, index: int = 0) -> Board:
+@functools.lru_cache(16)
+def _piles_of(packed: bytes) -> Piles:
+    """Callers ask for a board's columns, cells and foundations in turn."""
+    return unpack_piles(np.frombuffer(packed, POSITION))
+
+
+def _unpickled(piles: bytes, places: bytes, n_cells: int) -> Board:
+    """Stored pickles name this function."""
+    cards = np.frombuffer(places, np.int8).argsort()
+    position = np.zeros(1, POSITION)
+    arrange(position, n_cells, cards, np.frombuffer(piles, np.int8)[cards].astype(np.int64))
+    return board_at(position)
+
+
+def board_of_bytes(packed: bytes) -> Board:
     board = object.__new__(Board)
-    board._bytes = positions[index : index + 1].tobytes()
+    board._bytes = packed
     return board
+
+
+def board_at(positions: Array, index: int = 0) -> Board:
+    return board_of_bytes(positions[index : index + 1].tobytes())
 
 
 def checked_board(board: object) -> Board:
@@ -200,9 +225,19 @@ def child_positions(positions: Array, rules: Rules) -> tuple[Array, Array, Array
 
 
 def legal_moves(board: Board, rules: Rules) -> list[Move]:
-    position = board._position
-    actions = np.flatnonzero(legal_masks(position, rules)).tolist()
-    return [unpack(transcript.pack_action(position, action)) for action in actions]
+    return [*map(unpack, packed_moves(board, legal_masks(board._position, rules)[0]))]
+
+
+def packed_moves(board: Board, mask: Array) -> list[int]:
+    """The written move of each action in a mask of legal ones."""
+    position, pack_action = board._position, _bound(transcript.pack_action, 1)
+    return [pack_action(position, action) for action in mask.nonzero()[0].tolist()]
+
+
+@functools.cache
+def _bound(kernel: Callable[..., int], n_ints: int) -> Callable[..., int]:
+    """A kernel for a `Board._position` and some ints. Checking their types is most of a call."""
+    return for_arguments_like(kernel, np.zeros(1, POSITION), *[0] * n_ints)
 
 
 def played(board: Board, move: Move, rules: Rules) -> Board:
@@ -216,10 +251,11 @@ def played(board: Board, move: Move, rules: Rules) -> Board:
 
 def card_moved(board: Board, move: Move, rules: Rules = STANDARD_RULES) -> Card:
     """The card that a legal move picks up, with any on top of it."""
-    card = transcript.card_of_move(board._position, pack(move))
+    position = board._position
+    card = _bound(transcript.card_of_move, 1)(position, pack(move))
     if card < 0:
-        raise IllegalMoveError(why_no_card(board._position, move, -card))
-    if reason := why_refused(board._position, CARDS[card], int(move.target), rules):
+        raise IllegalMoveError(why_no_card(position, move, -card))
+    if reason := why_refused(position, CARDS[card], int(move.target), rules):
         raise IllegalMoveError(reason)
     return CARDS[card]
 
@@ -227,7 +263,7 @@ def card_moved(board: Board, move: Move, rules: Rules = STANDARD_RULES) -> Card:
 def raw_action(board: Board, move: Move) -> int:
     """The action of a legal move, even of one that the env masks as pointless."""
     card = int(card_moved(board, move))
-    return transcript.action_of_move(board._position, card, int(move.target))
+    return _bound(transcript.action_of_move, 2)(board._position, card, int(move.target))
 
 
 def automatic_move(board: Board) -> Move | None:

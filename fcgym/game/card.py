@@ -7,6 +7,7 @@ from fcgym.kernels.cards import HOSTS, N_CARDS, N_SUITS
 
 RANKS = "A23456789TJQK"
 SUITS = "CDHS"
+CARD_NAMES = tuple(rank + suit for rank in RANKS for suit in SUITS)
 SUIT_NAMES = ("clubs", "diamonds", "hearts", "spades")
 
 
@@ -16,6 +17,8 @@ class Card(int):
     __slots__ = ()
 
     def __new__(cls, number: int) -> Self:
+        if isinstance(number, cls):
+            return number
         return super().__new__(cls, whole_number("a card", number, 0, N_CARDS - 1))
 
     @classmethod
@@ -52,7 +55,7 @@ class Card(int):
         return CARDS[self ^ 3]
 
     def __str__(self) -> str:
-        return RANKS[self.rank - 1] + SUITS[self.suit]
+        return CARD_NAMES[self]
 
     def __repr__(self) -> str:
         return f"Card.parse('{self}')"

@@ -48,6 +48,7 @@ class Move:
             raise InvalidMoveError("several cards can move only from a column to a column")
 
     @classmethod
+    @functools.lru_cache(4096)
     def parse(cls, text: str) -> "Move":
         """Read one move, such as `3a`, `26v4` or `h3s`, or raise InvalidMoveError."""
         found = _NOTATION.fullmatch(text.strip().translate(SUIT_SYMBOLS).lower())
@@ -105,12 +106,12 @@ def unpack(packed: int) -> Move:
 
 
 @functools.cache
-def _notation(packed: int) -> str:
+def notation_of(packed: int) -> str:
     return str(unpack(packed))
 
 
 def format_packed(moves: Array) -> str:
-    return " ".join(map(_notation, moves.tolist()))
+    return " ".join(map(notation_of, moves.tolist()))
 
 
 @functools.lru_cache(4096)

@@ -1,5 +1,6 @@
 """A position as plain lists of cards, checked, and its packed form for the kernels."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -30,7 +31,7 @@ def unpack_piles(position: Array) -> Piles:
         while card != TABLE:
             downwards.append(CARDS[card])
             card = under[card]
-        columns.append(tuple(reversed(downwards)))
+        columns.append(tuple(downwards[::-1]))
     held = tops[FIRST_CELL : FIRST_CELL + int(position["n_cells"][0])]
     home = int(position["home"][0])
     return Piles(
@@ -51,11 +52,11 @@ def pack_piles(piles: Piles, line_of: Callable[[int, int], int | None] | None = 
         return "the foundations" if pile == HOME else "the cells"
 
     laid = _cards_and_piles(piles)
-    heights = [itertools.count() for _ in range(HOME + 1)]
-    places_of = [(card, place(pile, next(heights[pile]))) for card, pile in laid]
-    _check_deck(places_of)
-    for cards in piles.columns:
-        _check_column([CARDS[card] for card in cards], dict(places_of))
+    if sorted(card for card, _ in laid) != list(CARDS):
+        heights = [itertools.count() for _ in range(HOME + 1)]
+        _refuse_deck([(card, place(pile, next(heights[pile]))) for card, pile in laid])
+    for pile, cards in enumerate(piles.columns):
+        _check_column(cards, functools.partial(place, pile))
     position = np.zeros(1, POSITION)
     numbers, places = np.array(laid, np.int64).T.copy()
     arrange(position, len(piles.cells), numbers, places)
@@ -78,7 +79,7 @@ def _cards_and_piles(piles: Piles) -> list[tuple[Card, int]]:
         raise InvalidBoardError(str(error)) from None
 
 
-def _check_deck(laid: list[tuple[Card, str]]) -> None:
+def _refuse_deck(laid: list[tuple[Card, str]]) -> None:
     first_seen: dict[Card, str] = {}
     doubled = []
     for card, place in laid:
@@ -88,15 +89,14 @@ def _check_deck(laid: list[tuple[Card, str]]) -> None:
     faults = doubled[:3]
     if missing := [str(card) for card in CARDS if card not in first_seen]:
         faults.append(f"{' '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing")
-    if faults:
-        raise InvalidBoardError("; ".join(faults))
+    raise InvalidBoardError("; ".join(faults))
 
 
-def _check_column(cards: list[Card], places: dict[Card, str]) -> None:
+def _check_column(cards: Sequence[int], place: Callable[[int], str]) -> None:
     for i in range(LONGEST_DEALT_COLUMN, len(cards)):
-        card, beneath = cards[i], cards[i - 1]
+        card, beneath = CARDS[cards[i]], CARDS[cards[i - 1]]
         if beneath not in card.hosts:
             raise InvalidBoardError(
-                f"{places[card]}: this column cannot arise in play: {card} does not fit on "
+                f"{place(i)}: this column cannot arise in play: {card} does not fit on "
                 f"{beneath}, as each card beyond the seventh must"
             )

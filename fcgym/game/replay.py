@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.errors import IllegalMoveError, whole_number
+from fcgym.errors import IllegalMoveError, naming_place, whole_number
 from fcgym.game.board import (
     Board,
     automatic_moves,
@@ -18,23 +18,25 @@ from fcgym.game.board import (
     raw_action,
 )
 from fcgym.game.formats.move_list import parse_moves
-from fcgym.game.move import Move, as_move, unpack
-from fcgym.game.rules import STANDARD_RULES, Rules
+from fcgym.game.move import Move, as_move, pack_all, unpack
+from fcgym.game.rules import STANDARD_RULES, Rules, board_rules
 from fcgym.kernels import transcript
 from fcgym.kernels.cards import N_CARDS
 from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
 from fcgym.kernels.rules import N_ACTIONS, N_KINDS, TO_HOME, TO_MINOR_HOST
+from fcgym.usage import count_moves
 
 
 def replay(board: Board, moves: Iterable[Move | str], take_back: bool = True) -> Board:
     """The board after these moves, with no autoplay. An error names the first bad move."""
-    board = checked_board(board)
-    for number, move in enumerate(_listed(moves), 1):
-        try:
-            board = board.play(move, take_back)
-        except IllegalMoveError as error:
-            raise IllegalMoveError(f"move {number} ({move}) is illegal: {error}") from None
-    return board
+    position, listed = positions_of([board]), list(_listed(moves))
+    packed = pack_all(map(as_move, listed))
+    n_legal = transcript.replay_moves(position, packed, board_rules(take_back).switches)
+    count_moves(n_legal)
+    if n_legal < len(listed):
+        with naming_place(f"move {n_legal + 1} ({listed[n_legal]}) is illegal", IllegalMoveError):
+            board_at(position).play(listed[n_legal], take_back)  # which says why
+    return board_at(position)
 
 
 def _listed(moves: Iterable[Move | str]) -> Iterable[Move | str]:

@@ -226,3 +226,20 @@ def test_an_option_cannot_be_set_afterwards():
         assert env.ranks == 13
     with pytest.raises(AttributeError, match="cannot set 'mask_repeats'"):
         make().set_wrapper_attr("mask_repeats", True)
+
+
+@pytest.mark.parametrize("env_id", ["FreeCell-v0", "FreeCell-1Cell-v1"])
+def test_a_pickle_holds_no_code_and_no_table_of_deals_but_draws_the_same(env_id):
+    env = gym.make(env_id, observation="compact")
+    env.step(env.reset(seed=0)[1]["action_mask"].argmax())
+    stored = pickle.dumps(env)
+    assert b"numba" not in stored
+    assert len(stored) < 10_000
+    again = pickle.loads(stored)
+    assert [again.reset()[1]["deal"] for _ in "ab"] == [env.reset()[1]["deal"] for _ in "ab"]
+
+
+def test_a_pickle_keeps_the_daily_deal_of_its_own_day(monkeypatch):
+    env = gym.make("FreeCell-v0", deals="daily")
+    monkeypatch.setattr("fcgym.env.state.daily_deal", lambda **_: 1)
+    assert pickle.loads(pickle.dumps(env)).reset()[1]["deal"] == env.reset()[1]["deal"]

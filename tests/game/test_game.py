@@ -5,7 +5,7 @@ import pytest
 
 import fcgym
 from fcgym import Board, Game, IllegalMoveError
-from tests.samples import board_with
+from tests.samples import board_with, longest_column_board, varied_boards
 
 FIVES = board_with("5S 9H", "5C", "5D", cells="KS KH KD", home=(4, 4, 4, 4))
 
@@ -82,3 +82,9 @@ def test_batched_calls_take_a_generator_but_not_a_lone_board():
     assert fcgym.move_verdicts(iter([FIVES])) == fcgym.move_verdicts([FIVES]) != []
     with pytest.raises(TypeError, match="a list of Boards"):
         fcgym.move_verdicts(FIVES)
+
+
+def test_every_board_comes_back_from_a_pickle_and_is_its_own_copy():
+    for board in (*varied_boards(20), longest_column_board()):
+        assert pickle.loads(pickle.dumps(board)) == board
+        assert copy.copy(board) is board

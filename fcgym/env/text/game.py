@@ -1,5 +1,6 @@
 """One game in text, turn by turn. The wrapper, the harness and Inspect all play through it."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,7 +11,9 @@ from fcgym.env.text.marks import CutOffError
 from fcgym.env.text.prompts import ONE_CALL, Prompting, refusal_line
 from fcgym.env.text.reading import move_in
 from fcgym.errors import IllegalMoveError, InvalidMoveError
-from fcgym.game.move import Move
+from fcgym.game.board import packed_moves, raw_action
+from fcgym.game.move import Move, notation_of
+from fcgym.game.rules import Rules
 
 LEGAL, ILLEGAL, UNREAD, CUT_OFF = OUTCOMES = ("legal", "illegal", "unread", "cut off")
 CONTEXT_FULL = "context full"
@@ -95,13 +98,14 @@ class TextGame:
         return [turn.move for turn in self.turns if turn.move is not None]
 
     def legal_moves(self) -> list[str]:
-        board = self.game.board(0)
-        return [str(board.move(action)) for action in np.flatnonzero(self.game.masks()).tolist()]
+        return [*map(notation_of, packed_moves(self.game.board(0), self.game.masks()[0]))]
 
-    def prompt(self) -> str:
+    def prompt(self, legal_moves: list[str] | None = None) -> str:
+        """A caller that has the `legal_moves` at hand may pass them."""
         board = self.game.board(0)
-        rules = self.game.rules.replace(free_cells=board.free_cells, ranks=int(self.game.ranks[0]))
-        text = self._prompting.text(board, rules, self.legal_moves(), is_first=not self.turns)
+        rules = _rules_of_game(self.game.rules, board.free_cells, int(self.game.ranks[0]))
+        moves = self.legal_moves() if legal_moves is None else legal_moves
+        text = self._prompting.text(board, rules, moves, is_first=not self.turns)
         if not self._refusals:
             return text
         last = self.turns[-1]
@@ -120,13 +124,13 @@ class TextGame:
 
     def take_turn(self, reply: Reply) -> None:
         """Make the reply's move as it is written, or note why not."""
-        turn = self.read(reply)
+        turn = self.read(reply, self.prompt())
         if turn.move is not None:
             self.game.step(np.array([turn.action]), [turn.move.target])
 
-    def read(self, reply: Reply) -> Turn:
+    def read(self, reply: Reply, prompt: str = "") -> Turn:
         """Note a reply, and leave it to the caller to make its move."""
-        turn = self._judged(self.prompt(), reply)
+        turn = self._judged(prompt, reply)
         self._refusals = 0 if turn.outcome == LEGAL else self._refusals + 1
         self.turns.append(turn)
         return turn
@@ -142,10 +146,17 @@ class TextGame:
             return Turn(prompt, reply, CUT_OFF, str(error))
         except InvalidMoveError as error:
             return Turn(prompt, reply, UNREAD, str(error))
+        board = self.game.board(0)
         try:
-            action = self.game.board(0).action(move)
+            action = raw_action(board, move)
+            if self.game.masks()[0, action]:
+                return Turn(prompt, reply, LEGAL, None, move, action)
+            board.move(action)  # the board's own reason goes first
         except IllegalMoveError as error:
             return Turn(prompt, reply, ILLEGAL, f"{move}: {error}")
-        if refusal := self.game.why_illegal(0, action):
-            return Turn(prompt, reply, ILLEGAL, f"{move}: {refusal}")
-        return Turn(prompt, reply, LEGAL, None, move, action)
+        return Turn(prompt, reply, ILLEGAL, f"{move}: {self.game.why_illegal(0, action)}")
+
+
+@functools.cache
+def _rules_of_game(rules: Rules, free_cells: int, ranks: int) -> Rules:
+    return rules.replace(free_cells=free_cells, ranks=ranks)

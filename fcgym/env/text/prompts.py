@@ -1,5 +1,7 @@
 """What a model is shown: the rules in force, the board and the legal moves."""
 
+import functools
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from typing import Any
 
 from fcgym.errors import whole_number
 from fcgym.game.board import Board
-from fcgym.game.card import RANKS, SUITS
+from fcgym.game.card import CARD_NAMES, RANKS, SUITS, Card
 from fcgym.game.move import PILE_NAMES
 from fcgym.game.rules import Rules
 from fcgym.kernels.cards import N_RANKS
@@ -84,6 +86,7 @@ def refusal_line(refusal: str, is_illegal: bool = True) -> str:
     return f"{kind}: {refusal.encode('ascii', 'backslashreplace').decode()}"
 
 
+@functools.cache
 def rules_text(rules: Rules) -> str:
     lines = [
         "You are playing FreeCell. You win when all cards are on the foundations.",
@@ -166,10 +169,24 @@ def _notation(rules: Rules) -> list[str]:
 
 
 def board_text(board: Board) -> str:
-    tops = zip(SUITS, board.foundations, strict=True)
-    lines = ["Foundations: " + " ".join(f"{suit}-{('0' + RANKS)[rank]}" for suit, rank in tops)]
-    for name, card in zip(PILE_NAMES[FIRST_CELL:], board.cells, strict=False):
-        lines.append(f"Cell {name}: {'empty' if card is None else card}")
-    for number, column in enumerate(board.columns, 1):
-        lines.append(f"Column {number}: {' '.join(map(str, column)) or 'empty'}")
+    """Its lines are cached, since most stay the same from one prompt to the next."""
+    lines = [_foundations_line(board.foundations)]
+    lines += map(_cell_line, PILE_NAMES[FIRST_CELL:], board.cells)
+    lines += map(_column_line, itertools.count(1), board.columns)
     return "\n".join(lines)
+
+
+@functools.lru_cache(1024)
+def _foundations_line(foundations: tuple[int, ...]) -> str:
+    tops = zip(SUITS, foundations, strict=True)
+    return "Foundations: " + " ".join(f"{suit}-{('0' + RANKS)[rank]}" for suit, rank in tops)
+
+
+@functools.cache
+def _cell_line(name: str, card: Card | None) -> str:
+    return f"Cell {name}: {'empty' if card is None else card}"
+
+
+@functools.lru_cache(1024)
+def _column_line(number: int, column: tuple[Card, ...]) -> str:
+    return f"Column {number}: {' '.join([CARD_NAMES[card] for card in column]) or 'empty'}"

@@ -3,6 +3,8 @@
 docs/language-models.md gives the four rules.
 """
 
+import contextlib
+import functools
 import re
 import unicodedata
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from fcgym.game.formats.move_list import parse_moves
 from fcgym.game.move import Move
 
 _LONGEST_ANSWER = 100_000
+_SHORT_ANSWER = 40
 _LINE_BREAK = re.compile(r"\r?\n|\\\\|\\n(?=[1-8\s\"]|[a-dh][1-8a-dh]\b)")
 _NUMBER = re.compile(r"(?<![\w.])(?:(?:step|move) )?([0-9]{1,4})[.):](?![0-9])", re.IGNORECASE)
 _LATEX = re.compile(
@@ -72,6 +75,9 @@ def verdict_in(reply: object) -> bool | None:
 
 def only_move(action: str) -> Move:
     """For text that is a move and no chat."""
+    with contextlib.suppress(InvalidMoveError):
+        if isinstance(action, str):
+            return Move.parse(action)  # a bare move needs no reader of lists
     moves = parse_moves(action)
     if len(moves) != 1:
         raise InvalidMoveError(f"expected one move, not {len(moves)}")
@@ -82,7 +88,11 @@ def _answers(reply: object, grammar: _Grammar) -> list[list[str]]:
     """The words of each place that may hold the answer, the latest first."""
     if not isinstance(reply, str | None):
         raise InvalidMoveError(f"a reply is text, not {type(reply).__name__}")
-    return [_words_in(answer, grammar) for answer in answers_in(reply or "")]
+    found = []
+    for answer in answers_in(reply or ""):
+        read = _words_in_short if len(answer.text) <= _SHORT_ANSWER else _words_in
+        found.append(read(answer, grammar).copy())
+    return found
 
 
 def _words_in(answer: Answer, grammar: _Grammar) -> list[str]:
@@ -99,6 +109,10 @@ def _words_in(answer: Answer, grammar: _Grammar) -> list[str]:
             return words if answer.is_open else []
         words += found
     return words
+
+
+_words_in_short = functools.lru_cache(4096)(_words_in)
+"""Replies differ, but the few characters in their boxes repeat."""
 
 
 def _without_numbering(text: str) -> str:

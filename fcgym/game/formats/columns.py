@@ -2,7 +2,7 @@
 
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
-from fcgym.game.card import CARDS, SUITS, Card
+from fcgym.game.card import CARD_NAMES, SUITS, Card
 from fcgym.game.formats.sheet import FOUNDATION_RANKS, Sheet
 from fcgym.game.piles import Piles
 from fcgym.kernels.position import N_COLUMNS
@@ -12,8 +12,8 @@ def format_board(piles: Piles) -> str:
     ranks = (FOUNDATION_RANKS[rank] for rank in piles.foundations)
     lines = [
         ["Foundations:", *(f"{suit}-{rank}" for suit, rank in zip(SUITS, ranks, strict=True))],
-        ["Freecells:", *("-" if card is None else str(CARDS[card]) for card in piles.cells)],
-        *([":", *(str(CARDS[card]) for card in column)] for column in piles.columns),
+        ["Freecells:", *("-" if card is None else CARD_NAMES[card] for card in piles.cells)],
+        *([":", *[CARD_NAMES[card] for card in column]] for column in piles.columns),
     ]
     return "\n".join(" ".join(line) for line in lines)
 

@@ -6,9 +6,12 @@ from typing import NamedTuple
 from fcgym.errors import IllegalMoveError
 from fcgym.game.board import Board, card_moved, move_of_card, played
 from fcgym.game.card import CARDS, Card
-from fcgym.game.move import Move
+from fcgym.game.move import Move, pack_all
+from fcgym.game.replay import replay_packed
 from fcgym.game.rules import Rules
 from fcgym.kernels.position import HOME, N_COLUMNS
+from fcgym.kernels.rules import N_KINDS, TO_MINOR_HOST
+from fcgym.usage import count_moves
 
 STANDARD, FC_SOLVE, CATALOGUE = DIALECTS = ("standard", "fc-solve", "catalogue")
 _TRIES_A_MOVE = 10
@@ -33,6 +36,30 @@ class Attempt(NamedTuple):
 
 
 def attempt(dialect: str, start: Board, written: list[Move], rules: Rules) -> Attempt:
+    """Play the moves in a dialect, as far as they are legal."""
+    if dialect == STANDARD:
+        return _replayed(start, written, rules)
+    return _searched(dialect, start, written, rules)
+
+
+def _replayed(start: Board, written: list[Move], rules: Rules) -> Attempt:
+    """The standard dialect leaves nothing out, so the kernel plays it in one call."""
+    game = replay_packed(start, pack_all(written), rules)
+    count_moves(len(game.moves))
+    moves = written[: len(game.moves)]
+    for index in game.indices[game.actions % N_KINDS >= TO_MINOR_HOST].tolist():
+        if moves[index].count > 1:  # onto a card, the standard dialect writes no count
+            moves[index] = dataclasses.replace(moves[index], count=1)
+    tried = Attempt(game.end, len(moves), latest=tuple(moves))
+    try:
+        for refused in written[len(moves) :][:1]:
+            played(game.end, refused, rules)
+    except IllegalMoveError as error:
+        return tried._replace(refusal=str(error))
+    return tried
+
+
+def _searched(dialect: str, start: Board, written: list[Move], rules: Rules) -> Attempt:
     """Depth first over the counts that are not written. A wrong one soon makes a move illegal."""
     stack, furthest = [Attempt(start)], Attempt(start, n_read=-1)
     seen: set[tuple[int, Board]] = set()
@@ -65,7 +92,7 @@ def _extended(tried: Attempt, move: Move, dialect: str, rules: Rules) -> Attempt
 def _counts(dialect: str, board: Board, move: Move) -> list[int]:
     """How many cards a move could take to an empty column, the likeliest last."""
     is_to_empty = max(move.source, move.target) < N_COLUMNS and not board.columns[move.target]
-    if dialect == STANDARD or move.count > 1 or not is_to_empty:
+    if move.count > 1 or not is_to_empty:
         return [move.count]
     source, run = board.columns[move.source], 1
     while run < len(source) and source[-run - 1] in source[-run].hosts:

@@ -1,5 +1,6 @@
 """A list of moves in the standard notation, or in fc-solve's words."""
 
+import functools
 import re
 
 from fcgym.errors import InvalidMoveError, naming_place, quoted
@@ -44,12 +45,18 @@ def moves_in(lines: list[str], first: int = 1) -> list[Move]:
     rows = [(number, words) for number, words in enumerate(map(words_of, bare), first) if words]
     # "12" is a move too, so bare numbers count as numbering only where they run 1, 2, 3, ...
     numbered = all(words[0] == str(i) and words[1:] for i, (_, words) in enumerate(rows, 1))
-    moves = []
+    moves: list[Move] = []
     for number, words in rows:
-        notations = (_NUMBERING.sub("", word) for word in (words[1:] if numbered else words))
         with naming_place(f"line {number}", InvalidMoveError):
-            moves += [Move.parse(notation) for notation in notations if notation]
+            moves += filter(None, map(_move_in_word, words[1:] if numbered else words))
     return moves
+
+
+@functools.lru_cache(4096)
+def _move_in_word(word: str) -> Move | None:
+    """None for a word that only numbers the next move."""
+    notation = _NUMBERING.sub("", word)
+    return Move.parse(notation) if notation else None
 
 
 def _spoken_moves(lines: list[str], first: int) -> list[Move]:
