@@ -78,12 +78,21 @@ def test_more_requests_go_out_again_after_an_overload():
     assert (widths[0], widths[-1]) == (1, 64)
 
 
-def test_a_malformed_tool_call_is_the_models_own_unread_reply(cli, server):
-    server.before = lambda request: error(500, "error parsing tool call: raw='{'")
+@pytest.mark.parametrize(
+    "said",
+    [
+        "error parsing tool call: raw='{'",
+        "The model produced output that does not match the expected peg-native format",
+        "Failed to parse input at pos 395: <|tool_call_start|>[play(move='3a')]",
+    ],
+    ids=["Ollama", "llama.cpp", "llama.cpp with a position"],
+)
+def test_a_malformed_tool_call_is_the_models_own_unread_reply(cli, server, said):
+    server.before = lambda request: error(500, said)
     assert cli(*ONE_GAME, "--tools")[0] == 0
     (game,) = games_in("r")
     assert (game["loss"], game["outcomes"]) == ("unread", {"unread": 3})
-    assert "error parsing tool call" in game["transcript"][0]["server_said"]
+    assert said in game["transcript"][0]["server_said"]
     assert game["transcript"][1]["prompt"].endswith("exactly once, with one move.")
 
 

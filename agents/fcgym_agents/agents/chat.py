@@ -26,7 +26,11 @@ _PASSING_STATUSES = (408, 409, 429)
 _REFUSALS = (400, 413, 422)
 """Of this very request. A server that is overloaded may speak of its context too."""
 _FAULTS = ("error", "insufficient_system_resource", "abort", "aborted")
-_MALFORMED_CALL = re.compile(r"pars\w+ tool.call|tool_use_failed", re.IGNORECASE)
+_MALFORMED_CALL = re.compile(
+    r"pars\w+ tool.call|tool_use_failed"  # Ollama's words, and others'
+    r"|does not match the expected \S+ format|failed to parse input at pos",  # llama.cpp's
+    re.IGNORECASE,
+)
 _CONTEXT_FULL = re.compile(
     r"context.{0,20}(length|window|size)|maximum context|(prompt|input) is too long"
     r"|input token count|max_model_len|maximum (model|prompt) length",
