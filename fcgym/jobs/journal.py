@@ -17,7 +17,14 @@ from typing import Any, BinaryIO
 import msgspec
 
 from fcgym.jobs.formats import read_stamped, typed, write_stamped
-from fcgym.jobs.storage import StorageError, append_durably, check_same, lock_folder, without
+from fcgym.jobs.storage import (
+    StorageError,
+    append_durably,
+    check_same,
+    cut_to,
+    lock_folder,
+    without,
+)
 
 JOB = "job.json"
 SUMMARY = "summary.json"
@@ -74,9 +81,7 @@ class _StoredJournal(Journal):
         else:
             self.save()
         if self._path:
-            finished_bytes = _check_lines(self._path, self._job)
-            with self._path.open("ab") as file:
-                file.truncate(finished_bytes)
+            cut_to(self._path, _check_lines(self._path, self._job))
 
     def _take_up(self, job: JobFile, may_change: Collection[str]) -> None:
         stored, settings = _abridged(job.settings), self._job.settings

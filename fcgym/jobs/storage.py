@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ _LOCK, _LEASE = ".lock", ".lease"
 _LEASE_SECONDS = 10
 _NO_FLOCK = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
 _SECONDS_BETWEEN_TRIES = (0.01, 0.03, 0.1, 0.3, 1, 2, 4, 8, 15, 30)
+
+_leases: dict[Path, tuple[filelock.SoftFileLease, str | None]] = {}
+"""The folders that this process holds by a lease, each with the token of its claim."""
 
 
 class StorageError(ValueError):
@@ -40,6 +44,7 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes] | Callable[[Path]
 
     Raises:
         OSError: which names `path`.
+        StorageError: if another process has taken over the folder that `lock_folder` held.
     """
     unfinished = path.with_name(f"{path.name}.{os.getpid()}{_UNFINISHED}")
     try:
@@ -68,8 +73,41 @@ def append_durably(path: Path, data: bytes | Iterable[bytes]) -> None:
         _write_through(path, "ab", data)
 
 
+def cut_to(path: Path, size: int) -> None:
+    """Keep only the start of a file that is appended to.
+
+    An earlier holder of the folder's lease may have been suspended with the file open. So under a
+    lease a copy takes the file's place, and what that process still writes reaches nobody.
+    """
+    with path.open("ab") as file:
+        _check_lease(path)
+        file.truncate(size)
+    if _leases_over(path):
+
+        def copy(target: Path) -> None:
+            shutil.copyfile(path, target)
+            os.truncate(target, size)
+
+        write_atomically(path, copy)
+
+
+def _leases_over(path: Path) -> list[tuple[filelock.SoftFileLease, str | None]]:
+    held = list(_leases.items())
+    return [claim for folder, claim in held if path.resolve().is_relative_to(folder)]
+
+
+def _check_lease(path: Path) -> None:
+    """A lease runs out while its holder is suspended, and its heartbeat notices too late."""
+    for lease, token in _leases_over(path):
+        owner = lease.owner
+        if owner is None or owner.token != token:
+            folder = Path(lease.lock_file).parent
+            raise StorageError(f"another process took over {folder} while this one was suspended")
+
+
 def _write_through(path: Path, mode: str, data: bytes | Iterable[bytes]) -> None:
     with path.open(mode) as file:
+        _check_lease(path)  # only now: see `cut_to`
         file.writelines([data] if isinstance(data, bytes | bytearray | memoryview) else data)
         file.flush()
         os.fsync(file.fileno())
@@ -78,9 +116,13 @@ def _write_through(path: Path, mode: str, data: bytes | Iterable[bytes]) -> None
 def replace_patiently(source: Path, target: Path) -> None:
     """Windows refuses while a reader or a virus scanner has the target open."""
     for seconds in _SECONDS_BETWEEN_TRIES:
+        _check_lease(target)
         try:
             source.replace(target)
             return
+        except FileNotFoundError:
+            _check_lease(target)  # a new holder deletes unfinished files
+            raise
         except PermissionError as error:
             if not hasattr(error, "winerror"):
                 raise
@@ -142,12 +184,17 @@ def lock_folder(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
         lock = _acquired(folder)
     except filelock.Timeout:
         raise StorageError(f"another process is writing to {folder}") from None
+    resolved = folder.resolve()
+    if isinstance(lock, filelock.SoftFileLease):
+        _leases[resolved] = lock, lock.token
     try:
         begun = _check_unused(folder, marker, resume)
+        # This also stops a suspended holder of the lease from putting its file in place.
         for leftover in list(folder.glob(f"*{_UNFINISHED}")):
-            leftover.unlink()
+            leftover.unlink(missing_ok=True)
         yield begun
     finally:
+        _leases.pop(resolved, None)
         lock.release()
 
 
@@ -160,7 +207,7 @@ def _acquired(folder: Path) -> filelock.BaseFileLock:
     except OSError as error:
         if error.errno not in _NO_FLOCK:
             raise
-        lock = filelock.SoftFileLease(folder / _LEASE, lease_duration=_LEASE_SECONDS)
+        lock = filelock.SoftFileLease(folder.resolve() / _LEASE, lease_duration=_LEASE_SECONDS)
         lock.acquire(timeout=1.5 * _LEASE_SECONDS)
     return lock
 
