@@ -135,7 +135,7 @@ def test_lists_of_deals_as_they_are_published(text):
         ("300 hard deals\n617\n1941", "line 1 could be a title"),
         ("617\nTotal: 1", "line 2: 'Total:' is not a deal"),
         ("deal,cells\nNaN,5\n617,2", "line 2: 'NaN' is not a deal"),
-        ("617,2\n,5", "line 2: '' is not a deal"),
+        ("deal,cells\n617,2\n,5", "line 3: '' is not a deal"),
         ("week,deal\na,617\nb,1941\n合計,2558", "is the sum of the others"),
         ("week,deal\na,617\nb,1941\nAverage,1279", "line 4: '1279' after 'Average'"),
         ("617\n0", "line 2: '0' is not a deal"),
@@ -145,6 +145,40 @@ def test_lists_of_deals_as_they_are_published(text):
 def test_a_list_in_doubt_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_deal_list(text)
+
+
+@pytest.mark.parametrize("mark", [",", ", ", ";", "\t", " ", " | "], ids=repr)
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("1941,617", "line 1"),
+        ("617,1941", "line 1"),
+        ("11982,5/617,2/1941,3", "line 1"),
+        ("11982/1941,617", "line 2"),
+        ("5/" * 2000 + "1941,617", "line 2001"),
+        ("1,11982", "line 1"),
+        ("1,11982/3,617", "line 1"),
+        ("1,11982,5/2,617,2", "line 1"),
+        ("1,11982/2,617/3,617", "line 1"),
+        ("1,11982/2,617/3,1941", [11982, 617, 1941]),
+        ("Hard ones,/1,11982/2,617", [11982, 617]),
+        ("NaN,11982/2,617/3,1941", "line 2"),
+        ("0,11982,lost/1,617,won", [11982, 617]),
+        ("11982,1/617,2/1941,3", [11982, 617, 1941]),
+        ("1,x,3/2,x,1/3,x,1/4,x,3", [1, 2, 3, 4]),
+        ("11982,lost after 5 tries/617,0/1941 # 2,3", [11982, 617, 1941]),
+    ],
+    ids=range(16),
+)
+def test_with_no_header_several_deals_a_line_need_a_column_that_numbers_the_rows(
+    rows, expected, mark
+):
+    text = rows.replace(",", mark).replace("/", "\n")
+    if isinstance(expected, list):
+        assert list(parse_deal_list(text)) == expected
+    else:
+        with pytest.raises(ValueError, match=f"{expected}: .* could be several deals.* header"):
+            parse_deal_list(text)
 
 
 def test_a_row_of_totals_is_no_deal():

@@ -5,6 +5,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fcgym.errors import quoted
 from fcgym.game.deals import Deals, deals_among
@@ -28,15 +29,27 @@ _ADVICE = "write one deal a line, or put a header such as deal,notes above the c
 _SAMPLE, _WIDEST, _END = 1000, 10_000, "#\x1a"  # clean lines never hold that character
 
 
+class _Table(NamedTuple):
+    first: int
+    """The number of its first line of deals."""
+    mark: str
+    """What stands between its columns."""
+    column: int
+    """That of the deals."""
+    has_header: bool = True
+    numbering: int | None = None
+    """With no header, the one other column that may hold numbers."""
+
+
 def parse_deal_list(text: str | bytes) -> Deals:
     text = text_of(text, "list of deals", MAX_DEAL_LIST_KIB, ValueError)
     lines = (line for line in enumerate(_lines(text), 1) if line[1] and not _is_blank(line[1]))
     sample = {n: _bare(line[:_WIDEST]) for n, line in itertools.islice(lines, _SAMPLE)}
-    first, mark, column = _find_table(sample)
+    table = _find_table(sample)
     # Most long lists are bare numbers beneath their titles, which NumPy reads far faster.
-    if titles := re.match(rf"(?:[^\r\n]*+\r?\n){{{first - 1}}}+(?={_BARE_NUMBERS})", text):
+    if titles := re.match(rf"(?:[^\r\n]*+\r?\n){{{table.first - 1}}}+(?={_BARE_NUMBERS})", text):
         return deals_among(numbers_in(block[0]) for block in _BLOCK.finditer(text, titles.end()))
-    return deals_among(in_batches(_spans(text, first, mark, column)))
+    return deals_among(in_batches(_spans(text, table)))
 
 
 def _lines(text: str, mark: str = "") -> Iterator[str]:
@@ -64,8 +77,7 @@ def _fields(line: str, mark: str) -> list[str]:
     return [field.strip() for field in row]
 
 
-def _find_table(sample: dict[int, str]) -> tuple[int, str, int]:
-    """The first line of deals, the mark between the columns, and the column of the deals."""
+def _find_table(sample: dict[int, str]) -> _Table:
     numbers, lines = list(sample), list(sample.values())
     begins = ["".join(words_of(line))[:1].isdigit() for line in lines]
     first = [*begins, True].index(True)
@@ -77,11 +89,13 @@ def _find_table(sample: dict[int, str]) -> tuple[int, str, int]:
             first = i + 1
             break
         if is_header and len(is_deal) <= len(_fields(below, mark)):
-            return numbers[i + 1], mark, is_deal.index(True)
+            return _Table(numbers[i + 1], mark, is_deal.index(True))
     if first < len(lines):
-        if not first or _mark_in(lines[first - 1]) == " ":
-            _refuse_doubt(numbers[first], lines[first:])
-        return numbers[first], _mark_in(lines[first]), int(lines[first].startswith("|"))
+        table = _Table(numbers[first], _mark_in(lines[first]), int(lines[first].startswith("|")))
+        if _has_header(lines, first):
+            return table
+        _refuse_doubt(numbers[first], lines[first:])
+        return _without_header(table, lines[first:])
 
     mark = _mark_in("".join(lines[-1:]))
     rows = [{i for i, word in enumerate(_fields(s, mark)) if word.isdecimal()} for s in lines]
@@ -90,28 +104,54 @@ def _find_table(sample: dict[int, str]) -> tuple[int, str, int]:
     first = next(i for i, row in enumerate(rows) if row & rows[-1])  # those above are titles
     if len(columns := set.intersection(*filter(None, rows[first:]))) != 1:
         raise ValueError(f"line {numbers[first]} has several columns of numbers: {_ADVICE}")
-    return numbers[first], mark, columns.pop()
+    return _Table(numbers[first], mark, columns.pop(), _has_header(lines, first))
+
+
+def _has_header(lines: list[str], first: int) -> bool:
+    """A header names several columns. A title fills one, though a spreadsheet pads it."""
+    if not first or (mark := _mark_in(lines[first - 1])) == " ":
+        return False
+    names = [*filter(None, _fields(lines[first - 1], mark))]
+    return len(names) > 1 and not any(map(_DEALS.fullmatch, names))
+
+
+def _without_header(table: _Table, lines: list[str]) -> _Table:
+    """Of two columns of numbers, one may count the rows. Then the other has the deals."""
+    columns = zip(*(_fields(line, table.mark) for line in lines), strict=False)
+    numeric = {i: each for i, each in enumerate(columns) if all(map(_DEALS.fullmatch, each))}
+    counting = [i for i, words in numeric.items() if _counts_rows(words)]
+    if len(numeric) != 2 or not counting:
+        return table._replace(has_header=False)
+    numbering = counting[0]
+    (other,) = set(numeric) - {numbering}
+    n_distinct = len(set(numeric[other]))
+    if n_distinct == len(lines):
+        return table._replace(column=other, has_header=False, numbering=numbering)
+    if numbering == table.column and 2 * n_distinct <= len(lines):
+        return table  # deals 1, 2, 3, ..., each with a figure that mostly repeats
+    return table._replace(has_header=False)
+
+
+def _counts_rows(words: tuple[str, ...]) -> bool:
+    numbers = [word.rstrip(".:") for word in words]
+    from_zero = [str(n) for n in range(len(words) + 1)]
+    return len(words) > 1 and numbers in (from_zero[:-1], from_zero[1:])
 
 
 def _refuse_doubt(number: int, lines: list[str]) -> None:
-    """Further columns are ignored, so make sure that they are not part of the list."""
     grouped = [line for line in lines if _GROUPED.fullmatch(line)]
     if grouped and all(_GROUPED.fullmatch(s) or (s.isdigit() and len(s) <= 3) for s in lines):
         raise ValueError(f"{quoted(grouped[0])} could be one number or two columns: {_ADVICE}")
     if len(lines) > 2 and re.search("[A-Za-z]", lines[0]) and all(map(str.isdigit, lines[1:])):
         raise ValueError(f"line {number} could be a title or a deal: start a title with #")
-    words = [word.partition("-")[0] for line in lines for word in words_of(line)]
-    if len(words) > len(lines) and all(word.isdecimal() and len(word) < 11 for word in words):
-        rises = all(a < b for a, b in itertools.pairwise(map(int, words)))
-        if rises or (len(lines) == 1 and len(words) > 2):
-            raise ValueError(f"line {number} could be several deals, or columns: {_ADVICE}")
 
 
-def _spans(text: str, first: int, mark: str, column: int) -> Iterator[tuple[int, int]]:
+def _spans(text: str, table: _Table) -> Iterator[tuple[int, int]]:
+    first, mark, column, *_ = table
     lines = itertools.chain(itertools.islice(_lines(text, mark), first - 1, None), [_END])
     rows = csv.reader(lines, delimiter=mark, skipinitialspace=True)
     # A list can only have very many lines if they are short, and so repeat.
-    span_of = functools.lru_cache(20_000)(functools.partial(_span, column))
+    span_of = functools.lru_cache(20_000)(functools.partial(_span, table))
     spans = filter(None, itertools.starmap(span_of, filter(None, rows)))
     count = total = deal = 0
     try:
@@ -125,8 +165,9 @@ def _spans(text: str, first: int, mark: str, column: int) -> Iterator[tuple[int,
         raise ValueError(f"the last number, {deal}, is the sum of the others, and {_SUMMARY_ROW}")
 
 
-def _span(column: int, *row: str) -> tuple[int, int] | None:
+def _span(table: _Table, *row: str) -> tuple[int, int] | None:
     """A row's first deal, and one more than its last."""
+    column = table.column
     word = row[column] if len(row) > column else ""
     if row[-1].endswith(_END) and row != (_END,):
         raise ValueError(f"the quote before {quoted(row[-1].removesuffix(_END))} is never closed")
@@ -145,4 +186,24 @@ def _span(column: int, *row: str) -> tuple[int, int] | None:
         found = _DEALS.fullmatch(word)
     if not found or not 1 <= (deal := int(found[1])) <= (last := int(found[2] or deal)) <= MAX_DEAL:
         raise ValueError(f"{quoted(word)} is not a deal from 1 to {MAX_DEAL}")
+    is_bare = row == (found[0],)
+    if not table.has_header and not is_bare and (other := _other_deal(table, row)):
+        raise ValueError(
+            f"{quoted(word)} and {quoted(other)} could be several deals, or columns: {_ADVICE}"
+        )
     return deal, last + 1
+
+
+def _other_deal(table: _Table, row: tuple[str, ...]) -> str | None:
+    """Another field that could be a deal. A number within a note is none."""
+    fields = dict(enumerate(_bare("\n".join(row)).split("\n")))
+    own = fields.pop(table.column, "").strip()
+    words = [] if _GROUPED.fullmatch(own) else words_of(own)[1:2]
+    others = {i: field.strip() for i, field in fields.items() if i != table.numbering}
+    if table.mark == " ":  # a note is then many fields, so only its first word counts
+        note = " ".join(field for i, field in others.items() if i > table.column)
+        words += words_of(note)[:1]
+    else:
+        words += others.values()
+    deals = filter(None, map(_DEALS.fullmatch, words))
+    return next((found[0] for found in deals if 1 <= int(found[1]) <= MAX_DEAL), None)
