@@ -51,10 +51,12 @@ class Output(NamedTuple):
 
     def sample(self) -> Tensor:
         """int64 (n,): an action drawn for each position, with one random number each."""
-        cumulative = self.probabilities().cumsum(dim=1)
-        total = cumulative[:, -1:]
+        probabilities = self.probabilities()
+        # On MPS, rounding lets cumsum rise at an illegal action, so those are set below any point.
+        cumulative = probabilities.cumsum(dim=1).masked_fill(probabilities == 0, 0)
+        total = cumulative.amax(dim=1, keepdim=True)
         point = torch.rand_like(total) * total * (1 - 1e-6)
-        return torch.searchsorted(cumulative, point, right=True)[:, 0]
+        return cumulative.masked_fill(cumulative <= point, torch.inf).argmin(dim=1)
 
 
 def as_prediction(output: Output) -> Prediction:
