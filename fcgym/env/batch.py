@@ -226,7 +226,8 @@ class GameBatch:
         """bool (n, 260): the legal actions. A game that is over has none."""
         with self._state.lock:
             masks = legality.action_masks(self._state)
-            masks[:, 0] &= self._state.episodes["end_reason"] == episodes.PLAYING
+            if np.count_nonzero(self._state.episodes["end_reason"]):
+                masks[:, 0] &= ~self.over
         return masks
 
     @property

@@ -74,6 +74,10 @@ class Start(NamedTuple):
     ranks: int
 
 
+def _encoding_of(options: Options) -> Encoding | None:
+    return None if callable(options.observation) else encoding_named(options.observation)
+
+
 class EnvBatch(GameBatch):
     """It has no games until the first `reset`."""
 
@@ -95,6 +99,8 @@ class EnvBatch(GameBatch):
 
         kind = self.env_options.observation
         has_own_reward = callable(self.env_options.reward)
+        self._encoding = _encoding_of(self.env_options)
+        self._illegal_actions = IllegalActions()
         self._redraws = resets_itself and bool(self.env_options.solvable_only)
         self._own_reward_restarts = resets_itself and has_own_reward
         # With nothing to do in between, a thread describes the games that it has just stepped.
@@ -106,18 +112,12 @@ class EnvBatch(GameBatch):
         return self._state.lock
 
     def __getstate__(self) -> dict[str, Any]:
-        values = super().__getstate__()
-        values.pop("_encoding", None)  # numba would pickle its kernel's code
-        return values
+        return super().__getstate__() | {"_encoding": None}  # numba would pickle its kernel's code
 
-    @functools.cached_property
-    def _encoding(self) -> Encoding | None:
-        kind = self.env_options.observation
-        return None if callable(kind) else encoding_named(kind)
-
-    @functools.cached_property
-    def _illegal_actions(self) -> IllegalActions:
-        return IllegalActions()
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        self._illegal_actions = IllegalActions()
+        vars(self).update(values)
+        self._encoding = _encoding_of(self.env_options)
 
     def shared(self) -> GameBatch:
         """The games themselves, as a plain batch."""

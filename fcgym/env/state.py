@@ -6,7 +6,7 @@ Kernels check no index, so the caller checks all input, and holds `lock`.
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -190,7 +190,7 @@ def _pool(options: Options) -> Array:
     return _pool_of(Deals.parse(deals))
 
 
-def _is_fixed_name(deals: object) -> bool:
+def _is_fixed_name(deals: object) -> TypeGuard[str]:
     return isinstance(deals, str) and deals != "daily"
 
 

@@ -255,8 +255,9 @@ def card_moved(board: Board, move: Move, rules: Rules = STANDARD_RULES) -> Card:
     card = _bound(transcript.card_of_move, 1)(position, pack(move))
     if card < 0:
         raise IllegalMoveError(why_no_card(position, move, -card))
-    if reason := why_refused(position, CARDS[card], int(move.target), rules):
-        raise IllegalMoveError(reason)
+    target = int(move.target)
+    if _bound(kernels.refusal_of, 3)(position, card, target, rules.switches) != kernels.ALLOWED:
+        raise IllegalMoveError(why_refused(position, CARDS[card], target, rules))
     return CARDS[card]
 
 

@@ -24,7 +24,7 @@ class Piles(NamedTuple):
 
 def unpack_piles(position: Array) -> Piles:
     """The cards of a packed position, which is an array of one."""
-    under, tops = position["under"][0].tolist(), position["top"][0].tolist()
+    under, tops = position["under"].tobytes(), position["top"].tobytes()
     columns = []
     for card in tops[:N_COLUMNS]:
         downwards = []
@@ -32,12 +32,12 @@ def unpack_piles(position: Array) -> Piles:
             downwards.append(CARDS[card])
             card = under[card]
         columns.append(tuple(downwards[::-1]))
-    held = tops[FIRST_CELL : FIRST_CELL + int(position["n_cells"][0])]
-    home = int(position["home"][0])
+    held = tops[FIRST_CELL : FIRST_CELL + position["n_cells"].item()]
+    home = position["home"].item()
     return Piles(
         tuple(columns),
-        tuple(None if card == TABLE else CARDS[card] for card in held),
-        tuple((home & CLUBS << suit).bit_count() for suit in range(N_SUITS)),
+        tuple([None if card == TABLE else CARDS[card] for card in held]),
+        tuple([(home & CLUBS << suit).bit_count() for suit in range(N_SUITS)]),
     )
 
 

@@ -46,15 +46,16 @@ def as_gif(scenes: Sequence[Scene], speed: float) -> bytes:
 
 def _patch(picture: Array, changed: Array, palette: Image.Image) -> tuple[Image.Image, Point]:
     """The box around the changed pixels, transparent at the others, and that box's corner."""
-    rows, columns = _span(changed.any(axis=1)), _span(changed.any(axis=0))
+    rows, columns = _span(changed, axis=1), _span(changed, axis=0)
     shown = changed[rows, columns]
     colours = picture[rows, columns][shown].astype("<u4")  # each is 0xRRGGBB
     strip = Image.frombytes("RGB", (len(colours), 1), colours.tobytes(), "raw", "BGRX")
     box = np.full(shown.shape, _TRANSPARENT, np.uint8)
-    box[shown] = np.ravel(strip.quantize(palette=palette, dither=Image.Dither.NONE))
+    box[shown] = np.asarray(strip.quantize(palette=palette, dither=Image.Dither.NONE))[0]
     return Image.fromarray(box), (columns.start, rows.start)
 
 
-def _span(flags: Array) -> slice:
-    """From the first true flag to the last. With none it covers all."""
+def _span(changed: Array, axis: int) -> slice:
+    """From the first line with a change to the last. With no change it covers all lines."""
+    flags = np.asarray(changed.any(axis))
     return slice(int(flags.argmax()), len(flags) - int(flags[::-1].argmax()))

@@ -103,7 +103,7 @@ class TextGame:
     def prompt(self, legal_moves: list[str] | None = None) -> str:
         """A caller that has the `legal_moves` at hand may pass them."""
         board = self.game.board(0)
-        rules = _rules_of_game(self.game.rules, board.free_cells, int(self.game.ranks[0]))
+        rules = _rules_of_game(self.game.rules, len(board.cells), self.game.ranks.item())
         moves = self.legal_moves() if legal_moves is None else legal_moves
         text = self._prompting.text(board, rules, moves, is_first=not self.turns)
         if not self._refusals:

@@ -19,6 +19,7 @@ _REASONING_TAG = re.compile(
     re.IGNORECASE,
 )
 _BRACE = re.compile(r"\\(?:boxed|fbox)\s?\{|[{}]")
+_TEXT_COMMAND = re.compile(r"\A\\text\w{0,2}\{")
 _ANSWER_TAG = re.compile(r"<(/?)(?:final_?)?(?:answer|moves?|action)>", re.IGNORECASE)
 _NAME = "(?:answer|moves?|action|verdict|plan)"
 _JSON_FIELD = re.compile(
@@ -67,7 +68,7 @@ def answers_in(reply: str) -> list[Answer]:
     answers = [Answer(text[a:b], is_marked=not end, is_open=True) for a, b in labelled][::-1]
     if not end:
         return answers or [Answer(text, is_marked=False)]
-    content = re.sub(r"\A\\text\w{0,2}\{", "", text[start:end].strip())
+    content = _TEXT_COMMAND.sub("", text[start:end].strip())
     label = _LABEL.match(content)
     return [*answers, Answer(content[label.end() if label else 0 :], is_marked=True)]
 
