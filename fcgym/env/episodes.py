@@ -218,7 +218,7 @@ class EnvBatch(GameBatch):
                 self._step(functools.partial(self._step_and_describe, time_step))
             else:
                 self._step_then_describe(time_step)
-            self._illegal_actions.count(time_step.flags[episodes.ILLEGAL], state.episodes)
+            self._illegal_actions.count(time_step.flags, state.episodes)
             return time_step
 
     def _step_then_describe(self, time_step: TimeStep) -> None:

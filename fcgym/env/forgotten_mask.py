@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from fcgym.arrays import Array
+from fcgym.kernels.episodes import ILLEGAL, TERMINATED, TRUNCATED
 
 _WARNING = (
     "an episode ran out of steps, and most of its actions were illegal. Does the agent use the "
@@ -32,17 +33,18 @@ class IllegalActions:
         """None while all are 0, so that legal steps cost next to nothing."""
         self._has_warned = False
 
-    def count(self, illegal: Array, episodes: Array) -> None:
-        """Call after each step, with whose actions were illegal."""
+    def count(self, flags: Array, episodes: Array) -> None:
+        """Call after each step, with its time step's flags."""
         if self._has_warned:
             return
+        illegal = flags[ILLEGAL]
         if self._counts is None:
             if not np.count_nonzero(illegal):
                 return
             self._counts = np.zeros(len(illegal), np.int64)
         self._counts += illegal
-        terminated, truncated = episodes["terminated"], episodes["truncated"]
-        ended = np.flatnonzero(terminated | truncated)
+        terminated = flags[TERMINATED]
+        (ended,) = (terminated | flags[TRUNCATED]).nonzero()
         if len(ended):
             timed_out = ended[~terminated[ended]]
             self._has_warned = (2 * self._counts[timed_out] > episodes["steps"][timed_out]).any()
