@@ -52,11 +52,13 @@ class Output(NamedTuple):
     def sample(self) -> Tensor:
         """int64 (n,): an action drawn for each position, with one random number each."""
         probabilities = self.probabilities()
-        # On MPS, rounding lets cumsum rise at an illegal action, so those are set below any point.
-        cumulative = probabilities.cumsum(dim=1).masked_fill(probabilities == 0, 0)
-        total = cumulative.amax(dim=1, keepdim=True)
+        cumulative = probabilities.cumsum(dim=1)
+        total = cumulative[:, -1:]
         point = torch.rand_like(total) * total * (1 - 1e-6)
-        return cumulative.masked_fill(cumulative <= point, torch.inf).argmin(dim=1)
+        drawn = torch.searchsorted(cumulative, point, right=True)
+        # On MPS, rounding lets cumsum rise at an illegal action. The likeliest one then stands in.
+        is_legal = probabilities.gather(1, drawn)[:, 0] > 0
+        return torch.where(is_legal, drawn[:, 0], probabilities.argmax(dim=1))
 
 
 def as_prediction(output: Output) -> Prediction:

@@ -19,6 +19,7 @@ _NUMBERING = re.compile(r"(?m)^ *+(?:[0-9]++[.)][ \t]+(?=[0-9])|[-*][ \t]+)")
 _COMMENT = re.compile("#(?![A-Z/0]{3,5}[!?]|N/A)|//")  # but not a spreadsheet's #REF!
 _DEALS = re.compile(r"([0-9]{1,10})(?:\.(?!000$)0+|[:.]|-([0-9]{1,10}))?")
 _BARE_NUMBERS = r"(?:(?:[1-7][0-9]{9}|[1-9][0-9]{0,8})(?:[\r\n]++|\Z))++\Z"
+_TWO_NUMBERS = re.compile(r"[^0-9]*+[0-9]++[^0-9]++[0-9]")
 _POWER = re.compile(r"[1-9]\.([0-9]+)[Ee]\+?(0?[0-9])")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
 _DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
@@ -186,8 +187,8 @@ def _span(table: _Table, *row: str) -> tuple[int, int] | None:
         found = _DEALS.fullmatch(word)
     if not found or not 1 <= (deal := int(found[1])) <= (last := int(found[2] or deal)) <= MAX_DEAL:
         raise ValueError(f"{quoted(word)} is not a deal from 1 to {MAX_DEAL}")
-    is_bare = row == (found[0],)
-    if not table.has_header and not is_bare and (other := _other_deal(table, row)):
+    is_in_doubt = not table.has_header and _TWO_NUMBERS.match(" ".join(row))
+    if is_in_doubt and (other := _other_deal(table, row)):
         raise ValueError(
             f"{quoted(word)} and {quoted(other)} could be several deals, or columns: {_ADVICE}"
         )
