@@ -17,7 +17,7 @@ from fcgym_agents import checkpoints
 from fcgym_agents.loading import as_name, weights_at
 from fcgym_agents.training.algorithms import our_trainer
 from fcgym_agents.training.config import ALGORITHMS, Config, Env, plain
-from fcgym_agents.training.recipes import merged
+from fcgym_agents.training.recipes import fine_tuning_rate, merged
 from fcgym_agents.yaml_text import MAX_DEPTH, parse_yaml
 
 CONFIG = "config.yaml"
@@ -28,7 +28,8 @@ def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
     """The task's tuned recipe, with the keys of a YAML file and the overrides on top.
 
     An override replaces one key and leaves its neighbours, be it `ppo={"epochs": 2}` or
-    `**{"ppo.epochs": 2}`. A run that starts from other weights takes their network by default.
+    `**{"ppo.epochs": 2}`. A run that starts from other weights takes their network by default,
+    and a learning rate that keeps their strength.
 
     Raises:
         ValueError: which names a key that is unknown, or whose value is wrong.
@@ -72,10 +73,7 @@ def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict
         settings = settings | {"env": kept | dict(task.options)}
     env_id = (task or old_task or TASKS[Env().id]).id
     settings = merged(for_task(settings, env_id), for_task(changes, env_id))
-    network = _network_of(settings.get("start_from"))
-    if network and _section(settings, "network").get("kind", network["kind"]) == network["kind"]:
-        return merged({"network": network}, settings)
-    return settings
+    return merged(_inherited(settings), settings)
 
 
 def for_task(settings: dict[str, Any], env_id: str) -> dict[str, Any]:
@@ -108,11 +106,16 @@ def _task_in(settings: dict[str, Any]) -> Task | None:
     return TASKS.get(str(_section(settings, "env").get("id")).removeprefix("fcgym:"))
 
 
-def _network_of(start: object) -> dict[str, Any]:
-    """Of the weights that a run starts from. That they are missing is for the run to say."""
+def _inherited(settings: dict[str, Any]) -> dict[str, Any]:
+    """The defaults that come with `start_from`. If its weights are missing, the run says so."""
+    start = settings.get("start_from")
     if not start or not isinstance(start, str | Path) or not weights_at(as_name(start)).exists():
         return {}
-    return dict(checkpoints.description(weights_at(as_name(start)))["config"]["network"])
+    stored = checkpoints.description(weights_at(as_name(start)))["config"]
+    inherited = {"optimiser": {"learning_rate": fine_tuning_rate(stored["optimiser"])}}
+    kind = stored["network"]["kind"]
+    has_same_kind = _section(settings, "network").get("kind", kind) == kind
+    return inherited | {"network": stored["network"]} if has_same_kind else inherited
 
 
 def _section(settings: dict[str, Any], name: str) -> dict[str, Any]:

@@ -32,6 +32,7 @@ _BY_TASK: dict[str, Settings] = {
     },
 }
 _WITHOUT_REWARDS = ("imitation", "dagger", "tree_search")
+_FINE_TUNING_SHARE, _LEAST_FINE_TUNING_RATE = 0.05, 1e-4
 
 
 def over_recipe(given: Mapping[str, Any]) -> Settings:
@@ -48,6 +49,15 @@ def over_recipe(given: Mapping[str, Any]) -> Settings:
     if algorithm in _WITHOUT_REWARDS:
         recipe.pop("curriculum", None)
     return merged(recipe, settings)
+
+
+def fine_tuning_rate(optimiser: Mapping[str, Any]) -> float:
+    """For a run that starts from weights whose own run had these `optimiser` settings.
+
+    Their strength came as their rate fell, and the rate that they began with would undo it.
+    """
+    began_with = float(optimiser["learning_rate"])
+    return max(_FINE_TUNING_SHARE * began_with, _LEAST_FINE_TUNING_RATE)
 
 
 def _setting(given: Mapping[str, Any], section: str, key: str) -> Any:
