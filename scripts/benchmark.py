@@ -28,6 +28,7 @@ PARTS = {
     "explain": harness.explaining,
     "post-mortem": harness.post_mortem,
     "network": harness.network_speed,
+    "own-env": harness.own_env_speed,
     "busy": harness.busy_machine,
     "puzzles": harness.puzzle_speed,
     "lists": harness.deal_lists,

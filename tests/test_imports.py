@@ -97,6 +97,9 @@ def test_the_agents_use_only_what_any_user_can():
         names = vars(importlib.import_module(f"fcgym.kernels.{kernel}"))
         public |= {f"fcgym.kernels.{kernel}", *(f"fcgym.kernels.{kernel}.{n}" for n in names)}
     public |= {"fcgym.kernels.jit.TILE_ROWS"}
+    for part in ("copying", "env", "referee"):  # the two halves of `load_agent(env=...)`
+        own_env = f"fcgym.evaluation.own_env.{part}"
+        public |= {f"{own_env}.{name}" for name in vars(importlib.import_module(own_env))}
     public |= {f"fcgym.evaluation.agent.{name}" for name in ("CurvePoint", "describe_validation")}
     public |= {f"fcgym.usage.{name}" for name in vars(fcgym.usage)}  # to say what a run did
     public |= {"fcgym.jobs.code.module_checksum"}

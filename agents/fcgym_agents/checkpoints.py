@@ -6,6 +6,7 @@ A tensor here is torch's or NumPy's, and torch is imported only for the first ki
 import contextlib
 import hashlib
 import json
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,8 @@ RUN = "run.json"
 _NETWORK = "network."
 _LENGTH_BYTES = 8
 """A safetensors file begins with the length of its JSON header."""
+_OLD_TORCH_SAVE = b"\x80\x02\x8a\x0a"
+"""How a file of `torch.save` begins, unless it is a zip."""
 _STAMP = ("format", "format_version", "fcgym")
 Tensors = Mapping[str, Any]
 
@@ -97,6 +100,21 @@ def save(path: Path, tensors: Tensors, about: Mapping[str, Any]) -> None:
     write_atomically(path, write)
 
 
+def refuse_torch_save(path: Path) -> None:
+    """Such a file is a pickle, alone or in a zip. It is told by its form, and never loaded."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            is_torchs = any(name.endswith("/data.pkl") for name in archive.namelist())
+    else:
+        with path.open("rb") as file:
+            is_torchs = file.read(len(_OLD_TORCH_SAVE)) == _OLD_TORCH_SAVE
+    if is_torchs:
+        raise StorageError(
+            f"{path} was written by torch.save, and only your code knows its network. Load it in "
+            f"Python: network.load_state_dict(torch.load({str(path)!r})); load_agent(network)"
+        )
+
+
 def _file(path: Path) -> Path:
     file = path / BEST if path.is_dir() else path
     if not file.is_file():
@@ -109,6 +127,7 @@ def _naming_damage(file: Path) -> Iterator[None]:
     try:
         yield
     except (safetensors.SafetensorError, UnicodeError) as error:
+        refuse_torch_save(file)
         raise StorageError(f"{file} is damaged: {error}") from None
 
 

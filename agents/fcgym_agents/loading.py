@@ -1,19 +1,25 @@
 """From what a user types after --agent, or from a live network or model, to an agent."""
 
 import contextlib
+import dataclasses
+import inspect
 import os
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+
 from fcgym.evaluation import Agent, AgentRecord, Planner
+from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents import chat
 from fcgym_agents.agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
-from fcgym_agents.agents.learned import Learned, Model
+from fcgym_agents.agents.in_env import FunctionAgent, in_env, single_env_of
+from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.search import SearchAgent
-from fcgym_agents.stored import learned_agent, stored_agent
+from fcgym_agents.stored import stored_agent
 
 SHIPPED = Path(__file__).parent / "weights"
 OURS = "fcgym:"
@@ -21,43 +27,138 @@ OURS = "fcgym:"
 _SHIPPED_WEIGHTS = ("policy", "search", "raw")
 _BASELINES = {"random": RandomAgent, "heuristic": HeuristicAgent, "solver": SolverAgent}
 _WAYS_TO_PLAY = ("search", "sample")
+_SET_BY_AN_ENV = {"observation", "mask_repeats", "take_back"}
 _ZIP = re.compile(r"(.*\.zip)(?:\+(.+))?")
 
 
-def load_agent(name: Any, **options: Any) -> Any:
+def load_agent(name: Any, *, env: Any = None, **options: Any) -> Any:
     """An agent for `evaluate`. A learned one has its `nn.Module` as `network`.
 
     Args:
         name: a built-in agent; a run folder, weights or a Stable-Baselines3 .zip, perhaps after
-            `search:` or `sample:`; `openai:MODEL`; `module:attribute`; or a live `nn.Module` or
-            Stable-Baselines3 model, which the agent shares.
+            `search:` or `sample:`; `openai:MODEL`; `module:attribute`; a function
+            `act(observations, masks)`; an agent; or a live `nn.Module`, Stable-Baselines3 model
+            or policy, which the agent shares.
+        env: the env that the agent plays in, with its wrappers, or a function that makes one. The
+            harness plays in copies of it. In a name it follows a plus, as in
+            "model.zip+module:make_env". A live model uses its training env by default.
         **options: for `openai:MODEL`, the fields of its requests, `timeout` in seconds, and
-            `tools=True`. For an `nn.Module`: `observation` ("cards"), `mask_repeats` (True),
-            `take_back` (False), and `plays_by` ("policy", "sample" or "search"). For a
-            Stable-Baselines3 model the same, which by default are what it was trained by. For a
-            stored network, `device` ("cpu"). A zip's `VecNormalize` statistics follow its name,
-            as in "model.zip+statistics.pkl".
+            `tools=True`. For an `nn.Module` or a Stable-Baselines3 model, `plays_by` ("policy",
+            "sample" or "search"); and with no `env`, `observation`, `mask_repeats` and
+            `take_back`. A module's defaults are "cards", True and False, and a model's are those
+            that it was trained by. For a stored network, `device` ("cpu"). A zip's `VecNormalize`
+            statistics follow its name, as in "model.zip+statistics.pkl".
 
     Raises:
-        ValueError: if there is no such agent, its file is damaged, or a run has a built-in's name.
+        ValueError: if there is no such agent, it cannot be played, its file is damaged, its env
+            cannot be copied, or a run has a built-in's name.
     """
-    if _is_a(name, "stable_baselines3.common.base_class", "BaseAlgorithm"):
+    if env is not None and (set_twice := options.keys() & _SET_BY_AN_ENV):
+        raise TypeError(f"the env decides {min(set_twice)!r}: make the env with that option")
+    if isinstance(name, str | os.PathLike):
+        return _agent_named(as_name(name), env, options)
+    if _is_a(name, "stable_baselines3.common.base_class", "BaseAlgorithm") or _is_a(
+        name, "stable_baselines3.common.policies", "BasePolicy"
+    ):
         from fcgym_agents.agents.sb3 import live_agent
 
-        return live_agent(name, **options)
+        return live_agent(name, _made(env), **options)
     if _is_a(name, "torch.nn", "Module"):
-        return learned_agent(Model(name), **options)
-    name = as_name(name)
-    if name.startswith(chat.PREFIX):
-        return chat.ChatAgent(name.removeprefix(chat.PREFIX), **options)
-    device = options.pop("device", "cpu")
+        from fcgym_agents.agents.live_network import NoNetworkError, network_agent
+
+        try:
+            return network_agent(name, _own_env(env), **options)
+        except NoNetworkError:
+            if not any(_is_method(name, method, n) for method, n in (("act", 2), ("plan", 3))):
+                raise
+    elif not is_agent(name):
+        if not _takes(name, 2):
+            raise ValueError(
+                f"this {type(name).__name__} is no agent, network or model, "
+                "and no function act(observations, masks)"
+            )
+        name = FunctionAgent(name)
+    _refuse(options, type(name).__name__)
+    return _placed(name, env)
+
+
+def _agent_named(source: str, env: Any, options: dict[str, Any]) -> Any:
+    if source.startswith(chat.PREFIX):
+        return _placed(chat.ChatAgent(source.removeprefix(chat.PREFIX), **options), env)
+    device = str(options.pop("device", "cpu"))
+    _refuse(options, source)
+    name, env_name = _split_env(source)
+    if env_name:
+        if env is not None:
+            raise TypeError(f"{source!r} names its env, so it takes no env=")
+        with plugins.naming_faults(f"cannot load the env {env_name}"):
+            env = _made(plugins.import_named(env_name))
+    plays_by, path = _split(name)
+    try:
+        if (zipped := _ZIP.fullmatch(path)) and is_path(path):
+            from fcgym_agents.agents.sb3 import zipped_agent
+
+            agent = zipped_agent(
+                Path(zipped[1]), zipped[2], _made(env), plays_by or "policy", device
+            )
+            agent.origin = dataclasses.replace(agent.origin, source=source)
+            return agent
+        return _placed(_named_agent(name, source, device), env)
+    except ModuleNotFoundError as error:
+        error.add_note(f'the agent {name!r} needs: pip install ".[train]", in a clone of fcgym')
+        raise
+
+
+def _refuse(options: dict[str, Any], name: str) -> None:
     if options:
         raise TypeError(f"the agent {name!r} takes no options, not even {next(iter(options))!r}")
 
-    agent = _named_agent(name, str(device))
-    if not is_agent(agent):
-        raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
-    return agent
+
+def _takes(function: Any, n_arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(n_arguments))
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function with no signature
+        return True
+    return not isinstance(function, type)
+
+
+def _is_method(value: object, name: str, n_arguments: int) -> bool:
+    method = getattr(value, name, None)
+    return inspect.ismethod(method) and _takes(method, n_arguments)
+
+
+def _placed(agent: Any, env: Any) -> Any:
+    own_env = _own_env(env)
+    return agent if own_env is None else in_env(agent, own_env)
+
+
+def _own_env(env: Any) -> OwnEnv | None:
+    made = _made(env)
+    if made is None or isinstance(made, OwnEnv):
+        return made
+    from fcgym_agents.agents.sb3_envs import OwnVecEnv
+
+    return OwnVecEnv(made)
+
+
+def _made(env: Any) -> Any:
+    """None, an `OwnEnv`, or a Stable-Baselines3 VecEnv, whose statistics a model may take over."""
+    if isinstance(env, str):
+        env = gym.make(env)
+    make = env if callable(env) and not isinstance(env, gym.Env) else None
+    made = make() if make else env
+    if isinstance(made, gym.Env):
+        return OwnEnv(made, make)
+    if isinstance(made, gym.vector.VectorEnv):
+        return OwnEnv(single_env_of(made))
+    is_vec_env = _is_a(made, "stable_baselines3.common.vec_env.base_vec_env", "VecEnv")
+    if env is None or is_vec_env or isinstance(made, OwnEnv):
+        return made
+    raise ValueError(
+        f"env must be a Gymnasium env or a function that makes one, not {type(made).__name__}"
+    )
 
 
 def _is_a(value: object, module: str, class_name: str) -> bool:
@@ -89,18 +190,18 @@ def weights_at(name: str) -> Path:
     return SHIPPED / f"{built_in}.safetensors" if built_in in _SHIPPED_WEIGHTS else Path(name)
 
 
-def _named_agent(name: str, device: str) -> Any:
+def _named_agent(name: str, source: str, device: str) -> Any:
     plays_by, path = _split(name)
     built_in = _built_in(path)
     if built_in in _BASELINES and plays_by is None:
         return _BASELINES[built_in]()
     if built_in == "search" and plays_by != "sample":
-        agent = _learned(path, "search", name, device)
+        agent = _learned(path, "search", source, device)
         assert isinstance(agent, SearchAgent)
         agent.take_advice(_learned(f"{OURS}policy", None, "policy", device))
         return agent
     if built_in in _SHIPPED_WEIGHTS or is_path(path):
-        return _learned(path, plays_by, name, device)
+        return _learned(path, plays_by, source, device)
     if not plugins.NAME.fullmatch(name) or plays_by == "search":
         raise ValueError(
             f"unknown agent {name!r}: it is not random, heuristic, policy, search, raw or solver, "
@@ -108,8 +209,18 @@ def _named_agent(name: str, device: str) -> Any:
         )
     with plugins.naming_faults(f"cannot load the agent {name}"):
         found = plugins.import_named(name)
-        # It may be a class or a function that makes an agent.
-        return found() if callable(found) and not is_agent(found) else found
+        if not is_agent(found) and (isinstance(found, type) or _takes(found, 0)):
+            found = found()  # it makes an agent
+    if not is_agent(found) and not (inspect.isroutine(found) and _takes(found, 2)):
+        raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
+    return found if is_agent(found) else FunctionAgent(found)
+
+
+def _split_env(name: str) -> tuple[str, str | None]:
+    """AGENT+module:make_env"""
+    agent, _, env = name.rpartition("+")
+    has_env = agent and plugins.NAME.fullmatch(env) and not os.path.exists(_split(name)[1])  # noqa: PTH110
+    return (agent, env) if has_env else (name, None)
 
 
 def _split(name: str) -> tuple[str | None, str]:
@@ -119,13 +230,15 @@ def _split(name: str) -> tuple[str | None, str]:
 
 def is_path(name: str) -> bool:
     """Whether it names a stored agent that is there."""
-    _, path = _split(name)
+    _, path = _split(_split_env(name)[0])
     zipped = _ZIP.fullmatch(path)
     return os.path.exists(zipped[1] if zipped else path)  # noqa: PTH110 (Path raises on long names)
 
 
 def network_at_hand(record: AgentRecord) -> Learned | None:
     """The agent of someone's results, if these very weights are here and import nothing."""
+    if record.wrappers:
+        return None
     _, name = _split(record.source or "")
     bare = name.removeprefix(OURS)
     path = SHIPPED / f"{bare}.safetensors" if record.is_shipped else Path(name)
@@ -142,12 +255,4 @@ def is_agent(found: object) -> bool:
 
 
 def _learned(name: str, plays_by: str | None, source: str, device: str) -> Learned:
-    try:
-        if zipped := _ZIP.fullmatch(name):
-            from fcgym_agents.agents.sb3 import zipped_agent
-
-            return zipped_agent(Path(zipped[1]), zipped[2], plays_by or "policy", source, device)
-        return stored_agent(weights_at(name), plays_by, source, _built_in(name) is not None, device)
-    except ModuleNotFoundError as error:
-        error.add_note(f'the agent {name!r} needs: pip install ".[train]", in a clone of fcgym')
-        raise
+    return stored_agent(weights_at(name), plays_by, source, _built_in(name) is not None, device)

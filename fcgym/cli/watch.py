@@ -131,11 +131,11 @@ def _network_at_hand(record: AgentRecord) -> Any:
 def _with_view_of(agent: Any, subject: Subject, required: bool) -> Subject:
     from fcgym_agents.agents.learned import Learned
 
-    if isinstance(agent, Learned):
+    if isinstance(agent, Learned) and not agent.is_behind_wrappers:
         estimate = agent.record.estimate or ""
         return with_outputs(subject, estimate, lambda g: agent.opinion(agent.outputs_for(g)))
     if required:
-        raise ValueError("--network takes a learned agent")
+        raise ValueError("--network takes a learned agent that plays in the bare env")
     return subject
 
 

@@ -13,7 +13,8 @@ from fcgym.env.episodes import EnvBatch
 from fcgym.env.forgotten_mask import is_mostly_illegal, warn_of_forgotten_mask
 from fcgym.env.legality import load_actions
 from fcgym.env.options import MAX_STEPS, RENDER_MODES, Options, fixed_options
-from fcgym.errors import one_of, whole_number
+from fcgym.env.recording import Recorder
+from fcgym.errors import IllegalMoveError, one_of, whole_number
 from fcgym.game.board import Board, board_of_bytes
 from fcgym.game.move import Move
 from fcgym.kernels.episodes import PLAYING, WON, report_one
@@ -126,6 +127,8 @@ class FreeCellEnv(gym.Env[Array, Any]):
     _has_warned = False
     _last_step: tuple[bytes, int] | None = None
     """A packed position and the action made in it. Only `render` turns them into `_last_move`."""
+    _recorder: Recorder | None = None
+    """The harness gives one to its copies of a user's env."""
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
@@ -156,6 +159,8 @@ class FreeCellEnv(gym.Env[Array, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         """Start a game. `options` may have `deal` or `board`, `free_cells` and `ranks`."""
+        if self._recorder is not None:
+            seed, options = self._recorder.restart()
         starts = [self._game.start_for(options)] if options else []
         seed = None if seed is None else whole_number("seed", seed, 0)
         if self._n_illegal:
@@ -186,8 +191,10 @@ class FreeCellEnv(gym.Env[Array, Any]):
                 game.action[0] = number
                 state.step()
             else:
-                game.step_with_care(action if is_written else number)
+                self._step_with_care(action if is_written else number)
             observation, reward, info = game.report()
+        if self._recorder is not None:
+            self._recorder.game.add(number, info["end_reason"], info["illegal_action"])
         if info["illegal_action"] and not is_written:
             self._n_illegal += 1
             if 2 * self._n_illegal > MAX_STEPS and state.episodes["steps"][0] == MAX_STEPS:
@@ -198,6 +205,14 @@ class FreeCellEnv(gym.Env[Array, Any]):
             if self.render_mode == "human":
                 self.render()
         return observation, reward, info["end_reason"] != PLAYING, False, info
+
+    def _step_with_care(self, action: int) -> None:
+        try:
+            self._game.step_with_care(action)
+        except IllegalMoveError:
+            if self._recorder is not None:
+                self._recorder.game.add(action, PLAYING, is_illegal=True)
+            raise
 
     def _check_for_forgotten_mask(self) -> None:
         game = self._game
@@ -216,6 +231,9 @@ class FreeCellEnv(gym.Env[Array, Any]):
         options = self._game.env_options
         if saved.options is not options and repr(saved.options) != repr(options):
             raise ValueError("this game was saved by an env with other options")
+        if self._recorder is not None:
+            game = saved.state
+            self._recorder.go_back(game.deals[0], game.steps[0], game.end_reasons[0])
         self._game.restore(saved.state)
         self._n_illegal = 0
         self._seeded_from = self.np_random

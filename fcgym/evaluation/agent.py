@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from fcgym.env.observations import Observation, check_observation
 from fcgym.env.tasks import TASKS, Task
 from fcgym.env.text.prompts import Prompting
+from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym.game.board import Board
 from fcgym.game.move import Move
+from fcgym.game.rules import Rules
 from fcgym.jobs.formats import as_json
 from fcgym.jobs.secrets import without_secrets
 from fcgym.version import __version__
@@ -157,6 +159,8 @@ class AgentRecord:
     """The checksum of a second network that it plays with."""
     knows_its_rules: bool = True
     """False for a model that does not say which rules it was trained by."""
+    wrappers: tuple[str, ...] | None = ()
+    """Those that it plays behind, from the outermost. None if its own env is not known."""
     sees_the_board: bool = True
     """False for an agent that reads only the mask, so that its observation does not matter."""
     calls_tools: bool = False
@@ -225,8 +229,49 @@ def about_of(record: AgentRecord) -> dict[str, Any]:
     return {**known, **record.about, "fcgym": record.release}
 
 
-def player_of(name: str, agent: object, task: Task, prompting: Prompting) -> Player:
-    """A task that masks repeats, or that does not, overrules an agent."""
+def own_env_of(agent: object) -> OwnEnv | None:
+    """The env that `load_agent` was told of, or that a model was trained in."""
+    own = getattr(agent, "own_env", None)
+    return own if isinstance(own, OwnEnv) else None
+
+
+def rules_for(name: str, agent: object, allowed: Rules, mask_repeats: bool | None) -> Rules:
+    """The rules that an agent plays by. It may forgo what is allowed, and ask for the repeat mask.
+
+    `mask_repeats` is None unless the task decides that for all agents.
+
+    Raises:
+        ValueError: if the agent has an env of its own, whose rules the task forbids.
+    """
+    own_env = own_env_of(agent)
+    wishes = own_env.rules if own_env else agent
+    take_back = allowed.take_back and bool(getattr(wishes, "take_back", True))
+    if isinstance(agent, Planner):  # it hands in whole games, and is held only to the task
+        return allowed.replace(take_back=take_back, mask_repeats=bool(mask_repeats))
+    asks_for_mask = bool(getattr(wishes, "mask_repeats", False))
+    rules = allowed.replace(
+        take_back=take_back,
+        supermoves=allowed.supermoves and bool(getattr(wishes, "supermoves", True)),
+        autoplay=bool(getattr(wishes, "autoplay", True)),
+        mask_repeats=asks_for_mask if mask_repeats is None else mask_repeats,
+    )
+    if own_env:
+        check_own_env(name, own_env, rules)
+    return rules
+
+
+def check_own_env(name: str, own_env: OwnEnv, rules: Rules) -> None:
+    differing = [r for r in RULES_OF_PLAY if getattr(own_env.rules, r) != getattr(rules, r)]
+    if differing:
+        wanted = ", ".join(f"{rule}={getattr(rules, rule)}" for rule in differing)
+        raise ValueError(
+            f"the env of {name!r} has rules that this task forbids. "
+            f"Make that env with {wanted}, and pass it to load_agent as env="
+        )
+
+
+def player_of(name: str, agent: object, task: Task, allowed: Rules, prompting: Prompting) -> Player:
+    """`allowed` are the task's rules, with any that the evaluation has changed."""
     if not isinstance(agent, Agent | Planner) or isinstance(agent, type):
         raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
     own = getattr(agent, "record", None)
@@ -235,15 +280,15 @@ def player_of(name: str, agent: object, task: Task, prompting: Prompting) -> Pla
     if observation != TEXT:
         check_observation(observation, f"the observation of {name!r}")
     own_prompting = dataclasses.replace(prompting, tools=record.calls_tools)
-    asks_for_mask = bool(getattr(agent, "mask_repeats", False))
+    rules = rules_for(name, agent, allowed, task.options.get("mask_repeats"))
+    if own_env := own_env_of(agent):
+        wrappers = tuple(wrapper.__name__ for wrapper in own_env.wrappers)
+        record = dataclasses.replace(record, wrappers=wrappers)
     record = dataclasses.replace(
         record,
         version=str(getattr(agent, "version", record.version)),
         observation=observation if isinstance(observation, str) else _name_of(observation),
-        mask_repeats=task.options.get("mask_repeats", asks_for_mask),
-        take_back=bool(getattr(agent, "take_back", True)),
-        supermoves=bool(getattr(agent, "supermoves", True)),
-        autoplay=bool(getattr(agent, "autoplay", True)),
+        **{rule: getattr(rules, rule) for rule in RULES_OF_PLAY},
         searches=isinstance(agent, Planner) or bool(getattr(agent, "searches", False)),
         prompting=own_prompting if observation == TEXT else None,
         about=_own_values(agent, name),
@@ -255,6 +300,8 @@ def player_of(name: str, agent: object, task: Task, prompting: Prompting) -> Pla
 
 
 def observation_of(agent: object, task: Task) -> Observation:
+    if own_env := own_env_of(agent):
+        return own_env.options["observation"]  # type: ignore[no-any-return]
     return getattr(agent, "observation", task.options.get("observation", "cards"))  # type: ignore[no-any-return]
 
 

@@ -314,9 +314,17 @@ def _benchmark_1_to_2(summary: Content) -> None:
             del seed["steps"], seed["curve"]
 
 
+def _job_4_to_5(job: Content) -> None:
+    """An agent's rules were those that it asked for, and not those that it got."""
+    settings = job["settings"]
+    for agent in settings["agents"].values() if settings["command"] == "evaluate" else ():
+        for rule in ("take_back", "supermoves"):
+            agent[rule] = agent[rule] and settings[rule]
+
+
 FORMER_NAMES = {"fcgym-benchmark-job": "fcgym-job"}
 MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
-    "job": (_job_1_to_2, _job_2_to_3, _job_3_to_4),
+    "job": (_job_1_to_2, _job_2_to_3, _job_3_to_4, _job_4_to_5),
     "evaluation": (_evaluation_1_to_2, _evaluation_2_to_3, _evaluation_3_to_4),
     "puzzles": (_puzzles_1_to_2,),
     "benchmark": (_benchmark_1_to_2,),

@@ -81,6 +81,54 @@ def network_speed() -> None:
     compare("policy's positions", cases, rounds=5)
 
 
+def own_env_speed() -> None:
+    import gymnasium as gym
+
+    from fcgym.evaluation import play_games
+    from fcgym_agents import load_agent
+
+    def make_env() -> gym.Env[Any, Any]:
+        env = gym.make("FreeCell-v0", mask_repeats=True, take_back=False)
+        return gym.wrappers.TransformObservation(env, np.copy, env.observation_space)
+
+    def by_hand(agent: Any, deals: range) -> int:
+        """All the games side by side, as a user would play them. Return the steps."""
+        envs = [make_env() for _ in deals[:128]]
+        waiting, n_steps = iter(deals), 0
+        playing = [(env, env.reset(options={"deal": next(waiting)})[0]) for env in envs]
+        while playing:
+            masks = np.array([env.get_wrapper_attr("action_masks")() for env, _ in playing])
+            actions = agent.act(np.array([seen for _, seen in playing]), masks)
+            n_steps += len(playing)
+            stepped, playing = zip(playing, actions, strict=True), []
+            for (env, _), action in stepped:
+                seen, _, terminated, truncated, _ = env.step(action)
+                if not (terminated or truncated):
+                    playing.append((env, seen))
+                elif deal := next(waiting, None):
+                    playing.append((env, env.reset(options={"deal": deal})[0]))
+        return n_steps
+
+    def by_harness(agent: Any, deals: range) -> int:
+        return sum(game.length for game in play_games(agent, deals))
+
+    def case(play: Callable[[Any, range], int], agent: Any, deals: range) -> Timer:
+        def run() -> float:
+            started = time.process_time()
+            return play(agent, deals) / (time.process_time() - started)
+
+        return run
+
+    for name, n_deals in (("heuristic", 20), ("heuristic", 1000), ("policy", 100)):
+        agent, deals = load_agent(name), range(40_001, 40_001 + n_deals)
+        cases = {
+            "a hand-written loop": case(by_hand, agent, deals),
+            "env=make_env": case(by_harness, load_agent(name, env=make_env), deals),
+            "env=make_env()": case(by_harness, load_agent(name, env=make_env()), deals),
+        }
+        compare(f"{name}, wrapped, {n_deals:,} deals", cases, rounds=3)
+
+
 def busy_machine() -> None:
     evaluate = fcgym_command("evaluate", "--agent", "policy", "--no-explain")
     evaluate += ["--deals", "32001-32500"]

@@ -116,7 +116,7 @@ def test_the_record_has_only_what_a_model_proves(algorithm):
         model.learn(64, reset_num_timesteps=resets)
         for record in records():
             assert (record.training.steps, record.training.deals) == (steps, None)
-            assert not record.knows_its_rules
+        assert [record.knows_its_rules for record in records()] == [True, False]  # live, and zip
 
 
 def test_loading_a_zip_leaves_the_callers_streams():

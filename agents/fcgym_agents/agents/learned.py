@@ -8,6 +8,7 @@ import numpy as np
 
 from fcgym import Board, GameBatch, Move
 from fcgym.evaluation import AgentRecord
+from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym_agents import checkpoints
 from fcgym_agents.history import History
 from fcgym_agents.layout import Array
@@ -76,6 +77,7 @@ class Learned:
     take_back = True
     supermoves = True
     history: History | None = None
+    own_env: OwnEnv | None = None
 
     def __init__(self, model: Model, observation: Any = "cards", taught: bool = False) -> None:
         self.model = model
@@ -90,6 +92,10 @@ class Learned:
     def network(self) -> "nn.Module":
         return self.model.module()
 
+    @property
+    def is_behind_wrappers(self) -> bool:
+        return bool(self.own_env and self.own_env.wrappers)
+
     def describe(self, origin: AgentRecord) -> None:
         self.origin = dataclasses.replace(origin, checksum=self.model.checksum())
 
@@ -99,7 +105,7 @@ class Learned:
         checksum = self.model.checksum()
         origin = self.origin
         if checksum != origin.checksum:
-            origin = AgentRecord(knows_its_rules=origin.knows_its_rules)
+            origin = AgentRecord(knows_its_rules=origin.knows_its_rules, wrappers=origin.wrappers)
         return dataclasses.replace(
             origin,
             checksum=checksum,
@@ -123,7 +129,12 @@ class Learned:
         return self.model(observations, masks)
 
     def outputs_for(self, games: GameBatch) -> Prediction:
-        return self.outputs(games.observe(self.observation), games.masks())
+        return self.outputs(self._observe(games), games.masks())
+
+    def _observe(self, games: GameBatch) -> Array:
+        if self.is_behind_wrappers:
+            raise ValueError("this agent sees a position only through its wrappers, in a game")
+        return games.observe(self.observation)
 
     def opinion(self, output: Prediction) -> tuple[Array, Array]:
         """The probabilities, and the estimate that it was trained to give."""
@@ -135,7 +146,7 @@ class Learned:
         masks = game.masks()
         if board.autoplay() == board:  # as in play, where no take-back may bounce home again
             masks = game.with_options(autoplay=True).masks()
-        output = self.outputs(game.observe(self.observation), masks)
+        output = self.outputs(self._observe(game), masks)
         chances = output.probabilities()[0].tolist()
         actions = sorted(np.flatnonzero(masks).tolist(), key=lambda action: -chances[action])
         return Analysis(

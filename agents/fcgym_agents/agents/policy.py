@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fcgym_agents.agents.learned import Learned
+from fcgym_agents.agents.practised import practised_moves
 from fcgym_agents.layout import Array
 
 
@@ -21,6 +22,10 @@ class PolicyAgent(Learned):
             self._streams = [np.random.default_rng(deal) for deal in deals]
 
     def act(self, observations: Array, masks: Array, games: Array | None = None) -> Array:
+        """It picks no kind of move that it was trained without, while another is legal."""
+        if isinstance(self.observation, str) and not (self.take_back and self.supermoves):
+            rules = self.take_back, self.supermoves
+            masks = practised_moves(observations, masks, self.observation, *rules)
         output = self.outputs(observations, masks)
         self.last_opinion = self.opinion(output)
         if self.plays_by != "sample":

@@ -1,5 +1,6 @@
 """Stable-Baselines3's models as agents: MaskablePPO, PPO, A2C and DQN."""
 
+import contextlib
 import dataclasses
 import pickle
 import zipfile
@@ -9,77 +10,87 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector.utils import batch_space, iterate
+from gymnasium.wrappers import FlattenObservation
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from fcgym import GameBatch
-from fcgym.env import N_ACTIONS, OBSERVATIONS, TASKS
-from fcgym.evaluation import AgentRecord, Training
+from fcgym.env import N_ACTIONS, OBSERVATIONS, decode, observe
+from fcgym.evaluation import AgentRecord
+from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym.jobs import StorageError
-from fcgym.usage import OWN_REWARD
 from fcgym_agents import checkpoints, migrations
+from fcgym_agents.agents.in_env import first_observations, in_env, masks_fit_actions
 from fcgym_agents.agents.learned import Learned
-from fcgym_agents.agents.sb3_model import SB3Model
+from fcgym_agents.agents.sb3_envs import OwnVecEnv, outer_statistics
+from fcgym_agents.agents.sb3_model import OwnActionsAgent, SB3Model
+from fcgym_agents.agents.sb3_record import Facts, algorithm_in, learned_in_several_calls, record_of
+from fcgym_agents.layout import Array
 from fcgym_agents.networks.protocol import device_named
 from fcgym_agents.stored import learned_agent
 from fcgym_agents.streams import Turns
 
-_Facts = Mapping[str, Any]
-"""A model's attributes, which its zip keeps."""
 _RULES_IF_UNKNOWN = {"mask_repeats": True, "take_back": True, "supermoves": True, "autoplay": True}
 """Masking repeats cannot cost a greedy policy a win: after one, it would circle for ever."""
+_NEEDS_ENV = (
+    "Give it its env, as in load_agent(model, env=make_env), or --agent model.zip+module:make_env"
+)
 
 
-def live_agent(model: Any, plays_by: str = "policy", **changes: Any) -> Learned:
+def live_agent(
+    model: Any, env: OwnEnv | VecEnv | None, plays_by: str = "policy", **changes: Any
+) -> Learned:
+    """A model, or a policy alone. With no `env`, a model plays in its training env."""
     if unknown := changes.keys() - {"observation", "mask_repeats", "take_back"}:
         raise TypeError(f"a Stable-Baselines3 model takes no option {min(unknown)!r}")
+    if isinstance(model, BasePolicy):
+        _check_policy(type(model))
+        return _agent(model, {}, AgentRecord(), env, None, plays_by, changes)
     _check_policy(type(model.policy))
-    facts, statistics = dict(vars(model)), model.get_vec_normalize_env()
-    if model.get_env() is not None and facts["_last_obs"] is not None:
-        facts["action_space"] = model.get_env().action_space  # it keeps that of its first env
-    can_tell = model.get_env() is not None and facts["_last_obs"] is None
-    if not (statistics or can_tell or "observation" in changes) and _may_need_statistics(facts):
-        raise ValueError(
-            "this model was trained on changed observations: give it its VecNormalize env again, "
-            "or pass your own as observation="
+    facts, training_env = vars(model), model.get_env()
+    options = _options_in(model.action_space)
+    if training_env is not None and facts["_last_obs"] is not None:
+        options = _options_in(training_env.action_space)  # the model keeps its first env's space
+    origin = record_of(type(model).__name__, facts, options)
+    if env is not None or training_env is None:
+        return _agent(model.policy, facts, origin, env, None, plays_by, changes)
+    if "observation" in changes:
+        sb3_model = SB3Model(model.policy, model.get_vec_normalize_env())
+        return _in_bare_env(
+            sb3_model, origin, _options_in(training_env.action_space), plays_by, changes
         )
-    origin = AgentRecord(training=_training(type(model).__name__, facts))
-    return _agent(SB3Model(model.policy, statistics), facts, origin, plays_by, changes)
+    return _in_training_env(model.policy, origin, training_env, plays_by, changes)
 
 
 def zipped_agent(
-    path: Path, statistics_file: str | None, plays_by: str, source: str, device: str
+    path: Path, statistics_file: str | None, env: OwnEnv | VecEnv | None, plays_by: str, device: str
 ) -> Learned:
     """Load an SB3 file. That runs any code that is pickled in it, or in its statistics."""
+    checkpoints.refuse_torch_save(path)
     if not zipfile.is_zipfile(path):
         raise StorageError(f"{path} is damaged: it is not a zip file")
     place = device_named(device)
     try:
         with Turns():  # its first weights are random
             facts, policy = _read_zip(path)
-        _observation_of(facts)
     except Exception as error:
         raise StorageError(
             f"{path} is not a MaskablePPO, PPO, A2C or DQN model for FreeCell-v0: {error}"
         ) from error
     if not checkpoints.are_numbers(policy.state_dict()):
         raise StorageError(f"the weights in {path} are NaN: their training diverged")
-    if statistics_file is None and _may_need_statistics(facts):
-        raise StorageError(
-            f"{path} may have been trained on normalised observations. Name the statistics that "
-            f"VecNormalize.save wrote, as in {path}+statistics.pkl. If it needs none, load the "
-            "model with its env, and give that to load_agent"
-        )
     statistics = _read_statistics(Path(statistics_file), facts) if statistics_file else None
-    model = SB3Model(policy.to(place), statistics)
-    origin = AgentRecord(source=source, training=_training(_algorithm_in(facts), facts))
-    return _agent(model, facts, origin, plays_by, migrations.rules_in_zip(facts))
+    origin = record_of(algorithm_in(facts), facts, _options_in(policy.action_space))
+    changes = {} if env else migrations.rules_in_zip(facts)
+    return _agent(policy.to(place), facts, origin, env, statistics, plays_by, changes, str(path))
 
 
-def _read_zip(path: Path) -> tuple[_Facts, Any]:
+def _read_zip(path: Path) -> tuple[Facts, Any]:
     """Only its policy is made. The algorithm's own `load` would reseed the process."""
     facts, weights, _ = load_from_zip_file(path, device="cpu")
     assert facts
@@ -96,108 +107,146 @@ def _check_policy(policy: type) -> None:
         raise ValueError(f"its policy is a {policy.__name__}, which fcgym cannot play")
 
 
-def _algorithm_in(facts: _Facts) -> str | None:
-    """A zip does not name it, but has settings that only it takes."""
-    if "clip_range" in facts:
-        return (
-            "MaskablePPO" if issubclass(facts["policy_class"], MaskableActorCriticPolicy) else "PPO"
-        )
-    if "target_update_interval" in facts:
-        return "DQN"
-    return None if "cg_max_steps" in facts else "A2C"  # that one is TRPO's
+def _options_in(action_space: gym.Space[Any]) -> Mapping[str, Any]:
+    """Those of the env that made this space. A wrapper's own space has none."""
+    return getattr(action_space, "fcgym_options", {})
 
 
-def _options_in(facts: _Facts) -> Mapping[str, Any]:
-    """Those of a model's first env, which its action space carries."""
-    if (space := facts["action_space"]) != gym.spaces.Discrete(N_ACTIONS):
-        raise ValueError(f"its actions are {space}")
-    return getattr(space, "fcgym_options", {})
+def _in_training_env(
+    policy: Any, origin: AgentRecord, envs: VecEnv, plays_by: str, changes: Mapping[str, Any]
+) -> Learned:
+    statistics, envs = outer_statistics(envs)
+    model, own_env = SB3Model(policy, statistics), OwnVecEnv(envs)
+    if _is_bare(own_env):  # then a task may overrule its rules, as it does any agent's
+        return _in_bare_env(model, origin, own_env.options, plays_by, changes)
+    for rule, value in changes.items():
+        if getattr(own_env.rules, rule) != value:
+            raise ValueError(f"this model's env has wrappers, and not {rule}={value}. {_NEEDS_ENV}")
+    return _behind_wrappers(model, origin, own_env, plays_by)
 
 
 def _agent(
-    model: SB3Model, facts: _Facts, origin: AgentRecord, plays_by: str, changes: Mapping[str, Any]
+    policy: Any,
+    facts: Facts,
+    origin: AgentRecord,
+    env: OwnEnv | VecEnv | None,
+    statistics: VecNormalize | None,
+    plays_by: str,
+    changes: Mapping[str, Any],
+    name: str = "this model",
 ) -> Learned:
-    options = {} if _learned_in_several_calls(facts) else _options_in(facts)
-    rules = {name: options[name] for name in _RULES_IF_UNKNOWN if name in options} | dict(changes)
-    observation = rules.pop("observation", None) or _observation_of(facts)
-    agent = learned_agent(model, observation, plays_by=plays_by)
-    vars(agent).update(_RULES_IF_UNKNOWN | rules)
-    steps = facts["num_timesteps"] if _counts_all_its_steps(facts) else None
-    own = {
-        "seed": facts["seed"],
-        "training_steps": steps,
-        "knows_its_rules": "mask_repeats" in rules,
-    }
-    agent.describe(dataclasses.replace(origin, **own))
+    """In the env that is given, or else in the bare one. Either must fit what the model saw."""
+    if isinstance(env, VecEnv):
+        outer, env = outer_statistics(env)
+        statistics, env = outer or statistics, OwnVecEnv(env)
+    is_normalised = statistics is not None or (env is not None and VecNormalize in env.wrappers)
+    if "observation" not in changes and not is_normalised and _needs_statistics(facts, env):
+        raise StorageError(
+            f"{name} may have been trained on normalised observations. Name the statistics that "
+            "VecNormalize.save wrote, as in model.zip+statistics.pkl, or pass the VecNormalize to "
+            "load_agent as env=. If it needs none, pass its own env"
+        )
+    model = SB3Model(policy, statistics)
+    if env is not None and not _is_bare(env):
+        _check_spaces(policy, env, name)
+        return _behind_wrappers(model, origin, env, plays_by)
+
+    options = dict(env.options if env else _options_in(policy.action_space))
+    if policy.action_space != gym.spaces.Discrete(N_ACTIONS):
+        raise StorageError(f"the actions of {name} are {policy.action_space}. {_NEEDS_ENV}")
+    if "observation" not in changes:
+        seen = facts.get("_last_original_obs" if statistics else "_last_obs")
+        options["observation"] = _bare_observation(policy.observation_space, options, seen, name)
+    if env is not None:
+        env.wrappers = ()  # the model flattens its own observations
+        return in_env(_in_bare_env(model, origin, options, plays_by, {}), env)  # type: ignore[no-any-return]
+    if facts and learned_in_several_calls(facts):  # perhaps in several envs
+        options.pop("mask_repeats", None)
+    return _in_bare_env(
+        model, dataclasses.replace(origin, wrappers=None), options, plays_by, changes
+    )
+
+
+def _is_bare(env: OwnEnv) -> bool:
+    """SB3Model flattens an array by itself."""
+    is_array = GameBatch(0, observation=env.options["observation"]).observation_space.shape
+    return not env.wrappers or (bool(is_array) and env.wrappers == (FlattenObservation,))
+
+
+def _in_bare_env(
+    model: SB3Model,
+    origin: AgentRecord,
+    options: Mapping[str, Any],
+    plays_by: str,
+    changes: Mapping[str, Any],
+) -> Learned:
+    known = {**options, **changes}
+    agent = learned_agent(model, known["observation"], plays_by=plays_by)
+    vars(agent).update({rule: known.get(rule, usual) for rule, usual in _RULES_IF_UNKNOWN.items()})
+    agent.describe(dataclasses.replace(origin, knows_its_rules="mask_repeats" in known))
     return agent
 
 
-def _extra_updates(facts: _Facts) -> int:
-    """Beyond those that its steps account for. `learn` resets the steps, but not the updates."""
-    if "_n_calls" in facts:  # DQN's count of its env's steps
-        return int(facts["_n_calls"] - facts["num_timesteps"] // facts["n_envs"])
-    n_rounds = facts["num_timesteps"] // (facts["n_steps"] * facts["n_envs"])
-    return int(facts["_n_updates"] - n_rounds * facts.get("n_epochs", 1))
+def _behind_wrappers(model: SB3Model, origin: AgentRecord, env: OwnEnv, plays_by: str) -> Learned:
+    agent = learned_agent(model, take_back=True, plays_by=plays_by)  # its env's masks decide
+    with Turns():  # a wrapper may draw random numbers
+        if isinstance(model.module(), MaskableActorCriticPolicy):
+            n_actions = first_observations(env)[1].shape[1]
+            has_masks = env.action_space == gym.spaces.Discrete(n_actions)
+        else:
+            has_masks = masks_fit_actions(env)
+    if not has_masks and plays_by != "search":
+        agent = OwnActionsAgent(model)
+        agent.plays_by = plays_by
+    agent.describe(origin)
+    return in_env(agent, env)  # type: ignore[no-any-return]
 
 
-def _counts_all_its_steps(facts: _Facts) -> bool:
-    """With `target_kl` a round has any number of updates, so they prove nothing."""
-    return _extra_updates(facts) <= 0 and not (facts.get("target_kl") and facts["num_timesteps"])
+def _check_spaces(policy: Any, env: OwnEnv, name: str) -> None:
+    given = [env.observation_space]
+    if isinstance(given[0], gym.spaces.Box) and is_image_space(given[0]):
+        given.append(VecTransposeImage.transpose_space(given[0]))  # which the policy does itself
+    if policy.observation_space not in given or policy.action_space != env.action_space:
+        raise ValueError(
+            f"{name} was trained on {policy.observation_space} and {policy.action_space}, "
+            f"but the env has {env.observation_space} and {env.action_space}"
+        )
 
 
-def _learned_in_several_calls(facts: _Facts) -> bool:
-    """Then it may have learned in several envs."""
-    return _extra_updates(facts) > 0 or facts["_num_timesteps_at_start"] > 0
+def _needs_statistics(facts: Facts, env: OwnEnv | None) -> bool:
+    """Whether it had a VecNormalize that changed its observations, and not only its rewards."""
+    if facts.get("_last_original_obs") is None:
+        return False
+    if facts["_last_obs"] is None:  # it was loaded and saved again, so only its owner can tell
+        return env is None
+    space = facts["observation_space"]
+    return not all(seen in space for seen in iterate(batch_space(space, 1), facts["_last_obs"]))
 
 
-def _training(algorithm: str | None, facts: _Facts) -> Training:
-    """A model that was saved along the way, as the best so far is, does not know its run's end."""
-    steps, options = facts["num_timesteps"], _options_in(facts)
-    is_at_end, is_counted = steps >= facts["_total_timesteps"], _counts_all_its_steps(facts)
-    known: dict[str, Any] = {
-        "steps": steps if is_at_end and is_counted else None,
-        "finished": (is_at_end or None) if steps else False,
-    }
-    if options and is_counted and not _learned_in_several_calls(facts):
-        known |= {name: options[name] for name in ("free_cells", "ranks", "observation")}
-        known["reward"] = options["reward"] or OWN_REWARD
-        known |= {
-            "env_id": _most_specific_task(options),
-            "solver": options["solvable_only"] or None,
-        }
-        if options["deals"] not in ("random", "daily"):
-            known["deals"] = options["deals"]
-    return Training(algorithm, **known)
-
-
-def _most_specific_task(options: Mapping[str, Any]) -> str:
-    fitting = (task for task in TASKS.values() if task.options.items() <= options.items())
-    return max(fitting, key=lambda task: len(task.options)).id
-
-
-def _observation_of(facts: _Facts) -> str:
-    space, options = facts["observation_space"], _options_in(facts)
-    if options and options["observation"] is None:
-        raise ValueError("it reads an observation of your own: load_agent(model, observation=...)")
-    for kind in OBSERVATIONS:
-        shape = GameBatch(0, observation=kind).observation_space.shape or ()
-        if space.shape in (shape, (np.prod(shape),)) and options.get("observation", kind) == kind:
+def _bare_observation(
+    space: gym.Space[Any], options: Mapping[str, Any], seen: Array | None, name: str
+) -> Any:
+    """The observation of ours that a model was trained on, unchanged."""
+    kinds = [options["observation"]] if options else OBSERVATIONS
+    for kind in filter(None, kinds):
+        ours = GameBatch(0, observation=kind).observation_space
+        if space not in (ours, gym.spaces.flatten_space(ours)):
+            continue
+        stored = () if seen is None or callable(kind) else seen.reshape(-1, *ours.shape or ())
+        if all(_is_a_position(observation, kind) for observation in stored):
             return kind
-    raise ValueError(f"its observations, {space}, are not the env's")
+    raise StorageError(f"{name} was not trained on the bare env's observations. {_NEEDS_ENV}")
 
 
-def _may_need_statistics(facts: _Facts) -> bool:
-    """The env's own numbers are multiples of 1/128, and never negative.
-
-    A model that was loaded and saved again has lost its last observations, but not the sign that
-    it had a VecNormalize.
-    """
-    if (seen := facts["_last_obs"]) is None:
-        return facts["_last_original_obs"] is not None
-    return not ((seen >= 0) & (np.asarray(seen, float) * 128 % 1 == 0)).all()
+def _is_a_position(observation: Array, kind: str) -> bool:
+    for free_cells in range(4, -1, -1):
+        with contextlib.suppress(ValueError, IndexError):
+            if np.array_equal(observe(decode(observation, free_cells), kind), observation):
+                return True
+    return False
 
 
-def _read_statistics(path: Path, facts: _Facts) -> VecNormalize:
+def _read_statistics(path: Path, facts: Facts) -> VecNormalize:
     data = path.read_bytes()
     try:
         statistics = pickle.loads(data)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.vec_env import VecNormalize
@@ -9,6 +10,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 
 from fcgym_agents import checkpoints
 from fcgym_agents.agents.learned import Model
+from fcgym_agents.agents.policy import PolicyAgent
 from fcgym_agents.layout import Array
 from fcgym_agents.networks.compiled import NotFiniteError, Prediction
 from fcgym_agents.networks.protocol import MASKED, for_playing
@@ -23,19 +25,31 @@ class SB3Model(Model):
 
     def checksum(self) -> str:
         tensors = self.module().state_dict()
-        if self._statistics:
-            moments: Any = self._statistics.obs_rms
-            tensors |= {"mean": torch.tensor(moments.mean), "var": torch.tensor(moments.var)}
+        moments: Any = self._statistics.obs_rms if self._statistics else {}
+        for key, each in (moments if isinstance(moments, dict) else {"": moments}).items():
+            tensors |= {f"{key}mean": torch.tensor(each.mean), f"{key}var": torch.tensor(each.var)}
         return checkpoints.checksum(tensors)
 
-    def __call__(self, observations: Array, masks: Array) -> Prediction:
+    def _normalised(self, observations: Any) -> Any:
+        return self._statistics.normalize_obs(observations) if self._statistics else observations
+
+    def predict(self, observations: Any, masks: Array, is_greedy: bool) -> Array:
+        """The policy's own choice, for actions that one mask of legal moves does not describe."""
         policy: Any = self.module()
-        shaped: Any = observations.reshape(len(masks), *policy.observation_space.shape)
-        if self._statistics:
-            shaped = self._statistics.normalize_obs(shaped)
-        illegal = torch.as_tensor(~masks, device=policy.device)
+        given = {"action_masks": masks} if isinstance(policy, MaskableActorCriticPolicy) else {}
+        with for_playing(policy):
+            seen = self._normalised(observations)
+            actions, _ = policy.predict(seen, deterministic=is_greedy, **given)
+        return np.asarray(actions)
+
+    def __call__(self, observations: Any, masks: Array) -> Prediction:
+        policy: Any = self.module()
+        shape = policy.observation_space.shape
+        if shape is not None and len(shape) == 1:  # as FlattenObservation gives them
+            observations = observations.reshape(len(masks), *shape)
+        illegal = torch.as_tensor(~np.asarray(masks, np.bool_), device=policy.device)
         with torch.no_grad(), for_playing(policy):
-            tensor, _ = policy.obs_to_tensor(shaped)
+            tensor, _ = policy.obs_to_tensor(self._normalised(observations))
             if isinstance(policy, DQNPolicy):
                 values, best = policy.q_net(tensor).masked_fill(illegal, MASKED).max(dim=1)
                 logits = torch.full(masks.shape, MASKED, device=policy.device)
@@ -48,3 +62,12 @@ class SB3Model(Model):
             raise NotFiniteError("the model's outputs are not finite")
         log_probs = logits.masked_fill(illegal, MASKED).log_softmax(dim=1)
         return Prediction(log_probs.cpu().numpy(), values.cpu().numpy(), values.cpu().numpy())
+
+
+class OwnActionsAgent(PolicyAgent):
+    """A model whose wrappers give it other actions than ours. It plays by its own `predict`."""
+
+    model: SB3Model
+
+    def act(self, observations: Any, masks: Array, games: Array | None = None) -> Array:
+        return self.model.predict(observations, masks, is_greedy=self.plays_by != "sample")

@@ -7,13 +7,13 @@ heads, each (n, ...).
 """
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from fcgym.env import N_ACTIONS
 from fcgym_agents.layout import Array
 from fcgym_agents.networks.compiled import NotFiniteError, Prediction
 
@@ -65,22 +65,32 @@ def as_prediction(output: Output) -> Prediction:
     return Prediction(*(part.cpu().numpy() for part in output[:3]))
 
 
+def _each_array(function: Callable[[Any], Any], observations: Any) -> Any:
+    """A wrapper's observations may be a Dict or a Tuple of arrays."""
+    if isinstance(observations, Mapping):
+        return {key: _each_array(function, part) for key, part in observations.items()}
+    if isinstance(observations, tuple):
+        return tuple(_each_array(function, part) for part in observations)
+    return function(observations)
+
+
 def run(network: nn.Module, observations: Array | Tensor, masks: Array | Tensor) -> Output:
     """One forward pass, with the logits masked."""
     device = device_of(network)
-    n = len(masks)
+    n, n_actions = masks.shape
     allowed = torch.as_tensor(masks, device=device)
-    results = network(torch.as_tensor(observations, device=device), allowed)
+    inputs = _each_array(lambda array: torch.as_tensor(array, device=device), observations)
+    results = network(inputs, allowed)
     parts = list(results) if isinstance(results, tuple | list) else [results]
     heads = parts.pop() if len(parts) > 1 and isinstance(parts[-1], Mapping) else {}
     for name, head in heads.items():
         if not isinstance(head, Tensor) or head.shape[:1] != (n,):
             raise ValueError(f"the head {name!r} must be a tensor with a row for each of {n} games")
     shapes = [tuple(getattr(part, "shape", "?")) for part in parts]
-    if shapes not in ([(n, N_ACTIONS), (n,)], [(n, N_ACTIONS), (n,), (n,)]):
+    if shapes not in ([(n, n_actions), (n,)], [(n, n_actions), (n,), (n,)]):
         raise ValueError(
             f"the network {type(network).__name__} must return logits of shape "
-            f"{n, N_ACTIONS} and values of shape {(n,)}, not {' and '.join(map(str, shapes))}"
+            f"{n, n_actions} and values of shape {(n,)}, not {' and '.join(map(str, shapes))}"
         )
     logits, values, *rest = (part.float() for part in parts)
     log_probs = logits.masked_fill(~allowed, MASKED).log_softmax(dim=1)
@@ -93,7 +103,10 @@ def infer(network: nn.Module, observations: Array, masks: Array) -> Output:
     size = _CHUNK if device_of(network).type == "cpu" else max(len(masks), 1)
     with torch.no_grad():
         chunks = [slice(start, start + size) for start in range(0, max(len(masks), 1), size)]
-        outputs = [run(network, observations[chunk], masks[chunk]) for chunk in chunks]
+        outputs = [
+            run(network, _each_array(itemgetter(chunk), observations), masks[chunk])
+            for chunk in chunks
+        ]
     log_probs, values, distances, logits, heads = zip(*outputs, strict=True)
     joined = {name: torch.cat([each[name] for each in heads]) for name in heads[0]}
     output = Output(
@@ -115,17 +128,19 @@ def for_playing(network: nn.Module) -> Iterator[None]:
 
     torch's threads spin while they wait, so on a busy machine several are far slower than one.
     """
-    was_training, n_threads = network.training, torch.get_num_threads()
+    modes = [(module, module.training) for module in network.modules()]
+    n_threads = torch.get_num_threads()
     goes_alone = n_threads > 1 and sum(p.numel() for p in network.parameters()) < _SMALL_NETWORK
     try:
-        if was_training:
+        if any(is_training for _, is_training in modes):
             network.eval()
         if goes_alone:
             torch.set_num_threads(1)
         yield
     finally:
-        if was_training:
-            network.train()
+        for module, is_training in modes:
+            if module.training != is_training:
+                module.training = is_training
         if goes_alone:
             torch.set_num_threads(n_threads)
 

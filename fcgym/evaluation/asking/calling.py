@@ -35,9 +35,12 @@ def call_agent(name: str, deals: Array, call: Callable[[slice], _Answer]) -> _An
             row = _first_to_fail(call, len(deals))
         if isinstance(error, NonsenseError):
             raise AgentError(name, int(deals[row]), str(error)) from None
-        problem = f"{type(error).__name__}: {error}"
-        trace = "".join(traceback.format_exception(error))
-        raise AgentError(name, int(deals[row]), problem, trace) from error
+        raise agent_error(name, deals[row], error) from error
+
+
+def agent_error(name: str, deal: int, error: BaseException, prefix: str = "") -> AgentError:
+    trace = "".join(traceback.format_exception(error))
+    return AgentError(name, int(deal), f"{prefix}{type(error).__name__}: {error}", trace)
 
 
 def _first_to_fail(call: Callable[[slice], object], n_games: int) -> int:

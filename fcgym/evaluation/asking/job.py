@@ -51,10 +51,10 @@ def slow_shard_size(concurrency: int) -> int:
 
 
 def as_it_began(player: Player, options: JobOptions) -> Player:
-    """In a job that is resumed, a model that does not say its rules goes on under the job's."""
+    """In a job that is resumed, an agent whose rules nothing fixes goes on under the job's."""
     record = player.record
     stored = stored_setting(options.out, options.resume, "agents", {}).get(player.name)
-    if isinstance(stored, Mapping) and not record.knows_its_rules:
+    if isinstance(stored, Mapping) and (not record.knows_its_rules or record.max_nodes):
         record = dataclasses.replace(record, **{name: stored[name] for name in RULES_OF_PLAY})
     version = stored["version"] if isinstance(stored, Mapping) else stored
     if version and version == getattr(player.agent, "version_in_old_jobs", None):
@@ -63,7 +63,8 @@ def as_it_began(player: Player, options: JobOptions) -> Player:
 
 
 def _has_no_version(player: Player) -> bool:
-    return not (
+    """No version covers the code of a user's wrappers."""
+    return bool(player.record.wrappers) or not (
         player.record.version or player.record.is_shipped or hasattr(player.agent, "version")
     )
 

@@ -29,6 +29,10 @@ def remarks_on(record: AgentRecord, settings: Settings) -> list[str]:
     own_observation = settings.task.options.get("observation", record.observation)
     if record.sees_the_board and record.observation != own_observation:
         remarks.append(f"reads {record.observation}, not {own_observation}: no result on this task")
+    if record.wrappers is None:
+        remarks.append("played in the bare env")
+    elif record.wrappers:
+        remarks.append(f"played behind {', '.join(record.wrappers)}")
     if not record.knows_its_rules:
         masked = ", so repeats are masked" if record.mask_repeats else ""
         remarks.append(f"does not say its rules{masked}")

@@ -81,12 +81,12 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
         return Prompting(self.prompt, self.legal_moves, self.history, self.retries)
 
     def player(self, name: str, agent: object) -> Player:
-        player = player_of(name, agent, self.task, self.prompting)
+        player = player_of(name, agent, self.task, self.rules, self.prompting)
         budget = self.max_nodes if isinstance(agent, Planner) else None
         return player._replace(record=dataclasses.replace(player.record, max_nodes=budget))
 
     def rules_of(self, record: AgentRecord, plans: bool) -> Rules:
-        """An agent that acts also has the masks that it asks for."""
+        """Those that its games are judged by. A written game has its automatic moves in it."""
         if plans:
             return self.rules
         return self.rules.replace(

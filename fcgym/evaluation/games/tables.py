@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from fcgym.env.tasks import ENV_ID
-from fcgym.evaluation.agent import Training
+from fcgym.evaluation.agent import AgentRecord, Training
+from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import (
     AgentFigures,
     GamesSummary,
@@ -119,11 +120,24 @@ def _win_rates(table: str, summary: GamesSummary, results: _Contenders) -> Table
             legal = (seed.legal_replies.mean for seed in seeds if seed.legal_replies)
             row["legal replies"] = percent(_mean(legal))
         row["masks repeats"] = _yes_or_no([seed.record.mask_repeats for seed in seeds])
+        row["own rules"] = "; ".join(
+            dict.fromkeys(_own_rules(s.record, summary.settings) for s in seeds)
+        )
         row["searches"] = _yes_or_no([seed.searches for seed in seeds])
         row["remarks"] = "; ".join(dict.fromkeys(r for seed in seeds for r in seed.remarks))
         rows.append(row)
     rows.append({"agent": SOLVER_ROW, **_rate_cells(solver), "searches": "yes", "remarks": ""})
     return table_of(table, heading(summary), rows)
+
+
+def _own_rules(record: AgentRecord, settings: Settings) -> str:
+    """Where they differ from the table's heading."""
+    is_forgone = {
+        "no take-back": settings.take_back and not record.take_back,
+        "no supermoves": settings.supermoves and not record.supermoves,
+        "no autoplay": not record.autoplay,
+    }
+    return ", ".join(rule for rule, differs in is_forgone.items() if differs) or "-"
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -165,7 +165,8 @@ class _PuzzleJob(AgentsJob):
 
 
 def _player(name: str, agent: object) -> Player:
-    record = player_of(name, agent, TASKS[ENV_ID], Prompting()).record
+    task = TASKS[ENV_ID]
+    record = player_of(name, agent, task, task.rules, Prompting()).record
     if not record.prompting:
         raise ValueError(f"puzzles are for text agents, and {name!r} is none")
     # A model's repeats are its samples, so only a declared name makes seeds here.

@@ -89,7 +89,7 @@ def _recipe(record: AgentRecord) -> tuple[object, ...] | None:
     """Equal for the seeds of one method. None if the record does not say."""
     if record.recipe is None:
         return None
-    return record.recipe, record.max_nodes, *way_of_playing(record).values()
+    return record.recipe, record.max_nodes, record.wrappers, *way_of_playing(record).values()
 
 
 def split_name(text: str, exists: Callable[[str], bool] = os.path.exists) -> tuple[str | None, str]:

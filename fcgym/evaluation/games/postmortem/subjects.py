@@ -33,13 +33,16 @@ def written_game(game: WrittenGame, name: str, settings: Settings) -> Subject:
 
 
 def new_game(player: Player, deal: int, settings: Settings) -> Subject:
-    (game,), _ = play(player, np.array([deal]), settings)
+    (game,), _ = play(player, np.array([deal]), settings, with_outputs=True)
     return Subject(
         f"Deal {deal}, {player.name}",
         PlayedGame(settings.start(deal), game.packed_moves),
         settings.rules_of(player.record, isinstance(player.agent, Planner)),
         "; ".join(filter(None, (game.loss, game.details.get("illegal_move")))),
         transcript=game.details.get("transcript"),
+        estimate=player.record.estimate if "values" in game.details else None,
+        values=game.details.get("values"),
+        chances=game.details.get("chances"),
     )
 
 

@@ -1,0 +1,51 @@
+"""Fixes the deal of an env, and keeps the actions that reach it, whatever wraps it."""
+
+import dataclasses
+from typing import Any
+
+from fcgym.env.options import MAX_STEPS, EndReason
+
+_MOST_RESETS = 1000
+
+
+@dataclasses.dataclass
+class RecordedGame:
+    actions: list[int] = dataclasses.field(default_factory=list)
+    """The last is illegal if that is how it ended."""
+    end_reason: int = EndReason.PLAYING
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.end_reason) or len(self.actions) >= MAX_STEPS
+
+    def add(self, action: int, end_reason: int, is_illegal: bool) -> None:
+        if not self.has_ended:
+            self.actions.append(action)
+            self.end_reason = EndReason.ILLEGAL_ACTION if is_illegal else end_reason
+
+
+@dataclasses.dataclass
+class Recorder:
+    """While an env has one, each of its resets begins this deal, whatever it is asked for."""
+
+    deal: int
+    free_cells: int
+    ranks: int
+    game: RecordedGame = dataclasses.field(default_factory=RecordedGame)
+    """Since the latest reset."""
+    n_resets: int = 0
+
+    def restart(self) -> tuple[int, dict[str, Any]]:
+        """The seed and the options for a reset."""
+        self.n_resets += 1
+        if self.n_resets > _MOST_RESETS:
+            raise ValueError("a wrapper resets again and again for another deal than this one")
+        self.game = RecordedGame()
+        return self.deal, {"deal": self.deal, "free_cells": self.free_cells, "ranks": self.ranks}
+
+    def go_back(self, deal: int, n_steps: int, end_reason: int) -> None:
+        """The env has restored a saved game."""
+        if deal != self.deal or n_steps > len(self.game.actions):
+            raise ValueError("a wrapper restores a saved game that is no part of this one")
+        del self.game.actions[n_steps:]
+        self.game.end_reason = end_reason

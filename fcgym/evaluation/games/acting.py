@@ -1,0 +1,198 @@
+"""Has an agent play a move at a time: in a GameBatch, or in copies of its own env."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Discrete, Space
+from gymnasium.vector.utils import batch_space, iterate
+
+from fcgym.arrays import Array
+from fcgym.env.batch import GameBatch
+from fcgym.env.options import EndReason
+from fcgym.evaluation.agent import (
+    AgentError,
+    Player,
+    observation_of,
+)
+from fcgym.evaluation.asking.calling import NonsenseError, agent_error, call_agent, parameters_of
+from fcgym.evaluation.games import judging
+from fcgym.evaluation.games.network_outputs import NetworkOutputs
+from fcgym.evaluation.games.settings import Settings, games_of
+from fcgym.evaluation.own_env.env import OwnEnv, Turn, play_in
+from fcgym.evaluation.own_env.referee import Dealer
+from fcgym.game.board import Board, positions_of
+from fcgym.game.game import Game
+from fcgym.game.move import pack_all
+from fcgym.game.replay import spell_out_packed
+from fcgym.game.rules import Rules
+from fcgym.kernels.rules import N_ACTIONS
+from fcgym.usage import Watch
+
+LOSS_OF = {
+    EndReason.DEAD_END: judging.DEAD_END,
+    EndReason.ONLY_REPEATS: judging.ONLY_REPEATS,
+    EndReason.PLAYING: judging.TIME_OUT,
+}
+
+
+class Claim(NamedTuple):
+    moves: Array
+    nodes: int | None
+    loss: str
+    """How it was lost, if the replay shows no win."""
+    details: dict[str, Any]
+
+
+def act_in_batch(
+    player: Player,
+    deals: Array,
+    starts: list[Board],
+    settings: Settings,
+    with_outputs: bool,
+) -> list[Claim]:
+    name, agent, record = player
+    rules = settings.rules_of(record, plans=False).replace(autoplay=record.autoplay)
+    games = games_of(deals, rules, illegal_action="terminate")
+    observation = observation_of(agent, settings.task)
+    takes_games = "games" in parameters_of(agent)
+    details: list[dict[str, Any]] = [{} for _ in starts]
+    outputs = NetworkOutputs() if with_outputs and record.estimate and record.autoplay else None
+    observing, acting = Watch(), Watch()
+
+    def choose(playing: GameBatch, rows: Array) -> Array:
+        masks = playing.masks()
+        observed: list[Array] = []
+
+        def ask(part: slice) -> Array:
+            if not observed:  # here, since a user's own observation can fail like an agent
+                with observing.counting():
+                    observed.append(playing.observe(observation))
+            keywords = {"games": rows[part].copy()} if takes_games else {}
+            with acting.counting():
+                answer = agent.act(observed[0][part], masks[part].copy(), **keywords)
+            return _checked_actions(answer, len(rows[part]))
+
+        actions = call_agent(name, deals[rows], ask)
+        if outputs:
+            outputs.add(rows, getattr(agent, "last_opinion", None))
+        for i in np.flatnonzero(~masks[np.arange(len(rows)), actions]).tolist():
+            refusal = playing.why_illegal(i, actions[i])
+            details[rows[i]]["illegal_move"] = f"action {actions[i]}: {refusal}"
+        return actions
+
+    taken = games.play_out(choose)
+    looked_ahead = acting.looked_ahead(games.steps.sum()) or observing.looked_ahead()
+    claims = []
+    ends = zip(starts, games.steps.tolist(), games.end_reasons.tolist(), strict=True)
+    for row, (start, steps, reason) in enumerate(ends):
+        n_made = steps - 1 if reason == EndReason.ILLEGAL_ACTION else steps
+        if outputs:
+            details[row] |= outputs.of_game(row, n_made, is_won=reason == EndReason.WON)
+        moves = _written(start, taken[row, :n_made], rules)
+        loss = LOSS_OF.get(reason, judging.ILLEGAL_ACTION)
+        claims.append(Claim(moves, None if looked_ahead else steps, loss, details[row]))
+    return claims
+
+
+def act_in_own_env(
+    player: Player,
+    own_env: OwnEnv,
+    deals: Array,
+    starts: list[Board],
+    settings: Settings,
+    with_outputs: bool,
+) -> list[Claim]:
+    """The claim is the moves that reached our env, whatever the agent told its wrappers."""
+    name, agent, record = player
+    rules = settings.rules_of(record, plans=False).replace(autoplay=record.autoplay)
+    takes_games = "games" in parameters_of(agent)
+    has_our_actions = own_env.action_space == Discrete(N_ACTIONS)
+    keeps_outputs = with_outputs and record.estimate and record.autoplay and has_our_actions
+    outputs = NetworkOutputs()
+    chosen: list[list[Any]] = [[] for _ in starts]
+    acting, stepping = Watch(), Watch()
+
+    def choose(turn: Turn) -> Sequence[Any]:
+        def ask(part: slice) -> Sequence[Any]:
+            rows = turn.rows[part]
+            observations = own_env.batched(turn.observations[part])
+            keywords = {"games": rows.copy()} if takes_games else {}
+            with acting.counting():
+                answer = agent.act(observations, turn.masks[part].copy(), **keywords)
+            return _checked_in_space(answer, own_env.action_space, len(rows))
+
+        actions = call_agent(name, deals[turn.rows], ask)
+        if keeps_outputs:
+            outputs.add(turn.rows, getattr(agent, "last_opinion", None))
+            for row, action in zip(turn.rows.tolist(), actions, strict=True):
+                chosen[row].append(action)
+        return actions
+
+    dealer = Dealer(deals.tolist(), rules)
+    try:
+        with own_env.opened(dealer) as copies, stepping.counting():
+            play_in(copies, choose)
+    except AgentError:
+        raise
+    except Exception as error:
+        raise agent_error(name, deals[dealer.latest_row], error, "its env raised ") from error
+
+    n_decisions = sum(len(game.actions) for game in dealer.games)
+    stepping.moves -= acting.moves
+    looked_ahead = acting.looked_ahead(n_decisions) or stepping.looked_ahead(n_decisions)
+    claims = []
+    for row, (start, game) in enumerate(zip(starts, dealer.games, strict=True)):
+        is_illegal = game.end_reason == EndReason.ILLEGAL_ACTION
+        made = np.array(game.actions[:-1] if is_illegal else game.actions, np.int64)
+        details = {}
+        if is_illegal:
+            details["illegal_move"] = _why_illegal(deals[row], game.actions, rules)
+        if keeps_outputs and chosen[row] == game.actions:
+            details |= outputs.of_game(row, len(made), is_won=game.end_reason == EndReason.WON)
+        loss = LOSS_OF.get(EndReason(game.end_reason), judging.ILLEGAL_ACTION)
+        nodes = None if looked_ahead else len(game.actions)
+        claims.append(Claim(_written(start, made, rules), nodes, loss, details))
+    return claims
+
+
+def _why_illegal(deal: int, actions: list[int], rules: Rules) -> str:
+    """The last of a game's actions."""
+    game = games_of(np.array([deal]), rules, illegal_action="ignore")
+    for action in actions[:-1]:
+        game.step([action])
+    return f"action {actions[-1]}: {game.why_illegal(0, actions[-1]) or 'no move was read'}"
+
+
+def _written(start: Board, actions: Array, rules: Rules) -> Array:
+    if rules.autoplay:
+        return spell_out_packed(positions_of([start]), actions, rules)
+    game = Game(start, autoplay=False)
+    for action in actions.tolist():
+        game.play(game.board.move(action))
+    return pack_all(game.moves)
+
+
+def _checked_in_space(answer: Any, space: Space[Any], wanted: int) -> Sequence[Any]:
+    """An action for each game, from a batch of them as a vector env takes it."""
+    if isinstance(space, Discrete):
+        first = int(space.start)
+        return list(_checked_actions(answer, wanted, range(first, first + int(space.n))))
+    actions = list(iterate(batch_space(space, 1), answer))
+    if len(actions) != wanted:
+        raise NonsenseError(f"act must return one action for each of its {wanted} game(s)")
+    return actions
+
+
+def _checked_actions(answer: Any, wanted: int, known: range = range(N_ACTIONS)) -> Array:
+    actions = np.asarray(answer)
+    if actions.shape != (wanted,) or actions.dtype.kind not in "iu":
+        raise NonsenseError(
+            f"act must return one integer for each of its {wanted} game(s), "
+            f"not {type(answer).__name__} of {actions.dtype} and shape {actions.shape}"
+        )
+    outside = np.flatnonzero((actions < known.start) | (actions >= known.stop))
+    if len(outside):
+        problem = f"{actions[outside[0]]} is not an action ({known.start} to {known.stop - 1})"
+        raise NonsenseError(problem, int(outside[0]))
+    return actions.astype(np.int64)

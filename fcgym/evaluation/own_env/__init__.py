@@ -1,0 +1,1 @@
+"""An agent plays in copies of its owner's env, behind whatever wrappers that has."""
