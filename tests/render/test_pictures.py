@@ -147,3 +147,13 @@ def test_each_frame_of_a_gif_shows_its_whole_scene():
         whole = Image.fromarray(pixels(scene)).quantize(palette=palette, dither=Image.Dither.NONE)
         assert frame.convert("RGB").tobytes() == whole.convert("RGB").tobytes()
         assert frame.info["duration"] == (2500 if scene is scenes[-1] else 500)
+
+
+def test_a_game_from_play_games_shows_itself_in_a_notebook():
+    from fcgym.evaluation import play_games
+    from fcgym_agents import load_agent
+
+    (game,) = play_games(load_agent("random"), 1, free_cells=1, ranks=12)
+    page = game._repr_html_()
+    assert f"Deal 1: lost ({game.loss}) in {game.length} moves" in page
+    assert Board.from_deal(1, 1, ranks=12)._repr_html_() in page

@@ -34,6 +34,8 @@ from fcgym.game.move import Move, pack_all, unpack
 from fcgym.game.replay import env_actions, replay_packed, single_card_moves
 from fcgym.game.rules import Rules
 from fcgym.jobs.spool import Spool
+from fcgym.render.frames import frames_of
+from fcgym.render.notebook import as_strip
 from fcgym.usage import Watch, apart
 
 _LONGEST_PLAN = 100_000
@@ -54,6 +56,8 @@ class Played(NamedTuple):
     """How it was lost, or None for a win."""
     details: dict[str, Any]
     """Its `cards_home`; and its `illegal_move` and its `transcript`, if it has them."""
+    start: Board
+    """The deal, with the task's cells and ranks."""
 
     @property
     def won(self) -> bool:
@@ -64,6 +68,10 @@ class Played(NamedTuple):
     def moves(self) -> list[Move]:
         """From the deal on, with the automatic moves spelled out."""
         return [*map(unpack, self.packed_moves.tolist())]
+
+    def _repr_html_(self) -> str:
+        ending = "won" if self.won else f"lost ({self.loss})"
+        return as_strip(frames_of(self.start, self.moves, f"Deal {self.deal}", ending))
 
 
 def play_games(
@@ -132,7 +140,7 @@ def _judged(deal: int, start: Board, claim: Claim, rules: Rules) -> Played:
     details = {"cards_home": game.end.cards_home} | claim.details
     if illegal_move:
         details["illegal_move"] = illegal_move
-    return Played(deal, game.moves, len(game.actions), claim.nodes, loss, details)
+    return Played(deal, game.moves, len(game.actions), claim.nodes, loss, details, start)
 
 
 class _GameConversation:
