@@ -20,7 +20,7 @@ from fcgym.game.move import Move
 from fcgym.kernels.episodes import PLAYING, WON, report_one
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.render.viewer import Viewer
-from fcgym.usage import open_blocks
+from fcgym.usage import count_moves, open_blocks
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -187,7 +187,9 @@ class FreeCellEnv(gym.Env[Array, Any]):
         state = game._state
         with state.lock:
             before = None if self.render_mode is None else state.positions.tobytes()
-            if game.is_plain and 0 <= number < N_ACTIONS and not is_written and not open_blocks:
+            if game.is_plain and 0 <= number < N_ACTIONS and not is_written:
+                if open_blocks and state.episodes["end_reason"][0] == PLAYING:
+                    count_moves(1)
                 game.action[0] = number
                 state.step()
             else:
