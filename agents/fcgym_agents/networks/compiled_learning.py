@@ -26,15 +26,19 @@ def can_learn_compiled(network: nn.Module) -> TypeGuard[GraphNetwork]:
     """Whether the kernels are faster than torch here, and would leave out nothing that it runs."""
     if not isinstance(network, GraphNetwork) or type(network) not in OURS.values():
         return False
-    config, ours = network.config, (*_PLAIN_MODULES, type(network), network.layer_class)
+    config = network.config
     return (
         network.embed.weight.is_cpu
         and torch.get_num_threads() == 1
         and config.card_width % LANES == 0
         and not config.heads
         and sum(weights.numel() for weights in network.parameters()) <= _MOST_WEIGHTS
-        and all(type(module) in ours and not _has_hooks(module) for module in network.modules())
+        and all(_is_plain(module) and not _has_hooks(module) for module in network.modules())
     )
+
+
+def _is_plain(module: nn.Module) -> bool:
+    return type(module) in _PLAIN_MODULES or type(module).__module__.startswith(f"{__package__}.")
 
 
 def _has_hooks(module: nn.Module) -> bool:

@@ -38,7 +38,7 @@ class GraphNetwork(MoveScorer):
 
     relatives: Tensor
     _KIND: ClassVar[str] = "graph"
-    layer_class: ClassVar[type[nn.Module]] = _Mixing
+    _LAYER: ClassVar[type[nn.Module]] = _Mixing
 
     def __init__(
         self, space: Space[Any], config: NetworkConfig | None = None, **shape: Any
@@ -47,7 +47,7 @@ class GraphNetwork(MoveScorer):
             config or NetworkConfig(mixing_layers=2), kind=self._KIND, **shape
         )
         widths = config.card_width, config.message_width
-        layers = (self.layer_class(*widths) for _ in range(config.mixing_layers))
+        layers = (self._LAYER(*widths) for _ in range(config.mixing_layers))
         super().__init__(space, config, layers)
         self.register_buffer("relatives", torch.from_numpy(fixed_relatives()), persistent=False)
 

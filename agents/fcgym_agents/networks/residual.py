@@ -41,7 +41,7 @@ class ResidualNetwork(GraphNetwork):
     """The graph network, with blocks that normalise their input and see the whole board."""
 
     _KIND = "residual"
-    layer_class = _Block
+    _LAYER = _Block
 
     def _pass_messages(self, cards: Tensor, graph: CardGraph) -> Tensor:
         return _normalised(super()._pass_messages(cards, graph))
