@@ -6,7 +6,6 @@ import functools
 import hashlib
 import inspect
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Mapping
@@ -20,7 +19,9 @@ from fcgym.evaluation.benchmark.tasks import RAW
 from fcgym.jobs.secrets import hide_secrets
 from fcgym.jobs.storage import without
 from fcgym_agents import plugins
-from fcgym_agents.loading import is_agent, load_agent
+from fcgym_agents.loading import as_name, is_agent, is_path, load_agent
+
+_WAYS = ("search:", "sample:")
 
 
 def as_agent(returned: Any, run: Run) -> Any:
@@ -31,10 +32,11 @@ def as_agent(returned: Any, run: Run) -> Any:
     has_method = hasattr(type(returned), "act") or hasattr(type(returned), "plan")
     if is_agent(returned) and (has_method or not is_network):  # a layer may be called `act`
         return returned
-    if isinstance(returned, str) and not os.path.exists(returned):  # noqa: PTH110
-        return load_agent(returned)
+    if isinstance(returned, str) and (returned.startswith(_WAYS) or not is_path(returned)):
+        return load_agent(returned)  # a name that says how it plays
     if isinstance(returned, str | Path):
-        agent = load_agent(Path(returned) if plays_by == "policy" else f"{plays_by}:{returned}")
+        name = as_name(returned)
+        agent = load_agent(name if plays_by == "policy" else f"{plays_by}:{name}")
     elif is_network and run.task == RAW:
         agent = load_agent(returned, plays_by=plays_by, observation="raw")
     elif is_network or isinstance(getattr(returned, "policy", None), network):
