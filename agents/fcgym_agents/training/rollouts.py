@@ -43,13 +43,17 @@ class RolloutTrainer(Trainer):
         """An action for each game."""
         raise NotImplementedError
 
+    def _masks(self, games: GameBatch) -> Array:
+        """The moves that the network is offered."""
+        return games.masks()
+
     def _collect(self, settings: Rollouts) -> tuple[Rollout, Array]:
         """Play a round. Also return the values of the positions that it stops in."""
         games, predict = self.games, self._predictor()
         steps = []
         for _ in range(settings.rollout_steps):
             annotations = self._checked_annotations(games)
-            observations, masks = games.observe(), games.masks()
+            observations, masks = games.observe(), self._masks(games)
             output = predict(observations, masks)
             chosen = self._choose(output)
             actions = chosen.cpu().numpy()
@@ -58,7 +62,7 @@ class RolloutTrainer(Trainer):
             # The time limit is no part of the game, so a cut-off episode bootstraps from the value.
             if (cut_off := games.truncated).any():
                 last = games.take(cut_off)
-                values = predict(last.observe(), last.masks()).values.cpu().numpy()
+                values = predict(last.observe(), self._masks(last)).values.cpu().numpy()
                 rewards[cut_off] += settings.gamma * values
             self.curriculum.restart(games, ends)
             steps.append(
@@ -74,7 +78,7 @@ class RolloutTrainer(Trainer):
                 }
             )
         rollout = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
-        return rollout, predict(games.observe(), games.masks()).values.cpu().numpy()
+        return rollout, predict(games.observe(), self._masks(games)).values.cpu().numpy()
 
     def _predictor(self) -> Callable[[Array, Array], Output]:
         """`predict`, through the compiled kernel where that gives the same outputs sooner."""
@@ -114,9 +118,8 @@ class RolloutTrainer(Trainer):
     def _learn(
         self, rollout: Rollout, surprises: Array, keep: float, epochs: int
     ) -> dict[str, float]:
-        """Most moves of a good player change nothing, so learn from the most surprising share."""
         steps = {name: array.reshape(-1, *array.shape[2:]) for name, array in rollout.items()}
-        kept = np.argsort(-np.abs(surprises.ravel()))[: max(round(keep * surprises.size), 2)]
+        kept = most_surprising(surprises, keep)
         forward, logged = self._forward_pass(), []
         for _ in range(epochs):
             for rows in self.minibatches(kept):
@@ -136,3 +139,8 @@ class RolloutTrainer(Trainer):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Take up a `state_dict`."""
         self.games = state["games"]
+
+
+def most_surprising(surprises: Array, share: float) -> Array:
+    """The flat indices of the steps to learn from. Most moves of a good player teach nothing."""
+    return np.argsort(-np.abs(surprises.ravel()))[: max(round(share * surprises.size), 2)]

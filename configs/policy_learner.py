@@ -1,0 +1,89 @@
+"""The learner of the shipped `policy`: PQN with two more terms in its loss.
+
+It imitates the solver's beam search, less and less. And in most games with four cells it learns
+not to want a move that repeats a position, so that it also wins where repeats are not masked.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
+
+from fcgym import GameBatch
+from fcgym.arrays import Array
+from fcgym_agents.networks.protocol import MASKED
+from fcgym_agents.training import PQN, Output
+from fcgym_agents.training.rollouts import Rollout, most_surprising
+
+BEAM_WIDTH = 24
+ADVICE_WEIGHT = 0.004
+ADVICE_TEMPERATURE = 0.05
+DISTANCE_WEIGHT = 0.025
+REPEAT_WEIGHT = 0.015
+REPEAT_TEMPERATURE = 0.02
+REPEAT_PRIORITY = 0.3
+"""What wanting a repeat adds to a step's error, when the steps to learn from are chosen."""
+
+
+class AdvisedPQN(PQN):
+    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+        # The solver's short wins leave no room for error, so the rewards get the last word.
+        self._advice_weight = ADVICE_WEIGHT * (1 - done)
+        self._positions: list[GameBatch] = []
+        self._repeat_probabilities: list[Array] = []
+        return super().iterate(done)
+
+    def annotate(self, games: GameBatch) -> Mapping[str, ArrayLike]:
+        self._positions.append(games.take(slice(None)))
+        return {"new_moves": games.masks()}
+
+    def _masks(self, games: GameBatch) -> Array:
+        """The network is offered the repeats too, in seven of eight deals with four cells."""
+        masks = games.masks()
+        shows_repeats = (games.free_cells == 4) & (games.deals % 8 != 0)
+        masks[shows_repeats] = games.take(shows_repeats).with_options(mask_repeats=False).masks()
+        return masks
+
+    def _choose(self, output: Output) -> Tensor:
+        """A repeat is never played, so no game is spent walking in circles."""
+        new_moves = self.tensor(self.games.masks())
+        repeats = 1 - self._log_probability_of(new_moves, output).exp()
+        self._repeat_probabilities.append(repeats.cpu().numpy())
+        log_probs = output.log_probs.masked_fill(~new_moves, MASKED)
+        return super()._choose(output._replace(log_probs=log_probs))
+
+    def _log_probability_of(self, moves: Tensor, output: Output) -> Tensor:
+        log_probs = (self.q_values(output) / REPEAT_TEMPERATURE).log_softmax(dim=1)
+        return log_probs.masked_fill(~moves, MASKED).logsumexp(dim=1)
+
+    def _learn(
+        self, rollout: Rollout, surprises: Array, keep: float, epochs: int
+    ) -> dict[str, float]:
+        """The solver is asked only about the steps that are learned from."""
+        priorities = np.abs(surprises) + REPEAT_PRIORITY * np.stack(self._repeat_probabilities)
+        kept = most_surprising(priorities, keep)
+        wins = GameBatch.concatenate(self._positions).take(kept).solve(beam_width=BEAM_WIDTH)
+        advice, distances = np.zeros((2, *surprises.shape), np.int64)
+        if wins.lengths.any():
+            advice.flat[kept] = wins.actions[:, 0].clip(min=0)
+            distances.flat[kept] = wins.lengths
+        labelled = rollout | {"advice": advice, "distances": distances}
+        return super()._learn(labelled, priorities, keep, epochs)
+
+    def loss(self, output: Output, batch: Mapping[str, Tensor]) -> Tensor:
+        value_loss = super().loss(output, batch)
+        advice_loss = self._advice_loss(output, batch["advice"], batch["distances"].float())
+        repeat_loss = -self._log_probability_of(batch["new_moves"], output).mean()
+        self._terms |= {"advice_loss": advice_loss, "repeat_loss": repeat_loss}
+        return value_loss + self._advice_weight * advice_loss + REPEAT_WEIGHT * repeat_loss
+
+    def _advice_loss(self, output: Output, advice: Tensor, distances: Tensor) -> Tensor:
+        """`distances` are the lengths of the beam's wins, and 0 where it found none."""
+        log_probs = (self.q_values(output) / ADVICE_TEMPERATURE).log_softmax(dim=1)
+        move_losses = -log_probs.gather(1, advice[:, None])[:, 0]
+        distance_losses = smooth_l1_loss(output.distances, distances, reduction="none", beta=4)
+        losses = move_losses + DISTANCE_WEIGHT * distance_losses
+        return torch.where(distances > 0, losses, 0).mean()
