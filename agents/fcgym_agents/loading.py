@@ -16,7 +16,13 @@ from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents import chat
 from fcgym_agents.agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
-from fcgym_agents.agents.in_env import FunctionAgent, in_env, single_env_of
+from fcgym_agents.agents.in_env import (
+    FunctionAgent,
+    first_observations,
+    in_env,
+    refuse_blank_statistics,
+    single_env_of,
+)
 from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.search import SearchAgent
 from fcgym_agents.stored import stored_agent
@@ -131,7 +137,12 @@ def _is_method(value: object, name: str, n_arguments: int) -> bool:
 
 def _placed(agent: Any, env: Any) -> Any:
     own_env = _own_env(env)
-    return agent if own_env is None else in_env(agent, own_env)
+    if own_env is None:
+        return agent
+    if isinstance(agent, Learned) and not agent.own_env:
+        with plugins.naming_faults("this network cannot read that env's observations"):
+            agent.outputs(*first_observations(own_env))
+    return in_env(agent, own_env)
 
 
 def _own_env(env: Any) -> OwnEnv | None:
@@ -140,7 +151,7 @@ def _own_env(env: Any) -> OwnEnv | None:
         return made
     from fcgym_agents.agents.sb3_envs import OwnVecEnv
 
-    return OwnVecEnv(made)
+    return refuse_blank_statistics(OwnVecEnv(made))
 
 
 def _made(env: Any) -> Any:
@@ -150,9 +161,9 @@ def _made(env: Any) -> Any:
     make = env if callable(env) and not isinstance(env, gym.Env) else None
     made = make() if make else env
     if isinstance(made, gym.Env):
-        return OwnEnv(made, make)
+        return refuse_blank_statistics(OwnEnv(made, make))
     if isinstance(made, gym.vector.VectorEnv):
-        return OwnEnv(single_env_of(made))
+        return refuse_blank_statistics(OwnEnv(single_env_of(made)))
     is_vec_env = _is_a(made, "stable_baselines3.common.vec_env.base_vec_env", "VecEnv")
     if env is None or is_vec_env or isinstance(made, OwnEnv):
         return made

@@ -17,8 +17,9 @@ from fcgym.env.recording import Recorder
 from fcgym.errors import IllegalMoveError, one_of, whole_number
 from fcgym.game.board import Board, board_of_bytes
 from fcgym.game.move import Move
+from fcgym.game.rules import Rules
 from fcgym.kernels.episodes import PLAYING, WON, report_one
-from fcgym.kernels.rules import N_ACTIONS
+from fcgym.kernels.rules import N_ACTIONS, SWITCHES
 from fcgym.render.viewer import Viewer
 from fcgym.usage import count_moves, open_blocks
 
@@ -207,6 +208,13 @@ class FreeCellEnv(gym.Env[Array, Any]):
             if self.render_mode == "human":
                 self.render()
         return observation, reward, info["end_reason"] != PLAYING, False, info
+
+    def _play_by(self, rules: Rules) -> None:
+        """For the harness's copies, whose cells and ranks come with each deal."""
+        switches = {name: getattr(rules, name) for name in SWITCHES}
+        if not switches.items() <= self._settings.items():
+            self._settings = self._settings | switches | {"deals": "train"}
+            self._game = _OneGame(self._settings)
 
     def _step_with_care(self, action: int) -> None:
         try:

@@ -243,30 +243,30 @@ def rules_for(name: str, agent: object, allowed: Rules, mask_repeats: bool | Non
     Raises:
         ValueError: if the agent has an env of its own, whose rules the task forbids.
     """
-    own_env = own_env_of(agent)
-    wishes = own_env.rules if own_env else agent
-    take_back = allowed.take_back and bool(getattr(wishes, "take_back", True))
+    own = own_env.rules if (own_env := own_env_of(agent)) else None
+    if own:
+        _check_own_rules(name, own, allowed, mask_repeats)
+
+    def is_on(rule: str) -> bool:
+        return all(bool(getattr(each, rule, True)) for each in (allowed, own, agent))
+
     if isinstance(agent, Planner):  # it hands in whole games, and is held only to the task
-        return allowed.replace(take_back=take_back, mask_repeats=bool(mask_repeats))
-    asks_for_mask = bool(getattr(wishes, "mask_repeats", False))
-    rules = allowed.replace(
-        take_back=take_back,
-        supermoves=allowed.supermoves and bool(getattr(wishes, "supermoves", True)),
-        autoplay=bool(getattr(wishes, "autoplay", True)),
-        mask_repeats=asks_for_mask if mask_repeats is None else mask_repeats,
-    )
-    if own_env:
-        check_own_env(name, own_env, rules)
-    return rules
+        return allowed.replace(take_back=is_on("take_back"), mask_repeats=bool(mask_repeats))
+    if mask_repeats is None:
+        mask_repeats = bool(getattr(own or agent, "mask_repeats", False))
+    switches = {rule: is_on(rule) for rule in ("take_back", "supermoves", "autoplay")}
+    return allowed.replace(mask_repeats=mask_repeats, **switches)
 
 
-def check_own_env(name: str, own_env: OwnEnv, rules: Rules) -> None:
-    differing = [r for r in RULES_OF_PLAY if getattr(own_env.rules, r) != getattr(rules, r)]
-    if differing:
-        wanted = ", ".join(f"{rule}={getattr(rules, rule)}" for rule in differing)
+def _check_own_rules(name: str, own: Rules, allowed: Rules, mask_repeats: bool | None) -> None:
+    moves = "take_back", "supermoves"
+    wanted = [f"{rule}=False" for rule in moves if getattr(own, rule) > getattr(allowed, rule)]
+    if mask_repeats not in (None, own.mask_repeats):
+        wanted.append(f"mask_repeats={mask_repeats}")
+    if wanted:
         raise ValueError(
             f"the env of {name!r} has rules that this task forbids. "
-            f"Make that env with {wanted}, and pass it to load_agent as env="
+            f"Make that env with {', '.join(wanted)}, and pass it to load_agent as env="
         )
 
 

@@ -320,6 +320,7 @@ def _job_4_to_5(job: Content) -> None:
     for agent in settings["agents"].values() if settings["command"] == "evaluate" else ():
         for rule in ("take_back", "supermoves"):
             agent[rule] = agent[rule] and settings[rule]
+        agent["wrappers"] = []
 
 
 FORMER_NAMES = {"fcgym-benchmark-job": "fcgym-job"}

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 from fcgym import Deals
-from fcgym_agents.training import Config, load_config
-from tests.samples import ROOT
+from fcgym_agents import checkpoints
+from fcgym_agents.training import Config, load_config, train
+from tests.samples import FIXTURES, ROOT
 
 
 def loaded(text, encoding="utf-8"):
@@ -131,3 +132,16 @@ def test_tasks_may_be_empty(tasks):
 def test_a_wrong_key_under_another_task_is_named():
     with pytest.raises(ValueError, match=r"FreeCell-Raw-v0: unknown key 'ppo.epoch' \(did you"):
         load_config(tasks={"FreeCell-Raw-v0": {"ppo": {"epoch": 2}}})
+
+
+def test_fine_tuning_has_a_gentle_rate_and_a_resumed_run_keeps_the_one_that_it_began_with():
+    def settings(**changes):
+        brief = {"steps": 64, "ppo": {"envs": 4}, "validation": {"deals": "32001-32002"}}
+        return load_config(start_from=FIXTURES / "e05b396/seed-0", **brief, **changes)
+
+    began_with = checkpoints.description(FIXTURES / "e05b396/seed-0")["config"]["optimiser"]
+    assert settings().optimiser.learning_rate == pytest.approx(began_with["learning_rate"] / 20)
+    curve = train(settings(optimiser={"learning_rate": 0.006}), "run")  # the default of 0.4
+    assert train(settings(), "run", resume=True) == curve
+    with pytest.raises(ValueError, match="learning_rate"):
+        train(settings(optimiser={"learning_rate": 0.002}), "run", resume=True)

@@ -142,6 +142,55 @@ def test_a_model_plays_behind_its_vector_wrappers(make):
     assert played == by_hand_in_vec_env(model, envs)
 
 
+def unbounded():
+    return gym.wrappers.TransformObservation(
+        bare(), np.copy, gym.spaces.Box(-np.inf, np.inf, (52, 32))
+    )
+
+
+def test_trained_statistics_are_never_dropped_or_replaced_by_blank_ones():
+    envs = VecNormalize(make_vec_env(unbounded, 2))
+    model = trained(envs)
+    model.save("model.zip")
+    envs.save("model.pkl")
+    expected, blank = by_harness(load_agent(model)), VecNormalize(make_vec_env(unbounded))
+    assert by_harness(load_agent(model, env=unbounded)) == expected
+    assert by_harness(load_agent("model.zip+model.pkl", env=blank)) == expected
+    assert by_harness(load_agent("model.zip", env=envs)) == expected
+    with pytest.raises(ValueError, match="has seen none yet"):
+        load_agent("model.zip", env=blank)
+    with pytest.raises(ValueError, match="normalised observations"):
+        load_agent("model.zip", env=unbounded)
+
+
+class Shaped(gym.RewardWrapper):
+    def reward(self, reward):
+        return 2 * reward
+
+
+def test_a_live_model_takes_other_rules_and_a_mask_on_the_instance_counts():
+    assert not load_agent(trained(Shaped(bare())), plays_by="search").is_behind_wrappers
+    model = trained(gym.Wrapper(bare(mask_repeats=False)))
+    assert by_harness(load_agent(model, mask_repeats=True)) == by_hand(greedy(model), bare())
+    env = bare()
+    env.action_masks = lambda: user_wrappers.without_cells(env.unwrapped.action_masks())
+    assert by_harness(load_agent(by_checksum, env=env)) == by_hand(by_checksum, own_mask())
+
+
+def test_a_job_does_not_resume_in_another_env():
+    trained(own_mask()).save("model.zip")
+    evaluate({"a": load_agent("model.zip", env=own_mask)}, 1, explain=False, out="r")
+    with pytest.raises(ValueError, match="wrappers"):
+        evaluate({"a": load_agent("model.zip")}, 1, explain=False, out="r", resume=True)
+
+
+def test_a_stored_network_is_tried_in_its_env_and_shows_what_it_forgoes():
+    with pytest.raises(ValueError, match="cannot read that env's observations"):
+        load_agent("policy", env=bare(observation="raw"))
+    agent = load_agent("policy", env=gym.Wrapper(bare(take_back=True)))
+    assert "no take-back" in str(evaluate({"a": agent}, 1, explain=False))
+
+
 def test_a_model_in_subprocesses_plays_in_their_env():
     for make, wrappers in ((own_mask, ["ActionMasker"]), (bare, [])):
         envs = make_vec_env(
@@ -173,6 +222,7 @@ def test_the_owners_env_is_left_as_it_was():
         gym.wrappers.NormalizeObservation(bare(render_mode="rgb_array")), "videos", lambda n: n > 0
     )
     env.reset(seed=0)
+    env.step(0)
     step = user_wrappers.Renumbered.step
 
     def state():
@@ -186,6 +236,13 @@ def test_the_owners_env_is_left_as_it_was():
     before = state()
     by_harness(load_agent(by_checksum, env=user_wrappers.RenumberedWithMask(env)))
     by_harness(load_agent(by_checksum, env=lambda: env))
+
+    def filmed():
+        return user_wrappers.RenumberedWithMask(
+            gym.wrappers.RecordVideo(bare(render_mode="rgb_array"), "videos")
+        )
+
+    by_harness(load_agent(by_checksum, env=filmed))
     assert (state(), list(Path("videos").iterdir())) == (before, [])
     assert user_wrappers.Renumbered.step is step
 
@@ -201,7 +258,8 @@ def test_a_monitors_file_does_not_stop_the_copy_and_is_not_written():
     ("env", "message"),
     [
         (lambda: gym.make("CartPole-v1"), "must be over one FreeCell env"),
-        (lambda: gym.wrappers.NormalizeObservation(bare()), "has seen no observation"),
+        (lambda: gym.wrappers.NormalizeObservation(bare()), "has seen none yet"),
+        (lambda: VecNormalize(make_vec_env(bare, 2)), "has seen none yet"),
         (lambda: gym.wrappers.vector.FlattenObservation(gym.make_vec("FreeCell-v0")), "one env"),
         (lambda: None, "not NoneType"),
     ],

@@ -57,6 +57,16 @@ def in_env(agent: Any, own_env: OwnEnv) -> Any:
     return placed
 
 
+def refuse_blank_statistics(own_env: OwnEnv) -> OwnEnv:
+    """For an env that the user names. Copies freeze its statistics, so they must be trained."""
+    if own_env.has_blank_statistics:
+        raise ValueError(
+            "this env normalises observations, but has seen none yet. Pass the env that the "
+            "agent was trained in, or one with its statistics loaded"
+        )
+    return own_env
+
+
 def first_observations(own_env: OwnEnv) -> tuple[Any, Array]:
     """A batch of observations and of masks, to try a network on."""
     if not own_env.wrappers:

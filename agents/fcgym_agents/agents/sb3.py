@@ -16,7 +16,12 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
+from stable_baselines3.common.vec_env import (
+    VecEnv,
+    VecNormalize,
+    VecTransposeImage,
+    unwrap_vec_normalize,
+)
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from fcgym import GameBatch
@@ -25,7 +30,12 @@ from fcgym.evaluation import AgentRecord
 from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym.jobs import StorageError
 from fcgym_agents import checkpoints, migrations
-from fcgym_agents.agents.in_env import first_observations, in_env, masks_fit_actions
+from fcgym_agents.agents.in_env import (
+    first_observations,
+    in_env,
+    masks_fit_actions,
+    refuse_blank_statistics,
+)
 from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.sb3_envs import OwnVecEnv, outer_statistics
 from fcgym_agents.agents.sb3_model import OwnActionsAgent, SB3Model
@@ -58,7 +68,8 @@ def live_agent(
         options = _options_in(training_env.action_space)  # the model keeps its first env's space
     origin = record_of(type(model).__name__, facts, options)
     if env is not None or training_env is None:
-        return _agent(model.policy, facts, origin, env, None, plays_by, changes)
+        statistics = outer_statistics(training_env)[0] if training_env else None
+        return _agent(model.policy, facts, origin, env, statistics, plays_by, changes)
     if "observation" in changes:
         sb3_model = SB3Model(model.policy, model.get_vec_normalize_env())
         return _in_bare_env(
@@ -119,10 +130,7 @@ def _in_training_env(
     model, own_env = SB3Model(policy, statistics), OwnVecEnv(envs)
     if _is_bare(own_env):  # then a task may overrule its rules, as it does any agent's
         return _in_bare_env(model, origin, own_env.options, plays_by, changes)
-    for rule, value in changes.items():
-        if getattr(own_env.rules, rule) != value:
-            raise ValueError(f"this model's env has wrappers, and not {rule}={value}. {_NEEDS_ENV}")
-    return _behind_wrappers(model, origin, own_env, plays_by)
+    return _behind_wrappers(model, origin, own_env.with_rules(**changes), plays_by)
 
 
 def _agent(
@@ -136,15 +144,17 @@ def _agent(
     name: str = "this model",
 ) -> Learned:
     """In the env that is given, or else in the bare one. Either must fit what the model saw."""
+    is_told = "observation" in changes or statistics is not None
     if isinstance(env, VecEnv):
-        outer, env = outer_statistics(env)
-        statistics, env = outer or statistics, OwnVecEnv(env)
-    is_normalised = statistics is not None or (env is not None and VecNormalize in env.wrappers)
-    if "observation" not in changes and not is_normalised and _needs_statistics(facts, env):
+        is_told |= unwrap_vec_normalize(env) is not None
+        outer, beneath = outer_statistics(env)
+        refuse_blank_statistics(OwnVecEnv(beneath if statistics else env))
+        statistics, env = statistics or outer, OwnVecEnv(beneath)
+    if not is_told and _needs_statistics(facts, env):
         raise StorageError(
             f"{name} may have been trained on normalised observations. Name the statistics that "
             "VecNormalize.save wrote, as in model.zip+statistics.pkl, or pass the VecNormalize to "
-            "load_agent as env=. If it needs none, pass its own env"
+            "load_agent as env=, even if it normalised only rewards"
         )
     model = SB3Model(policy, statistics)
     if env is not None and not _is_bare(env):
@@ -214,12 +224,15 @@ def _check_spaces(policy: Any, env: OwnEnv, name: str) -> None:
 
 
 def _needs_statistics(facts: Facts, env: OwnEnv | None) -> bool:
-    """Whether it had a VecNormalize that changed its observations, and not only its rewards."""
+    """Whether it had a VecNormalize that may have changed its observations."""
     if facts.get("_last_original_obs") is None:
         return False
     if facts["_last_obs"] is None:  # it was loaded and saved again, so only its owner can tell
         return env is None
     space = facts["observation_space"]
+    flat = gym.spaces.flatten_space(space)
+    if isinstance(flat, gym.spaces.Box) and not flat.is_bounded():  # then any numbers would fit
+        return True
     return not all(seen in space for seen in iterate(batch_space(space, 1), facts["_last_obs"]))
 
 

@@ -61,6 +61,7 @@ class OwnVecEnv(OwnEnv):
         self._workers = base if isinstance(base, SubprocVecEnv) and self.wrappers else None
         self._n_envs = envs.num_envs
         self.wrappers = (*map(type, wrappers), *self.wrappers)
+        self.has_blank_statistics |= any(_is_blank(each) for each in wrappers)
         self.observation_space, self.action_space = envs.observation_space, envs.action_space
 
     def __getstate__(self) -> dict[str, Any]:
@@ -95,6 +96,14 @@ class OwnVecEnv(OwnEnv):
             if isinstance(envs, VecNormalize):
                 envs.training = False
         return _VecCopies(referees, envs)
+
+
+def _is_blank(wrapper: VecEnvWrapper) -> bool:
+    if not isinstance(wrapper, VecNormalize) or not wrapper.norm_obs:
+        return False
+    moments = wrapper.obs_rms
+    some = next(iter(moments.values())) if isinstance(moments, dict) else moments
+    return bool(some.count < wrapper.num_envs + 1)
 
 
 def _rebuilt(kind: type, state: dict[str, Any]) -> Any:

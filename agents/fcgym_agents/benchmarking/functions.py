@@ -13,18 +13,28 @@ from pathlib import Path
 from typing import Any
 
 from fcgym.evaluation import Run
+from fcgym.evaluation.agent import own_env_of
 from fcgym.evaluation.benchmark.folder import Submission
 from fcgym.evaluation.benchmark.resuming import MAY_CHANGE, Checksums
 from fcgym.evaluation.benchmark.tasks import RAW
 from fcgym.jobs.secrets import hide_secrets
 from fcgym.jobs.storage import without
 from fcgym_agents import plugins
+from fcgym_agents.agents.in_env import in_env
 from fcgym_agents.loading import as_name, is_agent, is_path, load_agent
 
 _WAYS = ("search:", "sample:")
 
 
 def as_agent(returned: Any, run: Run) -> Any:
+    """An agent that has an env of its own gets the benchmark's rules in it."""
+    agent = _loaded(returned, run)
+    if own_env := own_env_of(agent):
+        agent = in_env(agent, own_env.with_rules(take_back=False, mask_repeats=run.task != RAW))
+    return agent
+
+
+def _loaded(returned: Any, run: Run) -> Any:
     """A bare network or model, be it live or stored, plays as the baselines do."""
     plays_by = "search" if run._track.max_nodes else "sample" if run.task == RAW else "policy"
     network = getattr(sys.modules.get("torch.nn"), "Module", ())
@@ -41,6 +51,8 @@ def as_agent(returned: Any, run: Run) -> Any:
         agent = load_agent(returned, plays_by=plays_by, observation="raw")
     elif is_network or isinstance(getattr(returned, "policy", None), network):
         agent = load_agent(returned, plays_by=plays_by)
+    elif inspect.isfunction(returned):
+        agent = load_agent(returned)
     else:
         kind = type(returned).__name__
         raise TypeError(f"a {kind} is no agent, torch network or Stable-Baselines3 model")

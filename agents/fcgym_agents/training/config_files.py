@@ -118,6 +118,23 @@ def _inherited(settings: dict[str, Any]) -> dict[str, Any]:
     return inherited | {"network": stored["network"]} if has_same_kind else inherited
 
 
+def as_it_began(config: Config, stored: dict[str, Any]) -> Config:
+    """A resumed run keeps the defaults that it got from `start_from` then, if they differ now."""
+    settings = config.model_dump()
+    if stored["start_from"] != config.start_from:
+        return config
+    changes = {}
+    for section, defaults in _inherited(settings).items():
+        if defaults.items() <= settings[section].items():
+            own = {
+                key: stored[section][key]
+                for key in defaults
+                if stored[section][key] != defaults[key]
+            }
+            changes[section] = getattr(config, section).model_copy(update=own)
+    return config.model_copy(update=changes)
+
+
 def _section(settings: dict[str, Any], name: str) -> dict[str, Any]:
     section = settings.get(name)
     return section if isinstance(section, dict) else {}

@@ -57,7 +57,7 @@ def fine_tuning_rate(optimiser: Mapping[str, Any]) -> float:
     Their strength came as their rate fell, and the rate that they began with would undo it.
     """
     began_with = float(optimiser["learning_rate"])
-    return max(_FINE_TUNING_SHARE * began_with, _LEAST_FINE_TUNING_RATE)
+    return min(max(_FINE_TUNING_SHARE * began_with, _LEAST_FINE_TUNING_RATE), began_with)
 
 
 def _setting(given: Mapping[str, Any], section: str, key: str) -> Any:

@@ -22,8 +22,9 @@ from fcgym_agents.networks.protocol import device_named
 from fcgym_agents.streams import Turns
 from fcgym_agents.training.building import make_trainer, set_up
 from fcgym_agents.training.config import Config
+from fcgym_agents.training.config_files import as_it_began
 from fcgym_agents.training.distributed import ProcessGroup, SharedGradients
-from fcgym_agents.training.folder import RunFolder, steps_in
+from fcgym_agents.training.folder import RunFolder, steps_in, stored_settings
 from fcgym_agents.training.snapshot import Snapshot, restore, take_snapshot
 from fcgym_agents.training.stopping import StopRequest
 from fcgym_agents.training.trainer import scheduled
@@ -60,6 +61,11 @@ def train(
     group.elect(steps_in(out))
     if resume and group.leads and not out.exists():
         warnings.warn(f"{out} has no run to resume, so a new one begins", stacklevel=2)
+    if resume and config.start_from:
+        stored = group.by_leader(
+            lambda: stored_settings(out) if (out / checkpoints.RUN).exists() else None
+        )
+        config = as_it_began(config, stored) if stored else config
     with contextlib.ExitStack() as held:
         run = Run(config, RunFolder(out, config, resume or group.was_restarted, held), group, held)
         if group.leads:

@@ -66,7 +66,11 @@ class _EvaluationJob(AgentsJob):
         self._shard_size = slow_shard_size(asking.concurrency) if is_slow else SHARD
         self._settings = settings
         self.work = EvaluateShard(players, settings, asking)
-        agents = {n: way_of_playing(r) | {"version": r.version} for n, r in self.records.items()}
+        agents = {
+            name: way_of_playing(record)
+            | {"version": record.version, "wrappers": record.wrappers or ()}
+            for name, record in self.records.items()
+        }
         self.settings = as_json(settings) | {"order": list(agents), "agents": as_json(agents)}
 
     def shards(self, n_done: int) -> Iterator[Array]:

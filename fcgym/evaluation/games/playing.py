@@ -17,7 +17,6 @@ from fcgym.evaluation.agent import (
     Plan,
     Planner,
     Player,
-    check_own_env,
     own_env_of,
 )
 from fcgym.evaluation.asking.calling import NonsenseError, call_agent
@@ -111,8 +110,6 @@ def play(
     name, agent, record = player
     rules = settings.rules_of(record, isinstance(agent, Planner))
     own_env = own_env_of(agent)
-    if own_env and not isinstance(agent, Planner):  # a benchmark has rules beyond its tasks'
-        check_own_env(name, own_env, rules.replace(autoplay=record.autoplay))
     started = time.perf_counter()
     with Watch().counting() as starting:
         if hasattr(agent, "start"):

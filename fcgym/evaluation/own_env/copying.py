@@ -22,9 +22,7 @@ _WITHOUT_EFFECT = (
     wrappers.OrderEnforcing,
     wrappers.PassiveEnvChecker,
     wrappers.RecordEpisodeStatistics,
-    wrappers.ClipReward,
     wrappers.NormalizeReward,
-    wrappers.TransformReward,
 )
 """These change nothing that an agent sees or does. A subclass of one might."""
 
@@ -61,9 +59,28 @@ def wrapper_classes(env: Env) -> tuple[type, ...]:
     return tuple(
         type(layer)
         for layer in layers
-        if type(layer) not in (FreeCellEnv, *_WITHOUT_EFFECT)
-        and not (_is_monitor(layer) or layer is time_limit)
+        if "action_masks" in vars(layer) or not (layer is time_limit or _has_no_effect(layer))
     )
+
+
+def _has_no_effect(layer: Any) -> bool:
+    if not isinstance(layer, gym.RewardWrapper):
+        return type(layer) in (FreeCellEnv, *_WITHOUT_EFFECT) or _is_monitor(layer)
+    kind, usual = type(layer), gym.RewardWrapper
+    steps_as_usual = kind.step is usual.step and kind.reset is usual.reset
+    return steps_as_usual and not hasattr(layer, "action_masks")
+
+
+def without_videos(env: Env) -> Env:
+    """Take those wrappers out of an env that was made for the harness."""
+    outermost = layer = gym.Wrapper[Any, Any, Any, Any](env)
+    while isinstance(layer, gym.Wrapper):
+        inner: Any = layer.env
+        if type(inner) in _FOR_SHOW:
+            layer.env = inner.env
+        else:
+            layer = inner
+    return outermost.env
 
 
 def prepare_for_play(layers: list[Any]) -> None:

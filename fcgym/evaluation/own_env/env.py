@@ -2,14 +2,21 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium.wrappers import NormalizeObservation
 
 from fcgym.arrays import Array
-from fcgym.evaluation.own_env.copying import Env, copier_of, layers_of, wrapper_classes
+from fcgym.evaluation.own_env.copying import (
+    Env,
+    copier_of,
+    layers_of,
+    without_videos,
+    wrapper_classes,
+)
 from fcgym.evaluation.own_env.referee import Dealer, Referee
 from fcgym.game.rules import Rules
 
@@ -60,8 +67,6 @@ class OwnEnv:
         layers = layers_of(env)
         self.options: dict[str, Any] = layers[-1]._settings
         """Those of our env, beneath the wrappers."""
-        self.stored_options: dict[str, Any] = layers[-1].action_space.fcgym_options
-        """The same as plain values, as its action space carries them."""
         self.rules = Rules.among(self.options)
         self.wrappers = wrapper_classes(env)
         """None of them if it is bare: the agent can then play in a `GameBatch`."""
@@ -71,8 +76,16 @@ class OwnEnv:
             make = None  # it returns one and the same env
         self._make = make
         self._env = None if make else env
-        if make:
-            _refuse_blank_statistics(layers)
+        self.has_blank_statistics = any(
+            isinstance(layer, NormalizeObservation) and layer.obs_rms.count < 2 for layer in layers
+        )
+        """Whether it normalises observations, and has seen none but those of a first reset."""
+
+    def with_rules(self, **changes: bool) -> Self:
+        """The same, but its copies have these rules."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), rules=self.rules.replace(**changes))
+        return changed
 
     def __getstate__(self) -> dict[str, Any]:
         is_needed = self.wrappers and not self._make
@@ -88,7 +101,7 @@ class OwnEnv:
 
     def _envs(self, n_wanted: int, n_needed: int = 1) -> list[Env]:
         if self._make:
-            return [self._make() for _ in range(n_wanted)]
+            return [without_videos(self._make()) for _ in range(n_wanted)]
         make, n_bytes = copier_of(self._original())
         return [make() for _ in range(max(min(n_wanted, _MOST_BYTES // n_bytes), n_needed))]
 
@@ -117,12 +130,3 @@ def play_in(copies: Copies, choose: Callable[[Turn], Sequence[Any]]) -> None:
     while playing := [i for i, referee in enumerate(copies.referees) if referee.row is not None]:
         rows = np.array([copies.referees[index].row for index in playing])
         copies.step(playing, choose(Turn(rows, *copies.observe(playing))))
-
-
-def _refuse_blank_statistics(layers: list[Any]) -> None:
-    for layer in layers:
-        if isinstance(layer, gym.wrappers.NormalizeObservation) and layer.obs_rms.count < 1:
-            raise ValueError(
-                "the function makes a NormalizeObservation that has seen no observation yet. "
-                "Pass the env that the agent was trained in, or have the function set its obs_rms"
-            )

@@ -27,10 +27,10 @@ class Dealer:
         """By row, those that have begun."""
         self.latest_row = 0
         """Whose env ran last, and so is at fault if one fails."""
-        self._rules = rules
+        self.rules = rules
 
     def recorder(self, row: int) -> Recorder:
-        return Recorder(self.deals[row], self._rules.free_cells, self._rules.ranks)
+        return Recorder(self.deals[row], self.rules.free_cells, self.rules.ranks)
 
 
 class Referee(gym.Wrapper[Any, Any, Any, Any]):
@@ -46,6 +46,7 @@ class Referee(gym.Wrapper[Any, Any, Any, Any]):
         self.row: int | None = None
         self.observation: Any = None
         self._core = layers[-1]
+        self._core._play_by(dealer.rules)
         self._masker = next(layer for layer in layers if hasattr(layer, "action_masks"))
         self._dealer = dealer
         self._n_steps = 0
@@ -68,7 +69,7 @@ class Referee(gym.Wrapper[Any, Any, Any, Any]):
         self.observation, info = self.env.reset(seed=self._recorder.deal)
         self._game, self._n_steps = self._recorder.game, 0
         if not self._game.actions:  # it may be over as dealt
-            self._game.end_reason = self._core.games.end_reasons[0]
+            self._game.end_reason = self._core._game.end_reasons[0]
         return info
 
     def action_masks(self) -> Array:
