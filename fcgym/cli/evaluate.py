@@ -24,6 +24,7 @@ _NAMING = "Repeat it for several. NAME=AGENT names one, and those with one name 
 _ONLY_FOR_GAMES = (
     "deals", "env", "free_cells", "take_back", "ranks", "supermoves", "max_nodes", "retries",
     "prompt", "legal_moves", "history", "tools", "short", "optimal", "explain_nodes", "difficulty",
+    "critical",
 )  # fmt: skip
 
 
@@ -81,6 +82,9 @@ def evaluate(
     difficulty: Annotated[
         bool, typer.Option("--difficulty", help="Add win rates by cells needed and cells given.")
     ] = False,
+    critical: Annotated[
+        bool, typer.Option("--critical", help="Add the fatal choices in fixed critical positions.")
+    ] = False,
     details: reporting.Details = False,
     report: reporting.Report = False,
     export: reporting.Export = None,
@@ -131,6 +135,7 @@ def evaluate(
             explain=explain,
             explain_nodes=explain_nodes,
             difficulty=difficulty,
+            critical=critical,
             seeds=seeds,
             workers=workers,
             ray=ray,

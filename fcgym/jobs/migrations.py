@@ -323,10 +323,18 @@ def _job_4_to_5(job: Content) -> None:
         agent["wrappers"] = []
 
 
+def _evaluation_4_to_5(summary: Content) -> None:
+    """The blunder rate fell when an agent stalled."""
+    for agent in summary["agents"].values():
+        for key in ("rate", "interval", "by_cards_left"):
+            (agent.get("blunders") or {}).pop(key, None)
+    summary["notes"] = [note for note in summary["notes"] if "The blunders leave" not in note]
+
+
 FORMER_NAMES = {"fcgym-benchmark-job": "fcgym-job"}
 MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
     "job": (_job_1_to_2, _job_2_to_3, _job_3_to_4, _job_4_to_5),
-    "evaluation": (_evaluation_1_to_2, _evaluation_2_to_3, _evaluation_3_to_4),
+    "evaluation": (_evaluation_1_to_2, _evaluation_2_to_3, _evaluation_3_to_4, _evaluation_4_to_5),
     "puzzles": (_puzzles_1_to_2,),
     "benchmark": (_benchmark_1_to_2,),
     "sweep": (_sweep_1_to_2,),

@@ -12,7 +12,7 @@ from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.env.observations import CARD_FEATURES
 from fcgym.kernels.cards import N_CARDS
-from fcgym.kernels.rules import N_KINDS, TO_CELL
+from fcgym.kernels.rules import N_ACTIONS, N_KINDS, TO_HOME
 from fcgym.llm.levels import Level
 
 _LONGEST_WALK = 6
@@ -31,15 +31,24 @@ class CriticalPosition(NamedTuple):
     wins: Array
 
 
+def could_go_back(games: GameBatch) -> Array:
+    """bool (n, 260): the legal moves whose card stays in play, and could return to where it lies.
+
+    Every other move digs a card out or sends one home, which cannot be undone without take-back.
+    """
+    lies_well = games.observe("cards")[:, :, _CAN_GO_BACK].any(axis=2)
+    moves = games.masks().reshape(-1, N_CARDS, N_KINDS) & lies_well[:, :, None]
+    moves[:, :, TO_HOME] = False
+    return np.asarray(moves.reshape(-1, N_ACTIONS))
+
+
 def traps(deals: Array, level: Level, rng: np.random.Generator) -> Iterator[CriticalPosition]:
     """Positions with all their moves, of which at least half lose, and none can be undone.
 
     A move that can be undone always keeps the win, so to find one would take no thought.
     """
     games = _walked(deals, level, rng)
-    can_go_back = games.observe()[:, :, _CAN_GO_BACK].any(axis=2)
-    stays_in_play = games.masks().reshape(-1, N_CARDS, N_KINDS)[:, :, TO_CELL:].any(axis=2)
-    games = _winnable(games.take(~np.any(can_go_back & stays_in_play, axis=1)))
+    games = _winnable(games.take(~could_go_back(games).any(axis=1)))
 
     # Wins are found far sooner than losses are proved, so a short search rules most games out.
     for max_nodes in (_QUICK_NODES, _most_nodes(level)):

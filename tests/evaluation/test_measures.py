@@ -46,8 +46,6 @@ def test_positions_and_blunders_agree_with_a_brute_force(name):
     n_fatal = sum(not can_be_won(after.take([row])) for row in range(len(after)))
     blunders = result.summary["agents"]["a"]["blunders"]
     assert (blunders["fatal_moves"], blunders["decisions"]) == (n_fatal, winnable.sum())
-    assert blunders["interval"][0] < blunders["rate"] == n_fatal / winnable.sum()
-    assert sum(each["decisions"] for each in blunders["by_cards_left"]) == winnable.sum()
 
 
 def test_the_values_auc_is_the_share_of_rightly_ordered_pairs():
@@ -81,7 +79,7 @@ def test_unknown_verdicts_are_counted_and_shown():
 
 
 @pytest.mark.parametrize("n_games", [30, 300])
-def test_the_blunder_rates_interval_covers_the_truth_though_games_differ(n_games):
+def test_a_shares_interval_covers_the_truth_though_games_differ(n_games):
     def games(size):
         survived = rng.geometric(rng.choice([0.003, 0.15], size))
         lengths = rng.integers(20, 120, size)

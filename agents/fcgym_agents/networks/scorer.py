@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from gymnasium import Space
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -96,14 +97,14 @@ class MoveScorer(nn.Module):
         weight = self.embed.weight * self.readable
         return functional.linear(features, weight, self.embed.bias).relu_()
 
-    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Any, ...]:
+    def _encoded(self, observations: Tensor, masks: Tensor) -> tuple[Cards, Tensor]:
+        """The cards' vectors, and each game's context."""
         if self.embed.weight.dtype != torch.float32:
             raise ValueError(
                 f"our networks keep their weights in float32, not {self.embed.weight.dtype}: "
                 "call network.float(), and use torch.autocast for speed"
             )
-        n_games, device = len(observations), observations.device.type
-        with torch.autocast(device, enabled=False):
+        with torch.autocast(observations.device.type, enabled=False):
             numbers = observations @ self.supports
         beneath = numbers.long()
         if (beneath != numbers).any() or (beneath < 0).any():
@@ -112,7 +113,28 @@ class MoveScorer(nn.Module):
         elif "card_beneath" in self.config.masked_features:
             beneath = beneath.clamp(min=NOTHING)
         cards = self.encode(observations, beneath, masks)
-        context = self.context(cards.sums * CONTEXT_SCALE).relu_()
+        return cards, self.context(cards.sums * CONTEXT_SCALE).relu_()
+
+    def embeddings(self, observations: ArrayLike, masks: ArrayLike) -> tuple[Tensor, Tensor]:
+        """The last vector of each card and of each move, for probes. It takes arrays or tensors.
+
+        They are (n, 52, card_width) and (n, 260, move_width // 2). A move outside the mask has
+        zeros, and so has a card at home that the network leaves out.
+        """
+        device = self.embed.weight.device
+        allowed = torch.as_tensor(masks, dtype=torch.bool, device=device)
+        cards, context = self._encoded(torch.as_tensor(observations, device=device), allowed)
+        rows, nothing = cards.row_of.view(len(allowed), N_CARDS + 1).split(N_CARDS, dim=1)
+        games, actions = allowed.nonzero(as_tuple=True)
+        moves = self._move_vectors(cards, context, games, actions)
+        by_action = moves.new_zeros(*allowed.shape, moves.shape[1]).index_put(
+            (games, actions), moves
+        )
+        return cards.vectors[rows] * (rows != nothing)[..., None], by_action
+
+    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Any, ...]:
+        n_games, device = len(observations), observations.device.type
+        cards, context = self._encoded(observations, masks)
         games, actions = masks.nonzero(as_tuple=True)
         moves = self._move_vectors(cards, context, games, actions)
 

@@ -3,10 +3,13 @@
 import inspect
 import traceback
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.evaluation.agent import Agent, AgentError
+from fcgym.kernels.rules import N_ACTIONS
 
 _Answer = TypeVar("_Answer")
 _FAULTS = Exception, SystemExit
@@ -50,3 +53,17 @@ def _first_to_fail(call: Callable[[slice], object], n_games: int) -> int:
         except _FAULTS:
             return row
     return 0
+
+
+def checked_actions(answer: Any, wanted: int, known: range = range(N_ACTIONS)) -> Array:
+    actions = np.asarray(answer)
+    if actions.shape != (wanted,) or actions.dtype.kind not in "iu":
+        raise NonsenseError(
+            f"act must return one integer for each of its {wanted} game(s), "
+            f"not {type(answer).__name__} of {actions.dtype} and shape {actions.shape}"
+        )
+    outside = np.flatnonzero((actions < known.start) | (actions >= known.stop))
+    if len(outside):
+        problem = f"{actions[outside[0]]} is not an action ({known.start} to {known.stop - 1})"
+        raise NonsenseError(problem, int(outside[0]))
+    return actions.astype(np.int64)

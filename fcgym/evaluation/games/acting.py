@@ -15,7 +15,13 @@ from fcgym.evaluation.agent import (
     Player,
     observation_of,
 )
-from fcgym.evaluation.asking.calling import NonsenseError, agent_error, call_agent, parameters_of
+from fcgym.evaluation.asking.calling import (
+    NonsenseError,
+    agent_error,
+    call_agent,
+    checked_actions,
+    parameters_of,
+)
 from fcgym.evaluation.games import judging
 from fcgym.evaluation.games.network_outputs import NetworkOutputs
 from fcgym.evaluation.games.settings import Settings, games_of
@@ -71,7 +77,7 @@ def act_in_batch(
             keywords = {"games": rows[part].copy()} if takes_games else {}
             with acting.counting():
                 answer = agent.act(observed[0][part], masks[part].copy(), **keywords)
-            return _checked_actions(answer, len(rows[part]))
+            return checked_actions(answer, len(rows[part]))
 
         actions = call_agent(name, deals[rows], ask)
         if outputs:
@@ -177,22 +183,8 @@ def _checked_in_space(answer: Any, space: Space[Any], wanted: int) -> Sequence[A
     """An action for each game, from a batch of them as a vector env takes it."""
     if isinstance(space, Discrete):
         first = int(space.start)
-        return list(_checked_actions(answer, wanted, range(first, first + int(space.n))))
+        return list(checked_actions(answer, wanted, range(first, first + int(space.n))))
     actions = list(iterate(batch_space(space, 1), answer))
     if len(actions) != wanted:
         raise NonsenseError(f"act must return one action for each of its {wanted} game(s)")
     return actions
-
-
-def _checked_actions(answer: Any, wanted: int, known: range = range(N_ACTIONS)) -> Array:
-    actions = np.asarray(answer)
-    if actions.shape != (wanted,) or actions.dtype.kind not in "iu":
-        raise NonsenseError(
-            f"act must return one integer for each of its {wanted} game(s), "
-            f"not {type(answer).__name__} of {actions.dtype} and shape {actions.shape}"
-        )
-    outside = np.flatnonzero((actions < known.start) | (actions >= known.stop))
-    if len(outside):
-        problem = f"{actions[outside[0]]} is not an action ({known.start} to {known.stop - 1})"
-        raise NonsenseError(problem, int(outside[0]))
-    return actions.astype(np.int64)

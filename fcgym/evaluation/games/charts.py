@@ -14,7 +14,6 @@ from fcgym.evaluation.games.tables import SOLVER_ROW, budget_of, ranked
 from fcgym.evaluation.results.charts import (
     OTHERS,
     Colours,
-    Points,
     colours_of,
     draw_learning,
     draw_lines,
@@ -37,7 +36,6 @@ def charts(summary: GamesSummary, curves: _Curves, kind: str) -> Iterator[Chart]
     winnable = "The share of winnable positions, by a network's"
     for name, title, draw in (
         ("win-rates", "Win rates, with 95% intervals", _win_rates),
-        ("blunders", "Blunders by the cards left; a band is a 95% interval", _blunders),
         ("value", f"{winnable} value", functools.partial(_winnable_by, "value")),
         ("distance", f"{winnable} distance", functools.partial(_winnable_by, "distance")),
         ("lengths", "Length against the solver's", _lengths),
@@ -64,23 +62,6 @@ def _win_rates(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
     }
     axes.set_yticks(range(len(rows)), [label(name) + budgets.get(name, "") for name, _ in rows])
     axes.set(xlabel="deals won (%)", ylim=(len(rows) - 0.5, -0.5))
-
-
-def _blunders(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
-    points: dict[str, Points] = {}
-    for name, agent in summary.agents.items():
-        if not (agent.blunders and agent.blunders.fatal_moves):
-            continue
-        bins = agent.blunders.by_cards_left
-        cards = [sum(each.cards_left) / 2 for each in bins]
-        points[name] = [(x, 100 * (each.rate or 0)) for x, each in zip(cards, bins, strict=True)]
-        low, high = 100 * np.array([each.interval for each in bins]).T
-        if name in summary.contenders and colours[name] != OTHERS:
-            axes.fill_between(cards, low, high, color=colours[name], alpha=0.15, linewidth=0)
-    draw_lines(axes, points, colours)
-    highest = max((rate for line in points.values() for _, rate in line), default=1)
-    axes.set(xlabel="cards left", ylabel="fatal moves, of winnable decisions (%)")
-    axes.set(xlim=(53, 0), ylim=(0, 1.5 * highest))
 
 
 def _winnable_by(estimate: str, summary: GamesSummary, colours: Colours, axes: Axes) -> None:

@@ -11,10 +11,12 @@ from fcgym.arrays import Array
 from fcgym.env.text.game import CUT_OFF, OUTCOMES
 from fcgym.evaluation.agent import AgentRecord, Records, about_of
 from fcgym.evaluation.asking.replies import reached_the_limit
+from fcgym.evaluation.critical.choices import Choices
 from fcgym.evaluation.games import summary
+from fcgym.evaluation.games.fatal_choices import add_fatal_choices, notes_on_choices
 from fcgym.evaluation.games.game import TOKENS, GameRecord
 from fcgym.evaluation.games.judging import LOSSES, TIME_OUT
-from fcgym.evaluation.games.measures import BlunderCounts, ValueCounts
+from fcgym.evaluation.games.measures import Blunders, ValueCounts
 from fcgym.evaluation.games.mistakes import MISTAKES, Mistake
 from fcgym.evaluation.games.notes import notes_on, remarks_on
 from fcgym.evaluation.games.settings import Settings
@@ -41,6 +43,7 @@ def summarise(
     games: Iterable[GameRecord],
     methods: Methods,
     totals: Mapping[str, float],
+    choices: Mapping[str, Choices],
 ) -> GamesSummary:
     """The games come deal by deal. `totals` has what no game stores: times, and solver's nodes."""
     counts = {name: _AgentCounts(record, settings) for name, record in records.items()}
@@ -66,10 +69,15 @@ def summarise(
             name: summary.Method(list(seeds), name in methods.declared, *by_method.estimate(name))
             for name, seeds in methods.seeds.items()
         },
-        method_pairs=by_method.differences(methods.seeds),
+        method_pairs=[
+            summary.MethodPair(**msgspec.structs.asdict(pair))
+            for pair in by_method.differences(methods.seeds)
+        ],
         lead=by_method.lead(),
     )
-    counted.add_notes([*methods.notes, *notes_on(counted)])
+    if settings.critical:
+        add_fatal_choices(counted, choices)
+    counted.add_notes([*methods.notes, *notes_on(counted), *notes_on_choices(counted)])
     return counted
 
 
@@ -121,7 +129,7 @@ class _AgentCounts:
         self._n_circles = 0
         self._mistakes: Counter[str] = Counter()
         self._examples: list[summary.FatalExample] = []
-        self._blunders = BlunderCounts(settings)
+        self._blunders = Blunders()
         self._values = ValueCounts(record.estimate or "value")
         self._outcomes: Counter[str] = Counter()
         self._n_at_limit = 0
@@ -211,7 +219,7 @@ class _AgentCounts:
             figures.decisions_until_fatal.median_interval = median_interval(until_fatal)
         figures.mistakes = {kind: self._mistakes[kind] for kind in MISTAKES}
         figures.fatal_examples = self._examples
-        figures.blunders = self._blunders.figures()
+        figures.blunders = self._blunders
         figures.value = self._values.figures()
 
 

@@ -37,6 +37,7 @@ def evaluate(
     explain: bool = True,
     explain_nodes: int | None = None,
     difficulty: bool = False,
+    critical: bool = False,
     seeds: Mapping[str, Sequence[str]] | None = None,
     workers: int = 1,
     ray: str | None = None,
@@ -60,6 +61,7 @@ def evaluate(
         explain: find the fatal move of each lost game.
         explain_nodes: the positions that each search for it may take; by default 300,000.
         difficulty: also give win rates by the cells that a deal needs, and with 3 and 2 cells.
+        critical: also ask each agent once about each of the task's `critical_positions`.
         seeds: for each method, the names of the agents that are its seeds. A copy of another's
             weights, or a run that is not finished, is left out.
         workers: processes on this machine; or `ray`, the address of a cluster.
@@ -92,6 +94,7 @@ def evaluate(
         explain=bool(explain),
         difficulty=bool(difficulty),
         optimal=bool(optimal),
+        critical=bool(critical),
         explain_nodes=explain_nodes,
     )
     options = JobOptions(folder, resume, workers, ray, progress)

@@ -14,6 +14,8 @@ from fcgym.env.tasks import is_scored
 from fcgym.evaluation.agent import Player, way_of_playing
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.job import SHARD, AgentsJob, as_it_began, slow_shard_size
+from fcgym.evaluation.critical.choices import ask
+from fcgym.evaluation.critical.positions import set_for
 from fcgym.evaluation.games.counting import summarise
 from fcgym.evaluation.games.game import GAMES, GameRecord
 from fcgym.evaluation.games.migrations import read_games
@@ -49,6 +51,7 @@ def run_evaluation(
 class _EvaluationJob(AgentsJob):
     kind = "evaluation"
     lines_file = GAMES
+    may_change = ("critical",)  # those positions are asked about when the games are done
 
     def __init__(
         self,
@@ -65,6 +68,7 @@ class _EvaluationJob(AgentsJob):
         is_slow = has_text or settings.optimal
         self._shard_size = slow_shard_size(asking.concurrency) if is_slow else SHARD
         self._settings = settings
+        self._players = players
         self.work = EvaluateShard(players, settings, asking)
         agents = {
             name: way_of_playing(record)
@@ -102,4 +106,8 @@ class _EvaluationJob(AgentsJob):
     def count(
         self, lines: Iterable[GameRecord], methods: Methods, totals: Mapping[str, float]
     ) -> GamesSummary:
-        return summarise(self._settings, self.records, lines, methods, totals)
+        settings, choices = self._settings, {}
+        if settings.critical:
+            positions = set_for(settings.rules)
+            choices = {each.name: ask(each, positions, settings.task) for each in self._players}
+        return summarise(settings, self.records, lines, methods, totals, choices)

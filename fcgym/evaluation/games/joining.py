@@ -16,6 +16,7 @@ _ANALYSES: dict[str, dict[str, Any]] = {
     "short": {},
     "explain": {"mistake": None, "decisions_until_fatal": None},
     "optimal": {"optimal_moves": msgspec.UNSET, "single_card_moves": None},
+    "critical": {},
     "difficulty": {"fewest_cells": None, "won_with_cells": None},
 }
 """With the fields that each adds to a game, as they are without it."""
@@ -27,7 +28,10 @@ def join_games(joint: Joint) -> tuple[GamesSummary, list[GameRecord], dict[str, 
     solver = next(each for each in joint.everyone if each.figures.settings.short == settings.short)
     games = list(_games(joint, solver, settings))
     totals = _totals(joint, solver.figures)
-    summary = summarise(settings, joint.records, games, joint.methods, totals)
+    choices = {}
+    if settings.critical:
+        choices = {name: own.figures.choices[own.name] for name, own in joint.sources.items()}
+    summary = summarise(settings, joint.records, games, joint.methods, totals, choices)
     summary.add_notes(
         f"Not all folders were made with `{name}`, so it is left out."
         for name in _ANALYSES

@@ -1,98 +1,38 @@
-"""What only a solver can tell: how often an agent blunders, and how true its value is.
+"""What only a solver can tell: an agent's fatal moves, and how true its value is.
 
 The fatal move labels a whole game, so these need no search of their own.
 """
 
-import array
 import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
 
 from fcgym.arrays import Array
 from fcgym.evaluation.games.game import GameRecord
-from fcgym.evaluation.games.settings import Settings
-from fcgym.evaluation.results.statistics import Interval, share, wilson_interval
-from fcgym.kernels.cards import N_CARDS
 
-_CARDS_A_BIN = 4
-_N_BINS = N_CARDS // _CARDS_A_BIN
 _VALUE_BINS = 10
 
 
-class BlunderRate(Struct):
-    fatal_moves: int
-    decisions: int
+class Blunders(Struct):
+    """Counts only. A rate of fatal moves for each decision would fall when an agent stalls."""
+
+    fatal_moves: int = 0
+    decisions: int = 0
     """In winnable positions."""
-    rate: float | None
-    interval: Interval | None
-
-    @classmethod
-    def of(cls, fatal: Array, decisions: Array, **more: Any) -> Self:
-        """From each game's counts."""
-        fatal, decisions = fatal[decisions > 0], decisions[decisions > 0]
-        n_fatal, n_decisions = int(fatal.sum()), int(decisions.sum())
-        if not n_decisions:
-            return cls(0, 0, None, None, **more)
-        rate, interval = share(fatal, decisions)
-        if not n_fatal:  # a game has at most one, so the share of games that could bounds the rate
-            interval = 0.0, wilson_interval(0, len(fatal))[1] * len(fatal) / n_decisions
-        return cls(n_fatal, n_decisions, rate, interval, **more)
-
-
-class BlunderBin(BlunderRate):
-    cards_left: tuple[int, int]
-
-
-class Blunders(BlunderRate):
-    unknown_games: int
-    unknown_decisions: int
-    by_cards_left: list[BlunderBin]
-
-
-class BlunderCounts:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._decisions = array.array("h")
-        """Each game's in winnable positions, by the cards left."""
-        self._fatal_bins = array.array("b")
-        self._unknown_games = self._unknown_decisions = 0
+    unknown_games: int = 0
+    unknown_decisions: int = 0
 
     def add(self, game: GameRecord) -> None:
-        n_winnable = game.n_winnable
-        if n_winnable is None:
-            self._unknown_games += 1
-            self._unknown_decisions += game.length
-        if not n_winnable:
-            return
-        cards_left = N_CARDS - game.replayed(self._settings).cards_home[:n_winnable]
-        bins = (cards_left - 1) // _CARDS_A_BIN
-        self._decisions.extend(np.bincount(bins, minlength=_N_BINS).tolist())
-        self._fatal_bins.append(bins[-1] if game.has_fatal_move else -1)
-
-    def figures(self) -> Blunders:
-        decisions, fatal_bins = (
-            np.reshape(self._decisions, (-1, _N_BINS)),
-            np.array(self._fatal_bins),
-        )
-        bins = [
-            BlunderBin.of(
-                fatal_bins == n, own, cards_left=(_CARDS_A_BIN * n + 1, _CARDS_A_BIN * (n + 1))
-            )
-            for n, own in enumerate(decisions.T)
-            if own.any()
-        ]
-        return Blunders.of(
-            fatal_bins >= 0,
-            decisions.sum(axis=1),
-            unknown_games=self._unknown_games,
-            unknown_decisions=self._unknown_decisions,
-            by_cards_left=bins,
-        )
+        if game.n_winnable is None:
+            self.unknown_games += 1
+            self.unknown_decisions += game.length
+        else:
+            self.decisions += game.n_winnable
+            self.fatal_moves += game.has_fatal_move
 
 
 class ValueBin(Struct):

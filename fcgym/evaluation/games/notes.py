@@ -65,7 +65,7 @@ def notes_on(summary: GamesSummary) -> Iterator[str]:
         yield from _notes_on_agent(name, agent, settings)
     if n_unknown := sum(a.blunders.unknown_games for a in summary.agents.values() if a.blunders):
         yield (
-            f"The blunders leave out {n_unknown:,} of the lost games, for an unknown verdict; "
+            f"The fatal moves leave out {n_unknown:,} of the lost games, for an unknown verdict; "
             "a larger --explain-nodes settles more."
         )
 

@@ -38,10 +38,6 @@ class PlayedGame:
         return self._along[0]
 
     @property
-    def cards_home(self) -> Array:
-        return np.asarray(np.bitwise_count(self.positions["home"]), np.int64)
-
-    @property
     def has_repeats(self) -> bool:
         return len(np.unique(self.hashes)) < len(self.hashes)
 

@@ -24,8 +24,8 @@ _TERMS = {
     "Decision": "A move that the agent chose. Safe cards go home by themselves.",
     "Fatal move": "The one that turned a game that could be won into one that cannot, as the exact "
     "solver proves. A lost game with none was still winnable, unsolvable, or is unknown.",
-    "Blunders": "The fatal moves, as a share of the decisions made in winnable positions. It is "
-    "left out for an agent that lost games, but none by a fatal move.",
+    "Fatal choices": "With --critical, each agent is asked once about each of a fixed set of "
+    "positions, in which some moves win and others lose. This is the share in which it lost.",
     "Expansions": "The positions that a searching agent looks at, to plan one game.",
     "Value, AUC": "A network's value is the return that it expects. The AUC is how often it rates "
     "a winnable position above a lost one: 1 is always, and 0.5 is chance.",

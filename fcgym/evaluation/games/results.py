@@ -110,7 +110,9 @@ class Evaluation(AgentResults[GamesSummary]):
         settings, records = self._figures.settings, self._figures.records
         games = checked_games(lines, settings, records)
         totals = read_job(self.folder).totals
-        return summarise(settings, records, games, self._figures.grouping, totals)
+        return summarise(
+            settings, records, games, self._figures.grouping, totals, self._figures.choices
+        )
 
     def _kept(self, line: GameRecord, spool: Spool) -> GameRecord:
         if line.transcript is not None:

@@ -11,6 +11,7 @@ from fcgym.env.batch import GameBatch
 from fcgym.env.tasks import ENV_ID, Task, task_named
 from fcgym.env.text.prompts import DEFAULT_RETRIES, Prompting
 from fcgym.evaluation.agent import AgentRecord, Planner, Player, player_of
+from fcgym.evaluation.critical.positions import set_for
 from fcgym.game.board import Board
 from fcgym.game.rules import RULE_NAMES, Rules
 from fcgym.solver.batch import checked_max_nodes
@@ -38,6 +39,7 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
     explain: bool = True
     difficulty: bool = False
     optimal: bool = False
+    critical: bool = False
     explain_nodes: int = DEFAULT_EXPLAIN_NODES
     command: str = "evaluate"
     solver_version: int = SOLVER_VERSION
@@ -47,6 +49,8 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
         checked_max_nodes(self.max_nodes)
         checked_max_nodes(self.explain_nodes)
         _ = self.rules, self.prompting  # each checks its values
+        if self.critical:
+            set_for(self.rules)
 
     @classmethod
     def of(cls, env: str = ENV_ID, **keywords: Any) -> Self:

@@ -6,6 +6,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from fcgym.arrays import Array
 from fcgym.evaluation.agent import AgentRecord
+from fcgym.evaluation.critical.choices import Choices
 from fcgym.evaluation.games.measures import Blunders, ValueTruth
 from fcgym.evaluation.games.mistakes import Mistake
 from fcgym.evaluation.games.settings import Settings
@@ -61,6 +62,16 @@ class FatalExample(Mistake, kw_only=True):
     """The moves before it."""
 
 
+class FatalChoices(Struct):
+    """The share of the critical positions in which the choice did not keep the win."""
+
+    rate: float
+    interval: Interval
+    chance: float
+    """The rate of random choices."""
+    positions: int
+
+
 class SolverFigures(Rate):
     unsolvable: int
     unknown: int
@@ -96,6 +107,9 @@ class AgentFigures(Rate, omit_defaults=True):
     fatal_examples: list[FatalExample] | None = None
     blunders: Blunders | None = None
     value: ValueTruth | None = None
+    # With `critical`:
+    fatal_choices: FatalChoices | None = None
+    critical_choices: Choices | None = None
     # With `optimal` and `difficulty`:
     against_optimum: AgainstOptimum | None = None
     by_fewest_cells: dict[str, Rate] | None = None
@@ -112,6 +126,11 @@ class Pair(Difference):
     only_second_won: int
     cards_home: GradedDifference | None = None
     legal_replies: GradedDifference | None = None
+    fatal_choices: GradedDifference | None = None
+
+
+class MethodPair(Difference):
+    fatal_choices: GradedDifference | None = None
 
 
 class Method(Struct):
@@ -119,6 +138,7 @@ class Method(Struct):
     is_declared: bool
     win_rate: float
     interval: Interval | None = None
+    fatal_choices: FatalChoices | None = None
 
 
 class GamesSummary(Summary, kw_only=True):
@@ -127,6 +147,12 @@ class GamesSummary(Summary, kw_only=True):
     agents: dict[str, AgentFigures]
     pairs: list[Pair]
     methods: dict[str, Method]
-    method_pairs: list[Difference]
+    method_pairs: list[MethodPair]
     lead: Difference | None = None
     """The best against the next best, where a method stands for its seeds."""
+    critical_lead: Difference | None = None
+    """The same for the fewest fatal choices, so its difference is not above 0."""
+
+    @property
+    def choices(self) -> dict[str, Choices]:
+        return {n: own.critical_choices for n, own in self.agents.items() if own.critical_choices}

@@ -1,6 +1,6 @@
 """An evaluation's summary as one table and one sentence, and as the tables of its details."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from fcgym.env.tasks import ENV_ID
@@ -11,6 +11,8 @@ from fcgym.evaluation.games.summary import (
     GamesSummary,
     GradedDifference,
     Method,
+    MethodPair,
+    Pair,
     Rate,
 )
 from fcgym.evaluation.results.scores import Difference
@@ -56,6 +58,12 @@ def heading(summary: GamesSummary) -> str:
 def headline(summary: GamesSummary) -> str:
     """With the budgets of those that it names."""
     sentences = [_answer(summary)]
+    if lead := summary.critical_lead:
+        low, high = (-100 * end for end in reversed(lead.interval))
+        sentences.append(
+            f"In the critical positions, {lead.first} makes {-100 * lead.difference:.2f} points "
+            f"fewer fatal choices than {lead.second} (95% interval {low:+.2f} to {high:+.2f})."
+        )
     for name, result in ranked(summary.contenders)[:2]:
         if budget := budget_of(summary, result):
             sentences.append(f"{name} may expand {budget:,} positions a deal.")
@@ -114,7 +122,9 @@ def _win_rates(table: str, summary: GamesSummary, results: _Contenders) -> Table
         row["seeds"] = count(len(seeds) if len(seeds) > 1 else None)
         if 0 < solver.wins < solver.games:
             row["of solvable"] = percent(_mean(seed.on_solvable.win_rate for seed in seeds))
-        row["blunders"] = percent(_blunder_rate(seeds))
+        fatal = result.fatal_choices
+        row["fatal choices"] = percent(fatal.rate if fatal else None)
+        row["by chance"] = percent(fatal.chance if fatal else None)
         if needs_grades:
             row["cards home"] = number(_mean(s.cards_home.mean for s in seeds if s.cards_home))
             legal = (seed.legal_replies.mean for seed in seeds if seed.legal_replies)
@@ -145,15 +155,6 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return sum(known) / len(known) if known else None
 
 
-def _blunder_rate(agents: Sequence[AgentFigures]) -> float | None:
-    """An agent that gives up before it can go wrong has no rate, least of all one of 0."""
-    blunders = [agent.blunders for agent in agents if agent.blunders]
-    n_fatal = sum(each.fatal_moves for each in blunders)
-    n_decisions = sum(each.decisions for each in blunders)
-    is_perfect = all(agent.on_solvable.win_rate == 1 for agent in agents)
-    return n_fatal / n_decisions if n_decisions and (n_fatal or is_perfect) else None
-
-
 def _yes_or_no(answers: list[bool]) -> str:
     if all(answers):
         return "yes"
@@ -172,7 +173,7 @@ def details(summary: GamesSummary) -> list[Table]:
     found = [
         *([each_agent] if summary.methods else []),
         *_comparisons(summary),
-        by_agent("blunders", "Fatal moves, of the decisions in winnable positions", _blunders),
+        *_critical_tables(summary),
         by_agent("value", value, _value),
         by_agent("graded", "Graded scores", _graded),
         by_agent("tokens", "Replies and tokens", _replies),
@@ -195,15 +196,14 @@ def _of(rate: Rate) -> Cell:
     return Cell(f"{percent(rate.win_rate)} of {rate.games:,}", rate.win_rate)
 
 
-def _blunders(agent: AgentFigures) -> _Row | None:
-    if (blunders := agent.blunders) is None or _blunder_rate([agent]) is None:
+def _fatal_choices(result: AgentFigures | Method) -> _Row | None:
+    if (fatal := result.fatal_choices) is None:
         return None
     return {
-        "blunders": percent(blunders.rate),
-        "95% interval": interval(blunders.interval),
-        "fatal moves": count(blunders.fatal_moves),
-        "decisions": count(blunders.decisions),
-        "games unknown": count(blunders.unknown_games),
+        "fatal choices": percent(fatal.rate),
+        "95% interval": interval(fatal.interval),
+        "by chance": percent(fatal.chance),
+        "positions": count(fatal.positions),
     }
 
 
@@ -302,6 +302,27 @@ def _comparisons(summary: GamesSummary) -> Iterator[Table]:
         for pair in pairs
     ]
     yield table_of("pairs", f"Paired differences in win rate{remark}", rows)
+
+
+def _critical_tables(summary: GamesSummary) -> Iterator[Table]:
+    everyone: list[tuple[str, AgentFigures | Method]]
+    everyone = [*summary.methods.items(), *summary.agents.items()]
+    rows = [{"agent": name, **row} for name, own in everyone if (row := _fatal_choices(own))]
+    yield table_of("critical", "Fatal choices in the critical positions", rows)
+
+    method_pairs, _ = _shown_pairs(summary.method_pairs, summary.methods)
+    agent_pairs, remark = _shown_pairs(summary.pairs, summary.agents)
+    pairs: list[MethodPair | Pair] = [*method_pairs, *agent_pairs]
+    rows = [
+        {
+            "agents": f"{pair.first} - {pair.second}",
+            "points": points(gap.difference),
+            "95% interval": interval(gap.interval, points),
+        }
+        for pair in pairs
+        if (gap := pair.fatal_choices)
+    ]
+    yield table_of("critical-pairs", f"Paired differences in fatal choices{remark}", rows)
 
 
 def _shown_pairs(pairs: list[_Pair], results: _Contenders) -> tuple[list[_Pair], str]:
