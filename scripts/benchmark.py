@@ -26,6 +26,7 @@ PARTS = {
     "solver": solver.solver_speed,
     "shortest": solver.shortest_wins,
     "explain": harness.explaining,
+    "datasets": harness.datasets,
     "post-mortem": harness.post_mortem,
     "network": harness.network_speed,
     "own-env": harness.own_env_speed,

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from fcgym.arrays import Array
+from fcgym.datasets.agent_labels import GameLabeller, Labels
+from fcgym.datasets.verdicts import MASKED, SOLVABLE, codes_of
 from fcgym.env.batch import GameBatch
 from fcgym.env.tasks import TASKS, is_scored
 from fcgym.game.deals import Deals
@@ -22,7 +24,6 @@ from fcgym.jobs.storage import StorageError, write_atomically
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.weights import SOLVER_VERSION
 
-MASKED, SOLVABLE, UNSOLVABLE, UNKNOWN = range(4)
 DEFAULT_LABEL_NODES = 100_000
 _SHARD = 50
 _POSITIONS_AT_ONCE = 500
@@ -73,17 +74,13 @@ class LabelShard:
             "observations": positions.observe(),
             "masks": positions.masks(),
             "actions": played,
-            "solver_actions": played,
-            "decisions_left": left,
-            "verdicts": self._verdicts(positions),
         }
-        if self.play is not None:
-            wins = positions.solve(self.max_nodes, short=self.short)
-            firsts = np.pad(wins.actions, ((0, 0), (0, 1)), constant_values=-1)[:, 0]
-            arrays["solver_actions"] = firsts.astype(np.int16)
-            arrays["decisions_left"] = np.where(wins.solvable, wins.lengths, -1).astype(np.int16)
-        else:  # its own win proves that, even if a fresh search would not find it in time
-            arrays["verdicts"][np.arange(len(played)), played] = SOLVABLE
+        labels = (
+            self._of_agent(positions, played)
+            if self.play
+            else self._of_solver(positions, played, left)
+        )
+        arrays |= labels._asdict()
         file = io.BytesIO()
         np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
         name = f"deals-{deals[0]:010}.npz"
@@ -92,15 +89,26 @@ class LabelShard:
         line = json.dumps({"file": name, **totals, "crc32": zlib.crc32(data)}) + "\n"
         return ShardResult(deals, [line.encode()], totals, (name, data))
 
-    def _verdicts(self, positions: GameBatch) -> Array:
+    def _of_solver(self, positions: GameBatch, played: Array, left: Array) -> Labels:
         verdicts = np.full((len(positions), N_ACTIONS), MASKED, np.int8)
         for first in range(0, len(positions), _POSITIONS_AT_ONCE):
             some = positions.take(slice(first, first + _POSITIONS_AT_ONCE))
             parents, actions, children, _ = some.children()
-            found = children.solve(self.max_nodes)
-            codes = np.select([found.solvable, found.unsolvable], [SOLVABLE, UNSOLVABLE], UNKNOWN)
-            verdicts[first + parents, actions] = codes
-        return verdicts
+            verdicts[first + parents, actions] = codes_of(children.solve(self.max_nodes))
+        # Its own win proves that, even if a fresh search would not find it in time.
+        verdicts[np.arange(len(played)), played] = SOLVABLE
+        return Labels(played, left, verdicts)
+
+    def _of_agent(self, positions: GameBatch, played: Array) -> Labels:
+        labels = Labels(played.copy(), played.copy(), np.empty((len(played), N_ACTIONS), np.int8))
+        labeller = GameLabeller(self.rules, self.max_nodes, self.short)
+        for deal in np.unique(positions.deals):
+            rows = np.flatnonzero(positions.deals == deal)
+            for array, own in zip(
+                labels, labeller.labels(positions.take(rows), played[rows]), strict=True
+            ):
+                array[rows] = own
+        return labels
 
 
 def _positions_along(
@@ -166,7 +174,7 @@ class Label(DatasetJob):
         if zlib.crc32(data) != crc32:
             raise StorageError(
                 f"{path} is missing or damaged, and making it again gives other bytes: "
-                "the agent is not repeatable, or the solver or zlib has changed"
+                "the agent is not repeatable, or fcgym or zlib has changed"
             )
         write_atomically(path, data)
 

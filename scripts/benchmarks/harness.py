@@ -1,5 +1,7 @@
 """What the harness, the puzzles and the longest list of deals cost."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
@@ -39,6 +41,37 @@ def _explain(agent: str, deals: str, *flags: str) -> None:
     share = 1 - kinds.count("unknown") / len(kinds)
     name = " ".join([agent, deals, *flags[1:]])
     print(f"  {name:40}{plain:7.1f}{explained:10.1f}{explained / plain:8.2f}{share:11.1%}")
+
+
+def datasets() -> None:
+    print("\nfcgym dataset, CPU seconds                solver   agent   ratio  unknown verdicts")
+    for task, deals, agents in (
+        ("FreeCell-v0", "40001-40050", ("policy", "heuristic", "random")),
+        ("FreeCell-Mini-v0", "40001-40050", ("policy", "random")),
+        ("FreeCell-3Cells-v1", "40001-40050", ("policy", "heuristic")),
+        ("FreeCell-2Cells-v1", "32001-32050", ("policy", "heuristic", "random")),
+        ("FreeCell-1Cell-v1", "40001-40200", ("policy", "heuristic")),
+        ("FreeCell-Raw-v0", "40001-40050", ("raw", "random")),
+    ):
+        solvers, _ = _dataset("--env", task, "--deals", deals)
+        for agent in agents:
+            own, unknown = _dataset("--env", task, "--deals", deals, "--agent", agent)
+            name = f"{task}, {agent}"
+            print(f"  {name:38}{solvers:8.1f}{own:8.1f}{own / solvers:8.2f}{unknown:18.1%}")
+
+
+def _dataset(*flags: str) -> tuple[float, float]:
+    """Its CPU seconds without the start-up, and the share of its verdicts that are unknown."""
+    from fcgym.cli.main import main
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
+        started = time.process_time()
+        with contextlib.suppress(SystemExit), contextlib.redirect_stderr(io.StringIO()):
+            main(["dataset", *flags, "--out", f"{folder}/data"])
+        seconds = time.process_time() - started
+        files = Path(folder, "data").glob("*.npz")
+        verdicts = np.concatenate([np.load(file)["verdicts"] for file in files])
+    return seconds, (verdicts == 3).sum() / np.count_nonzero(verdicts)
 
 
 def post_mortem() -> None:

@@ -51,3 +51,25 @@ def test_an_interrupted_dataset_resumes_and_a_damaged_shard_is_made_again(cli, m
         damage()
         assert cli("dataset", *SMALL, "--out", "cut", "--resume")[0] == 0
         assert first.read_bytes() == whole
+
+
+@pytest.mark.parametrize("max_nodes", [3, 100_000])
+def test_an_agents_labels_are_proved_under_the_repeat_mask_whatever_the_budget(cli, max_nodes):
+    flags = "--deals", "1000001-1000012", "--ranks", 9, "--free-cells", 1, "--no-take-back"
+    assert (
+        cli("dataset", *flags, "--agent", "heuristic", "--max-nodes", max_nodes, "--out", "d")[0]
+        == 0
+    )
+    data = loaded("d")
+    assert (data["verdicts"] == 3).any() == (max_nodes == 3)
+    rules = {"ranks": 9, "free_cells": 1, "take_back": False, "mask_repeats": True}
+    for row, verdicts in enumerate(data["verdicts"]):
+        if data["steps"][row] == 0:
+            game = GameBatch.from_deals([data["deals"][row]], **rules)
+        _, actions, children, _ = game.children()
+        truth = np.where(children.solve().solvable, 1, 2)
+        assert ((verdicts[actions] == truth) | (verdicts[actions] == 3)).all()
+        if (best := data["solver_actions"][row]) >= 0:
+            assert verdicts[best] == 1
+            assert (data["decisions_left"][row] == 1) == children.won.any()
+        game.step([data["actions"][row]])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.datasets.arrays import SOLVABLE, UNKNOWN, UNSOLVABLE
+from fcgym.datasets.verdicts import SOLVABLE, UNKNOWN, UNSOLVABLE
 from fcgym.env.batch import GameBatch
 from fcgym.env.histories import joined_games
 from fcgym.errors import one_of
