@@ -2,10 +2,10 @@
 algorithm: configs.policy_learner:AdvisedPQN
 algorithm_args: {advantage_learning: 0.6}
 steps: 50000000
-# It trains with one to four cells. The id chooses the task that validates it.
-env: {id: FreeCell-2Cells-v1, max_episode_steps: 100, solvable_only: 5000}
+env: {max_episode_steps: 100, solvable_only: 5000}
 network: {kind: residual, card_width: 64, mixing_layers: 16, move_width: 128}
 optimiser: {learning_rate: 1.5e-3, weight_decay: 0.1, batch_size: 512}
 pqn: {envs: 512, rollout_steps: 8, q_lambda: 0.5, advantage_scale: 0.005}
 curriculum: {free_cells: [4, 3, 3, 2, 2, 2, 1, 1]}
-validation: {every: 2500000, deals: 32001-36000}
+# It soon wins nearly all ordinary deals, so hard ones show its progress.
+validation: {every: 2500000, deals: hard-validation}
