@@ -9,7 +9,7 @@ easy wins gets a long one. Only the solver says what is hard: no network has a p
 
 import argparse
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -51,11 +51,12 @@ def _paths(games: GameBatch, rng: np.random.Generator) -> Array:
             masks = playing.masks()
             drawn = (rng.random(masks.shape) * masks).argmax(axis=1)
             is_random = rng.random(len(masks)) < random_share
-            return np.where(is_random, drawn, heuristic.act(playing.observe(), masks))
+            chosen: Array = heuristic.act(playing.observe(), masks)
+            return np.asarray(np.where(is_random, drawn, chosen))
 
         return some.play_out(choose, _LONGEST_PATH)
 
-    players = (
+    players: tuple[Callable[[GameBatch], Array], ...] = (
         lambda some: some.solve(_MOST_NODES).actions,
         lambda some: some.solve(beam_width=32).actions,
         lambda some: by_heuristic(some, 0),
