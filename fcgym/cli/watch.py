@@ -15,9 +15,10 @@ from fcgym.env.tasks import ENV_ID
 from fcgym.errors import NoDisplayError
 from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.games.game import GAMES
-from fcgym.evaluation.games.postmortem import subjects
-from fcgym.evaluation.games.postmortem.analysis import Subject, analyse, explained, with_outputs
+from fcgym.evaluation.games.postmortem import sources
+from fcgym.evaluation.games.postmortem.analysis import analyse
 from fcgym.evaluation.games.postmortem.page import games_page
+from fcgym.evaluation.games.postmortem.subject import Subject, explained, with_outputs
 from fcgym.evaluation.games.settings import (
     DEFAULT_AGENT_NODES,
     DEFAULT_EXPLAIN_NODES,
@@ -83,15 +84,15 @@ def watch(
     player = None
     if moves is not None:
         written = options.read_written_games(moves, deal, dialect, settings.rules)[0]
-        subject = subjects.written_game(written, options.input_name(moves), settings)
+        subject = sources.written_game(written, options.input_name(moves), settings)
     elif games is not None:
         path = games / GAMES if games.is_dir() else games
-        subject, record = subjects.stored_game(path, checked_deal(deal), agent, settings)
+        subject, record = sources.stored_game(path, checked_deal(deal), agent, settings)
         player = _network_at_hand(record) if is_page else None
     else:
         name = agent or "policy"
         player = _load_agent(name)
-        subject = subjects.new_game(settings.player(name, player), checked_deal(deal), settings)
+        subject = sources.new_game(settings.player(name, player), checked_deal(deal), settings)
 
     if out and is_page:
         subject = _with_view_of(_load_agent(network) if network else player, subject, bool(network))

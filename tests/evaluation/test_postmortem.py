@@ -72,11 +72,11 @@ def test_one_steps_to_the_fatal_move_and_on_to_a_win(cli, visit):
     _, actions, children, _ = here.children()
     words = {"solvable": "wins", "unsolvable": "loses", "unknown": "unknown"}
     verdicts = [words[verdict] for verdict in children.solve(100_000).verdicts]
-    rows = [row.split() for row in page.locator("#moves tr").all_inner_texts()[1:]]
-    assert {row[0]: row[-2] for row in rows} == {
+    rows = [row.split() for row in page.locator("#moves tr:has(td)").all_inner_texts()]
+    assert {row[0]: row[-1] for row in rows} == {
         str(here.board(0).move(a)): verdict for a, verdict in zip(actions, verdicts, strict=True)
     }
-    assert sum(float(row[-1][:-1]) for row in rows) == pytest.approx(100, abs=1)
+    assert sum(float(row[1][:-1]) for row in rows) == pytest.approx(100, abs=1)
 
     page.click("#next")
     assert "no longer" in page.inner_text("#verdict")
@@ -110,10 +110,18 @@ def test_names_and_replies_stay_text_and_unknown_is_shown_as_such(cli, visit):
     page = visit("game.html")
     assert page.title() == page.inner_text("h1") == f"Deal 1, {HOSTILE}"
     assert page.locator("#turns pre.reply").all_text_contents() == [HOSTILE] * 3
-    assert page.locator("#turns pre.prompt").first.inner_text().startswith("Foundations: ")
+    page.get_by_text("Prompt", exact=True).click()
+    prompt = page.locator("#turns pre.prompt").first
+    assert prompt.inner_text().startswith("Foundations: ")
+    assert prompt.bounding_box()["height"] > 200
     assert not page.locator("#turns pre.rules").is_visible()
     assert page.locator("#timeline .refused").count() == 1
-    assert "Unknown" in page.inner_text("#verdict")
+    assert "has 3 tries for a move, and its last reply named no move" in page.inner_text("#verdict")
+    assert page.get_attribute("#verdict", "class") == "unsolvable"
+
+    game = ["--agent", "heuristic", "--free-cells", 2, "--deal", 32001, "--explain-nodes", 1]
+    cli("watch", *game, "--out", "unknown.html")
+    assert "Unknown" in visit("unknown.html").inner_text("#verdict")
 
 
 def is_on_screen(page, locator):
@@ -159,7 +167,8 @@ def is_in_view(page, selector):
 def report(tmp_path_factory):
     """Its page, and the games that have a fatal move."""
     path = tmp_path_factory.mktemp("report") / "report.html"
-    result = evaluate({"policy": load_agent("policy")}, "32001-32060", env="FreeCell-2Cells-v1")
+    agents = {"policy": load_agent("policy")}
+    result = evaluate(agents, "32001-32060", env="FreeCell-2Cells-v1", out=path.parent)
     result.write_report(path)
     return path, [game for game in result.games() if not game["won"]]
 
@@ -175,7 +184,10 @@ def test_a_lost_game_leads_from_the_report_to_its_win_and_back(visit, report, si
         visit(path, link).click(link)
         assert all(is_in_view(page, part) for part in ("#board", "#steps", "#moves"))
         assert "wins" in page.inner_text("#moves")
-        assert "not searched" not in page.inner_text("#moves")
+        assert "picks" in page.inner_text("#moves")
+        cells = page.locator("#moves td, #moves th")
+        assert cells.evaluate_all("cells => cells.every(c => c.scrollWidth <= c.clientWidth)")
+        assert "not tried" not in page.inner_text("#moves")
 
         page.click("#to-line")
         before = fcgym.parse_moves(game["moves"])[: game["mistake"]["index"]]
@@ -193,7 +205,14 @@ def test_a_lost_game_leads_from_the_report_to_its_win_and_back(visit, report, si
 def test_one_goes_from_game_to_game_and_is_told_of_one_that_is_not_there(visit, report):
     path, (first, second, *_, last) = report
     page = visit(path.with_name("report-games") / "1.html", "#deal=7")
-    assert "no game of deal 7" in page.inner_text("body")
+    assert "no game of deal 7: it is not among the deals" in page.inner_text("body")
+    played = {game["deal"] for game in Evaluation.load(path.parent).games()}
+    won, skipped = played - {game["deal"] for game in report[1]}, set(range(32001, 32061)) - played
+    for deals, reason in ((won, "the agent won it"), (skipped, "it was skipped")):
+        page.fill("#deal", str(min(deals)))
+        page.press("#deal", "Enter")
+        assert reason in page.inner_text("#missing")
+    visit(path.with_name("report-games") / "1.html", "#deal=7")
     assert not page.locator("#board").is_visible()
     for button, game in (("#next-game", first), ("#next-game", second), ("#previous-game", first)):
         page.click(button)
@@ -202,6 +221,8 @@ def test_one_goes_from_game_to_game_and_is_told_of_one_that_is_not_there(visit, 
     page.press("#deal", "Enter")
     assert page.inner_text("h1").startswith(f"Deal {last['deal']}")
     assert page.locator("#next-game").is_disabled()
+    page.keyboard.press("w")
+    assert page.inner_text("#where").startswith("Winning line")
     page.go_back()
     assert page.inner_text("h1").startswith(f"Deal {first['deal']}")
 
@@ -240,6 +261,7 @@ class Stumbles:
 def test_a_text_game_opens_at_the_reply_that_lost_it_and_a_won_one_can_be_read(visit):
     evaluate({"talker": Stumbles()}, "1-2", ranks=9).write_report("report.html")
     page = visit("report.html", "#game-1-2")
+    assert "1 lost, and 1 won" in page.inner_text("body")
     page.click("#game-1-2")
     assert page.locator("#turns pre.reply").all_text_contents() == ["I resign"] * 3
     page.click("#to-refused")

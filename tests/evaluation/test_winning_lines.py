@@ -10,7 +10,7 @@ import pytest
 import fcgym
 from fcgym import Board
 from fcgym.evaluation import Evaluation, evaluate
-from fcgym.evaluation.games.postmortem import analysis
+from fcgym.evaluation.games.postmortem import analysis, subject
 from fcgym_agents import load_agent
 from tests.samples import FIXTURES
 
@@ -45,8 +45,8 @@ def test_a_full_post_mortem_knows_what_the_report_does_on_a_machine_of_any_speed
     task = ["--env", "FreeCell-2Cells-v1", "--deals", "32001-32010"]
     cli("evaluate", "--agent", "heuristic", *task, "--out", "r", "--report")
     deal, known = next((d, g) for d, g in games_on("r/report-games/1.html").items() if g["legal"])
-    monkeypatch.setattr(analysis, "_ALL_NODES", 50_000)
-    monkeypatch.setattr(analysis, "MistakeFinder", None)
+    monkeypatch.setattr(analysis, "_FULL_BUDGET", 50_000)
+    monkeypatch.setattr(subject, "MistakeFinder", None)
     watch = ["watch", "--games", "r", "--deal", deal, "--out"]
     cli(*watch, "quick.html")
     hours = iter(range(0, 10**12, 3600))
@@ -68,3 +68,42 @@ def test_positions_that_are_proved_lost_show_so_though_the_fatal_move_is_unknown
     (shown,) = games_on("game.html").values()
     assert shown["mistake"]["kind"] == "unknown"
     assert shown["lost_from"] <= len(shown["decisions"])
+
+
+def test_a_post_mortem_starts_from_what_its_report_has_proved(cli):
+    agents = {name: load_agent(name) for name in ("heuristic", "random", "solver")}
+    result = evaluate(agents, "32001-32012", env="FreeCell-2Cells-v1", explain_nodes=1, out="r")
+    result.write_report("report.html")
+    won = {str(game["deal"]) for game in result.games() if game["won"]}
+    shown = games_on("report-games/2.html")
+    unknown = {deal: g for deal, g in shown.items() if g["mistake"]["kind"] == "unknown"}
+    assert won & set(unknown)
+    for deal, game in unknown.items():
+        assert game["winnable_before"] >= 1
+        assert "dead end" not in game["ending"] or game["lost_from"] <= len(game["decisions"])
+        if deal in won:
+            before = game["moves"].split()[: game["decisions"][game["winnable_before"] - 1]]
+            moves = " ".join([*before, game["line"]["moves"]])
+            assert fcgym.replay(Board.from_deal(int(deal), 2), moves).is_won
+
+    deal = min(won & set(unknown))
+    flags = ["--deal", deal, "--agent", "random", "--explain-nodes", 1]
+    cli("watch", "--games", "r", *flags, "--out", "game.html")
+    assert games_on("game.html")[deal]["line"] == unknown[deal]["line"]
+
+
+def test_a_planner_that_gave_up_on_a_winnable_deal_was_still_winnable():
+    options = {"env": "FreeCell-2Cells-v1", "max_nodes": 1, "explain_nodes": 1}
+    result = evaluate({"solver": load_agent("solver")}, "32001-32005", **options)
+    assert {game["mistake"]["kind"] for game in result.games()} == {"still winnable"}
+    result.write_report("report.html")
+    for game in games_on("report-games/1.html").values():
+        assert "budget of 1 expansions" in game["ending"]
+
+
+def test_few_alternatives_to_a_fatal_move_stay_unknown():
+    result = evaluate({"a": load_agent("heuristic")}, "32001-32030", env="FreeCell-2Cells-v1")
+    result.write_report("report.html")
+    games = games_on("report-games/1.html").values()
+    verdicts = [v for game in games for moves in game["legal"].values() for v in moves.values()]
+    assert verdicts.count("unknown") < len(verdicts) / 10

@@ -164,14 +164,24 @@ class BenchmarkResult(Results[Comparison]):
         return {"scores.npz": file.getvalue()}
 
     def _headline(self) -> str:
-        (name, best), *_ = self._figures.entries.items()
-        sentence = f"{name} scores {percent(best.score)} ({interval(best.interval)})."
-        full = self._full_rows()
-        lead = next((pair for pair in self._figures.pairs if pair.second in full), None)
-        if lead and lead.difference < 0:
-            low, high = lead.interval
-            lead = Difference(lead.second, lead.first, -lead.difference, (-high, -low))
-        return f"{sentence} {lead_sentence(lead)}" if lead else sentence
+        figures, full = self._figures, self._full_rows()
+        (name, best), *_ = figures.entries.items()
+        deals = "" if figures.split == "test" else " on validation deals"
+        sentences = [f"{name} scores {percent(best.score)} ({interval(best.interval)}){deals}."]
+        pairs = [pair for pair in figures.pairs if pair.first == name and pair.second in full]
+        if pairs:
+            lead = pairs[0]
+            if lead.difference < 0:
+                low, high = lead.interval
+                lead = Difference(lead.second, lead.first, -lead.difference, (-high, -low))
+            sentences.append(lead_sentence(lead))
+        gaps = [pair.difference for pair in pairs if pair.second in figures.baselines]
+        if n_ahead := sum(gap < 0 for gap in gaps):
+            which = (
+                "every baseline" if n_ahead == len(gaps) else f"{n_ahead} of {len(gaps)} baselines"
+            )
+            sentences.append(f"{name} trails {which}.")
+        return " ".join(sentences)
 
     def _tables(self) -> Sequence[Table]:
         figures = self._figures

@@ -63,6 +63,10 @@ class GameRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
         """Only a planner is declared to search and has its expansions counted."""
         return settings.rules_of(record, plans=record.searches and self.nodes is not None)
 
+    def is_winnable_by(self, rules: Rules, settings: Settings) -> bool:
+        """Whether the solver's win of the deal shows that it can be won by these rules too."""
+        return self.solver_verdict == "solvable" and rules.take_back == settings.take_back
+
     def replayed(self, settings: Settings) -> PlayedGame:
         return PlayedGame(settings.start(self.deal), parse_packed(self.moves))
 

@@ -1,5 +1,6 @@
 """A page of post-mortems for each agent of a report: its lost games, and all of a text agent."""
 
+import itertools
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,15 +11,19 @@ from urllib.parse import quote
 
 from fcgym.evaluation.games.game import GameRecord
 from fcgym.evaluation.games.mistakes import UNKNOWN
-from fcgym.evaluation.games.postmortem.analysis import analyse, explained, subject_of
+from fcgym.evaluation.games.postmortem.analysis import analyse
 from fcgym.evaluation.games.postmortem.page import as_json, games_page
+from fcgym.evaluation.games.postmortem.subject import explained, subject_of, with_wins
 from fcgym.evaluation.games.summary import GamesSummary
+from fcgym.game.deals import Deals
 from fcgym.jobs.storage import write_atomically
 
 _MOST_GAMES = 1000
 _MOST_BYTES = 15_000_000
 """For all agents together. Half may go to replies."""
 _BYTES_A_LINK = 120
+_QUICK_NODES = 1000
+"""For a game whose fatal move the evaluation did not find. It proves the last positions lost."""
 _WON = "won"
 _MORE = "For the verdict of every move in every position, run"
 
@@ -33,17 +38,27 @@ class LostGames:
         self._bytes_left = _MOST_BYTES // len(summary.agents)
         self._bytes_for_replies = self._bytes_left // 2
         self._games: dict[int, dict[str, Any]] = {}
+        self._won: list[int] = []
+        self._left_out: list[int] = []
         self._links: defaultdict[str, defaultdict[str, list[int]]]
         self._links = defaultdict(lambda: defaultdict(list))
         """The deals, by how they were lost and by their kind of fatal move."""
 
-    def add(self, game: GameRecord) -> None:
+    def add(self, game: GameRecord, wins: Iterable[str]) -> None:
+        """`wins` are the moves of the games that won the same deal."""
+        if game.won:
+            self._won.append(game.deal)
+            if game.transcript is None:
+                return
         if len(self._games) == _MOST_GAMES or self._bytes_left <= 0:
+            self._left_out.append(game.deal)
             return
         settings = self._summary.settings
-        subject = subject_of(game, settings, self._summary.agents[game.agent].record)
-        if game.mistake and game.mistake.kind != UNKNOWN:
-            subject = explained(subject, settings.explain_nodes)
+        subject = with_wins(
+            subject_of(game, settings, self._summary.agents[game.agent].record), wins
+        )
+        is_explained = game.mistake and game.mistake.kind != UNKNOWN
+        subject = explained(subject, settings.explain_nodes if is_explained else _QUICK_NODES)
         shown = analyse(subject) | self._more(game) | {"link": self._id("game", game.deal)}
         n_reply_bytes = len(as_json(shown["turns"]))
         if game.transcript is not None and n_reply_bytes > self._bytes_for_replies:
@@ -76,15 +91,29 @@ class LostGames:
     def write(self, report: Path) -> None:
         if self._games:
             (report.parent / self._page).parent.mkdir(exist_ok=True)
-            page = games_page(self._games, f"../{quote(report.name)}")
+            page = games_page(self._games, f"../{quote(report.name)}", self._absent())
             write_atomically(report.parent / self._page, page)
+
+    def _absent(self) -> list[tuple[str, str]]:
+        """Why a deal may have no game on the page, by lists of deals. The first that fits holds."""
+        reasons: list[tuple[list[int] | str, str]] = [
+            (self._won, "the agent won it"),
+            (self._left_out, "the agent lost it, but the page has no room for all lost games"),
+            (
+                self._summary.settings.deals,
+                "it was skipped, as the task counts only winnable deals",
+            ),
+        ]
+        return [(str(Deals.parse(deals)), reason) for deals, reason in reasons if deals]
 
     def listing(self, name: str, n_lost: int) -> Iterator[str]:
         if not self._games:
             return
         n_shown = sum(not game["is_won"] for game in self._games.values())
         first = "" if n_shown == n_lost else f"the first {n_shown:,} of "
-        yield f"<h3>{escape(name)}: {first}{n_lost:,} lost</h3>"
+        n_won = len(self._games) - n_shown
+        won = f", and {n_won:,} won, with their replies" if n_won else ""
+        yield f"<h3>{escape(name)}: {first}{n_lost:,} lost{won}</h3>"
         for loss, by_kind in sorted(self._links.items(), key=lambda item: item[0] == _WON):
             yield f"<details><summary>{escape(loss)}: {sum(map(len, by_kind.values())):,}</summary>"
             for kind, deals in sorted(by_kind.items(), key=lambda item: -len(item[1])):
@@ -101,7 +130,9 @@ def lost_games(
         name: LostGames(summary, Path(f"{report.stem}-games", f"{number}.html"), results)
         for number, name in enumerate(summary.agents, 1)
     }
-    for game in games:
-        if not game.won or game.transcript is not None:
-            losses[game.agent].add(game)
+    for _, of_deal in itertools.groupby(games, lambda game: game.deal):
+        together = list(of_deal)
+        wins = [game.moves for game in together if game.won]
+        for game in together:
+            losses[game.agent].add(game, wins)
     return losses

@@ -29,6 +29,8 @@ _TERMS = {
     "Expansions": "The positions that a searching agent looks at, to plan one game.",
     "Value, AUC": "A network's value is the return that it expects. The AUC is how often it rates "
     "a winnable position above a lost one: 1 is always, and 0.5 is chance.",
+    "Second network": "One that an agent plays with, beside its own. The steps spent on the second "
+    "network are not among the agent's.",
     "Masks repeats": "Moves into a position that the game has been in are barred.",
     "Take-back": "A move from a foundation back to a column.",
     "Notation": "A move is its source and then its target: 1 to 8 are the columns, a to d the "

@@ -11,7 +11,7 @@ from fcgym.evaluation.agent import AgentError, Planner, Player
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.games import reference
 from fcgym.evaluation.games.game import GameRecord, decisions_until_fatal
-from fcgym.evaluation.games.mistakes import MistakeFinder
+from fcgym.evaluation.games.mistakes import STILL_WINNABLE, UNKNOWN, Mistake, MistakeFinder
 from fcgym.evaluation.games.playing import Played, play
 from fcgym.evaluation.games.positions import PlayedGame
 from fcgym.evaluation.games.settings import Settings
@@ -108,6 +108,9 @@ class EvaluateShard:
             if not played.won:
                 game = PlayedGame(self.settings.start(played.deal), played.packed_moves)
                 record.mistake = finder.mistake(game, finder.last_win(game))
+                is_at_the_deal = not game.length and record.is_winnable_by(rules, self.settings)
+                if is_at_the_deal and record.mistake.kind == UNKNOWN:
+                    record.mistake = Mistake(STILL_WINNABLE)
                 record.decisions_until_fatal = decisions_until_fatal(game, record.mistake)
 
     def _handicap(

@@ -183,7 +183,7 @@ def details(summary: GamesSummary) -> list[Table]:
         _transposed(by_agent("mistakes", kinds, lambda a: _each(count, a.mistakes))),
         _transposed(by_agent("by-fewest-cells", by_cells, lambda a: _each(_of, a.by_fewest_cells))),
         by_agent("with-cells", "Win rate with so many cells", lambda a: _each(_of, a.with_cells)),
-        by_agent("origins", "The learned agents", _origin),
+        by_agent("origins", "The learned agents", lambda a: _origin(summary, a)),
     ]
     return [table for table in found if table.rows]
 
@@ -257,7 +257,7 @@ def _against_optimum(agent: AgentFigures) -> _Row | None:
     }
 
 
-def _origin(agent: AgentFigures) -> _Row | None:
+def _origin(summary: GamesSummary, agent: AgentFigures) -> _Row | None:
     record, training = agent.record, agent.record.training or Training()
     if record.checksum is None:
         return None
@@ -266,11 +266,21 @@ def _origin(agent: AgentFigures) -> _Row | None:
         "plays by": record.plays_by or "-",
         "checksum": record.checksum[:12],
         "steps spent": count(training.steps),
+        "second network": _adviser(record, summary),
         "seed": count(record.seed),
         "teacher": (training.teacher or "-")[:12],
         "solver": {True: "yes", False: "no", None: "-"}[training.solver],
         "fcgym": record.release,
     }
+
+
+def _adviser(record: AgentRecord, summary: GamesSummary) -> str:
+    """The other network that an agent plays with, whose steps are not among its own."""
+    if record.adviser is None:
+        return "-"
+    names = (name for name, other in summary.records.items() if other.checksum == record.adviser)
+    name = next(names, "policy" if record.is_shipped else record.adviser[:12])
+    return f"{name}'s"
 
 
 def _comparisons(summary: GamesSummary) -> Iterator[Table]:

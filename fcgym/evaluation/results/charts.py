@@ -18,6 +18,8 @@ OTHERS = "0.75"
 """The grey of the agents beyond the best ten."""
 _LONGEST_NAME = 32
 _N_COLOURS = 10
+_LONGEST_ON_A_LINEAR_AXIS = 8
+"""In lengths of the shortest run, which would shrink to a dot beside a longer one."""
 _SIZE = 5.6, 3.4
 # Users' names are shown as typed: a $ in one does not start a formula.
 _STYLE: dict[Any, Any] = {
@@ -57,12 +59,17 @@ def label(name: str, longest: int = _LONGEST_NAME) -> str:
     return shown if len(shown) <= longest else "..." + shown[3 - longest :]
 
 
-def draw_lines(axes: Axes, points: Mapping[str, Points], colours: Colours) -> None:
+def draw_lines(
+    axes: Axes, points: Mapping[str, Points], colours: Colours, marker: str = "."
+) -> None:
     """Lines of one colour share the first name that has it, as a method's seeds do."""
     lines = {}
     for name in filter(points.get, points):
         colour = colours[name]
-        style: Any = {"linewidth": 0.7, "zorder": 1} if colour == OTHERS else {"marker": "."}
+        on_top = 3 - list(colours).index(name) / len(colours)  # the best come first
+        style: Any = {"marker": marker, "zorder": on_top}
+        if colour == OTHERS:
+            style = {"linewidth": 0.7, "zorder": 1}
         (lines[colour],) = axes.plot(*zip(*points[name], strict=True), color=colour, **style)
     names = {colour: label(name) for name, colour in reversed([*colours.items()])}
     names[OTHERS] = "others"
@@ -75,20 +82,32 @@ def draw_learning(
     axes: Axes, curves: Mapping[str, Sequence[Points]], colours: Colours, title: str
 ) -> None:
     """Each name has a curve of steps and win rates for each seed. Seeds become their mean."""
+    scaled = {
+        name: [(np.array(curve) * (1e-6, 100)).T for curve in seeds]
+        for name, seeds in curves.items()
+        if all(seeds)
+    }
+    ends = [steps[-1] for seeds in scaled.values() for steps, _ in seeds if steps[-1]]
+    is_logarithmic = bool(ends) and max(ends) > _LONGEST_ON_A_LINEAR_AXIS * min(ends)
     means = {}
-    remark = ""
-    for name, seeds in curves.items():
-        if not all(seeds):
-            continue
-        scaled = [(np.array(curve) * (1e-6, 100)).T for curve in seeds]
-        steps = min((own for own, _ in scaled), key=max)
-        rates = np.array([np.interp(steps, *seed) for seed in scaled])
+    for name, seeds in scaled.items():
+        steps = min((own for own, _ in seeds), key=max)
+        if is_logarithmic:  # where a straight line between two points is a curve
+            steps = np.union1d(steps, steps[-1] * np.geomspace(1e-4, 1, 200))
+        rates = np.array([np.interp(steps, *seed) for seed in seeds])
         means[name] = list(zip(steps, rates.mean(axis=0), strict=True))
         if len(seeds) > 1:
             axes.fill_between(
                 steps, rates.min(0), rates.max(0), color=colours[name], alpha=0.25, lw=0
             )
-            remark = "\na band is the range of the seeds"
-    draw_lines(axes, means, colours)
-    axes.set(xlabel=f"training steps (millions){remark}", ylabel="validation deals won (%)")
+    draw_lines(axes, means, colours, marker="" if is_logarithmic else ".")
+    steps_label = "training steps (millions)"
+    if is_logarithmic:
+        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(ends))))
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_formatter("{x:g}")  # the default labels are formulas
+        steps_label += ", log scale"
+    if any(len(seeds) > 1 for seeds in scaled.values()):
+        steps_label += "\na band is the range of the seeds"
+    axes.set(xlabel=steps_label, ylabel="validation deals won (%)")
     axes.set_title(textwrap.fill(label(title, 120), 70), fontsize="small")

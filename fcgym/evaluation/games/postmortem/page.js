@@ -11,7 +11,7 @@ let deal, game, positions, line, fatal;
 let at = 0;
 let cameFrom = null; // the id of the link in the report
 let onLine = null; // the position on the winning line, if that is on show
-const isOpen = { Rules: false, Prompt: true, Retry: false, Reasoning: false, Reply: true };
+const isOpen = { Rules: false, Prompt: false, Retry: false, Reasoning: false, Reply: true };
 
 const byId = (id) => document.getElementById(id);
 const cardText = (card) => card[0].replace("T", "10") + SUITS[card[1]];
@@ -85,7 +85,7 @@ function knownMoves({ board, played }) {
     entryOf(played).verdict ??= verdictAt(at + 1);
   }
   if (at === fatal) entryOf(readMove(board, game.mistake.better)).verdict = "solvable";
-  if (at === game.lost_from - 1 && line[0]?.played && !line[0].automatic.length) {
+  if (at === game.winnable_before - 1 && line[0]?.played && !line[0].automatic.length) {
     entryOf(line[0].played).verdict = "solvable";
   }
   if (verdictAt(at) === "unsolvable") moves.forEach((move) => (move.verdict = "unsolvable"));
@@ -94,20 +94,21 @@ function knownMoves({ board, played }) {
 
 function drawMoves(moves) {
   const hasChances = moves.some((move) => move.chance !== undefined);
-  const header = element("tr");
-  const names = [game.legal[at] ? "legal move" : "move", "card", "verdict"];
-  header.append(...[...names, ...(hasChances ? ["network"] : [])].map((name) => element("th", name)));
+  const names = ["move", "card", ...(hasChances ? ["network picks"] : []), "verdict"];
+  // A phone shows two moves side by side, each under a header.
+  const headers = moves.slice(0, 2).map((_, index) => {
+    const header = element("tr", "", index ? "second-header" : "");
+    header.append(...names.map((name) => element("th", name)));
+    return header;
+  });
   const rows = moves.map((move) => {
     const row = element("tr", "", move.isPlayed ? "played" : "");
-    row.append(
-      element("td", move.isPlayed ? `${move.move} (played)` : move.move),
-      element("td", cardText(move.card)),
-      element("td", MOVE_VERDICTS[move.verdict] ?? "not searched", move.verdict),
-    );
+    row.append(element("td", move.move), element("td", cardText(move.card)));
     if (hasChances) row.append(element("td", `${(move.chance ?? 0).toFixed(1)}%`));
+    row.append(element("td", MOVE_VERDICTS[move.verdict] ?? "not tried", move.verdict));
     return row;
   });
-  byId("moves").replaceChildren(...(rows.length ? [header, ...rows] : []));
+  byId("moves").replaceChildren(...headers, ...rows);
 }
 
 // A part that was opened or closed stays so from step to step.
@@ -174,7 +175,8 @@ function lineParts() {
     if (!decisions.includes(index)) return element("span", `(${move}) `, "automatic");
     return element(index === decisions[onLine] ? "mark" : "span", `${move} `);
   });
-  return [`A win from decision ${game.lost_from}, with automatic moves in brackets: `, ...parts];
+  const from = game.winnable_before;
+  return [`A win from decision ${from}, with automatic moves in brackets: `, ...parts];
 }
 
 function draw() {
@@ -191,10 +193,14 @@ function draw() {
   byId("automatic").textContent = automatic.length
     ? `Just went home by themselves: ${automatic.join(", ")}.`
     : "";
-  byId("verdict").textContent = isWon ? "\u2713 Won." : POSITION_VERDICTS[verdict];
-  byId("verdict").className = verdict;
+  const isForfeit = isGame && !isWon && !position.played && verdict === "solvable";
+  const said = isWon ? "\u2713 Won." : POSITION_VERDICTS[verdict];
+  const forfeit = `\u2717 ${game.ending} The position itself can be won.`;
+  byId("verdict").textContent = isForfeit ? forfeit : said;
+  byId("verdict").className = isForfeit ? "unsolvable" : verdict;
+  byId("ending").hidden = isForfeit;
   byId("estimate").textContent = estimateText();
-  const showsLine = line.length && (!isGame || at === game.lost_from - 1);
+  const showsLine = line.length && (!isGame || at === game.winnable_before - 1);
   byId("line-moves").replaceChildren(...(showsLine ? lineParts() : []));
   byId("to-line").textContent = isGame ? "Winning line" : "The game";
 }
@@ -205,10 +211,32 @@ const lostGame = (step) => {
 };
 const refusedAt = () => game.turns.each.filter((turn) => turn.refusal).map((turn) => turn.at);
 
+function mistakeText() {
+  const { move, kind, better } = game.mistake ?? {};
+  if (move) return `Decision ${fatal + 1} is fatal: the move ${move} (${kind}). The move ${better} wins.`;
+  if (game.lost_from === 0) return "The deal cannot be won.";
+  if (game.winnable_before === positions.length) return "";
+  if (!game.winnable_before || game.lost_from === positions.length) return "The fatal move is unknown.";
+  if (game.winnable_before === game.lost_from) return `Decision ${game.lost_from} is fatal.`;
+  return `The fatal move is one of decisions ${game.winnable_before} to ${game.lost_from}.`;
+}
+
+// A list of deals is written as 1-10,15.
+function isAmong(deals, wanted) {
+  const ranges = deals.split(",").map((range) => range.split("-").map(Number));
+  return ranges.some((range) => range[0] <= wanted && wanted <= range.at(-1));
+}
+
+function whyAbsent() {
+  if (!/^\d+$/.test(deal)) return "that is no deal number";
+  const known = page.absent.find(([deals]) => isAmong(deals, Number(deal)));
+  return known?.[1] ?? "it is not among the deals that were played";
+}
+
 function open() {
   const columns = game.columns.map((cards) => (cards ? cards.split(" ") : []));
   positions = positionsAlong({ columns, cells: game.cells, foundations: game.foundations }, game);
-  line = game.line ? positionsAlong(positions[game.lost_from - 1].board, game.line) : [];
+  line = game.line ? positionsAlong(positions[game.winnable_before - 1].board, game.line) : [];
   fatal = game.mistake?.move ? game.decisions.indexOf(game.mistake.index) : null;
 
   document.title = byId("title").textContent = game.title;
@@ -217,10 +245,7 @@ function open() {
   byId("to-fatal").disabled = fatal === null;
   byId("to-line").disabled = !line.length;
   byId("to-refused").hidden = !refusedAt().length;
-  const { move, kind, better } = game.mistake ?? {};
-  byId("mistake").textContent = move
-    ? `Decision ${fatal + 1} is fatal: the move ${move} (${kind}). The move ${better} wins.`
-    : kind && `No fatal move is named: ${kind}.`;
+  byId("mistake").textContent = mistakeText();
   const more = game.more ? [`${game.more} `, element("code", game.command)] : [];
   byId("more").replaceChildren(...more);
   // The board keeps the height of its tallest position, so that the buttons stay in place.
@@ -241,7 +266,7 @@ function followAddress() {
   byId("missing").hidden = Boolean(game);
   if (!game) {
     document.title = byId("title").textContent = "No such game";
-    byId("missing").textContent = `This page has no game of deal ${deal}.`;
+    byId("missing").textContent = `This page has no game of deal ${deal}: ${whyAbsent()}.`;
     return;
   }
   open();
@@ -261,6 +286,7 @@ function writeAddress() {
 
 function goToGame(wanted) {
   if (!wanted) return;
+  byId("deal").blur(); // so that the keys step through the game
   history.pushState(null, "", `#deal=${encodeURIComponent(wanted)}&fatal`);
   followAddress();
 }
@@ -304,6 +330,7 @@ for (const [id, action] of Object.entries(actions)) {
 byId("slider").addEventListener("input", (event) => goTo(Number(event.target.value)));
 byId("slider").addEventListener("change", writeAddress);
 byId("deal").addEventListener("change", (event) => goToGame(event.target.value.trim()));
+byId("deal").addEventListener("keydown", (event) => event.key === "Enter" && event.target.blur());
 window.addEventListener("hashchange", followAddress);
 document.addEventListener("keyup", writeAddress);
 document.addEventListener("keydown", (event) => {

@@ -12,7 +12,7 @@ from fcgym.evaluation.games.game import GAMES
 from fcgym.evaluation.games.migrations import read_games
 from fcgym.evaluation.games.playing import play
 from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.evaluation.games.postmortem.analysis import Subject, subject_of
+from fcgym.evaluation.games.postmortem.subject import Subject, cause_of, subject_of, with_wins
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.evaluation.results.by_agent import Upgrade
@@ -38,7 +38,7 @@ def new_game(player: Player, deal: int, settings: Settings) -> Subject:
         f"Deal {deal}, {player.name}",
         PlayedGame(settings.start(deal), game.packed_moves),
         settings.rules_of(player.record, isinstance(player.agent, Planner)),
-        "; ".join(filter(None, (game.loss, game.details.get("illegal_move")))),
+        cause_of(game.loss, game.details.get("illegal_move"), player.record),
         transcript=game.details.get("transcript"),
         estimate=player.record.estimate if "values" in game.details else None,
         values=game.details.get("values"),
@@ -52,7 +52,7 @@ def stored_game(
     """A file of games with no job beside it is taken to be under these settings."""
     folder = path.parent
     if path.name != GAMES or not (folder / JOB).exists():
-        line = _find_line(path, deal, agent)
+        line, _ = _find_line(path, deal, agent)
         moves = parse_moves(line["moves"])
         replay(settings.start(deal), moves)  # which names an illegal move
         played, title = (
@@ -63,7 +63,8 @@ def stored_game(
         return subject._replace(transcript=line.get("transcript")), AgentRecord()
 
     read_records(path)  # which checks the file against its checksum
-    job, line = read_job(folder), _find_line(path, deal, agent)
+    job = read_job(folder)
+    line, wins = _find_line(path, deal, agent)
     if (folder / SUMMARY).exists():
         summary = typed(
             read_summary(folder / SUMMARY, "evaluation"), GamesSummary, folder / SUMMARY
@@ -74,21 +75,25 @@ def stored_game(
         records = msgspec.convert(job.settings["agents"], dict[str, AgentRecord])
     replay(settings.start(deal), line["moves"])
     (game,) = read_games([line], settings, records, Upgrade(job.earlier_releases))
-    return subject_of(game, settings, records[game.agent]), records[game.agent]
+    record = records[game.agent]
+    return with_wins(subject_of(game, settings, record), wins), record
 
 
-def _find_line(path: Path, deal: int, agent: str | None) -> dict[str, Any]:
-    """With no agent named, the first game of that deal."""
-    others = []
+def _find_line(path: Path, deal: int, agent: str | None) -> tuple[dict[str, Any], list[str]]:
+    """The agent's game of a deal, or else the first; and the moves of each win of that deal."""
+    games: dict[str, dict[str, Any]] = {}
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
                 record: dict[str, Any] = json.loads(line) if line.strip() else {"deal": None}
-                if record["deal"] == deal:
-                    if agent in (None, record["agent"]) and isinstance(record["moves"], str):
-                        return record
-                    others.append(repr(record["agent"]))
+                if record["deal"] == deal and isinstance(record["moves"], str):
+                    games.setdefault(record["agent"], record)
+                elif games and agent in (None, *games):
+                    break  # an evaluation stores a deal's games together
             except (ValueError, KeyError, TypeError):
                 raise StorageError(f"line {number} of {path} is not a game") from None
-    whose = f" by {agent!r}, only by {', '.join(others)}" if others else ""
-    raise ValueError(f"{path} has no game of deal {deal}{whose}")
+    name = next(iter(games), None) if agent is None else agent
+    if name not in games:
+        whose = f" by {agent!r}, only by {', '.join(map(repr, games))}" if games else ""
+        raise ValueError(f"{path} has no game of deal {deal}{whose}")
+    return games[name], [game["moves"] for game in games.values() if game.get("won")]
