@@ -36,7 +36,7 @@ def could_go_back(games: GameBatch) -> Array:
 
     Every other move digs a card out or sends one home, which cannot be undone without take-back.
     """
-    lies_well = games.observe("cards")[:, :, _CAN_GO_BACK].any(axis=2)
+    lies_well = np.asarray(games.observe("cards")[:, :, _CAN_GO_BACK].any(axis=2))
     moves = games.masks().reshape(-1, N_CARDS, N_KINDS) & lies_well[:, :, None]
     moves[:, :, TO_HOME] = False
     return np.asarray(moves.reshape(-1, N_ACTIONS))
