@@ -53,10 +53,10 @@ class GraphNetwork(MoveScorer):
 
     def encode(self, observations: Tensor, beneath: Tensor, masks: Tensor) -> Cards:
         """Each card in play gets a row. The next row stands for NOTHING; the rest is padding."""
-        in_play = (beneath != FOUNDATION).flatten()
+        in_play = beneath != FOUNDATION
         if self.value_reads_moves:  # and so may depend on the masks
-            in_play[masks.flatten().nonzero()[:, 0] // N_KINDS] = True  # those that may come back
-        chosen = in_play.nonzero()[:, 0]
+            in_play |= masks.unflatten(1, (N_CARDS, N_KINDS)).any(dim=2)  # those that may come back
+        chosen = in_play.flatten().nonzero()[:, 0]
         nothing, games = len(chosen), chosen // N_CARDS
         padding = ROW_MULTIPLE - nothing % ROW_MULTIPLE
         rows = torch.arange(nothing + padding, device=chosen.device)

@@ -58,6 +58,8 @@ class Output(NamedTuple):
         drawn = torch.searchsorted(cumulative, point, right=True)
         # On MPS, rounding lets cumsum rise at an illegal action. The likeliest one then stands in.
         is_legal = probabilities.gather(1, drawn)[:, 0] > 0
+        if is_legal.is_cpu and is_legal.all():  # asking another device would wait for it
+            return drawn[:, 0]
         return torch.where(is_legal, drawn[:, 0], probabilities.argmax(dim=1))
 
 

@@ -107,7 +107,7 @@ class MoveScorer(nn.Module):
         with torch.autocast(observations.device.type, enabled=False):
             numbers = observations @ self.supports
         beneath = numbers.long()
-        if (beneath != numbers).any() or (beneath < 0).any():
+        if ((beneath != numbers) | (beneath < 0)).any():
             warnings.warn(_NORMALISED, stacklevel=1)
             beneath = torch.full_like(beneath, NOTHING)
         elif "card_beneath" in self.config.masked_features:

@@ -96,12 +96,15 @@ class RolloutTrainer(Trainer):
 
     def _forward_pass(self) -> Callable[[Array, Array], Output]:
         """`forward`, through the compiled kernels where they give the same gradients sooner."""
-        is_plain = self.config.precision == "float32" and type(self).forward is Trainer.forward
+        is_plain = self.config.precision == "float32" and self._has_plain_forward()
         if not (is_plain and self._acts_compiled) or not can_learn_compiled(self.network):
             return self.forward
         if self._learner is None or not self._learner.stands_for(self.network):
             self._learner = CompiledLearner(self.network)
         return functools.partial(run, self._learner)
+
+    def _has_plain_forward(self) -> bool:
+        return type(self).forward is Trainer.forward
 
     def _checked_annotations(self, games: GameBatch) -> dict[str, Array]:
         annotations = {name: np.array(values) for name, values in self.annotate(games).items()}
@@ -124,9 +127,11 @@ class RolloutTrainer(Trainer):
         for _ in range(epochs):
             for rows in self.minibatches(kept):
                 arrays = {name: array[rows] for name, array in steps.items()}
-                output = forward(arrays["observations"], arrays["masks"])
+                # A copy to a GPU waits for the work before it, so all are made together.
+                batch = {name: self.tensor(array) for name, array in arrays.items()}
+                inputs: Mapping[str, Any] = batch if self._has_plain_forward() else arrays
                 self._terms: dict[str, Tensor] = {}
-                loss = self.loss(output, {name: self.tensor(a) for name, a in arrays.items()})
+                loss = self.loss(forward(inputs["observations"], inputs["masks"]), batch)
                 self.descend(loss, MAX_GRADIENT_NORM)
                 logged.append({n: t.detach() for n, t in (self._terms | {"loss": loss}).items()})
         # Reading a number waits for the device, so all are read at the end.

@@ -96,7 +96,9 @@ class Trainer:
         """One step of the optimiser. A gradient that is not finite stops the run."""
         self.optimiser.zero_grad()
         loss.backward()
-        if not nn.utils.clip_grad_norm_(self.network.parameters(), max_gradient_norm).isfinite():
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), max_gradient_norm)
+        # Asking a GPU would wait for it. There the NaN weights stop the run before they are saved.
+        if norm.is_cpu and not norm.isfinite():
             raise NotFiniteError("the loss or its gradient is not finite")
         self.optimiser.step()
 
