@@ -16,6 +16,8 @@ import numpy as np
 from benchmarks.env import ENV_ID, single, vector
 from benchmarks.timing import Timer, compare, fcgym_command, timed
 
+_TRAINING_ITERATIONS = 8
+
 
 def _solver() -> Timer:
     from fcgym import GameBatch
@@ -46,6 +48,26 @@ def _harness(agent: str, n_deals: int, explain: bool) -> Timer:
     return run
 
 
+def _training(config: str | None = None) -> Timer:
+    """The same settings train on in both checkouts, so each round is at the same stage."""
+    import torch
+
+    from fcgym_agents.training import load_config
+    from fcgym_agents.training.building import make_trainer, set_up
+
+    torch.set_num_threads(1)
+    trainer = make_trainer(load_config(config and Path(__file__).parents[2] / "configs" / config))
+    set_up(trainer)
+    trainer.iterate(0)
+
+    def run() -> float:
+        started = time.process_time()
+        steps = sum(trainer.iterate(0)[0] for _ in range(_TRAINING_ITERATIONS))
+        return steps / (time.process_time() - started)
+
+    return run
+
+
 def _start_up() -> Timer:
     checkout = _location().parent
     path = os.pathsep.join(map(str, (checkout, checkout / "agents")))
@@ -63,6 +85,8 @@ _CASES: dict[str, Callable[[], Timer]] = {
     "the solver's positions": _solver,
     "the harness's games, random": partial(_harness, "random", 500, explain=False),
     "the harness's games, explained": partial(_harness, "heuristic", 200, explain=True),
+    "training, the default recipe": _training,
+    "training, pqn-large": partial(_training, "pqn-large.yaml"),
     "commands in 1,000 seconds": _start_up,
 }
 

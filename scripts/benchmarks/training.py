@@ -14,7 +14,10 @@ _RANK_STEPS = 150_000
 
 
 def training_profile() -> None:
+    import torch
+
     from fcgym_agents.networks.compiled import CompiledNetwork
+    from fcgym_agents.networks.compiled_learning import CompiledLearner
     from fcgym_agents.training import load_config
     from fcgym_agents.training.building import make_trainer, set_up
 
@@ -29,11 +32,12 @@ def training_profile() -> None:
 
         return call
 
+    torch.set_num_threads(1)
     set_up(trainer)
     trainer.iterate(0)
     CompiledNetwork.forward = clocked(CompiledNetwork.forward)  # type: ignore[method-assign]
-    for name in ("forward", "descend"):
-        setattr(trainer, name, clocked(getattr(trainer, name)))
+    CompiledLearner.forward = clocked(CompiledLearner.forward)  # type: ignore[method-assign]
+    trainer.descend = clocked(trainer.descend)  # type: ignore[method-assign]
     started = time.perf_counter()
     steps = sum(trainer.iterate(0)[0] for _ in range(20))
     seconds = time.perf_counter() - started
