@@ -1,9 +1,11 @@
 """Ship a finished benchmark as a baseline, and print the table of docs/the-benchmark.md.
 
-python scripts/ship_baseline.py [NAME FOLDER]
+python scripts/ship_baseline.py [NAME FOLDER [--networks]]
 """
 
+import argparse
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,9 +13,11 @@ import numpy as np
 
 from fcgym.evaluation import compare
 from fcgym.evaluation.benchmark.entries import KIND, SHIPPED, Entry, baselines_of
+from fcgym.evaluation.benchmark.folder import seed_folder
 from fcgym.evaluation.benchmark.tasks import ENV_IDS
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.jobs.formats import as_json, dump_stamped, typed
+from fcgym_agents import loading
 
 
 def ship(name: str, folder: Path) -> None:
@@ -27,9 +31,30 @@ def ship(name: str, folder: Path) -> None:
     if len({len(task.seeds) for task in tasks.values()}) > 1:
         sys.exit(f"{folder} has another number of seeds than the row's other tasks")
     seeds = {task: tasks[task].seeds for task in ENV_IDS if task in tasks}
-    row = Entry.of(entry.track, "test", seeds, {task: tasks[task].config for task in seeds})
+    _write(name, Entry.of(entry.track, "test", seeds, {task: tasks[task].config for task in seeds}))
 
-    path = SHIPPED / entry.track / f"{name}.json"
+
+def ship_networks(name: str, folder: Path) -> None:
+    """Ship the weights of the folder's first seed. The row keeps its scores, and gets their time.
+
+    So does the row that searches with the same networks.
+    """
+    entry = typed(compare([folder]).summary, Entry, folder)
+    for task in entry.tasks:
+        shipped = loading.SHIPPED / entry.track / name / f"{task}.safetensors"
+        shipped.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(seed_folder(folder, task, 0) / "run" / "best.safetensors", shipped)
+        print(f"{name} wins {100 * entry.seeds[task][0].win_rate:.2f}% of {task}")
+    for track in (entry.track, f"{entry.track}-search"):
+        if row := baselines_of(track).get(name):
+            for task in row.tasks.keys() & entry.tasks.keys():
+                for run in row.seeds[task]:
+                    run.seconds = entry.seeds[task][0].seconds
+            _write(name, row)
+
+
+def _write(name: str, row: Entry) -> None:
+    path = SHIPPED / row.track / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     stored = dump_stamped(KIND, as_json(row))
     path.write_text(json.dumps(json.loads(stored)) + "\n")  # on one line, at a third of the size
@@ -70,6 +95,11 @@ def rates_of(row: Entry, key: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        ship(sys.argv[1], Path(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("name", nargs="?")
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--networks", action="store_true", help="ship weights, and not a row")
+    flags = parser.parse_args()
+    if flags.folder:
+        (ship_networks if flags.networks else ship)(flags.name, flags.folder)
     print(table())

@@ -41,10 +41,10 @@ def load_agent(name: Any, *, env: Any = None, **options: Any) -> Any:
     """An agent for `evaluate`. A learned one has its `nn.Module` as `network`.
 
     Args:
-        name: a built-in agent; a run folder, weights or a Stable-Baselines3 .zip, perhaps after
-            `search:` or `sample:`; `openai:MODEL`; `module:attribute`; a function
-            `act(observations, masks)`; an agent; or a live `nn.Module`, Stable-Baselines3 model
-            or policy, which the agent shares.
+        name: a built-in agent; a baseline's network, such as "fcgym:1M/pqn/2Cells"; a run folder,
+            weights or a Stable-Baselines3 .zip, perhaps after `search:` or `sample:`;
+            `openai:MODEL`; `module:attribute`; a function `act(observations, masks)`; an agent; or
+            a live `nn.Module`, Stable-Baselines3 model or policy, which the agent shares.
         env: the env that the agent plays in, with its wrappers, or a function that makes one. The
             harness plays in copies of it. In a name it follows a plus, as in
             "model.zip+module:make_env". A live model uses its training env by default.
@@ -186,6 +186,10 @@ def as_name(name: object) -> str:
 def _built_in(name: str) -> str | None:
     """The built-in agent that is meant, if any."""
     bare = name.removeprefix(OURS)
+    if name.startswith(OURS) and "/" in bare:
+        if bare not in (known := _baseline_networks()):
+            raise ValueError(f"no baseline's network is called {bare!r}: use {', '.join(known)}")
+        return bare
     if bare not in (*_BASELINES, *_SHIPPED_WEIGHTS):
         return None
     if name == bare and any(Path(name, f).exists() for f in (checkpoints.RUN, checkpoints.BEST)):
@@ -196,9 +200,16 @@ def _built_in(name: str) -> str | None:
     return bare
 
 
+def _baseline_networks() -> list[str]:
+    """Each as TRACK/ROW/TASK."""
+    paths = sorted(SHIPPED.glob("*/*/*.safetensors"))
+    return [path.relative_to(SHIPPED).with_suffix("").as_posix() for path in paths]
+
+
 def weights_at(name: str) -> Path:
     built_in = _built_in(name)
-    return SHIPPED / f"{built_in}.safetensors" if built_in in _SHIPPED_WEIGHTS else Path(name)
+    is_shipped = built_in is not None and built_in not in _BASELINES
+    return SHIPPED / f"{built_in}.safetensors" if is_shipped else Path(name)
 
 
 def _named_agent(name: str, source: str, device: str) -> Any:
@@ -211,7 +222,7 @@ def _named_agent(name: str, source: str, device: str) -> Any:
         assert isinstance(agent, SearchAgent)
         agent.take_advice(_learned(f"{OURS}policy", None, "policy", device))
         return agent
-    if built_in in _SHIPPED_WEIGHTS or is_path(path):
+    if built_in not in (None, *_BASELINES) or is_path(path):
         return _learned(path, plays_by, source, device)
     if not plugins.NAME.fullmatch(name) or plays_by == "search":
         raise ValueError(

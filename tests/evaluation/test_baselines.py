@@ -3,11 +3,16 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
+from fcgym.evaluation import play_games
 from fcgym.evaluation.benchmark.entries import baselines_of
+from fcgym.evaluation.benchmark.tasks import ENV_IDS, deals_of
 from fcgym.evaluation.benchmark.tracks import TRACKS
-from fcgym_agents import benchmark, load_agent
+from fcgym_agents import benchmark, checkpoints, load_agent
+from fcgym_agents.loading import SHIPPED, weights_at
+from fcgym_agents.training import load_config
 from tests.samples import ROOT, configs_of
 
 
@@ -69,3 +74,36 @@ def test_search_plays_with_the_networks_of_the_row_without():
         for task, result in row.tasks.items():
             plain = baselines_of("1M")[name].tasks[task]
             assert [run.checksum for run in result.seeds] == [run.checksum for run in plain.seeds]
+
+
+def documented_networks():
+    page = (ROOT / "docs/the-benchmark.md").read_text()
+    rows = re.findall(r"(?m)^\| `fcgym:1M/([\w-]+)/TASK` \| (.+) \|$", page)
+    return [
+        (name, task, float(rate))
+        for name, rates in rows
+        for task, rate in zip(ENV_IDS, rates.split(" | "), strict=True)
+    ]
+
+
+def test_the_networks_of_three_rows_ship_in_under_4_mb():
+    files = list(SHIPPED.glob("1M/*/*"))
+    assert len(files) == len(documented_networks()) == 12
+    assert sum(file.stat().st_size for file in files) < 4_000_000
+
+
+@pytest.mark.parametrize(("name", "task", "win_rate"), documented_networks())
+def test_a_baselines_network_is_of_its_rows_config_and_as_strong(name, task, win_rate):
+    row = baselines_of("1M")[name].tasks[task]
+    stored = checkpoints.description(weights_at(f"fcgym:1M/{name}/{task}"))["config"]
+    assert stored == row.config
+    deals = list(deals_of(task, "test"))[:200]
+    games = play_games(load_agent(f"fcgym:1M/{name}/{task}"), deals, env=ENV_IDS[task])
+    assert 100 * np.mean([game.won for game in games]) == pytest.approx(win_rate, abs=11)
+
+
+def test_a_baselines_network_searches_and_is_a_start_and_a_wrong_name_lists_the_others():
+    assert load_agent("search:fcgym:1M/ppo/2Cells").plays_by == "search"
+    assert load_config(start_from="fcgym:1M/pqn-large/2Cells").network.mixing_layers == 12
+    with pytest.raises(ValueError, match="1M/pqn-large/2Cells"):
+        load_agent("fcgym:1M/pqn-large/3Cells")
