@@ -25,7 +25,7 @@ from fcgym.kernels.position import HOME, MAX_CELLS
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.solver.batch import DEFAULT_MAX_NODES, beam_positions, solve_positions
 from fcgym.solver.solve import Solutions
-from fcgym.usage import count_moves, open_blocks
+from fcgym.usage import count_moves_in, open_blocks
 
 Rows: TypeAlias = ArrayLike | range | slice
 """Indices, a slice, or a bool for each game."""
@@ -267,7 +267,7 @@ class GameBatch:
         """Make the actions that are loaded, count them, and ask a user's reward."""
         state = self._state
         if open_blocks:
-            count_moves(int(np.count_nonzero(state.episodes["end_reason"] == episodes.PLAYING)))
+            count_moves_in(state.episodes["deal"][state.episodes["end_reason"] == episodes.PLAYING])
         reward = state.options.reward
         if isinstance(reward, str):
             state.step(in_parts)

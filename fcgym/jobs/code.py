@@ -1,5 +1,6 @@
 """A user's source files: which they are, their checksums, and copies that no edit can change."""
 
+import contextlib
 import hashlib
 import inspect
 import os
@@ -12,6 +13,8 @@ from pathlib import Path
 from types import ModuleType
 
 _OURS = ("fcgym", "fcgym_agents")
+_DEEPEST_NAMESPACE = 2
+"""Folders with no __init__.py are mostly data, and a search through all would be slow."""
 frozen: dict[str, bytes] = {}
 """In a process that runs a `Program`, the text of each of its files, by path."""
 
@@ -77,7 +80,7 @@ def user_files() -> dict[str, str]:
     libraries, search = _libraries(), [*sys.path, str(Path.cwd())]
 
     def walk(
-        folders: Sequence[str], search: Sequence[str], prefix: str
+        folders: Sequence[str], search: Sequence[str], prefix: str, depth: int = 0
     ) -> Iterator[tuple[str, str]]:
         for _, name, _ in pkgutil.iter_modules(folders):
             spec = PathFinder.find_spec(name, search)
@@ -85,6 +88,21 @@ def user_files() -> dict[str, str]:
                 yield prefix + name, str(spec.origin)
                 inner = spec.submodule_search_locations or []
                 yield from walk(inner, inner, f"{prefix}{name}.")
+        for folder in _namespace_packages(folders) if depth < _DEEPEST_NAMESPACE else ():
+            yield from walk([str(folder)], [str(folder)], f"{prefix}{folder.name}.", depth + 1)
 
     own = [folder for folder in search if not f"{folder}{os.sep}".startswith(libraries)]
     return dict(walk(own, search, "")) | imported_files()
+
+
+def _namespace_packages(folders: Sequence[str]) -> Iterator[Path]:
+    """The folders in these that Python can import though they have no __init__.py."""
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            for path in Path(folder).absolute().iterdir():
+                if (
+                    path.is_dir()
+                    and path.name.isidentifier()
+                    and not (path / "__init__.py").exists()
+                ):
+                    yield path

@@ -6,6 +6,7 @@ parts of it that the function uses are pickled, and become the other process's `
 """
 
 import contextlib
+import dataclasses
 import functools
 import importlib
 import importlib.util
@@ -27,6 +28,8 @@ from fcgym.jobs.cluster import AnyDevicePickler
 Address = tuple[str, ...]
 """A module's name, and the attributes that lead from that module to a value."""
 _SCRIPT: Address = ("__main__",)
+_TENSORS: Address = ("<tensors>",)
+"""They are pickled together, since a network and its optimiser must go on sharing them."""
 _IMMUTABLE = str, bytes, int, float, tuple, frozenset, type(None)
 
 
@@ -49,14 +52,19 @@ class Program:
         values = dict(each for m in modules for each in _values_in(m, (m.__name__,), m))
         # An object that several names share belongs to the module that was imported first.
         homes = {id(v): at for at, v in reversed(values.items()) if len(at) == 2 and _is_shared(v)}
-        seen: set[int] = set()
+        # The defaults of a dataclass's __init__ hold a marker, which it knows by its identity.
+        homes |= {id(v): ("dataclasses", k) for k, v in vars(dataclasses).items() if _is_shared(v)}
+        seen: dict[int, Any] = {}
         self._values = {at: _pickled(value, at, homes, seen) for at, value in values.items()}
+        for at in [at for at in values if self._values[at] is None]:  # it may hold a lock
+            self._values |= {a: _pickled(v, a, homes, seen) for a, v in _attributes(values[at], at)}
+        self._callers_modules = {module.__name__ for module in modules}
 
         file = io.BytesIO()
         pickler = _Pickler(file, (), homes, seen)
         try:
             pickler.dump(function)
-            seen.update(map(id, modules))  # the script may import one for its effects alone
+            seen |= {id(m): m for m in modules}  # the script may import one for its effects alone
             pickler.dump({k: v for k, v in script.items() if id(v) in seen and k[:2] != "__"})
         except Exception as error:
             raise ValueError(
@@ -64,6 +72,7 @@ class Program:
                 "Make that object inside the function, or in a module"
             ) from error
         self._function = file.getvalue()
+        self._tensors = _pickled({n: v for n, v in seen.items() if _is_tensor(v)}, _TENSORS, {}, {})
 
     def restore(self, script: dict[str, Any]) -> Callable[..., Any]:
         """Make this process the program's, and return its function. `script` is its globals."""
@@ -71,7 +80,7 @@ class Program:
         del script["__file__"]
         script.update(self._script)
         code.frozen.update(self._texts)
-        importer = _Importer(self._files, self._imported, self._values, script)
+        importer = _Importer(self, script)
         sys.meta_path.insert(sys.meta_path.index(PathFinder), importer)
         if "__main__" in self._files:
             _show_frozen_text(self._files["__main__"])
@@ -87,8 +96,11 @@ def _values_in(owner: Any, at: Address, module: ModuleType) -> Iterator[tuple[Ad
         return
     for name, value in vars(owner).copy().items():
         here, is_function = (*at, name), inspect.isfunction(value)
-        if is_function and value.__code__.co_filename == module.__file__:
-            for part in ("__code__", "__defaults__", "__kwdefaults__"):
+        is_own = is_function and value.__code__.co_filename == module.__file__
+        if is_own:
+            yield (*here, "__code__"), value.__code__
+        if is_own or (is_function and name == "__init__"):  # which a dataclass writes itself
+            for part in ("__defaults__", "__kwdefaults__"):
                 yield (*here, part), getattr(value, part)
         if name.startswith("__" if owner is module else "_") or ".".join(here) in sys.modules:
             continue
@@ -96,6 +108,13 @@ def _values_in(owner: Any, at: Address, module: ModuleType) -> Iterator[tuple[Ad
             yield from _values_in(value, here, module)
         elif is_function or inspect.isclass(value) or not hasattr(type(value), "__get__"):
             yield here, value
+
+
+def _attributes(value: object, at: Address) -> Iterator[tuple[Address, Any]]:
+    """Those of a user's object that are plain settings."""
+    for name, inner in getattr(value, "__dict__", {}).items():
+        if isinstance(inner, _IMMUTABLE) and not name.startswith("_"):
+            yield (*at, name), inner
 
 
 def _name_of(value: Any) -> str | None:
@@ -107,11 +126,19 @@ def _is_shared(value: object) -> bool:
     return not (isinstance(value, (*_IMMUTABLE, type, ModuleType)) or inspect.isroutine(value))
 
 
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _cached(function: Callable[..., Any], parameters: Mapping[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
 class _Pickler(AnyDevicePickler):
     """It refers to the script's globals, and to a module's object, by their addresses."""
 
     def __init__(
-        self, file: io.BytesIO, own: Address, homes: Mapping[int, Address], seen: set[int]
+        self, file: io.BytesIO, own: Address, homes: Mapping[int, Address], seen: dict[int, Any]
     ) -> None:
         super().__init__(file)
         self._own, self._homes, self._seen = own, homes, seen
@@ -119,13 +146,21 @@ class _Pickler(AnyDevicePickler):
         self.globals_ref[id(self._script)] = self._script  # cloudpickle would make a copy
 
     def persistent_id(self, value: object) -> Address | None:
-        self._seen.add(id(value))
+        self._seen[id(value)] = value
+        if _is_tensor(value) and self._own != _TENSORS:
+            return *_TENSORS, str(id(value))
         home = _SCRIPT if value is self._script else self._homes.get(id(value))
         return None if home == self._own else home
 
+    def reducer_override(self, value: Any) -> Any:
+        """`functools.cache` pickles by name, and the script's names come only afterwards."""
+        if isinstance(value, functools._lru_cache_wrapper) and value.__module__ == "__main__":
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
 
 def _pickled(
-    value: object, at: Address, homes: Mapping[int, Address], seen: set[int]
+    value: object, at: Address, homes: Mapping[int, Address], seen: dict[int, Any]
 ) -> bytes | None:
     """None for what cannot be pickled, such as a lock."""
     file = io.BytesIO()
@@ -138,16 +173,12 @@ def _pickled(
 class _Importer:
     """Imports the user's modules from their frozen text, and gives them the caller's values."""
 
-    def __init__(
-        self,
-        files: Mapping[str, str],
-        imported: Collection[str],
-        values: Mapping[Address, bytes | None],
-        script: dict[str, Any],
-    ) -> None:
-        self._files, self._imported, self._script = files, imported, script
-        self._packages = {name.rpartition(".")[0] for name in files}
-        self._values = dict(values)
+    def __init__(self, program: Program, script: dict[str, Any]) -> None:
+        self._files, self._imported, self._script = program._files, program._imported, script
+        self._packages = {name.rpartition(".")[0] for name in self._files}
+        self._callers_modules = program._callers_modules
+        self._values = dict(program._values)
+        self._tensors = functools.cache(lambda: pickle.loads(program._tensors or b""))
         self._depth = 0
 
     def find_spec(self, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
@@ -161,13 +192,14 @@ class _Importer:
         return importlib.util.spec_from_file_location(name, file, loader=loader)
 
     @contextlib.contextmanager
-    def _importing(self) -> Iterator[None]:
-        """Values are set after the outermost import, as the caller set them."""
-        self._depth += 1
+    def _importing(self, name: str) -> Iterator[None]:
+        """The caller set its values after its own imports, and before any other."""
+        is_callers = name in self._callers_modules
+        self._depth += is_callers
         try:
             yield
         finally:
-            self._depth -= 1
+            self._depth -= is_callers
         if not self._depth:
             for at in [at for at in self._values if at[0] in sys.modules]:
                 self._set(at)
@@ -178,9 +210,7 @@ class _Importer:
         wanted = self._values.pop(at)
         try:
             owner = functools.reduce(getattr, at[1:-1], sys.modules[at[0]])
-            if not hasattr(owner, at[-1]) or wanted != _pickled(
-                getattr(owner, at[-1]), at, {}, set()
-            ):
+            if not hasattr(owner, at[-1]) or wanted != _pickled(getattr(owner, at[-1]), at, {}, {}):
                 if wanted is None:
                     raise ValueError("its value cannot be pickled")
                 if (value := self.unpickler(wanted).load()) is not getattr(owner, at[-1], self):
@@ -191,6 +221,8 @@ class _Importer:
     def _value_at(self, at: Address) -> Any:
         if at == _SCRIPT:
             return self._script
+        if at[:1] == _TENSORS:
+            return self._tensors()[int(at[1])]
         module = importlib.import_module(at[0])
         self._set(at)
         return getattr(module, at[1])
@@ -203,7 +235,7 @@ class _Importer:
 
 
 class _FrozenLoader(SourceFileLoader):
-    def __init__(self, name: str, file: str, importing: Callable[[], Any]) -> None:
+    def __init__(self, name: str, file: str, importing: Callable[[str], Any]) -> None:
         super().__init__(name, file)
         self._importing = importing
 
@@ -212,7 +244,7 @@ class _FrozenLoader(SourceFileLoader):
         return compile(code.frozen[self.path], self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
-        with self._importing():
+        with self._importing(self.name):
             super().exec_module(module)
 
 

@@ -1,15 +1,17 @@
 """Results get published, so of requests and settings they keep only what cannot be a secret."""
 
 import re
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 SECRET_NAME = re.compile(
-    r"key|secret|pass|auth|token(?!s|_id|_budget)|header|cookie|query", re.IGNORECASE
+    r"key|secret|pass|pwd|credential|auth|token(?!s|_id|_budget)|header|cookie|query", re.IGNORECASE
 )
 _PLAIN_TEXT_FIELDS = {
     "stop", "reasoning_effort", "effort", "verbosity", "service_tier", "tool_choice", "type",
 }  # fmt: skip
+_PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:[^/@\s]*@")
 _HIDDEN = "(not stored)"
 _LEAST_SECRET = 10_000
 """A smaller number is a setting, as in key_width=64."""
@@ -29,21 +31,24 @@ def _kept(name: str, value: Any) -> Any:
     return _HIDDEN if isinstance(value, str) and name not in _PLAIN_TEXT_FIELDS else value
 
 
-def hide_secrets(settings: Any) -> Any:
-    """Plain settings, with whatever has a secret's name hidden, unless it is a small number."""
-    if isinstance(settings, list):
-        return [*map(hide_secrets, settings)]
-    if not isinstance(settings, dict):
-        return settings
-    return {
-        name: _HIDDEN if _is_secret(name, value) else hide_secrets(value)
-        for name, value in settings.items()
-    }
+def hide_secrets(settings: Any, hidden: list[Any] | None = None, name: str = "") -> Any:
+    """Plain settings, less whatever may be a secret. Those values are added to `hidden`."""
+    is_small = settings is None or (isinstance(settings, int | float) and settings < _LEAST_SECRET)
+    has_password = isinstance(settings, str) and _PASSWORD_IN_URL.search(settings)
+    if has_password or (SECRET_NAME.search(name) and not is_small):
+        if hidden is not None:
+            hidden.append(settings)
+        return _HIDDEN
+    if isinstance(settings, dict):
+        return {key: hide_secrets(value, hidden, key) for key, value in settings.items()}
+    return [hide_secrets(s, hidden) for s in settings] if isinstance(settings, list) else settings
 
 
-def _is_secret(name: str, value: Any) -> bool:
-    is_small = value is None or (isinstance(value, int | float) and value < _LEAST_SECRET)
-    return bool(SECRET_NAME.search(name)) and not is_small
+def checksum_of_secrets(settings: Any) -> str:
+    """It tells whether a hidden value has changed, and is too short to guess the value from."""
+    hidden: list[Any] = []
+    hide_secrets(settings, hidden)
+    return f"{zlib.crc32(str(sorted(set(map(repr, hidden)))).encode()) % 4096:03x}"
 
 
 def split_secrets(fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:

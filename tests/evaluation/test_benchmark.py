@@ -215,13 +215,16 @@ def test_no_secret_of_a_keyword_or_a_config_is_stored():
     summary = benchmark("loops:with_a_secret", overrides=keywords, **terms, out="a").summary
     assert summary["settings"]["keywords"] == {"wandb_api_key": "(not stored)", "key_width": 16}
     renewed = keywords | {"wandb_api_key": "made-up-too"}
-    benchmark("loops:with_a_secret", overrides=renewed, **terms, out="a", resume=True)
+    again = benchmark("loops:with_a_secret", overrides=renewed, **terms, out="a", resume=True)
+    assert "a setting that is not stored" in str(again)
+    held = functools.partial(lambda run, **_: load_agent("random"), table={(1, 2): 3})
+    benchmark(held, overrides={"db": "postgres://me:made-up@host/db"}, **terms, out="c")
 
     config = TINY | {"algorithm": "trainers:Tracked", "algorithm_args.api_key": "made-up-secret"}
     benchmark(config, **terms, out="b")
     shutil.rmtree("b/2Cells/seed-0/results-on-validation-deals")
     benchmark(config, **terms, out="b", resume=True)
-    files = [path for folder in "ab" for path in Path(folder).rglob("*") if path.is_file()]
+    files = [path for folder in "abc" for path in Path(folder).rglob("*") if path.is_file()]
     assert not [path for path in files if b"made-up" in path.read_bytes()]
 
 

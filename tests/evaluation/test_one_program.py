@@ -44,7 +44,8 @@ def test_every_run_has_the_code_and_the_settings_that_the_caller_had():
     assert (done.returncode, done.stderr) == (0, "")
     for seed in (0, 1):
         assert json.loads(Path(f"b/1Cell/seed-{seed}/run/seen.json").read_text()) == {
-            "versions": ["first", "first"],
+            "versions": ["first", "first", "first"],
+            "held_beside_a_lock": 0.5,
             "settings": [0.5, 64, 3, "tanh"],
             "seed": seed,
             "is_intact": True,
@@ -77,3 +78,8 @@ def test_a_run_and_its_children_end_when_the_command_is_killed():
 def test_a_breakpoint_reads_the_commands_input():
     done = script("--how", "debugs", typed="p run.task * 2\ncontinue\n")
     assert (done.returncode, "'1Cell1Cell'" in done.stdout) == (0, True)
+
+
+def test_a_modules_network_and_optimiser_stay_joined_and_an_early_setting_holds():
+    subprocess.run([sys.executable, "learning.py"], check=True, timeout=200)
+    assert json.loads(Path("b/1Cell/seed-0/run/seen.json").read_text()) == [True, 0.5, [], 0.5]

@@ -12,11 +12,12 @@ from fcgym.evaluation import Run
 from fcgym.evaluation.benchmark import job
 from fcgym.evaluation.benchmark.folder import Submission, read_run
 from fcgym.evaluation.benchmark.results import BenchmarkResult
-from fcgym.evaluation.benchmark.resuming import Checksums, begun_configs, take_up
+from fcgym.evaluation.benchmark.resuming import HIDDEN_SETTINGS, Checksums, begun_configs, take_up
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.extras import require
 from fcgym.jobs import code
 from fcgym.jobs.program import Program
+from fcgym.jobs.secrets import checksum_of_secrets
 from fcgym_agents import plugins
 from fcgym_agents.benchmarking.agents import agent_for, try_agents
 from fcgym_agents.benchmarking.functions import as_agent, enter_function
@@ -92,6 +93,8 @@ def benchmark(
 
             stored = begun_configs(folder) if resume else {}
             configs = enter_config(config, overrides or {}, submission, stored)
+            arguments = [each.algorithm_args for each in configs.values()]
+            checksums[HIDDEN_SETTINGS] = checksum_of_secrets(arguments)
             train, device = functools.partial(train_config, configs), configs[chosen[0]].device
         checksums |= code.checksums_of(code.imported_files())
         take_up(folder, submission, checksums, resume, allow_edits)
@@ -99,7 +102,7 @@ def benchmark(
         runs = [
             Run(submission, t, seed, folder, as_agent) for seed in range(n_seeds) for t in chosen
         ]
-        done = [run for run in runs if resume and run._is_done()]
+        done = [run for run in runs if (resume or agents) and run._is_done()]
         finished = {run: read_run(folder, submission, run.task, run.seed)[1].record for run in done}
         left = [run for run in runs if run not in finished]
         completed: contextlib.AbstractContextManager[Iterator[Checksums]]

@@ -15,9 +15,9 @@ from typing import Any
 from fcgym.evaluation import Run
 from fcgym.evaluation.agent import own_env_of
 from fcgym.evaluation.benchmark.folder import Submission
-from fcgym.evaluation.benchmark.resuming import MAY_CHANGE, Checksums
+from fcgym.evaluation.benchmark.resuming import HIDDEN_SETTINGS, MAY_CHANGE, Checksums
 from fcgym.evaluation.benchmark.tasks import RAW
-from fcgym.jobs.secrets import hide_secrets
+from fcgym.jobs.secrets import checksum_of_secrets, hide_secrets
 from fcgym.jobs.storage import without
 from fcgym_agents import plugins
 from fcgym_agents.agents.in_env import in_env
@@ -39,17 +39,22 @@ def _loaded(returned: Any, run: Run) -> Any:
     plays_by = "search" if run._track.max_nodes else "sample" if run.task == RAW else "policy"
     network = getattr(sys.modules.get("torch.nn"), "Module", ())
     is_network = isinstance(returned, network)
-    has_method = hasattr(type(returned), "act") or hasattr(type(returned), "plan")
-    if is_agent(returned) and (has_method or not is_network):  # a layer may be called `act`
+    if is_agent(returned) and not is_network:
         return returned
     if isinstance(returned, str) and (returned.startswith(_WAYS) or not is_path(returned)):
         return load_agent(returned)  # a name that says how it plays
     if isinstance(returned, str | Path):
         name = as_name(returned)
         agent = load_agent(name if plays_by == "policy" else f"{plays_by}:{name}")
-    elif is_network and run.task == RAW:
-        agent = load_agent(returned, plays_by=plays_by, observation="raw")
-    elif is_network or isinstance(getattr(returned, "policy", None), network):
+    elif is_network:
+        from fcgym_agents.agents.live_network import NoNetworkError, network_agent
+
+        options: dict[str, Any] = {"observation": "raw"} if run.task == RAW else {}
+        try:
+            agent = network_agent(returned, None, plays_by=plays_by, **options)
+        except NoNetworkError:
+            return load_agent(returned)  # a module may also be an agent
+    elif isinstance(getattr(returned, "policy", None), network):
         agent = load_agent(returned, plays_by=plays_by)
     elif inspect.isfunction(returned):
         agent = load_agent(returned)
@@ -74,9 +79,11 @@ def enter_function(
         arguments = inspect.signature(function).bind(None, **keywords)
     arguments.apply_defaults()
 
-    submission.function, submission.keywords = "".join(name), _plain(keywords)
-    held = json.dumps(without(_plain([bound.args, bound.keywords]), MAY_CHANGE), sort_keys=True)
-    checksums["the arguments of the partial"] = hashlib.sha256(held.encode()).hexdigest()
+    submission.function, submission.keywords = "".join(name), hide_secrets(_plain(keywords))
+    held = without(_plain([bound.args, bound.keywords]), MAY_CHANGE)
+    held_text = json.dumps(hide_secrets(held), sort_keys=True)
+    checksums["the arguments of the partial"] = hashlib.sha256(held_text.encode()).hexdigest()
+    checksums[HIDDEN_SETTINGS] = checksum_of_secrets([_plain(keywords), held])
     device = arguments.arguments.get("device", arguments.kwargs.get("device"))
     return functools.partial(_call, given, keywords), device and str(device)
 
@@ -88,18 +95,20 @@ def _call(function: Any, keywords: Mapping[str, Any], run: Run) -> Any:
     return function(run, **keywords)
 
 
-def _plain(values: object) -> Any:
-    """As JSON holds them, less secrets and the addresses that change from process to process."""
-
-    def described(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return dict(value)
-        if isinstance(value, argparse.Namespace):
-            return vars(value)
-        if dataclasses.is_dataclass(type(value)):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        if isinstance(value, set | frozenset):
-            return sorted(map(repr, value))
-        return value.tolist() if hasattr(value, "tolist") else re.sub(r" at 0x\w+", "", repr(value))
-
-    return hide_secrets(json.loads(json.dumps(values, default=described)))
+def _plain(value: Any) -> Any:
+    """As JSON holds it, less the addresses that change from process to process."""
+    if isinstance(value, argparse.Namespace):
+        value = vars(value)
+    elif dataclasses.is_dataclass(type(value)):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(type(value), "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, str | int | float | None):
+        return json.loads(json.dumps(value))
+    return re.sub(r" at 0x\w+", "", repr(value))

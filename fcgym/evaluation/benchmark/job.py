@@ -128,12 +128,13 @@ def on_a_cluster(
 ) -> Iterator[Iterator[Checksums]]:
     """The nodes cannot reach the folder, so each run's files go there and come back.
 
-    A failure is raised only at the end, when the other runs' weights have come back too.
+    After a failure no run begins. It is raised when the weights of those under way have come back.
     """
 
+    failures: list[Exception] = []
+
     def received(outcomes: Iterator[tuple[_Files, Checksums | Exception]]) -> Iterator[Checksums]:
-        failures = []
-        for run, (files, outcome) in zip(runs, outcomes, strict=True):
+        for run, (files, outcome) in zip(runs, outcomes, strict=False):
             _put_files(run, files)
             if isinstance(outcome, Exception):
                 failures.append(outcome)
@@ -142,7 +143,7 @@ def on_a_cluster(
         if failures:
             raise failures[0]
 
-    shards = ((run, _files_of(run)) for run in runs)
+    shards = ((run, _files_of(run)) for run in runs if not failures)
     with on_ray(functools.partial(_on_a_node, program), shards, address, device) as outcomes:
         yield received(outcomes)
 

@@ -13,6 +13,7 @@ from fcgym.jobs.storage import StorageError, differences_between, without
 
 MAY_CHANGE = ("threads", "device")
 """They change how fast a run is, and not what it learns."""
+HIDDEN_SETTINGS = "a setting that is not stored, as it may be a secret"
 _SUMMARIES = [RESULTS, SUMMARY], [VALIDATION_RESULTS, SUMMARY]
 Checksums = dict[str, str | None]
 
@@ -49,7 +50,8 @@ def take_up(
     now = code.checksums_of(code.user_files()) | checksums
     edits = [name for name in job.code if now.get(name, job.code[name]) != job.code[name]]
     edits += differences_between(_editable(stored), _editable(submission))
-    if edits and not (resume and allow_edits):
+    # A key may have been renewed, so a hidden setting's change gets only the remark.
+    if set(edits) - {HIDDEN_SETTINGS} and not (resume and allow_edits):
         raise StorageError(
             f"the program has changed since {folder} began: {'; '.join(edits)}. Undo that, use "
             "another folder, or go on with --resume --allow-edits, which the table will mention"

@@ -163,7 +163,11 @@ def stops_at_the_end(run):
 
 def logs_its_progress(run):
     evaluate({"mine": Noisy(), "random": load_agent("random")}, "62001-62005")
-    gym.make(run.env_id, **run.env_options | {"deals": "32001-32500"}).reset()
+    for deals in ("32001-32500", "hard-validation"):
+        options = run.env_options | {"deals": deals}
+        for env in (gym.make_vec(run.env_id, 50, **options), gym.make(run.env_id, **options)):
+            for _ in range(20):
+                env.step(env.reset(seed=0)[1]["action_mask"].argmax(axis=-1))
     run.validate(Noisy(), 10)
     return Noisy()
 

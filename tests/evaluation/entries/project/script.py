@@ -1,6 +1,7 @@
 """A user's script, whose runs do what plain scripts do. It has no guard around its work."""
 
 import argparse
+import functools
 import json
 import multiprocessing
 import os
@@ -33,18 +34,23 @@ def flags():
     return parser.parse_args()
 
 
+@functools.cache
+def factorial(n):
+    return n * factorial(n - 1) if n else 1
+
+
 def in_a_worker(_):
     return [CALLS, method.version(), settings.RATE]
 
 
 def edit_the_files():
-    for name in ("method.py", "late.py", "script.py"):
+    for name in ("method.py", "late.py", "models/late.py", "script.py"):
         Path(name).write_text(Path(name).read_text().replace('"fir' + 'st"', '"second"'))
 
 
 def works(run):
     global CALLS
-    CALLS += 1
+    CALLS += factorial(3) - 5
     OPTIONS.seed = run.seed
     edit_the_files()
     seen = method.describe()
@@ -74,6 +80,7 @@ def debugs(run):
 
 
 settings.RATE, OPTIONS.width, settings.Defaults.depth = 0.5, 64, 3
+settings.GUARDED.rate = 0.5
 method.activation = lambda: "tanh"
 benchmark(
     lambda run: {"works": works, "debugs": debugs}.get(flags().how, leaves_things_running)(run),

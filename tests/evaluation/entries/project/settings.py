@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+import types
 
 RATE = 0.001
 UNSET = object()
@@ -20,3 +21,4 @@ class Defaults:
 
 
 OPTIONS = Options()
+GUARDED = types.SimpleNamespace(rate=0.001, lock=LOCK)
