@@ -8,7 +8,7 @@ import typer
 
 from fcgym.cli import options
 from fcgym.cli.progress import showing_progress
-from fcgym.datasets.arrays import DEFAULT_LABEL_NODES, Label, LabelShard
+from fcgym.datasets.arrays import DEFAULT_LABEL_NODES, Label, LabelShard, unknown_share
 from fcgym.datasets.chats import Chats, ChatShard
 from fcgym.env.observations import OBSERVATIONS
 from fcgym.env.tasks import ENV_ID
@@ -67,3 +67,5 @@ def dataset(
     with showing_progress("deals", len(listed)) as progress:
         summary = run_job(job, JobOptions(out, resume, workers, ray, progress))
     print(f"{summary['positions']:,} positions from {summary['games']:,} games are in {out}")
+    if agent is not None and not chat:
+        print(f"{unknown_share(out):.1%} of the legal moves have an unknown verdict")

@@ -13,7 +13,7 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym.datasets.agent_labels import GameLabeller, Labels
-from fcgym.datasets.verdicts import MASKED, SOLVABLE, codes_of
+from fcgym.datasets.verdicts import MASKED, SOLVABLE, UNKNOWN, codes_of
 from fcgym.env.batch import GameBatch
 from fcgym.env.tasks import TASKS, is_scored
 from fcgym.game.deals import Deals
@@ -173,11 +173,22 @@ class Label(DatasetJob):
         _, data = self.work(deals, None).content
         if zlib.crc32(data) != crc32:
             raise StorageError(
-                f"{path} is missing or damaged, and making it again gives other bytes: "
-                "the agent is not repeatable, or fcgym or zlib has changed"
+                f"{path} is missing or damaged, and making it again gives other bytes: the agent "
+                "is not repeatable, or fcgym or zlib has changed. Restore it, or use a new folder"
             )
         write_atomically(path, data)
 
     def add(self, result: ShardResult) -> None:
         name, data = result.content
         write_atomically(self._out / name, data)
+
+
+def unknown_share(folder: Path) -> float:
+    """Of the verdicts of a dataset's legal moves."""
+    n_unknown = n_legal = 0
+    for path in folder.glob("deals-*.npz"):
+        with np.load(path) as arrays:
+            verdicts = arrays["verdicts"]
+        n_unknown += int(np.count_nonzero(verdicts == UNKNOWN))
+        n_legal += int(np.count_nonzero(verdicts))
+    return n_unknown / max(n_legal, 1)

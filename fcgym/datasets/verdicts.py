@@ -1,6 +1,6 @@
 """Verdicts for many positions within one budget, so that a few hard ones cannot take it all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,17 +34,10 @@ class Verdicts:
             self.codes[rows], self.lengths[rows] = codes_of(found), found.lengths
             self.n_searched += int(found.nodes.sum())
 
-    def deepen(
-        self,
-        rows: Array,
-        limits: Sequence[int],
-        budget: int,
-        progress: Callable[[int], None] = lambda _: None,
-    ) -> None:
+    def deepen(self, rows: Array, limits: Sequence[int], budget: int) -> None:
         """Search these rows in order, with each limit in turn, until `n_searched` is `budget`."""
         for limit in limits:
             for row in rows[self.codes[rows] == UNKNOWN]:
                 if self.n_searched >= budget:
                     return
                 self.search(np.array([row]), limit)
-                progress(self.n_searched)

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _explain(agent: str, deals: str, *flags: str) -> None:
 
 
 def datasets() -> None:
-    print("\nfcgym dataset, CPU seconds                solver   agent   ratio  unknown verdicts")
+    print(f"\n{'fcgym dataset, CPU seconds':40}  solver   agent   ratio  unknown  slowest game")
     for task, deals, agents in (
         ("FreeCell-v0", "40001-40050", ("policy", "heuristic", "random")),
         ("FreeCell-Mini-v0", "40001-40050", ("policy", "random")),
@@ -53,25 +54,40 @@ def datasets() -> None:
         ("FreeCell-1Cell-v1", "40001-40200", ("policy", "heuristic")),
         ("FreeCell-Raw-v0", "40001-40050", ("raw", "random")),
     ):
-        solvers, _ = _dataset("--env", task, "--deals", deals)
+        solvers, _, _ = _dataset("--env", task, "--deals", deals)
         for agent in agents:
-            own, unknown = _dataset("--env", task, "--deals", deals, "--agent", agent)
-            name = f"{task}, {agent}"
-            print(f"  {name:38}{solvers:8.1f}{own:8.1f}{own / solvers:8.2f}{unknown:18.1%}")
+            own, unknown, slowest = _dataset("--env", task, "--deals", deals, "--agent", agent)
+            figures = f"{solvers:8.1f}{own:8.1f}{own / solvers:8.2f}{unknown:9.1%}{slowest:14.2f}"
+            print(f"  {f'{task}, {agent}':38}{figures}")
 
 
-def _dataset(*flags: str) -> tuple[float, float]:
-    """Its CPU seconds without the start-up, and the share of its verdicts that are unknown."""
+def _dataset(*flags: str) -> tuple[float, float, float]:
+    """Its CPU seconds, the share of unknown verdicts, and the seconds of its slowest game."""
     from fcgym.cli.main import main
+    from fcgym.datasets.agent_labels import GameLabeller
+    from fcgym.datasets.arrays import unknown_share
 
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
+    labels, by_game = GameLabeller.labels, [0.0]
+
+    def clocked(*arguments: Any) -> Any:
         started = time.process_time()
-        with contextlib.suppress(SystemExit), contextlib.redirect_stderr(io.StringIO()):
+        result = labels(*arguments)
+        by_game.append(time.process_time() - started)
+        return result
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(GameLabeller, "labels", clocked),
+        contextlib.redirect_stdout(None),
+        contextlib.redirect_stderr(io.StringIO()) as errors,
+    ):
+        started = time.process_time()
+        try:
             main(["dataset", *flags, "--out", f"{folder}/data"])
-        seconds = time.process_time() - started
-        files = Path(folder, "data").glob("*.npz")
-        verdicts = np.concatenate([np.load(file)["verdicts"] for file in files])
-    return seconds, (verdicts == 3).sum() / np.count_nonzero(verdicts)
+        except SystemExit as stop:
+            if stop.code:
+                raise RuntimeError(errors.getvalue()) from None
+        return time.process_time() - started, unknown_share(Path(folder, "data")), max(by_game)
 
 
 def post_mortem() -> None:

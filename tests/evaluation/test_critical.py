@@ -164,3 +164,23 @@ def test_embeddings_have_a_row_for_each_card_and_each_move(name):
     torch.testing.assert_close(alone[0], cards[7], atol=1e-4, rtol=1e-4)
     if network.config.kind != "cards":
         np.testing.assert_equal(cards.any(dim=2).numpy(), games.observe()[..., 0] == 0)
+
+
+def test_a_resumed_job_keeps_its_choices_and_a_tie_names_no_winner():
+    agents = {name: load_agent("heuristic") for name in "ab"}
+    first = evaluate(agents, "32001-32002", critical=True, out="r")
+    assert "make fatal choices equally often" in str(first)
+    again = evaluate(agents, "32001-32002", out="r", resume=True)
+    assert (
+        again.summary["agents"]["a"]["fatal_choices"]
+        == first.summary["agents"]["a"]["fatal_choices"]
+    )
+
+
+def test_the_set_orders_the_shipped_agents_by_more_than_noise():
+    names = "policy", "fcgym:1M/pqn-large/2Cells", "fcgym:1M/ppo/2Cells", "heuristic"
+    agents = {name: load_agent(name) for name in names}
+    result = evaluate(agents, "32001-32002", env="FreeCell-2Cells-v1", critical=True, explain=False)
+    assert len(result.summary["pairs"]) == 6
+    for pair in result.summary["pairs"]:
+        assert pair["fatal_choices"]["interval"][1] < 0, pair

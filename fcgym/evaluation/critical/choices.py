@@ -43,6 +43,8 @@ def _why_not(player: Player) -> str | None:
         return "a text agent is asked about single positions in the puzzles of kind move"
     if record.wrappers:
         return "its wrappers see a position only within a game"
+    if record.searches and hasattr(player.agent, "start"):
+        return "it searches games that it may follow from their start"
     if not record.supermoves:
         return "it plays without supermoves, which are among the moves on offer"
     return None

@@ -43,6 +43,9 @@ def _add_differences(pairs: Iterable[Pair | MethodPair], scores: Scores) -> None
 
 
 def notes_on_choices(summary: GamesSummary) -> Iterator[str]:
+    asked = (summary.records[name] for name, own in summary.choices.items() if own.actions)
+    if any(record.take_back for record in asked):
+        yield "The critical positions are judged without take-back, which saves some fatal moves."
     for name, own in summary.choices.items():
         if own.actions is None:
             yield f"{name} has no figure for the critical positions: {own.reason}."

@@ -29,7 +29,7 @@ from fcgym.evaluation.results.seeds import Methods, Seeds
 from fcgym.game.deals import Deals
 from fcgym.game.move import format_packed
 from fcgym.jobs.formats import as_json
-from fcgym.jobs.journal import Journal
+from fcgym.jobs.journal import Journal, stored_setting
 from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.usage import unwatched
 
@@ -43,6 +43,8 @@ def run_evaluation(
     seeds: Seeds,
 ) -> Evaluation:
     players = [as_it_began(player, options) for player in players]
+    if stored_setting(options.out, options.resume, "critical", False):
+        settings = settings.replace(critical=True)  # or its choices would be lost
     job = _EvaluationJob(players, settings, options, asking, seeds)
     summary = msgspec.convert(run_job(job, options), GamesSummary)
     return Evaluation(summary, options.out, None if options.out else job.spool.whole())

@@ -58,16 +58,24 @@ def heading(summary: GamesSummary) -> str:
 def headline(summary: GamesSummary) -> str:
     """With the budgets of those that it names."""
     sentences = [_answer(summary)]
-    if lead := summary.critical_lead:
-        low, high = (-100 * end for end in reversed(lead.interval))
-        sentences.append(
-            f"In the critical positions, {lead.first} makes {-100 * lead.difference:.2f} points "
-            f"fewer fatal choices than {lead.second} (95% interval {low:+.2f} to {high:+.2f})."
-        )
+    if summary.critical_lead:
+        sentences.append(_critical_sentence(summary.critical_lead))
     for name, result in ranked(summary.contenders)[:2]:
         if budget := budget_of(summary, result):
             sentences.append(f"{name} may expand {budget:,} positions a deal.")
     return " ".join(sentences)
+
+
+def _critical_sentence(lead: Difference) -> str:
+    if not lead.difference:
+        return f"{lead.first} and {lead.second} make fatal choices equally often."
+    low, high = (-100 * end for end in reversed(lead.interval))
+    verdict = "more than noise" if low > 0 else "within the noise"
+    return (
+        f"In the critical positions, {lead.first} makes {-100 * lead.difference:.2f} points fewer "
+        f"fatal choices than {lead.second} (95% interval {low:+.2f} to {high:+.2f}), "
+        f"which is {verdict}."
+    )
 
 
 def _seeds_of(summary: GamesSummary, result: AgentFigures | Method) -> list[AgentFigures]:

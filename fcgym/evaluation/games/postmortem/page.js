@@ -84,7 +84,7 @@ function knownMoves({ board, played }) {
     Object.assign(entryOf(played), { move: played.move, isPlayed: true });
     entryOf(played).verdict ??= verdictAt(at + 1);
   }
-  if (at === fatal) entryOf(readMove(board, game.mistake.better)).verdict = "solvable";
+  if (at === fatal && game.mistake?.better) entryOf(readMove(board, game.mistake.better)).verdict = "solvable";
   if (at === game.winnable_before - 1 && line[0]?.played && !line[0].automatic.length) {
     entryOf(line[0].played).verdict = "solvable";
   }
@@ -217,7 +217,7 @@ function mistakeText() {
   if (game.lost_from === 0) return "The deal cannot be won.";
   if (game.winnable_before === positions.length) return "";
   if (!game.winnable_before || game.lost_from === positions.length) return "The fatal move is unknown.";
-  if (game.winnable_before === game.lost_from) return `Decision ${game.lost_from} is fatal.`;
+  if (fatal !== null) return `Decision ${fatal + 1} is fatal.`;
   return `The fatal move is one of decisions ${game.winnable_before} to ${game.lost_from}.`;
 }
 
@@ -237,7 +237,8 @@ function open() {
   const columns = game.columns.map((cards) => (cards ? cards.split(" ") : []));
   positions = positionsAlong({ columns, cells: game.cells, foundations: game.foundations }, game);
   line = game.line ? positionsAlong(positions[game.winnable_before - 1].board, game.line) : [];
-  fatal = game.mistake?.move ? game.decisions.indexOf(game.mistake.index) : null;
+  const isFound = game.winnable_before === game.lost_from && game.lost_from < positions.length;
+  fatal = isFound && game.lost_from ? game.lost_from - 1 : null;
 
   document.title = byId("title").textContent = game.title;
   byId("ending").textContent = game.ending;
@@ -255,7 +256,7 @@ function open() {
 
 function followAddress() {
   const address = new URLSearchParams(location.hash.slice(1));
-  deal = address.get("deal") ?? Object.keys(page.games)[0];
+  deal = (address.get("deal") ?? Object.keys(page.games)[0]).replace(/^0+(?=\d)/, "");
   game = Object.hasOwn(page.games, deal) ? page.games[deal] : null;
   cameFrom = address.get("from");
   if (page.report) byId("report").href = `${page.report}#${cameFrom ?? game?.link ?? "lost"}`;
