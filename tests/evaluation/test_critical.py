@@ -1,5 +1,4 @@
 import csv
-import json
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,7 +11,7 @@ from fcgym.env import N_KINDS, TO_MINOR_HOST
 from fcgym.evaluation import Evaluation, compare, critical_positions, evaluate
 from fcgym.evaluation.critical.positions import FOLDER, file_of
 from fcgym.game.deals import LISTED_SPLITS, SPLITS
-from fcgym.jobs.formats import STAMP, write_stamped
+from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
 from fcgym_agents import load_agent
 from scripts import build_critical_positions
 from tests.samples import FIXTURES
@@ -141,7 +140,7 @@ def test_choices_are_stored_scored_again_and_exported(cli):
     assert float(row["fatal choices"]) == pytest.approx(mean, abs=1e-4)
     assert "Paired differences in fatal choices" in Path("both/report.html").read_text()
 
-    stored = json.loads(Path("b/summary.json").read_text())
+    stored = read_stamped(Path("b/summary.json"), "evaluation")
     stored["agents"]["heuristic"]["fatal_choices"]["rate"] = 0.01
     write_stamped(
         Path("b/summary.json"), "evaluation", {k: stored[k] for k in stored if k not in STAMP}
