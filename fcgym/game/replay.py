@@ -1,5 +1,6 @@
 """Whole games as written moves: checking them, and spelling supermoves out card by card."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -30,8 +31,11 @@ from fcgym.usage import count_moves
 def replay(board: Board, moves: Iterable[Move | str], take_back: bool = True) -> Board:
     """The board after these moves, with no autoplay. An error names the first bad move."""
     position, listed = positions_of([board]), list(_listed(moves))
-    packed = pack_all(map(as_move, listed))
-    n_legal = transcript.replay_moves(position, packed, board_rules(take_back).switches)
+    readable = []
+    with contextlib.suppress(ValueError, TypeError):  # an illegal move before that one comes first
+        for move in listed:
+            readable.append(as_move(move))
+    n_legal = transcript.replay_moves(position, pack_all(readable), board_rules(take_back).switches)
     count_moves(n_legal)
     if n_legal < len(listed):
         with naming_place(f"move {n_legal + 1} ({listed[n_legal]}) is illegal", IllegalMoveError):

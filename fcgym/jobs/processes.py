@@ -22,7 +22,7 @@ import cloudpickle
 import psutil  # type: ignore[import-untyped]
 
 from fcgym.jobs.program import Program
-from fcgym.jobs.storage import write_atomically
+from fcgym.jobs.storage import leases, write_atomically
 from fcgym.jobs.workers import WorkerError, keep_freed_memory
 
 _SECONDS_TO_SAVE, _SECONDS_FOR_THREADS = 30, 3
@@ -46,7 +46,7 @@ def in_own_process(
         script, outcome = Path(folder, f"{_MAIN}.py"), Path(folder, "outcome")
         path = [*map(os.path.abspath, sys.path), folder]
         script.write_text(_SCRIPT.format(path=path, folder=folder, parent=os.getpid()))
-        Path(folder, "work").write_bytes(pickle.dumps((program, argument)))
+        Path(folder, "work").write_bytes(pickle.dumps((program, argument, leases.copy())))
         command = [sys.executable, "-P", str(script)]
         process = subprocess.Popen(command, env=environment, start_new_session=True)
         try:
@@ -73,7 +73,8 @@ def in_own_process(
 def serve(folder: str, parent: int, script: dict[str, Any]) -> None:
     """The script of that process. A worker that `multiprocessing` spawns there imports it too."""
     script["__spec__"] = ModuleSpec(_MAIN, None)
-    program, argument = pickle.loads(Path(folder, "work").read_bytes())
+    program, argument, jobs_leases = pickle.loads(Path(folder, "work").read_bytes())
+    leases.update(jobs_leases)
     if script["__name__"] != "__main__":
         program.restore(script)
         return

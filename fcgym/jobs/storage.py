@@ -18,8 +18,8 @@ _LEASE_SECONDS = 10
 _NO_FLOCK = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL}
 _SECONDS_BETWEEN_TRIES = (0.01, 0.03, 0.1, 0.3, 1, 2, 4, 8, 15, 30)
 
-_leases: dict[Path, tuple[filelock.SoftFileLease, str | None]] = {}
-"""The folders that this process holds by a lease, each with the token of its claim."""
+leases: dict[Path, str | None] = {}
+"""The folders that this job holds by a lease, each with its token. Its workers get a copy."""
 
 
 class StorageError(ValueError):
@@ -80,7 +80,7 @@ def cut_to(path: Path, size: int) -> None:
     lease a copy takes the file's place, and what that process still writes reaches nobody.
     """
     with path.open("ab") as file:
-        _check_lease(path)
+        check_lease(path)
         file.truncate(size)
     if _leases_over(path):
 
@@ -91,23 +91,28 @@ def cut_to(path: Path, size: int) -> None:
         write_atomically(path, copy)
 
 
-def _leases_over(path: Path) -> list[tuple[filelock.SoftFileLease, str | None]]:
-    held = list(_leases.items())
-    return [claim for folder, claim in held if path.resolve().is_relative_to(folder)]
+def _leases_over(path: Path) -> list[tuple[Path, str | None]]:
+    held = leases.copy().items()
+    return [(folder, token) for folder, token in held if path.resolve().is_relative_to(folder)]
 
 
-def _check_lease(path: Path) -> None:
-    """A lease runs out while its holder is suspended, and its heartbeat notices too late."""
-    for lease, token in _leases_over(path):
-        owner = lease.owner
-        if owner is None or owner.token != token:
-            folder = Path(lease.lock_file).parent
+def check_lease(path: Path) -> None:
+    """Before a change of `path`. A lease runs out while its holder is suspended.
+
+    Raises:
+        StorageError: if another process has taken over the folder that `lock_folder` held.
+    """
+    for folder, token in _leases_over(path):
+        # The lease's heartbeat would notice too late. A file that cannot be read proves nothing.
+        owner = filelock.SoftFileLease(folder / _LEASE, lease_duration=_LEASE_SECONDS).owner
+        is_lost = owner.token != token if owner else not (folder / _LEASE).exists()
+        if is_lost:
             raise StorageError(f"another process took over {folder} while this one was suspended")
 
 
 def _write_through(path: Path, mode: str, data: bytes | Iterable[bytes]) -> None:
     with path.open(mode) as file:
-        _check_lease(path)  # only now: see `cut_to`
+        check_lease(path)  # only now: see `cut_to`
         file.writelines([data] if isinstance(data, bytes | bytearray | memoryview) else data)
         file.flush()
         os.fsync(file.fileno())
@@ -116,12 +121,12 @@ def _write_through(path: Path, mode: str, data: bytes | Iterable[bytes]) -> None
 def replace_patiently(source: Path, target: Path) -> None:
     """Windows refuses while a reader or a virus scanner has the target open."""
     for seconds in _SECONDS_BETWEEN_TRIES:
-        _check_lease(target)
+        check_lease(target)
         try:
             source.replace(target)
             return
         except FileNotFoundError:
-            _check_lease(target)  # a new holder deletes unfinished files
+            check_lease(target)  # a new holder deletes unfinished files
             raise
         except PermissionError as error:
             if not hasattr(error, "winerror"):
@@ -186,7 +191,7 @@ def lock_folder(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
         raise StorageError(f"another process is writing to {folder}") from None
     resolved = folder.resolve()
     if isinstance(lock, filelock.SoftFileLease):
-        _leases[resolved] = lock, lock.token
+        leases[resolved] = lock.token
     try:
         begun = _check_unused(folder, marker, resume)
         # This also stops a suspended holder of the lease from putting its file in place.
@@ -194,7 +199,7 @@ def lock_folder(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
             leftover.unlink(missing_ok=True)
         yield begun
     finally:
-        _leases.pop(resolved, None)
+        leases.pop(resolved, None)
         lock.release()
 
 

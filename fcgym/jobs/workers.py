@@ -13,9 +13,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import cloudpickle
+
+from fcgym.jobs.storage import leases
 
 _Result = TypeVar("_Result")
 Work: TypeAlias = Callable[[Any, threading.Event | None], _Result]
@@ -74,7 +77,7 @@ def on_processes(
     shipped = pickled(work)
     lifeline, held_end = loky.backend.get_context().Pipe(duplex=False)
     pool = loky.ProcessPoolExecutor(
-        workers, initializer=_start_process, initargs=(lifeline,), env=ONE_THREAD
+        workers, initializer=_start_process, initargs=(lifeline, leases.copy()), env=ONE_THREAD
     )
     try:
         with exiting_on_sigterm():
@@ -102,11 +105,12 @@ def exiting_on_sigterm() -> Iterator[None]:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _start_process(lifeline: Any) -> None:
+def _start_process(lifeline: Any, jobs_leases: dict[Path, str | None]) -> None:
     def end_with_the_job() -> None:
         lifeline.poll(None)  # the pipe closes even if the parent is killed
         os._exit(0)
 
+    leases.update(jobs_leases)
     keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_job, daemon=True).start()

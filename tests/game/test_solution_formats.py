@@ -220,3 +220,35 @@ def test_the_longest_input_of_any_one_piece_is_read_in_one_pass(piece):
     for read, size in ((Board.parse, 2**16), (read_games, 2**17), (parse_deal_list, 2**18)):
         with contextlib.suppress(ValueError):
             read(piece * (size // len(piece) - 1) + "x")
+
+
+@pytest.mark.parametrize("header", ["Game #,Moves", "# deal,moves", "Deal # ,Moves"])
+@pytest.mark.parametrize("mark", [",", "\t", " "], ids=repr)
+@pytest.mark.parametrize("deals", [[1, 2, 3], [11982, 617, 1941]])
+def test_a_header_may_hold_a_hash(header, mark, deals):
+    rows = [header, *(f"{deal},{80 + i}" for i, deal in enumerate(deals))]
+    assert list(parse_deal_list("\n".join(rows).replace(",", mark))) == deals
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My deals, hardest first/1941,617,11982",
+        "Hard deals, 2024 edition/1941,617/11982,169",
+        "1 to 100",
+        "1 - 100/200 - 300",
+        "617 and 1941",
+        "1,617/2,617/3,617/4,1941/5,1941/6,1941",
+        "1\t11,982/2\t31,465",
+    ],
+)
+def test_a_list_that_could_be_read_in_two_ways_is_refused(text):
+    with pytest.raises(ValueError, match="could be several deals"):
+        parse_deal_list(text.replace("/", "\n"))
+
+
+def test_replay_names_an_illegal_move_before_an_unreadable_one():
+    with pytest.raises(fcgym.IllegalMoveError, match="move 1 "):
+        fcgym.replay(Board.from_deal(617), ["1h", "zz"])
+    with pytest.raises(ValueError, match="zz"):
+        fcgym.replay(Board.from_deal(617), ["1a", "zz"])

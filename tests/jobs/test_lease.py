@@ -2,12 +2,18 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
+from fcgym.jobs import storage
 from fcgym.jobs.journal import read_records
+from fcgym.jobs.processes import in_own_process
+from fcgym.jobs.program import Program
+from fcgym.jobs.workers import on_processes
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
 PROGRAM = [sys.executable, Path(__file__).with_name("suspended_job.py")]
 
 
@@ -38,3 +44,20 @@ def test_a_suspended_job_goes_on_if_nobody_took_its_lease():
         job.send_signal(signal.SIGCONT)
     assert job.returncode == 0
     assert list(read_records(Path("job/lines"))) == [0, 1, 2, 3, 4]
+
+
+def test_the_workers_of_a_job_that_lost_its_lease_write_nothing(monkeypatch):
+    def write(path, _cancel=None):
+        storage.write_atomically(path, b"late")
+
+    folder = Path("job").resolve()
+    folder.mkdir()
+    monkeypatch.setitem(storage.leases, folder, "a token that the folder no longer has")
+    with (
+        pytest.raises(storage.StorageError, match="took over"),
+        on_processes(write, [folder / "a"], 1) as done,
+    ):
+        list(done)
+    with pytest.raises(storage.StorageError, match="took over"):
+        in_own_process(Program(write, ()), folder / "a", threading.Event(), os.environ)
+    assert not list(folder.iterdir())

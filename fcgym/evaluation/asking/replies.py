@@ -14,7 +14,13 @@ from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.errors import quoted
 from fcgym.evaluation.agent import AgentRecord
 from fcgym.jobs.journal import with_unix_ending
-from fcgym.jobs.storage import StorageError, append_durably, naming_file, write_atomically
+from fcgym.jobs.storage import (
+    StorageError,
+    append_durably,
+    check_lease,
+    naming_file,
+    write_atomically,
+)
 
 REPLIES = "replies"
 _ASKED_AGAIN = "some stored replies are damaged or answer other prompts, and are asked for again"
@@ -45,10 +51,12 @@ class ReplyLog:
                     break
                 take(Reply(*json.loads(text)))
                 n_sound_bytes += len(line)
+            check_lease(self._path)
             file.truncate(n_sound_bytes)
 
     def add(self, prompt: str, reply: Reply) -> None:
         text = json.dumps(reply).encode() + b"\n"
+        check_lease(self._path)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         append_durably(self._path, _checksum(prompt, text) + b" " + text)
 
@@ -79,10 +87,12 @@ class Replies:
         check_same_model(agent, json.loads(path.read_bytes()), model)
 
     def remove(self, numbers: Iterable[int]) -> None:
+        check_lease(self._folder)
         for number in numbers:
             shutil.rmtree(self._folder / str(number), ignore_errors=True)
 
     def clear(self) -> None:
+        check_lease(self._folder)
         shutil.rmtree(self._folder, ignore_errors=True)
 
 

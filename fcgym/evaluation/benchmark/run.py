@@ -33,7 +33,7 @@ from fcgym.game.deals import Deals
 from fcgym.jobs import code
 from fcgym.jobs.journal import SUMMARY
 from fcgym.jobs.loop import JobOptions
-from fcgym.jobs.storage import write_atomically
+from fcgym.jobs.storage import check_lease, write_atomically
 from fcgym.usage import Watch, cpu_seconds, uncounted
 
 _CURVE = "curve.json"
@@ -188,6 +188,7 @@ class Run:
 
     def _score(self, player: Player) -> None:
         check_fit(self._track, self.task, self._name, player.record)
+        check_lease(self.folder)
         for results in self._scoring:  # of an earlier call, whose agent may have been another
             shutil.rmtree(self.folder.with_name(results), ignore_errors=True)
         for results, settings in self._scoring.items():

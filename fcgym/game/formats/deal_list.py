@@ -20,6 +20,7 @@ _COMMENT = re.compile("#(?![A-Z/0]{3,5}[!?]|N/A)|//")  # but not a spreadsheet's
 _DEALS = re.compile(r"([0-9]{1,10})(?:\.(?!000$)0+|[:.]|-([0-9]{1,10}))?")
 _BARE_NUMBERS = r"(?:(?:[1-7][0-9]{9}|[1-9][0-9]{0,8})(?:[\r\n]++|\Z))++\Z"
 _TWO_NUMBERS = re.compile(r"[^0-9]*+[0-9]++[^0-9]++[0-9]")
+_JOINED = re.compile(r"(?:-|to|and) ([0-9]+)")  # after a first number, as in "1 to 100"
 _POWER = re.compile(r"[1-9]\.([0-9]+)[Ee]\+?(0?[0-9])")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
 _DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
@@ -46,7 +47,7 @@ def parse_deal_list(text: str | bytes) -> Deals:
     text = text_of(text, "list of deals", MAX_DEAL_LIST_KIB, ValueError)
     lines = (line for line in enumerate(_lines(text), 1) if line[1] and not _is_blank(line[1]))
     sample = {n: _bare(line[:_WIDEST]) for n, line in itertools.islice(lines, _SAMPLE)}
-    table = _find_table(sample)
+    table = _under_a_hash(text) or _find_table(sample)
     # Most long lists are bare numbers beneath their titles, which NumPy reads far faster.
     if titles := re.match(rf"(?:[^\r\n]*+\r?\n){{{table.first - 1}}}+(?={_BARE_NUMBERS})", text):
         return deals_among(numbers_in(block[0]) for block in _BLOCK.finditer(text, titles.end()))
@@ -78,9 +79,28 @@ def _fields(line: str, mark: str) -> list[str]:
     return [field.strip() for field in row]
 
 
+def _under_a_hash(text: str) -> _Table | None:
+    """The table of a header that looks like a comment, such as `# deal,moves` or `Game #,Moves`."""
+    title = ""
+    for number, line in enumerate(itertools.islice(_lines(text), _SAMPLE), 1):
+        if not _begins_with_a_number(row := _bare(line[:_WIDEST])):
+            title = line[:_WIDEST] if re.search("[A-Za-z]", line[:_WIDEST]) else title
+            continue
+        mark = _mark_in(row)
+        names, fields = _fields(title.replace(" #", "").lstrip("# "), mark), _fields(row, mark)
+        named = [i for i, name in enumerate(names) if _DEAL_COLUMN.fullmatch(name)]
+        fits = "#" in title and named and len(names) == len(fields) > 1
+        return _Table(number, mark, named[0]) if fits and fields[named[0]].isdecimal() else None
+    return None
+
+
+def _begins_with_a_number(line: str) -> bool:
+    return "".join(words_of(line))[:1].isdigit()
+
+
 def _find_table(sample: dict[int, str]) -> _Table:
     numbers, lines = list(sample), list(sample.values())
-    begins = ["".join(words_of(line))[:1].isdigit() for line in lines]
+    begins = [*map(_begins_with_a_number, lines)]
     first = [*begins, True].index(True)
     for i, (title, below) in enumerate(itertools.pairwise(lines[: first + 1])):
         mark = _mark_in(title)
@@ -112,8 +132,12 @@ def _has_header(lines: list[str], first: int) -> bool:
     """A header names several columns. A title fills one, though a spreadsheet pads it."""
     if not first or (mark := _mark_in(lines[first - 1])) == " ":
         return False
-    names = [*filter(None, _fields(lines[first - 1], mark))]
-    return len(names) > 1 and not any(map(_DEALS.fullmatch, names))
+    title, row = lines[first - 1 : first + 1]
+    names = [*filter(None, _fields(title, mark))]
+    is_prose = (", " in title and ", " not in row) or len(_fields(row, mark)) > len(
+        _fields(title, mark)
+    )
+    return len(names) > 1 and not any(map(_DEALS.fullmatch, names)) and not is_prose
 
 
 def _without_header(table: _Table, lines: list[str]) -> _Table:
@@ -128,8 +152,8 @@ def _without_header(table: _Table, lines: list[str]) -> _Table:
     n_distinct = len(set(numeric[other]))
     if n_distinct == len(lines):
         return table._replace(column=other, has_header=False, numbering=numbering)
-    if numbering == table.column and 2 * n_distinct <= len(lines):
-        return table  # deals 1, 2, 3, ..., each with a figure that mostly repeats
+    if numbering == table.column and all(len(word) == 1 for word in numeric[other]):
+        return table  # deals 1, 2, 3, ..., each with a count such as its fewest cells
     return table._replace(has_header=False)
 
 
@@ -203,8 +227,10 @@ def _other_deal(table: _Table, row: tuple[str, ...]) -> str | None:
     others = {i: field.strip() for i, field in fields.items() if i != table.numbering}
     if table.mark == " ":  # a note is then many fields, so only its first word counts
         note = " ".join(field for i, field in others.items() if i > table.column)
-        words += words_of(note)[:1]
+        joined = _JOINED.fullmatch(note)
+        words += [joined[1]] if joined else words_of(note)[:1]
     else:
         words += others.values()
+    words = [word.replace(",", "") if _GROUPED.fullmatch(word) else word for word in words]
     deals = filter(None, map(_DEALS.fullmatch, words))
     return next((found[0] for found in deals if 1 <= int(found[1]) <= MAX_DEAL), None)

@@ -52,8 +52,8 @@ def _replayed(start: Board, written: list[Move], rules: Rules) -> Attempt:
             moves[index] = dataclasses.replace(moves[index], count=1)
     tried = Attempt(game.end, len(moves), latest=tuple(moves))
     try:
-        for refused in written[len(moves) :][:1]:
-            played(game.end, refused, rules)
+        if len(moves) < len(written):
+            played(game.end, written[len(moves)], rules)
     except IllegalMoveError as error:
         return tried._replace(refusal=str(error))
     return tried
