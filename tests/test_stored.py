@@ -272,6 +272,8 @@ def test_the_fourth_releases_games_give_the_same_figures(cli, name):
         del agent["about"], agent["prompting"]  # which are in its record
         # These misled, and are now counted otherwise or not at all.
         agent.pop("wins_within_nodes", None), agent.pop("decisions_until_fatal", None)
+        for key in ("rate", "interval", "by_cards_left"):
+            agent.get("blunders", {}).pop(key, None)
     kept = {
         key: stored[key] for key in ("solver", "agents", "pairs", "methods", "method_pairs", "lead")
     }
