@@ -24,6 +24,7 @@ from fcgym_agents.agents.in_env import (
     single_env_of,
 )
 from fcgym_agents.agents.learned import Learned
+from fcgym_agents.agents.policy import PolicyAgent
 from fcgym_agents.agents.search import SearchAgent
 from fcgym_agents.stored import stored_agent
 
@@ -139,7 +140,7 @@ def _placed(agent: Any, env: Any) -> Any:
     own_env = _own_env(env)
     if own_env is None:
         return agent
-    if isinstance(agent, Learned) and not agent.own_env:
+    if isinstance(agent, PolicyAgent) and not agent.own_env:
         with plugins.naming_faults("this network cannot read that env's observations"):
             agent.outputs(*first_observations(own_env))
     return in_env(agent, own_env)

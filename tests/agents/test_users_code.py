@@ -186,9 +186,8 @@ def test_weights_that_lack_a_bias_are_refused_and_those_in_bfloat16_play():
     checkpoints.save(Path("less.safetensors"), tensors, about | {"outputs": None})
     with pytest.raises(StorageError, match=r"context\.bias"):
         load_agent("less.safetensors")
-    live = load_agent(GraphNetwork(GameBatch(0).observation_space).bfloat16())
-    with pytest.raises(RuntimeError, match=r"call network\.float\(\)"):
-        evaluate({"a": live}, 1)
+    with pytest.raises(ValueError, match=r"call network\.float\(\)"):
+        load_agent(GraphNetwork(GameBatch(0).observation_space).bfloat16())
 
 
 AGENT = """

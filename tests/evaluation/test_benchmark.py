@@ -516,3 +516,10 @@ def test_agents_that_do_not_fit_are_refused_before_the_long_work(agents, track, 
     with pytest.raises(ValueError, match=cause):
         benchmark(agents=agents, track=track, tasks=[task], out="b")
     assert not Path("b").exists()
+
+
+def test_a_function_may_return_an_agent_that_plays_behind_wrappers():
+    terms = ONE | {"track": "open", "seeds": 1, "validation": True}
+    assert "played behind FrameStackObservation" in str(
+        benchmark("loops:behind_a_wrapper", **terms, out="b")
+    )

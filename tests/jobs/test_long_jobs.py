@@ -97,7 +97,7 @@ def test_earlier_results_are_never_overwritten(cli):
         ("solutions.jsonl", "solvable", "", "cut short"),
         ("job.json", '"n_done": 50', '"n_done": 40', "checksum does not match"),
         ("job.json", "}", "", "damaged"),
-        ("job.json", '"format_version": 4', '"format_version": 5', "format version 5"),
+        ("job.json", '"format_version": 5', '"format_version": 6', "format version 6"),
     ],
 )
 def test_a_damaged_folder_is_refused(cli, name, old, new, cause):

@@ -182,3 +182,15 @@ def sleeps_while_a_child_works(run):
 def with_a_secret(run, wandb_api_key, key_width=8):
     assert wandb_api_key.startswith("made-up")
     return Noisy()
+
+
+def behind_a_wrapper(run):
+    """Its env has the standard rules, and the benchmark gives it the track's."""
+
+    def act(observations, masks):
+        assert observations.shape[1:] == (2, 52, 32)
+        return masks.argmax(axis=1)
+
+    return load_agent(
+        act, env=lambda: gym.wrappers.FrameStackObservation(gym.make("FreeCell-v0"), 2)
+    )
