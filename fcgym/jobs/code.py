@@ -100,9 +100,6 @@ def _namespace_packages(folders: Sequence[str]) -> Iterator[Path]:
     for folder in folders:
         with contextlib.suppress(OSError):
             for path in Path(folder).absolute().iterdir():
-                if (
-                    path.is_dir()
-                    and path.name.isidentifier()
-                    and not (path / "__init__.py").exists()
-                ):
+                is_folder = path.name.isidentifier() and path.is_dir()
+                if is_folder and not (path / "__init__.py").exists():
                     yield path

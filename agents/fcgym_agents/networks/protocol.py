@@ -19,7 +19,7 @@ from fcgym_agents.networks.compiled import NotFiniteError, Prediction
 
 MASKED = -1e8
 _SMALL_NETWORK = 2_000_000
-_CHUNK = 256
+CHUNK = 256
 """Positions in a forward pass on the CPU. More would fall out of its cache."""
 
 
@@ -102,7 +102,7 @@ def run(network: nn.Module, observations: Array | Tensor, masks: Array | Tensor)
 
 def infer(network: nn.Module, observations: Array, masks: Array) -> Output:
     """`run` with no gradients."""
-    size = _CHUNK if device_of(network).type == "cpu" else max(len(masks), 1)
+    size = CHUNK if device_of(network).type == "cpu" else max(len(masks), 1)
     with torch.no_grad():
         chunks = [slice(start, start + size) for start in range(0, max(len(masks), 1), size)]
         outputs = [

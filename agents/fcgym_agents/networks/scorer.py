@@ -17,7 +17,7 @@ from fcgym.env import CARD_FEATURES, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUI
 from fcgym.kernels.network import CONTEXT_SCALE
 from fcgym.kernels.network_arrays import CARDS_A_MOVE
 from fcgym_agents.layout import HOST_OF_ACTION, NOTHING, feature_weights
-from fcgym_agents.networks.protocol import MASKED
+from fcgym_agents.networks.protocol import CHUNK, MASKED
 from fcgym_agents.networks.settings import (
     DISTANCE_UNIT,
     PROSPECT_WIDTH,
@@ -123,7 +123,13 @@ class MoveScorer(nn.Module):
         """
         device = self.embed.weight.device
         allowed = torch.as_tensor(masks, dtype=torch.bool, device=device)
-        cards, context = self._encoded(torch.as_tensor(observations, device=device), allowed)
+        inputs = torch.as_tensor(observations, device=device)
+        parts = map(self._embeddings, inputs.split(CHUNK), allowed.split(CHUNK))
+        cards, moves = zip(*parts, strict=True)
+        return torch.cat(cards), torch.cat(moves)
+
+    def _embeddings(self, observations: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        cards, context = self._encoded(observations, allowed)
         rows, nothing = cards.row_of.view(len(allowed), N_CARDS + 1).split(N_CARDS, dim=1)
         games, actions = allowed.nonzero(as_tuple=True)
         moves = self._move_vectors(cards, context, games, actions)
