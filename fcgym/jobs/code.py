@@ -91,7 +91,8 @@ def user_files() -> dict[str, str]:
         for folder in _namespace_packages(folders) if depth < _DEEPEST_NAMESPACE else ():
             yield from walk([str(folder)], [str(folder)], f"{prefix}{folder.name}.", depth + 1)
 
-    own = [folder for folder in search if not f"{folder}{os.sep}".startswith(libraries)]
+    distinct = dict.fromkeys(map(os.path.abspath, search))
+    own = [folder for folder in distinct if not f"{folder}{os.sep}".startswith(libraries)]
     return dict(walk(own, search, "")) | imported_files()
 
 
