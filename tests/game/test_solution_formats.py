@@ -252,3 +252,7 @@ def test_replay_names_an_illegal_move_before_an_unreadable_one():
         fcgym.replay(Board.from_deal(617), ["1h", "zz"])
     with pytest.raises(ValueError, match="zz"):
         fcgym.replay(Board.from_deal(617), ["1a", "zz"])
+
+
+def test_deals_under_such_a_header_may_be_written_as_a_spreadsheet_writes_numbers():
+    assert list(parse_deal_list("Game #,Moves\n1E+00,87\n2.0,92\n6.17E+02,5")) == [1, 2, 617]

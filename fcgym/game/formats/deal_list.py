@@ -21,7 +21,7 @@ _DEALS = re.compile(r"([0-9]{1,10})(?:\.(?!000$)0+|[:.]|-([0-9]{1,10}))?")
 _BARE_NUMBERS = r"(?:(?:[1-7][0-9]{9}|[1-9][0-9]{0,8})(?:[\r\n]++|\Z))++\Z"
 _TWO_NUMBERS = re.compile(r"[^0-9]*+[0-9]++[^0-9]++[0-9]")
 _JOINED = re.compile(r"(?:-|to|and) ([0-9]+)")  # after a first number, as in "1 to 100"
-_POWER = re.compile(r"[1-9]\.([0-9]+)[Ee]\+?(0?[0-9])")
+_POWER = re.compile(r"[1-9](?:\.|(?=[Ee]))([0-9]*)[Ee]\+?(0?[0-9])")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
 _DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
 _TOTAL = re.compile(r"\W*(?:(?:grand|sub)\W?)?(?:total[es]?|sum|summe|gesamt)\W*", re.IGNORECASE)
@@ -90,7 +90,8 @@ def _under_a_hash(text: str) -> _Table | None:
         names, fields = _fields(title.replace(" #", "").lstrip("# "), mark), _fields(row, mark)
         named = [i for i, name in enumerate(names) if _DEAL_COLUMN.fullmatch(name)]
         fits = "#" in title and named and len(names) == len(fields) > 1
-        return _Table(number, mark, named[0]) if fits and fields[named[0]].isdecimal() else None
+        is_table = fits and _begins_with_a_number(fields[named[0]])
+        return _Table(number, mark, named[0]) if is_table else None
     return None
 
 
