@@ -48,7 +48,6 @@ class Job:
 
     kind: str
     """Of its summary."""
-    summary_file = SUMMARY
     lines_file: str | None = None
     settings: dict[str, Any]
     """What a resumed job must share with the stored one. `command` says what kind of job it is."""
@@ -112,5 +111,5 @@ def run_job(job: Job, options: JobOptions) -> dict[str, Any]:
         if journal.earlier_solvers:
             summary["settings"] = summary["settings"] | {"earlier_solvers": journal.earlier_solvers}
         if options.out:
-            write_stamped(options.out / job.summary_file, job.kind, summary)
+            write_stamped(options.out / SUMMARY, job.kind, summary)
     return summary
