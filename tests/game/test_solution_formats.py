@@ -236,6 +236,10 @@ def test_a_header_may_hold_a_hash(header, mark, deals):
         "My deals, hardest first/1941,617,11982",
         "Hard deals, 2024 edition/1941,617/11982,169",
         "1 to 100",
+        "# deal numbers/617 1941/169 178",
+        "# seed 42/617 1941",
+        "# deal, hardest first/617,1941",
+        "# one hard deal/617 1941 11982",
         "1 - 100/200 - 300",
         "617 and 1941",
         "1,617/2,617/3,617/4,1941/5,1941/6,1941",
@@ -256,3 +260,8 @@ def test_replay_names_an_illegal_move_before_an_unreadable_one():
 
 def test_deals_under_such_a_header_may_be_written_as_a_spreadsheet_writes_numbers():
     assert list(parse_deal_list("Game #,Moves\n1E+00,87\n2.0,92\n6.17E+02,5")) == [1, 2, 617]
+
+
+@pytest.mark.parametrize("text", ["number,moves/617,80,/1941,90,", "id, moves/617,80/1941,90"])
+def test_under_any_other_header_the_deals_are_the_first_column(text):
+    assert list(parse_deal_list(text.replace("/", "\n"))) == [617, 1941]

@@ -24,6 +24,7 @@ _JOINED = re.compile(r"(?:-|to|and) ([0-9]+)")  # after a first number, as in "1
 _POWER = re.compile(r"[1-9](?:\.|(?=[Ee]))([0-9]*)[Ee]\+?(0?[0-9])")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[ ,.'][0-9]{3})+")
 _DEAL_COLUMN = re.compile(r"(deal|game|seed)([ _-]?(id|no\.?|number))?", re.IGNORECASE)
+_USUAL_COLUMN = re.compile(rf"{_DEAL_COLUMN.pattern}|moves|length|cells|won|seconds", re.IGNORECASE)
 _TOTAL = re.compile(r"\W*(?:(?:grand|sub)\W?)?(?:total[es]?|sum|summe|gesamt)\W*", re.IGNORECASE)
 _STATISTIC = re.compile(r"\W*(?:average|avg|mean|median|count|min|max)\W*", re.IGNORECASE)
 _SUMMARY_ROW = "could be a deal or a spreadsheet's summary: delete that row, or put the deals first"
@@ -89,7 +90,9 @@ def _under_a_hash(text: str) -> _Table | None:
         mark = _mark_in(row)
         names, fields = _fields(title.replace(" #", "").lstrip("# "), mark), _fields(row, mark)
         named = [i for i, name in enumerate(names) if _DEAL_COLUMN.fullmatch(name)]
-        fits = "#" in title and named and len(names) == len(fields) > 1
+        is_comment = title.startswith("#") and (mark == " " or _is_prose(title, row))
+        is_header = not is_comment or all(map(_USUAL_COLUMN.fullmatch, names))
+        fits = "#" in title and is_header and named and len(names) == len(fields) > 1
         is_table = fits and _begins_with_a_number(fields[named[0]])
         return _Table(number, mark, named[0]) if is_table else None
     return None
@@ -135,10 +138,14 @@ def _has_header(lines: list[str], first: int) -> bool:
         return False
     title, row = lines[first - 1 : first + 1]
     names = [*filter(None, _fields(title, mark))]
-    is_prose = (", " in title and ", " not in row) or len(_fields(row, mark)) > len(
-        _fields(title, mark)
-    )
-    return len(names) > 1 and not any(map(_DEALS.fullmatch, names)) and not is_prose
+    is_wider = len(_fields(row.rstrip(mark), mark)) > len(_fields(title, mark))
+    is_title = is_wider or _is_prose(title, row) or any(map(_DEALS.fullmatch, names))
+    return len(names) > 1 and not is_title
+
+
+def _is_prose(title: str, row: str) -> bool:
+    """Words after a comma and a space, above a row that has no such space."""
+    return ", " in title and ", " not in row and any(" " in name for name in _fields(title, ","))
 
 
 def _without_header(table: _Table, lines: list[str]) -> _Table:
