@@ -76,7 +76,7 @@ def load_agent(name: Any, *, env: Any = None, **options: Any) -> Any:
         try:
             return network_agent(name, _own_env(env), **options)
         except NoNetworkError:
-            if not any(_is_method(name, method, n) for method, n in (("act", 2), ("plan", 3))):
+            if not has_agents_method(name):
                 raise
     elif not is_agent(name):
         if not _takes(name, 2):
@@ -129,6 +129,11 @@ def _takes(function: Any, n_arguments: int) -> bool:
     except ValueError:  # a compiled function with no signature
         return True
     return not isinstance(function, type)
+
+
+def has_agents_method(value: object) -> bool:
+    """A module may also have a layer or a helper that is called `act`."""
+    return _is_method(value, "act", 2) or _is_method(value, "plan", 3)
 
 
 def _is_method(value: object, name: str, n_arguments: int) -> bool:

@@ -56,9 +56,11 @@ class Program:
         homes |= {id(v): ("dataclasses", k) for k, v in vars(dataclasses).items() if _is_shared(v)}
         seen: dict[int, Any] = {}
         self._values = {at: _pickled(value, at, homes, seen) for at, value in values.items()}
-        for at in [at for at in values if self._values[at] is None]:  # it may hold a lock
-            self._values |= {a: _pickled(v, a, homes, seen) for a, v in _attributes(values[at], at)}
         self._callers_modules = {module.__name__ for module in modules}
+        own_kinds = {*self._callers_modules, "types", "argparse"}  # the last two have namespaces
+        for at, value in values.items():
+            if self._values[at] is None and type(value).__module__ in own_kinds:  # it holds a lock
+                self._values |= {a: _pickled(v, a, homes, seen) for a, v in _attributes(value, at)}
 
         file = io.BytesIO()
         pickler = _Pickler(file, (), homes, seen)
@@ -175,7 +177,7 @@ class _Importer:
 
     def __init__(self, program: Program, script: dict[str, Any]) -> None:
         self._files, self._imported, self._script = program._files, program._imported, script
-        self._packages = {name.rpartition(".")[0] for name in self._files}
+        self._packages = {n[:i] for n in self._files for i, char in enumerate(n) if char == "."}
         self._callers_modules = program._callers_modules
         self._values = dict(program._values)
         self._tensors = functools.cache(lambda: pickle.loads(program._tensors or b""))

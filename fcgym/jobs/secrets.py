@@ -11,7 +11,8 @@ SECRET_NAME = re.compile(
 _PLAIN_TEXT_FIELDS = {
     "stop", "reasoning_effort", "effort", "verbosity", "service_tier", "tool_choice", "type",
 }  # fmt: skip
-_PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:[^/@\s]*@")
+_SECRET_IN_TEXT = re.compile(rf"://\S*@|(?:{SECRET_NAME.pattern})\w*=(?!None)", re.IGNORECASE)
+"""A URL's user or query, or a field in an object's `repr`."""
 _HIDDEN = "(not stored)"
 _LEAST_SECRET = 10_000
 """A smaller number is a setting, as in key_width=64."""
@@ -34,8 +35,8 @@ def _kept(name: str, value: Any) -> Any:
 def hide_secrets(settings: Any, hidden: list[Any] | None = None, name: str = "") -> Any:
     """Plain settings, less whatever may be a secret. Those values are added to `hidden`."""
     is_small = settings is None or (isinstance(settings, int | float) and settings < _LEAST_SECRET)
-    has_password = isinstance(settings, str) and _PASSWORD_IN_URL.search(settings)
-    if has_password or (SECRET_NAME.search(name) and not is_small):
+    holds_one = isinstance(settings, str) and _SECRET_IN_TEXT.search(settings)
+    if holds_one or (SECRET_NAME.search(name) and not is_small):
         if hidden is not None:
             hidden.append(settings)
         return _HIDDEN

@@ -1,5 +1,6 @@
 """The benchmark: its score, and the guard on its tracks. The runs here are tiny."""
 
+import collections
 import csv
 import functools
 import json
@@ -7,6 +8,7 @@ import shutil
 import signal
 import sys
 import threading
+import types
 from pathlib import Path
 
 import gymnasium as gym
@@ -21,7 +23,7 @@ from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
 from fcgym.jobs.storage import without
 from fcgym_agents import benchmark, checkpoints, load_agent
-from fcgym_agents.benchmarking.functions import as_agent
+from fcgym_agents.benchmarking.functions import as_agent, enter_function
 from fcgym_agents.training import load_config, train
 from tests.jobs.test_long_jobs import start, wait_for
 from tests.samples import FIXTURES, configs_of
@@ -523,3 +525,45 @@ def test_a_function_may_return_an_agent_that_plays_behind_wrappers():
     assert "played behind FrameStackObservation" in str(
         benchmark("loops:behind_a_wrapper", **terms, out="b")
     )
+
+
+def test_a_returned_policy_plays_as_the_track_does_and_a_module_that_is_an_agent_as_it_is():
+    from sb3_contrib import MaskablePPO
+
+    from fcgym_agents.network import GraphNetwork
+    from fcgym_agents.sb3_policy import CardPolicy
+
+    class Plans(GraphNetwork):
+        def plan(self, boards, take_back, max_nodes):
+            return []
+
+    class HasAHelper(GraphNetwork):
+        def act(self, observations):
+            return None
+
+    run = Run(Submission("benchmark", "1M-search", ["1Cell"], 1), "1Cell", 0, Path("b"), as_agent)
+    env = gym.make("FreeCell-v0")
+    for network in (MaskablePPO(CardPolicy, env).policy, HasAHelper(env.observation_space)):
+        agent = as_agent(network, run)
+        assert (agent.plays_by, agent.take_back) == ("search", False)
+    planner = Plans(env.observation_space)
+    assert as_agent(planner, run) is planner
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        types.SimpleNamespace(api_key="made-up"),
+        collections.namedtuple("Login", "token")("made-up"),
+        functools.partial(print, api_key="made-up"),
+        "https://made-up@host/repository",
+        "https://host/?api_key=made-up",
+        "postgres://me:made-up/too@host",
+    ],
+    ids=range(6),
+)
+def test_a_secret_within_a_keyword_is_not_stored(value):
+    submission = Submission("benchmark", "open", ["1Cell"], 1)
+    enter_function(lambda run, log: None, {"log": value}, submission, {})
+    assert "(not stored)" in str(submission.keywords)
+    assert "made-up" not in str(submission.keywords)

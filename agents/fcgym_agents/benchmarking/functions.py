@@ -8,6 +8,7 @@ import inspect
 import json
 import re
 import sys
+import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from fcgym.jobs.secrets import checksum_of_secrets, hide_secrets
 from fcgym.jobs.storage import without
 from fcgym_agents import plugins
 from fcgym_agents.agents.in_env import in_env
-from fcgym_agents.loading import as_name, is_agent, is_path, load_agent
+from fcgym_agents.loading import as_name, has_agents_method, is_agent, is_path, load_agent
 
 _WAYS = ("search:", "sample:")
 
@@ -39,22 +40,16 @@ def _loaded(returned: Any, run: Run) -> Any:
     plays_by = "search" if run._track.max_nodes else "sample" if run.task == RAW else "policy"
     network = getattr(sys.modules.get("torch.nn"), "Module", ())
     is_network = isinstance(returned, network)
-    if is_agent(returned) and not is_network:
+    if is_agent(returned) and (not is_network or has_agents_method(returned)):
         return returned
     if isinstance(returned, str) and (returned.startswith(_WAYS) or not is_path(returned)):
         return load_agent(returned)  # a name that says how it plays
     if isinstance(returned, str | Path):
         name = as_name(returned)
         agent = load_agent(name if plays_by == "policy" else f"{plays_by}:{name}")
-    elif is_network:
-        from fcgym_agents.agents.live_network import NoNetworkError, network_agent
-
-        options: dict[str, Any] = {"observation": "raw"} if run.task == RAW else {}
-        try:
-            agent = network_agent(returned, None, plays_by=plays_by, **options)
-        except NoNetworkError:
-            return load_agent(returned)  # a module may also be an agent
-    elif isinstance(getattr(returned, "policy", None), network):
+    elif is_network and run.task == RAW:
+        agent = load_agent(returned, plays_by=plays_by, observation="raw")
+    elif is_network or isinstance(getattr(returned, "policy", None), network):
         agent = load_agent(returned, plays_by=plays_by)
     elif inspect.isfunction(returned):
         agent = load_agent(returned)
@@ -97,8 +92,10 @@ def _call(function: Any, keywords: Mapping[str, Any], run: Run) -> Any:
 
 def _plain(value: Any) -> Any:
     """As JSON holds it, less the addresses that change from process to process."""
-    if isinstance(value, argparse.Namespace):
+    if isinstance(value, argparse.Namespace | types.SimpleNamespace):
         value = vars(value)
+    elif isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
     elif dataclasses.is_dataclass(type(value)):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     elif hasattr(type(value), "tolist"):
