@@ -124,15 +124,6 @@ def count_moves_in(deals: Array) -> None:
             usage.moves += len(deals) - n_left_out
 
 
-def count_move_in(deal: int) -> None:
-    """`count_moves_in` for one game, where arrays would cost more than the step."""
-    for usage in _seeing():
-        left_out = usage.is_validation_deal if isinstance(usage, Watch) else None
-        if left_out is None or not left_out[min(deal, len(left_out) - 1)]:
-            with _adding:
-                usage.moves += 1
-
-
 def note_solver() -> None:
     for usage in _seeing():
         usage.solver = True

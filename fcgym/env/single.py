@@ -21,7 +21,7 @@ from fcgym.game.rules import Rules
 from fcgym.kernels.episodes import PLAYING, WON, report_one
 from fcgym.kernels.rules import N_ACTIONS, SWITCHES
 from fcgym.render.viewer import Viewer
-from fcgym.usage import count_move_in, open_blocks
+from fcgym.usage import count_moves_in, open_blocks
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -190,7 +190,7 @@ class FreeCellEnv(gym.Env[Array, Any]):
             before = None if self.render_mode is None else state.positions.tobytes()
             if game.is_plain and 0 <= number < N_ACTIONS and not is_written:
                 if open_blocks and state.episodes["end_reason"][0] == PLAYING:
-                    count_move_in(state.episodes["deal"][0])
+                    count_moves_in(state.episodes["deal"])
                 game.action[0] = number
                 state.step()
             else:

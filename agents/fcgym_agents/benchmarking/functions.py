@@ -74,11 +74,12 @@ def enter_function(
         arguments = inspect.signature(function).bind(None, **keywords)
     arguments.apply_defaults()
 
-    submission.function, submission.keywords = "".join(name), hide_secrets(_plain(keywords))
+    plain_keywords = _plain(keywords)
+    submission.function, submission.keywords = "".join(name), hide_secrets(plain_keywords)
     held = without(_plain([bound.args, bound.keywords]), MAY_CHANGE)
     held_text = json.dumps(hide_secrets(held), sort_keys=True)
     checksums["the arguments of the partial"] = hashlib.sha256(held_text.encode()).hexdigest()
-    checksums[HIDDEN_SETTINGS] = checksum_of_secrets([_plain(keywords), held])
+    checksums[HIDDEN_SETTINGS] = checksum_of_secrets([plain_keywords, held])
     device = arguments.arguments.get("device", arguments.kwargs.get("device"))
     return functools.partial(_call, given, keywords), device and str(device)
 
