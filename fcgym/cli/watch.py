@@ -14,11 +14,11 @@ from fcgym.cli.reporting import REPORT
 from fcgym.env.tasks import ENV_ID
 from fcgym.errors import NoDisplayError
 from fcgym.evaluation.agent import AgentRecord
-from fcgym.evaluation.games.game import GAMES
-from fcgym.evaluation.games.postmortem import sources
-from fcgym.evaluation.games.postmortem.analysis import analyse
-from fcgym.evaluation.games.postmortem.page import games_page
-from fcgym.evaluation.games.postmortem.subject import Subject, explained, with_outputs
+from fcgym.evaluation.games.records import GAMES
+from fcgym.evaluation.games.report.postmortem import sources
+from fcgym.evaluation.games.report.postmortem.analysis import analyse
+from fcgym.evaluation.games.report.postmortem.page import games_page
+from fcgym.evaluation.games.report.postmortem.subject import Subject, explained, with_outputs
 from fcgym.evaluation.games.settings import (
     DEFAULT_AGENT_NODES,
     DEFAULT_EXPLAIN_NODES,

@@ -6,7 +6,7 @@ from typing import Any
 
 from fcgym.evaluation.benchmark.folder import BENCHMARK
 from fcgym.evaluation.benchmark.results import BenchmarkResult
-from fcgym.evaluation.games.game import GAMES
+from fcgym.evaluation.games.records import GAMES
 from fcgym.evaluation.games.results import Evaluation
 from fcgym.evaluation.puzzles.results import PuzzleResults
 from fcgym.evaluation.puzzles.summary import ANSWERS

@@ -9,7 +9,7 @@ import pytest
 import fcgym
 from fcgym import Board
 from fcgym.evaluation import AgentError, Evaluation, Plan, evaluate
-from fcgym.evaluation.games import reference
+from fcgym.evaluation.games import solver_facts
 from fcgym.game.replay import decisions
 from fcgym_agents import load_agent
 from tests.samples import reference_data
@@ -252,7 +252,7 @@ def test_short_lengths_are_cached_by_deal_rules_and_solver_version(monkeypatch):
     assert mean_length() == expected
     with pytest.raises(ZeroDivisionError):
         mean_length(take_back=False)
-    monkeypatch.setattr(reference, "SOLVER_VERSION", -1)
+    monkeypatch.setattr(solver_facts, "SOLVER_VERSION", -1)
     with pytest.raises(ZeroDivisionError):
         mean_length()
 

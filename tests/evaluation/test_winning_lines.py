@@ -10,7 +10,7 @@ import pytest
 import fcgym
 from fcgym import Board
 from fcgym.evaluation import Evaluation, evaluate
-from fcgym.evaluation.games.postmortem import analysis, subject
+from fcgym.evaluation.games.report.postmortem import analysis, subject
 from fcgym_agents import load_agent
 from tests.samples import FIXTURES
 

@@ -9,7 +9,7 @@ import pytest
 import fcgym
 from fcgym import Board, GameBatch
 from fcgym.evaluation import Plan, evaluate
-from fcgym.evaluation.games import reference
+from fcgym.evaluation.games import solver_facts
 from fcgym.game.board import deal_positions
 from fcgym.kernels import layers
 from fcgym.solver import shortest
@@ -172,7 +172,7 @@ def test_the_harness_measures_against_the_optimum_and_caches_it(monkeypatch):
 
     same = {"games": 2, "unproved": 0, "mean_optimal_moves": 74}
     assert measured(Perfect(), supermoves=False) == same | {"mean_moves": 74, "optimal_wins": 2}
-    monkeypatch.setattr(reference, "solve_board", None)
+    monkeypatch.setattr(solver_facts, "solve_board", None)
     boards = [*map(Board.from_deal, (2, 3))]
     moves = [len(fcgym.single_card_moves(b, fcgym.solve(b, False).moves)) for b in boards]
     assert measured(load_agent("solver")) == same | {

@@ -1,5 +1,6 @@
 """Has an agent play a move at a time: in a GameBatch, or in copies of its own env."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,8 +23,7 @@ from fcgym.evaluation.asking.calling import (
     checked_actions,
     parameters_of,
 )
-from fcgym.evaluation.games import judging
-from fcgym.evaluation.games.network_outputs import NetworkOutputs
+from fcgym.evaluation.games import replay
 from fcgym.evaluation.games.settings import Settings, games_of
 from fcgym.evaluation.own_env.env import OwnEnv, Turn, play_in
 from fcgym.evaluation.own_env.referee import Dealer
@@ -36,9 +36,9 @@ from fcgym.kernels.rules import N_ACTIONS
 from fcgym.usage import Watch
 
 LOSS_OF = {
-    EndReason.DEAD_END: judging.DEAD_END,
-    EndReason.ONLY_REPEATS: judging.ONLY_REPEATS,
-    EndReason.PLAYING: judging.TIME_OUT,
+    EndReason.DEAD_END: replay.DEAD_END,
+    EndReason.ONLY_REPEATS: replay.ONLY_REPEATS,
+    EndReason.PLAYING: replay.TIME_OUT,
 }
 
 
@@ -96,7 +96,7 @@ def act_in_batch(
         if outputs:
             details[row] |= outputs.of_game(row, n_made, is_won=reason == EndReason.WON)
         moves = _written(start, taken[row, :n_made], rules)
-        loss = LOSS_OF.get(reason, judging.ILLEGAL_ACTION)
+        loss = LOSS_OF.get(reason, replay.ILLEGAL_ACTION)
         claims.append(Claim(moves, None if looked_ahead else steps, loss, details[row]))
     return claims
 
@@ -156,7 +156,7 @@ def act_in_own_env(
             details["illegal_move"] = _why_illegal(deals[row], game.actions, rules)
         if keeps_outputs and chosen[row] == game.actions:
             details |= outputs.of_game(row, len(made), is_won=game.end_reason == EndReason.WON)
-        loss = LOSS_OF.get(EndReason(game.end_reason), judging.ILLEGAL_ACTION)
+        loss = LOSS_OF.get(EndReason(game.end_reason), replay.ILLEGAL_ACTION)
         nodes = None if looked_ahead else len(game.actions)
         claims.append(Claim(_written(start, made, rules), nodes, loss, details))
     return claims
@@ -188,3 +188,34 @@ def _checked_in_space(answer: Any, space: Space[Any], wanted: int) -> Sequence[A
     if len(actions) != wanted:
         raise NonsenseError(f"act must return one action for each of its {wanted} game(s)")
     return actions
+
+
+_DIGITS = 4
+
+
+class NetworkOutputs:
+    def __init__(self, least_chance: float = 0.005) -> None:
+        self._least_chance = least_chance
+        self._values: defaultdict[int, list[float]] = defaultdict(list)
+        self._chances: defaultdict[int, list[list[int]]] = defaultdict(list)
+
+    def add(self, rows: Array, opinion: tuple[Array, Array] | None) -> None:
+        """An agent's `last_opinion`: probabilities (n, 260), and values or distances (n,)."""
+        if opinion is None or len(opinion[1]) != len(rows):
+            return
+        probabilities, values = opinion
+        owners, actions = np.nonzero(probabilities >= self._least_chance)
+        thousandths = np.rint(1000 * probabilities[owners, actions]).astype(np.int64)
+        pairs = np.column_stack([actions, thousandths]).ravel().tolist()
+        ends = (2 * np.cumsum(np.bincount(owners, minlength=len(rows)))).tolist()
+        rounded = values.astype(float).round(_DIGITS).tolist()
+        for row, value, start, end in zip(rows.tolist(), rounded, [0, *ends], ends, strict=False):
+            self._values[row].append(value)
+            self._chances[row].append(pairs[start:end])
+
+    def of_game(self, row: int, n_decisions: int, is_won: bool) -> dict[str, Any]:
+        """Its fields of games.jsonl. Only the post-mortem of a loss shows the probabilities."""
+        values, chances = self._values[row][:n_decisions], self._chances[row][:n_decisions]
+        if len(values) < n_decisions:
+            return {}
+        return {"values": values} if is_won else {"values": values, "chances": chances}

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from fcgym.evaluation.games.counting import summarise
-from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.games.records import GameRecord
 from fcgym.evaluation.games.settings import Settings
+from fcgym.evaluation.games.summarise import summarise
 from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.evaluation.results.by_agent import Joint, Source
 from fcgym.game.deals import Deals

@@ -8,8 +8,8 @@ import msgspec
 
 from fcgym.env.text.game import ILLEGAL, LEGAL, UNREAD
 from fcgym.evaluation.agent import AgentRecord, Records
-from fcgym.evaluation.games.game import GameRecord, decisions_until_fatal, reply_totals
-from fcgym.evaluation.games.judging import judge
+from fcgym.evaluation.games.records import GameRecord, decisions_until_fatal, reply_totals
+from fcgym.evaluation.games.replay import judge
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.results.by_agent import Upgrade
 from fcgym.game.move import format_packed, parse_packed

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from fcgym.arrays import Array
-from fcgym.evaluation.games.positions import PlayedGame
+from fcgym.evaluation.games.replay import PlayedGame
 from fcgym.game.board import card_moved
 from fcgym.game.move import format_packed
 from fcgym.game.replay import spell_out_packed

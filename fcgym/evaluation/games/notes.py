@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fcgym.env.tasks import TASKS
 from fcgym.evaluation.agent import AgentRecord, Training
 from fcgym.evaluation.asking.replies import limit_note
-from fcgym.evaluation.games.judging import CONTEXT_FULL
+from fcgym.evaluation.games.replay import CONTEXT_FULL
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import AgentFigures, GamesSummary
 from fcgym.game.deals import Deals

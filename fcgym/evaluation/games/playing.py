@@ -22,9 +22,9 @@ from fcgym.evaluation.agent import (
 from fcgym.evaluation.asking.calling import NonsenseError, call_agent
 from fcgym.evaluation.asking.conversation import Asker, AskingOptions
 from fcgym.evaluation.asking.job import SHARD
-from fcgym.evaluation.games import judging
+from fcgym.evaluation.games import replay
 from fcgym.evaluation.games.acting import LOSS_OF, Claim, act_in_batch, act_in_own_env
-from fcgym.evaluation.games.game import reply_totals
+from fcgym.evaluation.games.records import reply_totals
 from fcgym.evaluation.games.settings import Settings, games_of
 from fcgym.game.board import Board
 from fcgym.game.deals import Deals, DealSpec
@@ -131,7 +131,7 @@ def play(
 
 
 def _judged(deal: int, start: Board, claim: Claim, rules: Rules) -> Played:
-    game, loss, illegal_move = judging.judge(start, claim.moves, rules)
+    game, loss, illegal_move = replay.judge(start, claim.moves, rules)
     if loss is None and not game.end.is_won:
         loss = claim.loss
     details = {"cards_home": game.end.cards_home} | claim.details
@@ -173,13 +173,13 @@ class _GameConversation:
             game.play(move)
         steps = game.length
         if self._text.is_context_full:
-            loss = judging.CONTEXT_FULL
+            loss = replay.CONTEXT_FULL
         elif self._text.has_forfeited:
             steps += 1
             outcome = self._text.turns[-1].outcome
-            loss = judging.ILLEGAL_ACTION if outcome == text.ILLEGAL else outcome
+            loss = replay.ILLEGAL_ACTION if outcome == text.ILLEGAL else outcome
         else:
-            loss = LOSS_OF.get(self._text.game.end_reasons[0], judging.TIME_OUT)
+            loss = LOSS_OF.get(self._text.game.end_reasons[0], replay.TIME_OUT)
         turns = [turn.stored() for turn in self._text.turns]
         transcript = self._spool.add_values(turns)
         details = reply_totals(turns) | {"transcript": transcript}
@@ -217,7 +217,7 @@ def _plan(player: Player, deals: Array, starts: list[Board], settings: Settings)
         if not settings.rules.supermoves:
             n_legal = len(replay_packed(start, pack_all(moves)).moves)
             moves[:n_legal] = single_card_moves(start, moves[:n_legal])
-        return Claim(pack_all(moves), int(plan.nodes), judging.GAVE_UP, {})
+        return Claim(pack_all(moves), int(plan.nodes), replay.GAVE_UP, {})
 
     def ask(part: slice) -> list[Claim]:
         boards = starts[part]

@@ -13,13 +13,12 @@ from fcgym.env.batch import GameBatch
 from fcgym.env.histories import joined_games
 from fcgym.errors import one_of
 from fcgym.evaluation.agent import CurvePoint, describe_validation
-from fcgym.evaluation.games import tables
-from fcgym.evaluation.games.checking import checked_games
-from fcgym.evaluation.games.counting import summarise
-from fcgym.evaluation.games.game import GAMES, GameRecord
 from fcgym.evaluation.games.joining import join_games
 from fcgym.evaluation.games.migrations import read_games
+from fcgym.evaluation.games.records import GAMES, GameRecord, checked_games
+from fcgym.evaluation.games.report import tables
 from fcgym.evaluation.games.settings import CHOSEN_RULES
+from fcgym.evaluation.games.summarise import summarise
 from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.evaluation.results.by_agent import AgentResults, Upgrade
 from fcgym.evaluation.results.tables import Chart, Curves, Table
@@ -129,7 +128,7 @@ class Evaluation(AgentResults[GamesSummary]):
         return [tables.overview(self._figures), *tables.details(self._figures)]
 
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
-        from fcgym.evaluation.games.charts import charts
+        from fcgym.evaluation.games.report.charts import charts
 
         return charts(self._figures, _typed(curves) if curves else self._own_curves(), kind)
 
@@ -146,7 +145,7 @@ class Evaluation(AgentResults[GamesSummary]):
 
     def _page_parts(self, path: Path, answer: list[str], curves: Curves | None) -> Iterable[str]:
         require("viz", "a report")
-        from fcgym.evaluation.games.report import report_parts
+        from fcgym.evaluation.games.report.page import report_parts
 
         games = self._lines() if self._has_games else ()
         charts = self._charts("png", curves)

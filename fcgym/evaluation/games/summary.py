@@ -7,9 +7,9 @@ from msgspec import UNSET, Struct, UnsetType
 from fcgym.arrays import Array
 from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.critical.choices import Choices
-from fcgym.evaluation.games.measures import Blunders, ValueTruth
 from fcgym.evaluation.games.mistakes import Mistake
 from fcgym.evaluation.games.settings import Settings
+from fcgym.evaluation.games.value_accuracy import Blunders, ValueTruth
 from fcgym.evaluation.results.by_agent import Summary
 from fcgym.evaluation.results.scores import Difference
 from fcgym.evaluation.results.statistics import Interval, estimate

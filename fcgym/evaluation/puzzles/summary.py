@@ -13,7 +13,7 @@ from fcgym.arrays import Array
 from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.evaluation.agent import AgentRecord, Records, about_of
 from fcgym.evaluation.asking.replies import limit_note, reached_the_limit
-from fcgym.evaluation.games.game import TOKENS
+from fcgym.evaluation.games.records import TOKENS
 from fcgym.evaluation.results.by_agent import Summary, Upgrade
 from fcgym.evaluation.results.scores import Difference, Scores
 from fcgym.evaluation.results.seeds import Methods

@@ -1,15 +1,22 @@
-"""Replays a game under the rules, to see what really happened in it."""
+"""Replays a played game: to judge it by the rules, and to get its positions."""
 
+import functools
 from typing import NamedTuple
 
+import numpy as np
+
 from fcgym.arrays import Array
+from fcgym.env.batch import GameBatch
+from fcgym.env.histories import games_at
 from fcgym.env.legality import REPEAT, SEVERAL_CARDS
 from fcgym.env.options import MAX_STEPS
 from fcgym.errors import IllegalMoveError
-from fcgym.game.board import Board, played
-from fcgym.game.move import unpack
+from fcgym.game.board import Board, board_at, played, positions_of
+from fcgym.game.move import Move, unpack
 from fcgym.game.replay import Replayed, replay_packed, single_card_moves
 from fcgym.game.rules import Rules
+from fcgym.kernels.position import POSITION
+from fcgym.kernels.transcript import positions_along
 
 LOSSES = (
     "dead end", "only repeats left", "time-out", "illegal action", "gave up", "cut off",
@@ -66,3 +73,44 @@ def _first_repeat(game: Replayed) -> int | None:
             return int(game.indices[n_decisions - 1])
         seen.add(position)
     return None
+
+
+class PlayedGame:
+    """Its positions are numbered by the decisions made so far, from 0 to `length`."""
+
+    def __init__(self, start: Board, moves: Array) -> None:
+        self.start = start
+        self.moves, self.indices, self.actions, self.end, self.hashes = replay_packed(start, moves)
+        self.length = len(self.actions)
+
+    @functools.cached_property
+    def _along(self) -> tuple[Array, Array]:
+        positions = np.zeros(self.length + 1, POSITION)
+        positions[:1] = positions_of([self.start])
+        first_alike = np.empty(len(positions), np.int64)
+        positions_along(
+            self.moves, np.append(self.indices, len(self.moves)), positions, first_alike
+        )
+        return positions, first_alike
+
+    @property
+    def positions(self) -> Array:
+        return self._along[0]
+
+    @property
+    def has_repeats(self) -> bool:
+        return len(np.unique(self.hashes)) < len(self.hashes)
+
+    def board(self, number: int) -> Board:
+        return board_at(self.positions, number)
+
+    def decision(self, number: int) -> Move:
+        return unpack(int(self.moves[self.indices[number]]))
+
+    def games(self, numbers: Array, rules: Rules, deal: int = 0) -> GameBatch:
+        """A game for each of these positions, with any automatic moves that a planner had left."""
+        positions, first_alike = self._along
+        firsts = first_alike[numbers]
+        earlier = firsts[:, None] + np.arange((numbers - firsts).max(initial=0))
+        history = np.where(earlier < numbers[:, None], self.hashes.take(earlier, mode="clip"), 0)
+        return games_at(positions[numbers], rules, history, np.full(len(numbers), deal), numbers)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from html import escape
 from pathlib import Path
 
-from fcgym.evaluation.games.game import GameRecord
-from fcgym.evaluation.games.lost_games import LostGames, lost_games
+from fcgym.evaluation.games.records import GameRecord
+from fcgym.evaluation.games.report.lost_games import LostGames, lost_games
+from fcgym.evaluation.games.report.tables import details
 from fcgym.evaluation.games.summary import FatalExample, GamesSummary
-from fcgym.evaluation.games.tables import details
 from fcgym.evaluation.results import page
 from fcgym.evaluation.results.formats import as_html
 from fcgym.evaluation.results.tables import Chart

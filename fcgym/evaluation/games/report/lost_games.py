@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from fcgym.evaluation.games.game import GameRecord
 from fcgym.evaluation.games.mistakes import UNKNOWN
-from fcgym.evaluation.games.postmortem.analysis import analyse
-from fcgym.evaluation.games.postmortem.page import as_json, games_page
-from fcgym.evaluation.games.postmortem.subject import explained, subject_of, with_wins
+from fcgym.evaluation.games.records import GameRecord
+from fcgym.evaluation.games.report.postmortem.analysis import analyse
+from fcgym.evaluation.games.report.postmortem.page import as_json, games_page
+from fcgym.evaluation.games.report.postmortem.subject import explained, subject_of, with_wins
 from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.game.deals import Deals
 from fcgym.jobs.storage import write_atomically

@@ -1,4 +1,4 @@
-"""From a stream of games to their summary. It keeps a few numbers of each game."""
+"""Turns a stream of games into their summary, keeping a few numbers of each game."""
 
 import itertools
 from collections import Counter
@@ -11,16 +11,25 @@ from fcgym.arrays import Array
 from fcgym.env.text.game import CUT_OFF, OUTCOMES
 from fcgym.evaluation.agent import AgentRecord, Records, about_of
 from fcgym.evaluation.asking.replies import reached_the_limit
-from fcgym.evaluation.critical.choices import Choices
+from fcgym.evaluation.critical.choices import Choices, chance_rate, n_not_on_offer, scores_of
+from fcgym.evaluation.critical.positions import set_for
 from fcgym.evaluation.games import summary
-from fcgym.evaluation.games.fatal_choices import add_fatal_choices, notes_on_choices
-from fcgym.evaluation.games.game import TOKENS, GameRecord
-from fcgym.evaluation.games.judging import LOSSES, TIME_OUT
-from fcgym.evaluation.games.measures import Blunders, ValueCounts
 from fcgym.evaluation.games.mistakes import MISTAKES, Mistake
 from fcgym.evaluation.games.notes import notes_on, remarks_on
+from fcgym.evaluation.games.records import TOKENS, GameRecord
+from fcgym.evaluation.games.replay import LOSSES, TIME_OUT
 from fcgym.evaluation.games.settings import Settings
-from fcgym.evaluation.games.summary import AgentFigures, GamesSummary, Graded, Rate
+from fcgym.evaluation.games.summary import (
+    AgentFigures,
+    FatalChoices,
+    GamesSummary,
+    Graded,
+    GradedDifference,
+    MethodPair,
+    Pair,
+    Rate,
+)
+from fcgym.evaluation.games.value_accuracy import Blunders, ValueCounts
 from fcgym.evaluation.results.scores import Scores
 from fcgym.evaluation.results.seeds import Methods
 from fcgym.evaluation.results.statistics import mean_interval, mean_of, median_interval, share
@@ -227,3 +236,42 @@ def _both_won(games: Array) -> summary.BothWon:
     extra, counts = np.unique(games["length"] - games["solver_length"], return_counts=True)
     by_extra = {str(int(n)): count for n, count in zip(extra, counts.tolist(), strict=True)}
     return summary.BothWon(mean_of(games["length"]), mean_of(games["solver_length"]), by_extra)
+
+
+def add_fatal_choices(summary: GamesSummary, choices: Mapping[str, Choices]) -> None:
+    positions = set_for(summary.settings.rules)
+    by_agent = scores_of(choices, positions)
+    seeds = {m: own for m, own in summary.grouping.seeds.items() if set(own) <= set(by_agent.rows)}
+    by_method = by_agent.by_method(seeds)
+
+    def figures(scores: Scores, name: str) -> FatalChoices | None:
+        if name not in scores.rows:
+            return None
+        return FatalChoices(*scores.estimate(name), chance_rate(positions), len(positions.masks))
+
+    for name, agent in summary.agents.items():
+        agent.critical_choices, agent.fatal_choices = choices[name], figures(by_agent, name)
+    for name, method in summary.methods.items():
+        method.fatal_choices = figures(by_method, name)
+    _add_differences(summary.pairs, by_agent)
+    _add_differences(summary.method_pairs, by_method)
+    if len(fewest_first := by_method.ranked()[::-1]) > 1:
+        summary.critical_lead = by_method.difference(*fewest_first[:2])
+
+
+def _add_differences(pairs: Iterable[Pair | MethodPair], scores: Scores) -> None:
+    for pair in pairs:
+        if pair.first in scores.rows and pair.second in scores.rows:
+            gap = scores.difference(pair.first, pair.second)
+            pair.fatal_choices = GradedDifference(gap.difference, gap.interval)
+
+
+def notes_on_choices(summary: GamesSummary) -> Iterator[str]:
+    asked = (summary.records[name] for name, own in summary.choices.items() if own.actions)
+    if any(record.take_back for record in asked):
+        yield "The critical positions are judged without take-back, which saves some fatal moves."
+    for name, own in summary.choices.items():
+        if own.actions is None:
+            yield f"{name} has no figure for the critical positions: {own.reason}."
+        elif n_moves := n_not_on_offer(own.actions, set_for(summary.settings.rules)):
+            yield f"{n_moves:,} choices of {name} were not on offer, and count as fatal."

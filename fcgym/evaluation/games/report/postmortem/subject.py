@@ -9,8 +9,8 @@ import numpy as np
 from fcgym.arrays import Array
 from fcgym.env.batch import GameBatch
 from fcgym.evaluation.agent import AgentRecord
-from fcgym.evaluation.games import judging
-from fcgym.evaluation.games.game import GameRecord, decisions_until_fatal
+from fcgym.evaluation.games import replay
+from fcgym.evaluation.games.acting import NetworkOutputs
 from fcgym.evaluation.games.mistakes import (
     STILL_WINNABLE,
     UNKNOWN,
@@ -18,17 +18,17 @@ from fcgym.evaluation.games.mistakes import (
     Mistake,
     MistakeFinder,
 )
-from fcgym.evaluation.games.network_outputs import NetworkOutputs
-from fcgym.evaluation.games.positions import PlayedGame
+from fcgym.evaluation.games.records import GameRecord, decisions_until_fatal
+from fcgym.evaluation.games.replay import PlayedGame
 from fcgym.evaluation.games.settings import Settings
 from fcgym.game.move import format_packed, parse_packed
 from fcgym.game.replay import spell_out_packed
 from fcgym.game.rules import Rules
 
 _LAST_REPLY = {
-    judging.UNREAD: "named no move, or several",
-    judging.CUT_OFF: "was cut off before it named a move",
-    judging.ILLEGAL_ACTION: "named an illegal move",
+    replay.UNREAD: "named no move, or several",
+    replay.CUT_OFF: "was cut off before it named a move",
+    replay.ILLEGAL_ACTION: "named an illegal move",
 }
 
 
@@ -71,7 +71,7 @@ def subject_of(game: GameRecord, settings: Settings, record: AgentRecord) -> Sub
 
 
 def cause_of(loss: str | None, illegal_move: str | None, record: AgentRecord) -> str:
-    if loss == judging.GAVE_UP and record.max_nodes:
+    if loss == replay.GAVE_UP and record.max_nodes:
         return f"gave up, with no win found in its budget of {record.max_nodes:,} expansions"
     if loss in _LAST_REPLY and record.prompting:
         n_tries = record.prompting.retries + 1
@@ -96,7 +96,7 @@ def with_wins(subject: Subject, wins: Iterable[str]) -> Subject:
     game = subject.game
     moves_before = np.append(game.indices, len(game.moves))
     for moves in map(parse_packed, wins if subject.line is None else ()):
-        if judging.judge(game.start, moves, subject.rules).loss:
+        if replay.judge(game.start, moves, subject.rules).loss:
             continue  # it won by other rules
         shortest = min(len(moves), len(game.moves))
         n_alike = np.argmin(np.append(moves[:shortest] == game.moves[:shortest], False))

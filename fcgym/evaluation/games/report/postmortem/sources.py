@@ -8,11 +8,16 @@ import msgspec
 import numpy as np
 
 from fcgym.evaluation.agent import AgentRecord, Planner, Player
-from fcgym.evaluation.games.game import GAMES
 from fcgym.evaluation.games.migrations import read_games
 from fcgym.evaluation.games.playing import play
-from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.evaluation.games.postmortem.subject import Subject, cause_of, subject_of, with_wins
+from fcgym.evaluation.games.records import GAMES
+from fcgym.evaluation.games.replay import PlayedGame
+from fcgym.evaluation.games.report.postmortem.subject import (
+    Subject,
+    cause_of,
+    subject_of,
+    with_wins,
+)
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.evaluation.results.by_agent import Upgrade

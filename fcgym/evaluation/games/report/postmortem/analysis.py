@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fcgym.evaluation.games.positions import PlayedGame
-from fcgym.evaluation.games.postmortem.subject import Subject
+from fcgym.evaluation.games.replay import PlayedGame
+from fcgym.evaluation.games.report.postmortem.subject import Subject
 from fcgym.game.move import format_packed, parse_packed
 from fcgym.game.rules import Rules
 

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from fcgym.arrays import Array
-from fcgym.evaluation.games.game import GameRecord
+from fcgym.evaluation.games.records import GameRecord
 
 _VALUE_BINS = 10
 

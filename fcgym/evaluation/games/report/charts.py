@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fcgym.evaluation.agent import CurvePoint
+from fcgym.evaluation.games.report.tables import SOLVER_ROW, budget_of, ranked
 from fcgym.evaluation.games.summary import GamesSummary
-from fcgym.evaluation.games.tables import SOLVER_ROW, budget_of, ranked
 from fcgym.evaluation.results.charts import (
     OTHERS,
     Colours,

@@ -1,0 +1,1 @@
+"""Shows an evaluation: tables, charts, the HTML report, and post-mortems of single games."""
