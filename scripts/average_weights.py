@@ -8,7 +8,7 @@ At a level learning rate the weights wander about a good point, and their mean l
 import sys
 from pathlib import Path
 
-from fcgym_agents import checkpoints
+from fcgym_agents.storage import checkpoints
 
 
 def average(out: Path, files: list[Path]) -> None:

@@ -18,7 +18,8 @@ from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
 from fcgym.evaluation.benchmark.entries import SHIPPED
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
-from fcgym_agents import checkpoints, load_agent
+from fcgym_agents import load_agent
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import load_config, train
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import config_keys

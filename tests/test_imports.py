@@ -92,7 +92,7 @@ def test_no_files_import_each_other():
 
 def test_the_agents_use_only_what_any_user_can():
     public = {f"{m}.{name}" for m in PUBLIC for name in importlib.import_module(m).__all__}
-    public |= {"fcgym.env.sb3.FreeCellVecEnv"}
+    public |= {"fcgym.env.sb3.FreeCellVecEnv", "fcgym.arrays.Array"}
     for kernel in NETWORK_KERNELS:
         names = vars(importlib.import_module(f"fcgym.kernels.{kernel}"))
         public |= {f"fcgym.kernels.{kernel}", *(f"fcgym.kernels.{kernel}.{n}" for n in names)}

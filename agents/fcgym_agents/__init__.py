@@ -1,7 +1,7 @@
 """Agents, networks and trainers for fcgym. Training needs torch, and our trained agents do not."""
 
 from fcgym_agents.benchmarking.entering import benchmark
-from fcgym_agents.history import History
 from fcgym_agents.loading import load_agent
+from fcgym_agents.storage.history import History
 
 __all__ = ["History", "benchmark", "load_agent"]

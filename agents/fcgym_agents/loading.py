@@ -13,9 +13,9 @@ import gymnasium as gym
 
 from fcgym.evaluation import Agent, AgentRecord, Planner
 from fcgym.evaluation.own_env.env import OwnEnv
-from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents import chat
 from fcgym_agents.agents.baselines import HeuristicAgent, RandomAgent, SolverAgent
+from fcgym_agents.agents.from_weights import stored_agent
 from fcgym_agents.agents.in_env import (
     FunctionAgent,
     first_observations,
@@ -26,7 +26,7 @@ from fcgym_agents.agents.in_env import (
 from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.policy import PolicyAgent
 from fcgym_agents.agents.search import SearchAgent
-from fcgym_agents.stored import stored_agent
+from fcgym_agents.storage import checkpoints, user_code
 
 SHIPPED = Path(__file__).parent / "weights"
 OURS = "fcgym:"
@@ -98,8 +98,8 @@ def _agent_named(source: str, env: Any, options: dict[str, Any]) -> Any:
     if env_name:
         if env is not None:
             raise TypeError(f"{source!r} names its env, so it takes no env=")
-        with plugins.naming_faults(f"cannot load the env {env_name}"):
-            env = _made(plugins.import_named(env_name))
+        with user_code.naming_faults(f"cannot load the env {env_name}"):
+            env = _made(user_code.import_named(env_name))
     plays_by, path = _split(name)
     try:
         if (zipped := _ZIP.fullmatch(path)) and is_path(path):
@@ -146,7 +146,7 @@ def _placed(agent: Any, env: Any) -> Any:
     if own_env is None:
         return agent
     if isinstance(agent, PolicyAgent) and not agent.own_env:
-        with plugins.naming_faults("this network cannot read that env's observations"):
+        with user_code.naming_faults("this network cannot read that env's observations"):
             agent.outputs(*first_observations(own_env))
     return in_env(agent, own_env)
 
@@ -230,13 +230,13 @@ def _named_agent(name: str, source: str, device: str) -> Any:
         return agent
     if built_in not in (None, *_BASELINES) or is_path(path):
         return _learned(path, plays_by, source, device)
-    if not plugins.NAME.fullmatch(name) or plays_by == "search":
+    if not user_code.NAME.fullmatch(name) or plays_by == "search":
         raise ValueError(
             f"unknown agent {name!r}: it is not random, heuristic, policy, search, raw or solver, "
             "an existing run folder or file, openai:MODEL, or module:attribute"
         )
-    with plugins.naming_faults(f"cannot load the agent {name}"):
-        found = plugins.import_named(name)
+    with user_code.naming_faults(f"cannot load the agent {name}"):
+        found = user_code.import_named(name)
         if not is_agent(found) and (isinstance(found, type) or _takes(found, 0)):
             found = found()  # it makes an agent
     if not is_agent(found) and not (inspect.isroutine(found) and _takes(found, 2)):
@@ -247,7 +247,7 @@ def _named_agent(name: str, source: str, device: str) -> Any:
 def _split_env(name: str) -> tuple[str, str | None]:
     """AGENT+module:make_env"""
     agent, _, env = name.rpartition("+")
-    has_env = agent and plugins.NAME.fullmatch(env) and not os.path.exists(_split(name)[1])  # noqa: PTH110
+    has_env = agent and user_code.NAME.fullmatch(env) and not os.path.exists(_split(name)[1])  # noqa: PTH110
     return (agent, env) if has_env else (name, None)
 
 

@@ -8,8 +8,8 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
+from fcgym.arrays import Array
 from fcgym.env import N_ACTIONS
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.building import our_network
 from fcgym_agents.networks.protocol import Output, run
 from fcgym_agents.networks.scorer import MoveScorer

@@ -142,7 +142,7 @@ def overrides_in(changes: list[str] | None) -> dict[str, Any]:
     """From each --set."""
     overrides = {}
     for change in changes or ():
-        from fcgym_agents.yaml_text import parse_yaml
+        from fcgym_agents.storage.yaml_text import parse_yaml
 
         key, equals, value = change.partition("=")
         if not equals or not key.strip():

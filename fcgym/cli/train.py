@@ -38,8 +38,9 @@ def train(
 ) -> None:
     """Train an agent. What a config does not say comes from the task's tuned recipe."""
     require("train", "fcgym train")
-    from fcgym_agents import checkpoints, training
-    from fcgym_agents.history import Curve, best_point
+    from fcgym_agents import training
+    from fcgym_agents.storage import checkpoints
+    from fcgym_agents.storage.history import Curve, best_point
     from fcgym_agents.training import config_files, folder
     from fcgym_agents.training.distributed import ProcessGroup
 
@@ -81,13 +82,13 @@ def _new_folder() -> Path:
 
 
 def _callback_named(name: str) -> Callable[[dict[str, float], int], None]:
-    from fcgym_agents import plugins
+    from fcgym_agents.storage import user_code
 
-    with plugins.naming_faults(f"--callback: cannot load {name}"):
-        callback = plugins.import_named(name)
+    with user_code.naming_faults(f"--callback: cannot load {name}"):
+        callback = user_code.import_named(name)
 
     def log(metrics: dict[str, float], step: int) -> None:
-        with plugins.naming_faults(f"--callback {name}"):
+        with user_code.naming_faults(f"--callback {name}"):
             callback(metrics, step)
 
     return log

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from fcgym import Deals
-from fcgym_agents import checkpoints
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import Config, load_config, train
 from tests.samples import FIXTURES, ROOT
 

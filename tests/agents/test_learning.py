@@ -12,8 +12,10 @@ import torch
 import fcgym
 from fcgym import Board, GameBatch
 from fcgym.evaluation import play_games
-from fcgym_agents import checkpoints, load_agent
-from fcgym_agents.training import imitation, load_config, ppo, train
+from fcgym_agents import load_agent
+from fcgym_agents.storage import checkpoints
+from fcgym_agents.training import load_config, train
+from fcgym_agents.training.algorithms import imitation, ppo
 from fcgym_agents.training.optimiser import Muon
 from tests.samples import FIXTURES, tiny
 

@@ -6,8 +6,9 @@ import pytest
 
 from fcgym import GameBatch
 from fcgym.evaluation import play_games
-from fcgym_agents import checkpoints, load_agent
+from fcgym_agents import load_agent
 from fcgym_agents.networks.protocol import infer
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import train
 from tests.samples import tiny
 

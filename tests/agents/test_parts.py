@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from fcgym_agents import checkpoints, load_agent
+from fcgym_agents import load_agent
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import train
 from tests.samples import tiny
 
@@ -41,7 +42,7 @@ PARTS = {"network.kind": "mine:Net", "env.reward": "mine:reward", "env.observati
 @pytest.fixture(autouse=True)
 def mine(monkeypatch):
     Path("mine.py").write_text(MINE)
-    monkeypatch.setattr("fcgym_agents.plugins._given", {})
+    monkeypatch.setattr("fcgym_agents.storage.user_code._given", {})
     yield
     sys.modules.pop("mine", None)
 
@@ -77,7 +78,7 @@ def test_parts_may_be_objects_and_are_stored_by_the_names_that_import_them():
     config = tiny(**objects | {"network.kind": Local, "env.reward": lambda old, new: new.won})
     train(config, "run"), train(config, "run", resume=True)
     assert isinstance(load_agent("run").network, Local)
-    sys.modules["fcgym_agents.plugins"]._given.clear()
+    sys.modules["fcgym_agents.storage.user_code"]._given.clear()
     with pytest.raises(ValueError, match="given as an object that cannot be imported"):
         load_agent("run")
 

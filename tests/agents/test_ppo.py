@@ -12,8 +12,8 @@ from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym_agents.networks.protocol import run
 from fcgym_agents.sb3_policy import CardPolicy
 from fcgym_agents.training import load_config
+from fcgym_agents.training.algorithms.ppo import generalised_advantages, losses
 from fcgym_agents.training.building import make_trainer, set_up
-from fcgym_agents.training.ppo import generalised_advantages, losses
 
 ENVS, STEPS, LIMIT = 8, 40, 14
 

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from fcgym.jobs import lock_folder
-from fcgym_agents import checkpoints
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import load_config, train
 from fcgym_agents.training.packing import Packer, Unpacker
 from tests.agents.test_own_algorithm import weights_of

@@ -11,7 +11,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from fcgym import Board
 from fcgym.evaluation import play_games
 from fcgym.game.deals import SPLITS
-from fcgym_agents import checkpoints, load_agent
+from fcgym_agents import load_agent
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import PQN, Output, train
 from fcgym_agents.training.config_files import load_config
 from fcgym_agents.training.curriculum import Curriculum

@@ -17,8 +17,9 @@ from torch import nn
 from fcgym import GameBatch
 from fcgym.evaluation import evaluate
 from fcgym.jobs import StorageError
-from fcgym_agents import checkpoints, load_agent
+from fcgym_agents import load_agent
 from fcgym_agents.network import GraphNetwork
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import PPO, Config, load_config, train
 from tests.samples import tiny
 

@@ -10,8 +10,9 @@ from fcgym.evaluation import play_games
 from fcgym.evaluation.benchmark.entries import baselines_of
 from fcgym.evaluation.benchmark.tasks import ENV_IDS, deals_of
 from fcgym.evaluation.benchmark.tracks import TRACKS
-from fcgym_agents import benchmark, checkpoints, load_agent
+from fcgym_agents import benchmark, load_agent
 from fcgym_agents.loading import SHIPPED, weights_at
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import load_config
 from tests.samples import ROOT, configs_of
 

@@ -22,8 +22,9 @@ from fcgym.evaluation.benchmark.folder import Submission, curve_on
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
 from fcgym.jobs.storage import without
-from fcgym_agents import benchmark, checkpoints, load_agent
+from fcgym_agents import benchmark, load_agent
 from fcgym_agents.benchmarking.functions import as_agent, enter_function
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import load_config, train
 from tests.jobs.test_long_jobs import start, wait_for
 from tests.samples import FIXTURES, configs_of

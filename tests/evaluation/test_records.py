@@ -12,7 +12,8 @@ import torch
 from fcgym import GameBatch
 from fcgym.evaluation import AgentRecord, Evaluation, Training, compare, evaluate, play_games
 from fcgym.jobs import StorageError
-from fcgym_agents import checkpoints, load_agent
+from fcgym_agents import load_agent
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import train
 from tests.samples import FIXTURES, tiny
 

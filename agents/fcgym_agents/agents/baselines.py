@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fcgym import Board, GameBatch
+from fcgym.arrays import Array
 from fcgym.env import (
     CARD_FEATURE_SCALES,
     CARD_FEATURES,
@@ -17,7 +18,7 @@ from fcgym.env import (
     TO_MINOR_HOST,
 )
 from fcgym.evaluation import AgentRecord, Plan
-from fcgym_agents.layout import BENEATH, BENEATH_SCALE, HOST_OF_ACTION, Array
+from fcgym_agents.networks.card_tables import BENEATH, BENEATH_SCALE, HOST_OF_ACTION
 
 _SCALES = np.array(CARD_FEATURE_SCALES, np.float32)
 

@@ -9,13 +9,13 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from fcgym import GameBatch, Rules
+from fcgym.arrays import Array
 from fcgym.env import EndReason, FreeCellVectorEnv
 from fcgym.evaluation import Planner
 from fcgym.evaluation.own_env.env import OwnEnv, Turn, play_in
 from fcgym.evaluation.own_env.referee import Dealer
 from fcgym.usage import uncounted
 from fcgym_agents.agents.learned import Learned
-from fcgym_agents.layout import Array
 
 TRIAL_DEALS = range(1_000_001, 1_000_004)
 _TRIAL_STEPS = 20

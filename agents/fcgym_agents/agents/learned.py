@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fcgym import Board, GameBatch, Move
+from fcgym.arrays import Array
 from fcgym.evaluation import AgentRecord
 from fcgym.evaluation.own_env.env import OwnEnv
-from fcgym_agents import checkpoints
-from fcgym_agents.history import History
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.compiled import CompiledNetwork, Prediction
+from fcgym_agents.storage import checkpoints
+from fcgym_agents.storage.history import History
 
 if TYPE_CHECKING:
     from torch import nn

@@ -6,12 +6,12 @@ from torch import nn
 
 from fcgym import GameBatch
 from fcgym.evaluation.own_env.env import OwnEnv
+from fcgym_agents.agents.from_weights import learned_agent
 from fcgym_agents.agents.in_env import TRIAL_DEALS, first_observations, in_env
 from fcgym_agents.agents.learned import Learned, Model
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.protocol import device_of
-from fcgym_agents.stored import learned_agent
-from fcgym_agents.streams import Turns
+from fcgym_agents.networks.rng import Turns
 
 
 class NoNetworkError(ValueError):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.practised import practised_moves
-from fcgym_agents.layout import Array
 
 
 class PolicyAgent(Learned):

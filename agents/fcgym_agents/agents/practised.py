@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym.env import CARD_FEATURES, FOUNDATION, N_CARDS, N_KINDS, N_RANKS, N_SUITS
-from fcgym_agents.layout import Array, feature_weights
+from fcgym_agents.networks.card_tables import feature_weights
 
 _HOME_PILE = 12
 """In "compact", and the first of the foundations in "grid"."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fcgym_agents.layout import Array
+from fcgym.arrays import Array
 
 BOLD_EXPANSIONS = 100
 """A bold search wins most deals at once, but digs too long in a lost position."""

@@ -25,11 +25,12 @@ from stable_baselines3.common.vec_env import (
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from fcgym import GameBatch
+from fcgym.arrays import Array
 from fcgym.env import N_ACTIONS, OBSERVATIONS, decode, observe
 from fcgym.evaluation import AgentRecord
 from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym.jobs import StorageError
-from fcgym_agents import checkpoints, migrations
+from fcgym_agents.agents.from_weights import learned_agent
 from fcgym_agents.agents.in_env import (
     first_observations,
     in_env,
@@ -40,10 +41,9 @@ from fcgym_agents.agents.learned import Learned
 from fcgym_agents.agents.sb3_envs import OwnVecEnv, outer_statistics
 from fcgym_agents.agents.sb3_model import OwnActionsAgent, SB3Model
 from fcgym_agents.agents.sb3_record import Facts, algorithm_in, learned_in_several_calls, record_of
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.protocol import device_named
-from fcgym_agents.stored import learned_agent
-from fcgym_agents.streams import Turns
+from fcgym_agents.networks.rng import Turns
+from fcgym_agents.storage import checkpoints, migrations
 
 _RULES_IF_UNKNOWN = {"mask_repeats": True, "take_back": True, "supermoves": True, "autoplay": True}
 """Masking repeats cannot cost a greedy policy a win: after one, it would circle for ever."""

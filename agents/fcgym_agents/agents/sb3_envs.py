@@ -20,12 +20,12 @@ from stable_baselines3.common.vec_env import (
     VecNormalize,
 )
 
+from fcgym.arrays import Array
 from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym.evaluation.own_env.copying import Env, EnvPickler, cannot_be_copied, copier_of
 from fcgym.evaluation.own_env.env import Copies, OwnEnv
 from fcgym.evaluation.own_env.referee import Dealer, Referee
 from fcgym_agents.agents.in_env import env_with_options_of
-from fcgym_agents.layout import Array
 
 _WITHOUT_EFFECT = vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder
 _STEPPING = "reset", "step", "step_async", "step_wait", "env_method", "action_masks"

@@ -8,12 +8,12 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.vec_env import VecNormalize
 from stable_baselines3.dqn.policies import DQNPolicy
 
-from fcgym_agents import checkpoints
+from fcgym.arrays import Array
 from fcgym_agents.agents.learned import Model
 from fcgym_agents.agents.policy import PolicyAgent
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.compiled import NotFiniteError, Prediction
 from fcgym_agents.networks.protocol import MASKED, for_playing
+from fcgym_agents.storage import checkpoints
 
 
 class SB3Model(Model):

@@ -14,8 +14,8 @@ from fcgym.evaluation.benchmark.tasks import ENV_IDS
 from fcgym.evaluation.benchmark.tracks import TRACKS, Track
 from fcgym.jobs.secrets import hide_secrets
 from fcgym.jobs.storage import without
-from fcgym_agents import plugins
 from fcgym_agents.loading import load_agent
+from fcgym_agents.storage import user_code
 from fcgym_agents.training import Config, train
 from fcgym_agents.training import config_files as files
 from fcgym_agents.training.recipes import merged
@@ -52,7 +52,7 @@ def enter_config(
         configs[task] = _PublishedConfig.model_construct(**dict(config))
         submission.configs[task] = configs[task].model_dump()
         submission.config_keys[task] = sorted(files.leaves(without(own, MAY_CHANGE)))
-        plugins.source_checksums(config.own_parts())  # which imports them
+        user_code.source_checksums(config.own_parts())  # which imports them
     return configs
 
 

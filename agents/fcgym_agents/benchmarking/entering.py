@@ -18,9 +18,9 @@ from fcgym.extras import require
 from fcgym.jobs import code
 from fcgym.jobs.program import Program
 from fcgym.jobs.secrets import checksum_of_secrets
-from fcgym_agents import plugins
 from fcgym_agents.benchmarking.agents import agent_for, try_agents
 from fcgym_agents.benchmarking.functions import as_agent, enter_function
+from fcgym_agents.storage import user_code
 
 DEFAULT_SEEDS = 5
 
@@ -64,7 +64,7 @@ def benchmark(
     Raises:
         ValueError: for a wrong argument, an entry that does not fit its track, or one that raises.
     """
-    plugins.refuse_while_importing()
+    user_code.refuse_while_importing()
     one_of("the track", track, TRACKS)
     rules, folder = TRACKS[track], Path(out)
     for task in tasks or ():
@@ -154,6 +154,6 @@ def _try_configs(configs: Mapping[str, Any], runs: Sequence[Run], on_cpu: bool) 
 def _names_a_function(config: object) -> bool:
     return (
         isinstance(config, str)
-        and bool(plugins.NAME.fullmatch(config))
+        and bool(user_code.NAME.fullmatch(config))
         and not Path(config).exists()
     )

@@ -20,9 +20,9 @@ from fcgym.evaluation.benchmark.resuming import HIDDEN_SETTINGS, MAY_CHANGE, Che
 from fcgym.evaluation.benchmark.tasks import RAW
 from fcgym.jobs.secrets import checksum_of_secrets, hide_secrets
 from fcgym.jobs.storage import without
-from fcgym_agents import plugins
 from fcgym_agents.agents.in_env import in_env
 from fcgym_agents.loading import as_name, has_agents_method, is_agent, is_path, load_agent
+from fcgym_agents.storage import user_code
 
 _WAYS = ("search:", "sample:")
 
@@ -66,11 +66,11 @@ def enter_function(
     """Describe a function in the submission. Return it with its keywords, and its `device`."""
     function = given
     if isinstance(given, str):
-        with plugins.naming_faults(f"cannot load {given}"):
-            function = plugins.import_named(given)
+        with user_code.naming_faults(f"cannot load {given}"):
+            function = user_code.import_named(given)
     bound = function if isinstance(function, functools.partial) else functools.partial(function)
-    name = given if isinstance(given, str) else str(plugins.Given(bound.func))
-    with plugins.naming_faults(f"{name} must take a Run{' and these keywords' * bool(keywords)}"):
+    name = given if isinstance(given, str) else str(user_code.Given(bound.func))
+    with user_code.naming_faults(f"{name} must take a Run{' and these keywords' * bool(keywords)}"):
         arguments = inspect.signature(function).bind(None, **keywords)
     arguments.apply_defaults()
 
@@ -87,7 +87,7 @@ def enter_function(
 def _call(function: Any, keywords: Mapping[str, Any], run: Run) -> Any:
     """A name is imported here, so that what the import does is counted too."""
     if isinstance(function, str):
-        function = plugins.import_named(function)
+        function = user_code.import_named(function)
     return function(run, **keywords)
 
 

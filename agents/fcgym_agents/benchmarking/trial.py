@@ -8,7 +8,7 @@ from pathlib import Path
 from fcgym.evaluation import AgentRecord, Training
 from fcgym.evaluation.benchmark.tracks import Track, check_fit
 from fcgym.usage import Watch
-from fcgym_agents.history import training_deals
+from fcgym_agents.storage.history import training_deals
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.folder import RunFolder

@@ -8,17 +8,17 @@ from typing import Any
 import gymnasium as gym
 from torch import nn
 
+from fcgym.arrays import Array
 from fcgym.env import CARD_FEATURES, N_ACTIONS, N_RANKS
-from fcgym_agents import plugins
-from fcgym_agents.behaviour import are_alike, fixed_positions, outputs_of
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.cards import CardNetwork
 from fcgym_agents.networks.compiled import CompiledNetwork
+from fcgym_agents.networks.fixed_outputs import are_alike, fixed_positions, outputs_of
 from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.protocol import predict
 from fcgym_agents.networks.residual import ResidualNetwork
 from fcgym_agents.networks.scorer import MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig, shape_of
+from fcgym_agents.storage import user_code
 
 _ROUNDING = 1e-3
 OURS: dict[str, Callable[[gym.Space[Any], NetworkConfig], MoveScorer]] = {
@@ -43,8 +43,8 @@ def build_network(
         from sb3_contrib.ppo_mask import MlpPolicy
 
         return MlpPolicy(space, gym.spaces.Discrete(N_ACTIONS), lambda _: 0.0)
-    made_as = plugins.subclass("network.kind", kind, nn.Module, "torch.nn.Module", run)
-    with plugins.naming_faults(f"network.kind: cannot make {kind}"):
+    made_as = user_code.subclass("network.kind", kind, nn.Module, "torch.nn.Module", run)
+    with user_code.naming_faults(f"network.kind: cannot make {kind}"):
         network: nn.Module = made_as(space, **section["args"])
     return network
 

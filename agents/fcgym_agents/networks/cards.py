@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from fcgym import Card
 from fcgym.env import N_CARDS, N_RANKS, N_SUITS
-from fcgym_agents.layout import NOTHING
+from fcgym_agents.networks.card_tables import NOTHING
 from fcgym_agents.networks.scorer import Cards, MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fcgym.arrays import Array
 from fcgym.env import N_ACTIONS, N_CARDS
 from fcgym.kernels import network_arrays as kernel
 from fcgym.kernels.dense import panels, room
 from fcgym.kernels.network import forward
-from fcgym_agents.layout import HOST_OF_ACTION, Array, feature_weights, fixed_relatives
+from fcgym_agents.networks.card_tables import HOST_OF_ACTION, feature_weights, fixed_relatives
 from fcgym_agents.networks.settings import (
     DISTANCE_UNIT,
     HIDDEN_RATIO,

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fcgym.arrays import Array
 from fcgym.kernels import gradients
 from fcgym.kernels import network_arrays as kernel
 from fcgym.kernels.dense import aligned_zeros, transposed
 from fcgym.kernels.jit import TILE_ROWS
 from fcgym.kernels.simd import LANES
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.building import OURS
 from fcgym_agents.networks.compiled import kernel_shape, packed, run_kernel
 from fcgym_agents.networks.graph import GraphNetwork

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from fcgym.env import FOUNDATION, N_CARDS, N_KINDS
 from fcgym.kernels.network_arrays import N_MESSAGES
-from fcgym_agents.layout import NOTHING, fixed_relatives
+from fcgym_agents.networks.card_tables import NOTHING, fixed_relatives
 from fcgym_agents.networks.messages import CardGraph
 from fcgym_agents.networks.scorer import ROW_MULTIPLE, Cards, MoveScorer
 from fcgym_agents.networks.settings import NetworkConfig

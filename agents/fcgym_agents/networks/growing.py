@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fcgym_agents import checkpoints
 from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.scorer import MoveScorer
 from fcgym_agents.networks.settings import shape_of
+from fcgym_agents.storage import checkpoints
 
 _NEW_LAYER_SCALE = 0.01
 """Not zero, or a new layer's ReLU would pass no gradient."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fcgym_agents.layout import Array
+from fcgym.arrays import Array
 from fcgym_agents.networks.compiled import NotFiniteError, Prediction
 
 MASKED = -1e8

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from fcgym_agents.migrations import pickled_shape
+from fcgym_agents.storage.migrations import pickled_shape
 
 COMPILED_KINDS = ("graph", "residual")
 """The networks that the kernel can play."""

@@ -1,11 +1,11 @@
 """Training: `train(load_config(path), folder)`. This package needs the `train` extra."""
 
 from fcgym_agents.networks.protocol import Output
+from fcgym_agents.training.algorithms.ppo import PPO
+from fcgym_agents.training.algorithms.pqn import PQN
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import load_config
 from fcgym_agents.training.curriculum import Curriculum
-from fcgym_agents.training.ppo import PPO
-from fcgym_agents.training.pqn import PQN
 from fcgym_agents.training.run import train
 from fcgym_agents.training.trainer import Trainer
 

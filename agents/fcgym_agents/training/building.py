@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import nn
 
-from fcgym_agents import plugins
 from fcgym_agents.networks.building import build_network
 from fcgym_agents.networks.protocol import device_named, infer
-from fcgym_agents.streams import seed_streams
+from fcgym_agents.networks.rng import seed_streams
+from fcgym_agents.storage import user_code
 from fcgym_agents.training.algorithms import our_trainer
 from fcgym_agents.training.config import ALGORITHMS, Config, unquoted
 from fcgym_agents.training.curriculum import Curriculum
@@ -25,7 +25,7 @@ def make_trainer(
     made_as = _trainer_class(config, run)
     curriculum = Curriculum(config, run)
     network = _tried_network(config, curriculum, run, group or ProcessGroup())
-    with plugins.naming_faults(f"algorithm: cannot make {config.algorithm}"):
+    with user_code.naming_faults(f"algorithm: cannot make {config.algorithm}"):
         trainer: Trainer = made_as(config, network, curriculum)
     return trainer
 
@@ -34,7 +34,7 @@ def set_up(trainer: Trainer, rank: int = 0, steps: int = 0) -> None:
     seed_all(trainer, rank, steps)
     arguments = _arguments_for(trainer)
     try:
-        with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: setup"):
+        with user_code.naming_faults(f"algorithm {trainer.config.algorithm}: setup"):
             trainer.setup(**arguments)
     except ValueError as error:
         for name, value in arguments.items():
@@ -60,7 +60,9 @@ def _trainer_class(config: Config, run: Path | None) -> Any:
     if name in ALGORITHMS:
         made_as = our_trainer(name)
     else:
-        made_as = plugins.subclass("algorithm", name, Trainer, "fcgym_agents.training.Trainer", run)
+        made_as = user_code.subclass(
+            "algorithm", name, Trainer, "fcgym_agents.training.Trainer", run
+        )
     made_as.check(config)
     try:
         inspect.signature(made_as.setup).bind(None, **config.algorithm_args)
@@ -77,12 +79,12 @@ def _tried_network(
     seed_streams(derived_seed(config.seed, 0), device)
     section = dict(config.network)  # unlike model_dump, this keeps a class that was given
     network = build_network(section, games.observation_space, run).to(device)
-    with plugins.naming_faults(f"env.observation {config.env.observation}"):
+    with user_code.naming_faults(f"env.observation {config.env.observation}"):
         observations = games.observe()
-    with plugins.naming_faults(f"env.reward {config.env.reward}"):
+    with user_code.naming_faults(f"env.reward {config.env.reward}"):
         masks = games.masks()
         games.step(masks.argmax(axis=1))
     if config.network.kind != "mlp":
-        with plugins.naming_faults(f"network.kind {config.network.kind}"):
+        with user_code.naming_faults(f"network.kind {config.network.kind}"):
             infer(network.eval(), observations, masks)
     return network

@@ -15,9 +15,9 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from fcgym import Board, Deals
 from fcgym.env import CARD_FEATURES, MAX_STEPS, OBSERVATIONS, TASKS
-from fcgym_agents import plugins
 from fcgym_agents.loading import as_name
 from fcgym_agents.networks.settings import OUR_KINDS
+from fcgym_agents.storage import user_code
 from fcgym_agents.training import held_out
 from fcgym_agents.training.recipes import over_recipe
 
@@ -64,8 +64,8 @@ def _own_or(*names: str) -> Any:
 
     def check(value: Any) -> str:
         if callable(value):
-            return plugins.Given(value)
-        if isinstance(value, str) and (value in names or plugins.NAME.fullmatch(value)):
+            return user_code.Given(value)
+        if isinstance(value, str) and (value in names or user_code.NAME.fullmatch(value)):
             return value
         choices = f"{', '.join(map(repr, names))}, or " if names else ""
         raise ValueError(f"must be {choices}'module:attribute', not {value!r:.80}")

@@ -13,12 +13,12 @@ from ruamel.yaml import YAML
 
 from fcgym.env import TASKS, Task
 from fcgym.jobs import parse_stamped
-from fcgym_agents import checkpoints
 from fcgym_agents.loading import as_name, weights_at
+from fcgym_agents.storage import checkpoints
+from fcgym_agents.storage.yaml_text import MAX_DEPTH, parse_yaml
 from fcgym_agents.training.algorithms import our_trainer
 from fcgym_agents.training.config import ALGORITHMS, Config, Env, plain
 from fcgym_agents.training.recipes import fine_tuning_rate, merged
-from fcgym_agents.yaml_text import MAX_DEPTH, parse_yaml
 
 CONFIG = "config.yaml"
 MAX_CONFIG_KIB = 256

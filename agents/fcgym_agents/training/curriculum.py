@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fcgym import Board, Deals, GameBatch, InvalidBoardError
+from fcgym.arrays import Array
 from fcgym.env import TASKS
-from fcgym_agents import plugins
-from fcgym_agents.layout import Array
+from fcgym_agents.storage import user_code
 from fcgym_agents.training import held_out
 from fcgym_agents.training.config import Config, Stage
 from fcgym_agents.training.win_rates import Mix, StageRate
@@ -28,19 +28,19 @@ class Curriculum:
         self.options: dict[str, Any] = {
             **TASKS[env.id].options,
             **env.model_dump(exclude={"id"}),
-            "observation": plugins.observation(env.observation, run),
-            "reward": plugins.function("env.reward", env.reward, ("before", "after"), run),
+            "observation": user_code.observation(env.observation, run),
+            "reward": user_code.function("env.reward", env.reward, ("before", "after"), run),
         }
         """Of the games, as GameBatch and the envs take them."""
         self.stage = 0
         """The present stage, from 0."""
         self.steps = 0
         """The run's steps so far."""
-        self._sampler = section.sampler and plugins.function(
+        self._sampler = section.sampler and user_code.function(
             "curriculum.sampler", section.sampler, ("n", "rng", "steps"), run
         )
         self._boards = [board for name in section.boards for board in _read(name, env.free_cells)]
-        with plugins.naming_faults("curriculum.boards"):
+        with user_code.naming_faults("curriculum.boards"):
             held_out.refuse_boards(self._boards)
         # When the last stage ends, the env's own games follow.
         self._stages = [*section.stages, Stage()]
@@ -78,7 +78,7 @@ class Curriculum:
         dealt = rows[~from_boards]
         free_cells, ranks = self._sizes(dealt).T
         if self._sampler and len(dealt):
-            with plugins.naming_faults(f"curriculum.sampler {self._config.curriculum.sampler}"):
+            with user_code.naming_faults(f"curriculum.sampler {self._config.curriculum.sampler}"):
                 self._deal_sampled(games, dealt, free_cells, ranks)
         else:
             games.restart(dealt, free_cells=free_cells, ranks=ranks)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from fcgym.jobs import StorageError, check_same, dump_stamped, lock_folder, write_atomically
-from fcgym_agents import checkpoints, plugins
-from fcgym_agents.checkpoints import BEST, CHECKPOINT, RUN
-from fcgym_agents.history import best_point
+from fcgym_agents.storage import checkpoints, user_code
+from fcgym_agents.storage.checkpoints import BEST, CHECKPOINT, RUN
+from fcgym_agents.storage.history import best_point
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import CONFIG, as_yaml, checked, read_config, read_run
 from fcgym_agents.training.snapshot import Snapshot
@@ -56,9 +56,9 @@ def _unknown_parts(config: Config, run: Path) -> dict[str, None]:
     """The parts that no file identifies. A run with one is a seed only by its user's word."""
     env, sampler = config.env, config.curriculum.sampler
     functions = {"reward": env.reward, "observation": env.observation, "sampler": sampler}
-    unknown = [key for key, part in functions.items() if isinstance(part, plugins.Given)]
+    unknown = [key for key, part in functions.items() if isinstance(part, user_code.Given)]
     for key, name in (("algorithm", config.algorithm), ("network", config.network.kind)):
-        if "<" in name or (":" in name and not plugins.source_checksums([name], run)):
+        if "<" in name or (":" in name and not user_code.source_checksums([name], run)):
             unknown.append(key)  # a class from a notebook, or one that a function made
     return dict.fromkeys(unknown)
 
@@ -105,7 +105,7 @@ class RunFolder:
     def _note_edits(self) -> None:
         self._parts |= _unknown_parts(self._config, self.path)
         stored = read_run(self.path)["sources"]
-        now = plugins.source_checksums(self._config.own_parts(), self.path)
+        now = user_code.source_checksums(self._config.own_parts(), self.path)
         for module in stored:
             if now.get(module, stored[module]) != stored[module]:
                 self._parts["edited code"] = None
@@ -152,7 +152,7 @@ class RunFolder:
                 "env_id": config.env.id,
                 "config": config.model_dump(),
                 "versions": versions | {"python": platform.python_version()},
-                "sources": plugins.source_checksums(config.own_parts()),
+                "sources": user_code.source_checksums(config.own_parts()),
                 "parts": _unknown_parts(config, self.path),
             }
             write_atomically(self.path / RUN, dump_stamped("run", content).encode())

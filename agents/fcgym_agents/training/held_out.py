@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from fcgym import Board, Deals, GameBatch
+from fcgym.arrays import Array
 from fcgym.env import N_RANKS
-from fcgym_agents.layout import Array
 
 _SPLITS = ("test", "validation")
 _HARD_SPLITS = ("hard", "hard-validation")

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from fcgym import GameBatch
-from fcgym_agents.layout import Array
+from fcgym.arrays import Array
 from fcgym_agents.networks.building import compiled
 from fcgym_agents.networks.compiled_learning import CompiledLearner, can_learn_compiled
 from fcgym_agents.networks.protocol import Output, run

@@ -13,13 +13,13 @@ from torch.utils.tensorboard import SummaryWriter
 
 from fcgym.jobs import StorageError
 from fcgym.usage import Usage, apart, cpu_seconds
-from fcgym_agents import checkpoints, plugins
-from fcgym_agents.history import Curve, as_earlier, validation_of
 from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.growing import start_like
 from fcgym_agents.networks.protocol import device_named
-from fcgym_agents.streams import Turns
+from fcgym_agents.networks.rng import Turns
+from fcgym_agents.storage import checkpoints, user_code
+from fcgym_agents.storage.history import Curve, as_earlier, validation_of
 from fcgym_agents.training.building import make_trainer, set_up
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import as_it_began
@@ -55,7 +55,7 @@ def train(
     Raises:
         ValueError: for a wrong part or folder, before anything is written; or if it diverges.
     """
-    plugins.refuse_while_importing()
+    user_code.refuse_while_importing()
     out = Path(out)
     group = ProcessGroup.join()
     group.elect(steps_in(out))
@@ -318,6 +318,6 @@ def _checked_result(algorithm: str, result: Any) -> tuple[int, dict[str, float]]
         raise ValueError(f"{wanted}, not a {type(metrics).__name__}")
     numeric = {}
     for name, value in metrics.items():
-        with plugins.naming_faults(f"{wanted}, and {name!r} is no number"):
+        with user_code.naming_faults(f"{wanted}, and {name!r} is no number"):
             numeric[str(name)] = float(value.item() if hasattr(value, "item") else value)
     return int(steps), numeric

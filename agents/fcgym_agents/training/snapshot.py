@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from fcgym_agents import checkpoints, plugins
+from fcgym_agents.agents.from_weights import check_outputs
 from fcgym_agents.networks.protocol import device_of
-from fcgym_agents.stored import check_outputs
-from fcgym_agents.streams import Turns, seed_streams, set_stream_states, stream_states
+from fcgym_agents.networks.rng import Turns, seed_streams, set_stream_states, stream_states
+from fcgym_agents.storage import checkpoints, user_code
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.packing import Packer, Unpacker
 from fcgym_agents.training.trainer import Trainer
@@ -30,7 +30,7 @@ def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -
         name: Packer(f"state.{group.rank}.{name}.", options, copies)
         for name in ("trainer", "curriculum", "streams")
     }
-    with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: state_dict"):
+    with user_code.naming_faults(f"algorithm {trainer.config.algorithm}: state_dict"):
         own_state = {"trainer": packers["trainer"].pack(trainer.state_dict())}
     own_state["curriculum"] = packers["curriculum"].pack(trainer.curriculum.state_dict())
     streams = stream_states(device_of(trainer.network))
@@ -76,7 +76,7 @@ def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None
 def _restore_state(trainer: Trainer, tensors: dict[str, Tensor], stored: dict[str, Any]) -> None:
     unpacker = Unpacker(tensors, trainer.curriculum.options, device_of(trainer.network))
     state = {name: unpacker.unpack(packed) for name, packed in stored.items()}
-    with plugins.naming_faults(f"algorithm {trainer.config.algorithm}: load_state_dict"):
+    with user_code.naming_faults(f"algorithm {trainer.config.algorithm}: load_state_dict"):
         trainer.load_state_dict(state["trainer"])
     trainer.curriculum.load_state_dict(state["curriculum"])
     trainer.rng.bit_generator.state = state["streams"]["trainer"]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fcgym_agents.layout import Array
+from fcgym.arrays import Array
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.protocol import (
     Output,

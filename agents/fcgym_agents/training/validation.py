@@ -7,14 +7,14 @@ import numpy as np
 from fcgym import Deals, GameBatch
 from fcgym.evaluation import AgentError, play_games
 from fcgym.usage import uncounted
-from fcgym_agents import checkpoints
+from fcgym_agents.agents.from_weights import agent_of, fixed_outputs
 from fcgym_agents.agents.learned import CompiledModel, Learned, Model
-from fcgym_agents.behaviour import are_alike
 from fcgym_agents.networks.building import build_network, compiled
 from fcgym_agents.networks.compiled import NotFiniteError
+from fcgym_agents.networks.fixed_outputs import are_alike
 from fcgym_agents.networks.protocol import device_of
-from fcgym_agents.stored import agent_of, fixed_outputs
-from fcgym_agents.streams import Turns
+from fcgym_agents.networks.rng import Turns
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.trainer import Trainer
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fcgym_agents.layout import Array
+from fcgym.arrays import Array
 
 WINDOW = 200
 """The games over which a stage's win rate is taken."""

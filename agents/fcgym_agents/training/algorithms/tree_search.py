@@ -11,10 +11,10 @@ import torch
 from torch.nn import functional
 
 from fcgym import GameBatch
+from fcgym.arrays import Array
 from fcgym.env import N_ACTIONS
 from fcgym_agents.agents.best_first import best_first
 from fcgym_agents.agents.priorities import by_value
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.protocol import Output, as_prediction
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.trainer import Trainer, means, refuse_win_rates

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fcgym_agents.layout import Array
+from fcgym.arrays import Array
 from fcgym_agents.networks.protocol import Output
 from fcgym_agents.training.rollouts import Rollout, RolloutTrainer
 from fcgym_agents.training.trainer import scheduled

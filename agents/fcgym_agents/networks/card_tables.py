@@ -1,12 +1,11 @@
 """Tables over the env's cards and actions, for networks and heuristics. It needs no torch."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fcgym import Card
+from fcgym.arrays import Array
 from fcgym.env import (
     CARD_FEATURE_SCALES,
     CARD_FEATURES,
@@ -16,8 +15,6 @@ from fcgym.env import (
     TABLE,
     TO_MINOR_HOST,
 )
-
-Array: TypeAlias = NDArray[Any]
 
 BENEATH = CARD_FEATURES.index("card_beneath")
 BENEATH_SCALE = CARD_FEATURE_SCALES[BENEATH]

@@ -13,14 +13,14 @@ import numpy as np
 from fcgym import GameBatch
 from fcgym.jobs import StorageError
 from fcgym.usage import uncounted
-from fcgym_agents import checkpoints, plugins
 from fcgym_agents.agents.learned import CompiledModel, Learned, Model
 from fcgym_agents.agents.policy import PolicyAgent
 from fcgym_agents.agents.search import SearchAgent
-from fcgym_agents.behaviour import Outputs, are_alike, fixed_positions, outputs_of
-from fcgym_agents.history import history_of, record_of
 from fcgym_agents.networks.compiled import CompiledNetwork
+from fcgym_agents.networks.fixed_outputs import Outputs, are_alike, fixed_positions, outputs_of
 from fcgym_agents.networks.settings import COMPILED_KINDS, shape_of
+from fcgym_agents.storage import checkpoints, user_code
+from fcgym_agents.storage.history import history_of, record_of
 
 if TYPE_CHECKING:
     from torch import nn
@@ -72,8 +72,8 @@ def _built(
     tensors: checkpoints.Tensors, about: Mapping[str, Any], observation: Any, path: Path
 ) -> "nn.Module":
     from fcgym_agents.networks.building import build_network
+    from fcgym_agents.networks.rng import Turns
     from fcgym_agents.networks.scorer import MoveScorer
-    from fcgym_agents.streams import Turns
 
     space = GameBatch(0, observation=observation).observation_space
     with Turns():  # its first weights are random
@@ -96,7 +96,7 @@ def stored_agent(
     is_plain = about["config"]["network"]["kind"] in COMPILED_KINDS and not about["state"]
     tensors, about = checkpoints.load(path, as_numpy=is_plain and device == "cpu")
     config = about["config"]
-    observation = plugins.observation(config["env"]["observation"], _folder_of(path))
+    observation = user_code.observation(config["env"]["observation"], _folder_of(path))
     model: Model
     if all(isinstance(tensor, np.ndarray) for tensor in tensors.values()):
         model = _compiled_model(tensors, about, observation, path)

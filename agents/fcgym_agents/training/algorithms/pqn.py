@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from torch import Tensor
 
-from fcgym_agents.layout import Array
+from fcgym.arrays import Array
 from fcgym_agents.networks.protocol import Output
 from fcgym_agents.training.rollouts import Rollout, RolloutTrainer
 from fcgym_agents.training.trainer import scheduled

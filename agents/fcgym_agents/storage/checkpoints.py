@@ -16,7 +16,7 @@ import safetensors.numpy
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
-from fcgym_agents import migrations
+from fcgym_agents.storage import migrations
 
 if TYPE_CHECKING:
     from torch import nn

@@ -1,11 +1,11 @@
 """Our own algorithms, by the names that configs give them. All else about one is in its class."""
 
-from fcgym_agents.training.distillation import Distillation
-from fcgym_agents.training.imitation import DAgger, Imitation
-from fcgym_agents.training.ppo import PPO
-from fcgym_agents.training.pqn import PQN
+from fcgym_agents.training.algorithms.distillation import Distillation
+from fcgym_agents.training.algorithms.imitation import DAgger, Imitation
+from fcgym_agents.training.algorithms.ppo import PPO
+from fcgym_agents.training.algorithms.pqn import PQN
+from fcgym_agents.training.algorithms.tree_search import TreeSearch
 from fcgym_agents.training.trainer import Trainer
-from fcgym_agents.training.tree_search import TreeSearch
 
 _TRAINERS = {
     "ppo": PPO,
@@ -19,7 +19,9 @@ _TRAINERS = {
 
 def our_trainer(algorithm: str) -> type[Trainer]:
     if algorithm == "maskable_ppo":
-        from fcgym_agents.training.maskable_ppo import MaskablePPOTrainer  # slow to import
+        from fcgym_agents.training.algorithms.maskable_ppo import (
+            MaskablePPOTrainer,  # slow to import
+        )
 
         return MaskablePPOTrainer
     return _TRAINERS[algorithm]

@@ -7,8 +7,8 @@ from stable_baselines3.common.logger import Logger
 from torch import nn
 
 from fcgym import GameBatch
+from fcgym.arrays import Array
 from fcgym.env.sb3 import FreeCellVecEnv
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.protocol import device_of
 from fcgym_agents.sb3_policy import CardPolicy

@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional
 
 from fcgym import GameBatch
+from fcgym.arrays import Array
 from fcgym.env import N_ACTIONS
-from fcgym_agents.layout import Array
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.trainer import Trainer, means, refuse_win_rates
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from fcgym import GameBatch
-from fcgym_agents import checkpoints
+from fcgym_agents.agents.from_weights import stored_agent
 from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.protocol import device_of, in_precision, infer
-from fcgym_agents.stored import stored_agent
+from fcgym_agents.storage import checkpoints
 from fcgym_agents.training.trainer import Trainer, means
 
 MAX_GRADIENT_NORM = 1.0

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fcgym import GameBatch
+from fcgym.arrays import Array
 from fcgym.env import N_ACTIONS
 from fcgym.usage import uncounted
-from fcgym_agents.layout import Array
 from fcgym_agents.networks.compiled import Prediction
 
 Outputs = dict[str, list[float]]
