@@ -11,7 +11,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from fcgym.evaluation import Evaluation, compare, evaluate
-from fcgym.evaluation.results.formats import as_latex
+from fcgym.evaluation.results.formats import as_latex, printable
+from fcgym.evaluation.results.latex import as_latex_text
 from fcgym.evaluation.results.tables import interval, percent, table_of
 from fcgym.render import picture
 from fcgym_agents import load_agent
@@ -143,9 +144,9 @@ def test_latex_is_plain_ascii():
     text = latex_of_names()
     assert text.isascii()
     for name in (
-        r"$\lambda$=0.6",
-        r"$\Omega$A $\epsilon$$\leq$1",
-        r"\r{A}ngstr\"{o}m \ss{}",
+        r"\ensuremath{\lambda}=0.6",
+        r"\ensuremath{\Omega}A \ensuremath{\varepsilon}\ensuremath{\leq}1",
+        r"\r{A}ngstr\"om {\ss}",
         "U+540D",
     ):
         assert name in text
@@ -153,8 +154,10 @@ def test_latex_is_plain_ascii():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_pdflatex_sets_any_name():
+    characters = "\n\n".join(as_latex_text(printable(chr(code))) for code in range(0x20, 0x2C00))
+    body = latex_of_names() + characters
     rules = r"\let\toprule\hline \let\midrule\hline \let\bottomrule\hline"
-    page = rf"\documentclass{{article}}{rules}\begin{{document}}{latex_of_names()}\end{{document}}"
+    page = rf"\documentclass{{article}}{rules}\begin{{document}}{body}\end{{document}}"
     Path("page.tex").write_text(page)
     subprocess.run(["pdflatex", "-halt-on-error", "page.tex"], check=True, capture_output=True)
 

@@ -63,7 +63,7 @@ def test_names_stay_text_in_every_export():
         "agents"
     ]["=1+1"]["interval"]
     assert '"\'@first - second",0.0' in Path("paper/method-pairs.csv").read_text()
-    escaped = r"{[}a{]}\_50\% \& \textbackslash{}input\{x\} \#\$\textasciicircum{}\textasciitilde{}"
+    escaped = r"{[}a{]}\_50\% \& {\textbackslash}input\{x\} \#\${\textasciicircum}{\textasciitilde}"
     assert escaped in Path("paper/wins.tex").read_text()
     assert Path("paper/win-rates.pdf").read_bytes().startswith(b"%PDF")
     learning = Path("paper/learning.svg").read_text()
