@@ -8,13 +8,15 @@ At a level learning rate the weights wander about a good point, and their mean l
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from fcgym_agents.storage import checkpoints
 
 
 def average(out: Path, files: list[Path]) -> None:
     networks = [checkpoints.only_network(checkpoints.load(file)[0]) for file in files]
     mean = {name: sum(each[name] for each in networks) / len(networks) for name in networks[0]}
-    checkpoints.save(out, mean, checkpoints.description(files[-1]) | {"state": None})
+    checkpoints.save(out, mean, replace(checkpoints.describe(files[-1]), state=None))
 
 
 if __name__ == "__main__":

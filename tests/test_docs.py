@@ -87,10 +87,10 @@ def test_the_guides_algorithm_learns_and_resumes_to_the_same_weights_after_a_kil
     cut = Path("cut/checkpoint.safetensors")
     command = [sys.executable, "-m", "fcgym", "train", "mine.yaml", "--out", "cut"]
     with subprocess.Popen(command) as run:
-        while run.poll() is None and not (cut.exists() and checkpoints.load(cut)[1]["steps"]):
+        while run.poll() is None and not (cut.exists() and checkpoints.load(cut)[1].steps):
             time.sleep(0.02)
         run.kill()
-    assert 0 < checkpoints.load(cut)[1]["steps"] < curve[-1]["steps"]
+    assert 0 < checkpoints.load(cut)[1].steps < curve[-1]["steps"]
     assert cli("train", "--out", "cut", "--resume")[0] == 0
     sys.modules.pop("mine")
     resumed, whole = (

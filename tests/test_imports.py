@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
+
 import fcgym.usage
 from tests.samples import ROOT
 
@@ -21,6 +23,11 @@ MAY_IMPORT = {
     "play": "kernels game solver render",
     "jax": "kernels game solver env",
     "cli": "kernels game solver render env llm jobs datasets evaluation play fcgym_agents",
+}
+INNER_LAYERS = {
+    "fcgym_agents": "storage networks network sb3_policy agents loading training benchmarking",
+    "fcgym.evaluation.games": "settings replay mistakes solver_facts records migrations acting "
+    "playing summary value_accuracy notes summarise joining report results job evaluate",
 }
 PUBLIC = ["fcgym", "fcgym.env", "fcgym.evaluation", "fcgym.jobs", "fcgym.llm", "fcgym.render"]
 NETWORK_KERNELS = ["dense", "gradients", "network", "network_arrays", "simd"]  # the agents' own
@@ -77,6 +84,20 @@ def test_imports_run_one_way():
             assert layers <= {own, *MAY_IMPORT[own].split()}, module
 
 
+@pytest.mark.parametrize(("package", "lowest_first"), INNER_LAYERS.items())
+def test_no_import_runs_upward_inside_a_package(package, lowest_first):
+    def part(name):
+        return name.removeprefix(f"{package}.").partition(".")[0]
+
+    order = lowest_first.split()
+    inside = [module for module in SOURCES if module.startswith(f"{package}.")]
+    assert set(map(part, inside)) == set(order)
+    for module in inside:
+        imported = (n for n in names_imported(SOURCES[module]) if n.startswith(f"{package}."))
+        highest = max(map(order.index, map(part, imported)), default=0)
+        assert highest <= order.index(part(module)), module
+
+
 def test_an_import_by_name_is_seen():
     tree = ast.parse('importlib.import_module("fcgym.llm.scoring")')
     assert list(names_imported(tree)) == ["fcgym.llm.scoring"]
@@ -100,7 +121,8 @@ def test_the_agents_use_only_what_any_user_can():
     for part in ("copying", "env", "referee"):  # the two halves of `load_agent(env=...)`
         own_env = f"fcgym.evaluation.own_env.{part}"
         public |= {f"{own_env}.{name}" for name in vars(importlib.import_module(own_env))}
-    public |= {f"fcgym.evaluation.agent.{name}" for name in ("CurvePoint", "describe_validation")}
+    public |= {"fcgym.evaluation.curves.CurvePoint", "fcgym.evaluation.curves.Validation"}
+    public |= {"fcgym.jobs.formats.typed", "fcgym.jobs.formats.as_json"}
     public |= {f"fcgym.usage.{name}" for name in vars(fcgym.usage)}  # to say what a run did
     public |= {"fcgym.jobs.code.module_checksum"}
     public |= {"fcgym.jobs.secrets.SECRET_NAME", "fcgym.jobs.secrets.split_secrets"}

@@ -10,7 +10,7 @@ import pytest
 import fcgym
 from fcgym.evaluation import Evaluation, compare, evaluate, play_games
 from fcgym_agents import load_agent
-from fcgym_agents.training import Config, load_config, train
+from fcgym_agents.training import PPO, Config, load_config, train
 from tests.samples import FIXTURES, golden_episodes
 
 GOLDEN = FIXTURES / "freecell-v0.json"
@@ -194,7 +194,7 @@ def test_the_third_releases_results_open_whole(cli, name):
         assert figures["wins"] == stored[agent]["wins"]
         record, training = figures["record"], figures["record"]["training"] or {}
         curve = [
-            {key: p[key] for key in record["curve"][0]}
+            {key: p[key] for key in ("steps", "win_rate", "validation")} | {"task": "FreeCell"}
             for p in stored[agent]["about"].get("curve", ())
         ]
         facts = {
@@ -420,6 +420,14 @@ def test_the_fifth_releases_benchmarks_open_and_resume(cli, name, entry, steps):
     assert seeds[0]["won"] == stored["tasks"]["1Cell"]["seeds"][0]["won"]
     assert [[point[0] for point in seed["curve"]] for seed in seeds] == [steps, steps]
     assert [seed["steps"] for seed in seeds] == [steps[-1]] * 2
+
+
+def test_a_run_of_one_of_our_trainers_given_as_a_class_resumes():
+    shutil.copytree(FIXTURES / "e568f6d-class", "run")
+    assert "fcgym_agents.training.ppo:PPO" in Path("run/config.yaml").read_text()
+    curve = train(load_config("run/config.yaml", algorithm=PPO), "run", resume=True)
+    assert [point["steps"] for point in curve] == [0, 256, 512]
+    assert train(load_config("run/config.yaml"), "run", resume=True) == curve
 
 
 def test_the_citation_has_this_version():

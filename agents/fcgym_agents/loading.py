@@ -64,13 +64,11 @@ def load_agent(name: Any, *, env: Any = None, **options: Any) -> Any:
         raise TypeError(f"the env decides {min(set_twice)!r}: make the env with that option")
     if isinstance(name, str | os.PathLike):
         return _agent_named(as_name(name), env, options)
-    if _is_a(name, "stable_baselines3.common.base_class", "BaseAlgorithm") or _is_a(
-        name, "stable_baselines3.common.policies", "BasePolicy"
-    ):
+    if is_sb3_model(name) or _is_a(name, "stable_baselines3.common.policies", "BasePolicy"):
         from fcgym_agents.agents.sb3 import live_agent
 
         return live_agent(name, _made(env), **options)
-    if _is_a(name, "torch.nn", "Module"):
+    if is_network(name):
         from fcgym_agents.agents.live_network import NoNetworkError, network_agent
 
         try:
@@ -183,6 +181,14 @@ def _is_a(value: object, module: str, class_name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), class_name, ()))
 
 
+def is_network(value: object) -> bool:
+    return _is_a(value, "torch.nn", "Module")
+
+
+def is_sb3_model(value: object) -> bool:
+    return _is_a(value, "stable_baselines3.common.base_class", "BaseAlgorithm")
+
+
 def as_name(name: object) -> str:
     """A Path is never a built-in agent."""
     is_taken = str(name) in (*_BASELINES, *_SHIPPED_WEIGHTS)
@@ -271,9 +277,9 @@ def network_at_hand(record: AgentRecord) -> Learned | None:
     bare = name.removeprefix(OURS)
     path = SHIPPED / f"{bare}.safetensors" if record.is_shipped else Path(name)
     with contextlib.suppress(ValueError, ImportError, OSError):
-        about = checkpoints.description(path)
-        parts = about["config"]["network"]["kind"], about["config"]["env"]["observation"]
-        if about["sha256"] == record.checksum and not any(":" in part for part in parts):
+        description = checkpoints.describe(path)
+        parts = description.config["network"]["kind"], description.config["env"]["observation"]
+        if description.sha256 == record.checksum and not any(":" in part for part in parts):
             return stored_agent(path, None, name, record.is_shipped)
     return None
 

@@ -48,7 +48,7 @@ RAW_RANKS = 5, 7, 9, 11, 13  # a stage for each
 # The network. It is `GraphNetwork`, for one position, and its weights have the same names.
 
 Weights = dict[str, Array]
-CARD_WIDTH, MESSAGE_WIDTH, MOVE_WIDTH, CONTEXT_WIDTH, PROSPECT_WIDTH = 32, 8, 64, 32, 16
+CARD_WIDTH, MESSAGE_WIDTH, MOVE_WIDTH, CONTEXT_WIDTH, POOLED_MOVE_WIDTH = 32, 8, 64, 32, 16
 N_RELATIONS = 8
 MOST_MOVES = 4 + 12 + 52 + 16  # that can be legal: home, to a cell, to an empty column, to a host
 MASKED = -1e8
@@ -74,8 +74,8 @@ def new_weights(key: Array, n_features: int) -> Weights:
         "move_context": (MOVE_WIDTH, CONTEXT_WIDTH, False),
         "move_deeper": (CONTEXT_WIDTH, MOVE_WIDTH, True),
         "score": (1, CONTEXT_WIDTH, False),
-        "prospect": (PROSPECT_WIDTH, CONTEXT_WIDTH, True),
-        "judge.0": (CONTEXT_WIDTH, CONTEXT_WIDTH + PROSPECT_WIDTH, True),
+        "prospect": (POOLED_MOVE_WIDTH, CONTEXT_WIDTH, True),
+        "judge.0": (CONTEXT_WIDTH, CONTEXT_WIDTH + POOLED_MOVE_WIDTH, True),
         "judge.2": (2, CONTEXT_WIDTH, True),
     }
     for i in range(LAYERS):

@@ -40,7 +40,8 @@ def train(
     require("train", "fcgym train")
     from fcgym_agents import training
     from fcgym_agents.storage import checkpoints
-    from fcgym_agents.storage.history import Curve, best_point
+    from fcgym_agents.storage.description import Curve
+    from fcgym_agents.storage.history import best_point
     from fcgym_agents.training import config_files, folder
     from fcgym_agents.training.distributed import ProcessGroup
 
@@ -69,7 +70,7 @@ def train(
         curve = training.train(settings, run, resume=resume, progress=show, callback=log)
     if not group.leads:
         return
-    best = best_point(checkpoints.description(run)) or curve[-1]
+    best = best_point(checkpoints.describe(run)) or curve[-1]
     print(
         f"{run}: {curve[-1]['steps']:,} steps in {curve[-1]['seconds']:.0f} s; the best weights, "
         f"from step {best['steps']:,}, win {best['win_rate']:.2%} "

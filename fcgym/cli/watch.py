@@ -134,7 +134,9 @@ def _with_view_of(agent: Any, subject: Subject, required: bool) -> Subject:
 
     if isinstance(agent, Learned) and not agent.is_behind_wrappers:
         estimate = agent.record.estimate or ""
-        return with_outputs(subject, estimate, lambda g: agent.opinion(agent.outputs_for(g)))
+        return with_outputs(
+            subject, estimate, lambda g: agent.probabilities_and_estimates(agent.outputs_for(g))
+        )
     if required:
         raise ValueError("--network takes a learned agent that plays in the bare env")
     return subject

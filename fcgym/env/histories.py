@@ -1,6 +1,5 @@
 """Batches of games that are under way, each with the positions that it has been in."""
 
-import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -35,12 +34,21 @@ class _SharedHistories(State):
     hashes: Array
     """Of the position of each row, as it was played. A row's history ends just before its own."""
 
-    @functools.cached_property
-    def seen(self) -> Array:  # type: ignore[override]
-        return self._spelled_out(np.arange(len(self)))
+    own_histories: Array | None
+    """A row for each position, or None while the histories are shared."""
+
+    @property
+    def seen(self) -> Array:
+        if self.own_histories is None:
+            self.own_histories = self._spelled_out(np.arange(len(self)))
+        return self.own_histories
+
+    @seen.setter
+    def seen(self, histories: Array) -> None:
+        self.own_histories = histories
 
     def seen_by(self, rows: Array) -> Array:
-        return super().seen_by(rows) if "seen" in vars(self) else self._spelled_out(rows)
+        return self._spelled_out(rows) if self.own_histories is None else super().seen_by(rows)
 
     def _spelled_out(self, rows: Array) -> Array:
         n_seen = self.episodes["n_seen"][rows].astype(np.int64)
@@ -55,9 +63,8 @@ def joined_games(games: Iterable[tuple[GameBatch, Array]], size: int, rules: Rul
     """One batch of `size` positions, from those of each game in turn and their hashes."""
     whole = _SharedHistories(0, new_state(0, None, rules.as_options()).options, None)
     whole.positions, whole.episodes = np.zeros(size, POSITION), np.zeros(size, episodes.EPISODE)
-    whole.seen, whole.hashes = np.zeros((size, 0), np.int64), np.zeros(size, np.int64)
-    if rules.mask_repeats:
-        del whole.seen
+    whole.hashes = np.zeros(size, np.int64)
+    whole.own_histories = None if rules.mask_repeats else np.zeros((size, 0), np.int64)
     first = 0
     for batch, hashes in games:
         rows = slice(first, first + len(batch))

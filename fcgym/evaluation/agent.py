@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fcgym.env.observations import Observation, check_observation
-from fcgym.env.tasks import TASKS, Task
+from fcgym.env.tasks import Task
 from fcgym.env.text.prompts import Prompting
+from fcgym.evaluation.curves import CurvePoint
 from fcgym.evaluation.own_env.env import OwnEnv
 from fcgym.game.board import Board
 from fcgym.game.move import Move
@@ -119,14 +120,6 @@ class Training:
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class CurvePoint:
-    steps: int
-    win_rate: float
-    validation: str = "deals that were not recorded"
-    """All that must be the same for two points to share an axis."""
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
 class AgentRecord:
     """What an agent is. `load_agent` makes it, and results store it.
 
@@ -198,28 +191,6 @@ class Player(NamedTuple):
 def way_of_playing(record: AgentRecord) -> dict[str, Any]:
     names = "observation", *RULES_OF_PLAY, "searches", "prompting"
     return {name: getattr(record, name) for name in names}
-
-
-def describe_validation(
-    env_id: str,
-    deals: str,
-    free_cells: int | None = None,
-    ranks: int | None = None,
-    supermoves: bool = True,
-    max_nodes: int | None = None,
-) -> str:
-    """The `validation` of a curve's points."""
-    task = TASKS[env_id]
-    parts = [task.name, f"deals {deals}"]
-    if free_cells not in (None, task.rules.free_cells):
-        parts.append(f"{free_cells} cells")
-    if ranks not in (None, task.rules.ranks):
-        parts.append(f"{ranks} ranks")
-    if not supermoves:
-        parts.append("no supermoves")
-    if max_nodes:
-        parts.append(f"search within {max_nodes} expansions")
-    return ", ".join(parts)
 
 
 def about_of(record: AgentRecord) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Game:
         self.start = checked_board(board)
         self.take_back = take_back
         self._autoplay = autoplay
-        self._turns = [self._settled((), board)]
+        self._rngs = [self._settled((), board)]
         self._undone: list[_Turn] = []
 
     @property
@@ -36,17 +36,17 @@ class Game:
     @property
     def board(self) -> Board:
         """The present position."""
-        return self._turns[-1].board
+        return self._rngs[-1].board
 
     @property
     def moves(self) -> list[Move]:
         """All moves from `start`, the automatic ones too."""
-        return [move for turn in self._turns for move in turn.moves]
+        return [move for turn in self._rngs for move in turn.moves]
 
     @property
     def length(self) -> int:
         """The number of decisions so far."""
-        return len(self._turns) - 1
+        return len(self._rngs) - 1
 
     @property
     def is_won(self) -> bool:
@@ -74,7 +74,7 @@ class Game:
         board = played(self.board, move, self.rules)
         if self._bounces(move):
             raise IllegalMoveError(STRAIGHT_HOME_AGAIN)
-        self._turns.append(self._settled((move,), board))
+        self._rngs.append(self._settled((move,), board))
         self._undone.clear()
         return self.board
 
@@ -82,7 +82,7 @@ class Game:
         """Take back the last decision. Return whether there was one."""
         if not self.length:
             return False
-        self._undone.append(self._turns.pop())
+        self._undone.append(self._rngs.pop())
         self._settle()
         return True
 
@@ -90,13 +90,13 @@ class Game:
         """Make the last undone decision again. Return whether there was one."""
         if not self._undone:
             return False
-        self._turns.append(self._undone.pop())
+        self._rngs.append(self._undone.pop())
         self._settle()
         return True
 
     def restart(self) -> None:
         """Go back to the start and forget the history."""
-        self._turns = [self._settled((), self.start)]
+        self._rngs = [self._settled((), self.start)]
         self._undone.clear()
 
     def _repr_html_(self) -> str:
@@ -114,7 +114,7 @@ class Game:
 
     def _settle(self) -> None:
         """Catch up on a turn that was played with autoplay off."""
-        settled = self._settled(*self._turns[-1])
-        if settled != self._turns[-1]:
-            self._turns[-1] = settled
+        settled = self._settled(*self._rngs[-1])
+        if settled != self._rngs[-1]:
+            self._rngs[-1] = settled
             self._undone.clear()  # they start from a board that is gone

@@ -9,12 +9,11 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from fcgym.jobs.migrations import FORMER_NAMES, MIGRATIONS, Content
+from fcgym.jobs.migrations import FIRST_SEALED_VERSION, FORMER_NAMES, MIGRATIONS, Content
 from fcgym.jobs.storage import StorageError, write_atomically
 from fcgym.version import __version__
 
 _SEAL = "own_crc32"
-_FIRST_SEALED_VERSION = 2
 STAMP = ("format", "format_version", "fcgym")
 _Value = TypeVar("_Value")
 
@@ -62,7 +61,7 @@ def dump_stamped(kind: str, content: Mapping[str, Any], sealed: bool = False) ->
     fcgym's own kinds always get a checksum. `sealed` adds one to a kind of your own.
     """
     whole = json.loads(json.dumps(stamp(kind) | dict(content)))
-    if sealed or format_version(kind) >= _FIRST_SEALED_VERSION:
+    if sealed or format_version(kind) >= FIRST_SEALED_VERSION:
         whole[_SEAL] = _checksum(whole)
     return json.dumps(whole, indent=2) + "\n"
 
@@ -91,7 +90,7 @@ def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> Conte
     for key in keys:
         if key not in content:
             raise StorageError(f"{path} is damaged: it has no {key!r}")
-    _check_seal(content, path, is_required=version >= _FIRST_SEALED_VERSION)
+    _check_seal(content, path, is_required=version >= FIRST_SEALED_VERSION)
 
     try:
         for migrate in MIGRATIONS.get(kind, ())[int(version) - 1 :]:

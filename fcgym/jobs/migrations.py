@@ -5,8 +5,9 @@ version before, and changes it in place. Stored games have theirs in evaluation/
 """
 
 import contextlib
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypedDict
 
 import msgspec
@@ -301,8 +302,8 @@ def _puzzles_1_to_2(summary: Content) -> None:
     summary.update(methods={}, pairs=[])
     for agent in summary["agents"].values():
         agent["record"]["recipe"] = None
-        for figures in (agent, *agent["groups"]):
-            del figures["interval"]
+        for statistics in (agent, *agent["groups"]):
+            del statistics["interval"]
 
 
 def _benchmark_1_to_2(summary: Content) -> None:
@@ -321,6 +322,8 @@ def _job_4_to_5(job: Content) -> None:
         for rule in ("take_back", "supermoves"):
             agent[rule] = agent[rule] and settings[rule]
         agent["wrappers"] = []
+    for config in settings.get("configs", {}).values():
+        _config_4_to_5(config)
 
 
 def _evaluation_4_to_5(summary: Content) -> None:
@@ -328,9 +331,44 @@ def _evaluation_4_to_5(summary: Content) -> None:
     for agent in summary["agents"].values():
         for key in ("rate", "interval", "by_cards_left"):
             (agent.get("blunders") or {}).pop(key, None)
+        _name_the_tasks(agent["record"].get("curve", ()))
     summary["notes"] = [note for note in summary["notes"] if "The blunders leave" not in note]
 
 
+def _name_the_tasks(curve: Iterable[Content]) -> None:
+    """A point's task stood only in its caption, between the deals and the search budget."""
+    for point in curve:
+        parts = point.get("validation", "").split(", ")
+        task = [part for part in parts if not part.startswith(("deals ", "search "))]
+        point["task"] = ", ".join(task) or None
+
+
+def _config_4_to_5(config: Content) -> None:
+    """One of our trainers that was given as a class is stored under its module, which has moved."""
+    ours = r"^fcgym_agents\.training\.(?=\w+:)(?!trainer:|rollouts:)"
+    config["algorithm"] = re.sub(ours, "fcgym_agents.training.algorithms.", config["algorithm"])
+
+
+def _run_4_to_5(run: Content) -> None:
+    _config_4_to_5(run["config"])
+
+
+def _weights_4_to_5(about: Content) -> None:
+    """The stored outputs were the live network's, and not those of one rebuilt from its weights."""
+    _config_4_to_5(about["config"])
+    if about["outputs"]:
+        about["outputs"] = {"numbers": about["outputs"], "are_of_rebuilt_network": False}
+    if about["earlier"]:
+        _name_the_tasks(about["earlier"]["curve"])
+
+
+def curve_points(stored: bytes) -> list[list[Any]]:
+    """Those of a benchmark's curve.json. Release 0.4 kept a fourth number in each."""
+    return [point[:3] for point in json.loads(stored)]
+
+
+FIRST_SEALED_VERSION = 2
+"""Descriptions of version 1 have no checksum."""
 FORMER_NAMES = {"fcgym-benchmark-job": "fcgym-job"}
 MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
     "job": (_job_1_to_2, _job_2_to_3, _job_3_to_4, _job_4_to_5),
@@ -340,6 +378,6 @@ MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
     "sweep": (_sweep_1_to_2,),
     "arrays": (_only_sealed, _arrays_2_to_3),
     "dataset": (),
-    "run": (_run_1_to_2, _run_2_to_3, _run_3_to_4),
-    "weights": (_weights_1_to_2, _weights_2_to_3, _weights_3_to_4),
+    "run": (_run_1_to_2, _run_2_to_3, _run_3_to_4, _run_4_to_5),
+    "weights": (_weights_1_to_2, _weights_2_to_3, _weights_3_to_4, _weights_4_to_5),
 }

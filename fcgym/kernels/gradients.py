@@ -55,14 +55,14 @@ def _value_head(net: Backward, game: Activations, scratch: Scratch, d_estimates:
     back, sums, n_context = net.transposed, net.gradients.layers, net.shape.move_width // 2
     first, second, d_summary = scratch.first, scratch.second, scratch.third
     first[0, 0], first[0, 1] = d_estimates[0], d_estimates[1]
-    _linear(second, first, game.value_hidden, 1, back.judge, sums.judge)
+    _linear(second, first, game.value_hidden, 1, back.value_out, sums.value_out)
     rectify_backward(second, second, game.value_hidden, 1, n_context)
-    _linear(d_summary, second, game.summary, 1, back.judge_hidden, sums.judge_hidden)
+    _linear(d_summary, second, game.summary, 1, back.value_hidden, sums.value_hidden)
     clear(second, 0, 0, n_context)
     if net.shape.value_reads_moves and game.counts[1]:
-        for i in range(0, back.prospect.shape[1] - 1, LANES):
+        for i in range(0, back.pooled_moves.shape[1] - 1, LANES):
             store(first, 0, i, load(d_summary, 0, n_context + i))
-        _linear(second, first, game.pooled_moves, 1, back.prospect, sums.prospect)
+        _linear(second, first, game.pooled_moves, 1, back.pooled_moves, sums.pooled_moves)
 
 
 @subroutine

@@ -143,7 +143,7 @@ def _score(score: Array, shape: Shape, game: Activations, logits: Array, log_pro
 @subroutine
 def _value_head(layers: Layers, shape: Shape, game: Activations, products: Array) -> None:
     """Leave the value and the distance in `products`."""
-    n_context, n_inputs = shape.move_width // 2, layers.judge_hidden.shape[1] - 1
+    n_context, n_inputs = shape.move_width // 2, layers.value_hidden.shape[1] - 1
     clear(game.summary, 0, n_context, n_inputs)
     if shape.value_reads_moves and game.counts[1]:
         for i in range(0, n_context, LANES):
@@ -151,12 +151,12 @@ def _value_head(layers: Layers, shape: Shape, game: Activations, products: Array
             for move in range(game.counts[1]):
                 mean = mean + broadcast(game.probabilities[move]) * load(game.moves, move, i)
             store(game.pooled_moves, 0, i, mean)
-        linear(products, game.pooled_moves, 1, layers.prospect)
+        linear(products, game.pooled_moves, 1, layers.pooled_moves)
         for i in range(n_context, n_inputs, LANES):
             store(game.summary, 0, i, load(products, 0, i - n_context))
-    linear(game.value_hidden, game.summary, 1, layers.judge_hidden)
+    linear(game.value_hidden, game.summary, 1, layers.value_hidden)
     rectify(game.value_hidden, game.value_hidden, 1, n_context)
-    linear(products, game.value_hidden, 1, layers.judge)
+    linear(products, game.value_hidden, 1, layers.value_out)
 
 
 @kernel

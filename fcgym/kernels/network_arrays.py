@@ -31,9 +31,9 @@ class Layers(NamedTuple):
     move_context: Array
     move_cards: Array
     move_deeper: Array
-    prospect: Array
-    judge_hidden: Array
-    judge: Array
+    pooled_moves: Array
+    value_hidden: Array
+    value_out: Array
 
 
 class Weights(NamedTuple):
@@ -124,7 +124,7 @@ def new_activations(
         moves=room(n_games, most_moves, n_context),
         probabilities=np.zeros((n_games, most_moves), np.float32),
         pooled_moves=room(n_games, 1, n_context),
-        summary=room(n_games, 1, layers.judge_hidden.shape[1]),
+        summary=room(n_games, 1, layers.value_hidden.shape[1]),
         value_hidden=room(n_games, 1, n_context),
     )
 

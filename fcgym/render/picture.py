@@ -86,7 +86,7 @@ def draw(scene: Scene) -> pygame.Surface:
         _outline_move(surface, scene.board, marks, colour)
     if scene.labels:
         _labels(surface, scene.board)
-    _chances(surface, scene.board, scene.chances)
+    _probabilities(surface, scene.board, scene.chances)
     if scene.caption is not None:
         _caption(surface, scene.caption)
     for place, card in enumerate(held):
@@ -115,7 +115,7 @@ def _labels(surface: pygame.Surface, board: Board) -> None:
         _tag(surface, PILE_NAMES[pile], PANEL, (x + CARD_WIDTH / 2, y - 6))
 
 
-def _chances(
+def _probabilities(
     surface: pygame.Surface, board: Board, chances: tuple[tuple[Move, float], ...]
 ) -> None:
     """The likeliest few moves, each with its chance on its arrow."""

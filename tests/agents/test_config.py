@@ -139,7 +139,7 @@ def test_fine_tuning_has_a_gentle_rate_and_a_resumed_run_keeps_the_one_that_it_b
         brief = {"steps": 64, "ppo": {"envs": 4}, "validation": {"deals": "32001-32002"}}
         return load_config(start_from=FIXTURES / "e05b396/seed-0", **brief, **changes)
 
-    began_with = checkpoints.description(FIXTURES / "e05b396/seed-0")["config"]["optimiser"]
+    began_with = checkpoints.describe(FIXTURES / "e05b396/seed-0").config["optimiser"]
     assert settings().optimiser.learning_rate == pytest.approx(began_with["learning_rate"] / 20)
     curve = train(settings(optimiser={"learning_rate": 0.006}), "run")  # the default of 0.4
     assert train(settings(), "run", resume=True) == curve

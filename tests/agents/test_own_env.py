@@ -25,7 +25,7 @@ from fcgym.env.sb3 import FreeCellVecEnv
 from fcgym.evaluation import AgentError, Evaluation, evaluate, play_games
 from fcgym.evaluation.own_env import env as own_env
 from fcgym_agents import load_agent
-from fcgym_agents.agents.practised import practised_moves
+from fcgym_agents.agents.trained_moves import trained_moves
 from fcgym_agents.sb3_policy import CardPolicy
 from tests.agents import user_wrappers
 from tests.agents.user_wrappers import WRAPPED, bare, by_checksum, own_mask, rescaled
@@ -449,7 +449,7 @@ def test_practised_moves_are_those_of_the_narrower_rules(kind, rules):
     assert (masks != narrower).any()
     switches = {"take_back": True, "supermoves": True} | rules
     expected = np.where(narrower.any(axis=1, keepdims=True), narrower, masks)
-    np.testing.assert_equal(practised_moves(games.observe(kind), masks, kind, **switches), expected)
+    np.testing.assert_equal(trained_moves(games.observe(kind), masks, kind, **switches), expected)
 
 
 @pytest.mark.parametrize("name", ["policy", "raw", FIXTURES / "13154ac/ppo"])

@@ -123,10 +123,10 @@ def test_a_wrong_part_is_named_before_anything_is_written(change, cause):
 def test_a_downloaded_run_cannot_run_code(section, name, monkeypatch, capsys):
     train(tiny(steps=1, **PARTS), "run")
     Path("run/planted.py").write_text("print('ran')")
-    tensors, about = checkpoints.load(Path("run"))
+    tensors, description = checkpoints.load(Path("run"))
     outer, inner = section.split(".")
-    about["config"][outer][inner] = name
-    checkpoints.save(Path("run/best.safetensors"), tensors, about)
+    description.config[outer][inner] = name
+    checkpoints.save(Path("run/best.safetensors"), tensors, description)
     folder = Path("run").resolve()
     if name == "planted:Net":
         monkeypatch.chdir("run")

@@ -24,7 +24,7 @@ BRIEF = ["--steps=1", "--set=ppo.envs=4", "--set=validation.deals=32001"]
 
 
 def saved_steps(folder):
-    return checkpoints.description(Path(folder, "checkpoint.safetensors"))["steps"]
+    return checkpoints.describe(Path(folder, "checkpoint.safetensors")).steps
 
 
 @pytest.mark.parametrize(

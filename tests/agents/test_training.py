@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fcgym import Board
@@ -33,8 +34,8 @@ METHODS = {
 
 
 def state(folder):
-    tensors, about = checkpoints.load(Path(folder, "checkpoint.safetensors"))
-    return checkpoints.checksum(tensors), [point["steps"] for point in about["curve"]]
+    tensors, description = checkpoints.load(Path(folder, "checkpoint.safetensors"))
+    return checkpoints.checksum(tensors), [point["steps"] for point in description.curve]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -199,8 +200,10 @@ def test_damaged_or_foreign_weights_are_refused(damage, cause):
 
 def test_weights_for_an_unknown_task_are_refused():
     train(tiny(steps=1), "run")
-    tensors, about = checkpoints.load(Path("run"))
-    checkpoints.save(Path("run/best.safetensors"), tensors, about | {"env_id": "FreeCell-v9"})
+    tensors, description = checkpoints.load(Path("run"))
+    checkpoints.save(
+        Path("run/best.safetensors"), tensors, replace(description, env_id="FreeCell-v9")
+    )
     with pytest.raises(ValueError, match="made for FreeCell-v9"):
         load_agent("run")
 
@@ -208,17 +211,19 @@ def test_weights_for_an_unknown_task_are_refused():
 def test_weights_open_whole_while_their_run_replaces_them():
     train(tiny(steps=1), "run")
     path = Path("run/best.safetensors")
-    _, about = checkpoints.load(path)
+    _, description = checkpoints.load(path)
 
     def save(steps):
-        checkpoints.save(path, {"steps": torch.full([steps], steps)}, about | {"steps": steps})
+        checkpoints.save(
+            path, {"steps": torch.full([steps], steps)}, replace(description, steps=steps)
+        )
 
     save(1)
     with ThreadPoolExecutor(1) as run:
         saving = run.submit(lambda: [save(steps) for steps in range(1, 200)])
         while not saving.done():
             tensors, loaded = checkpoints.load(path)
-            assert tensors["steps"].tolist() == [loaded["steps"]] * loaded["steps"]
+            assert tensors["steps"].tolist() == [loaded.steps] * loaded.steps
         saving.result()
 
 
@@ -255,7 +260,7 @@ def test_missing_best_weights_come_back_from_the_checkpoint():
     train(tiny(), "run")
     Path("run/best.safetensors").unlink()
     train(tiny(), "run", resume=True)
-    assert checkpoints.load(Path("run"))[1]["steps"] == 1536
+    assert checkpoints.load(Path("run"))[1].steps == 1536
 
 
 @pytest.mark.parametrize("method", ["ppo", "mlp", "maskable_ppo", "imitation"])
@@ -268,9 +273,9 @@ def test_a_run_that_diverges_stops_and_keeps_its_last_good_weights(method):
 
 def test_weights_that_are_nan_are_not_scored():
     train(tiny(steps=1), "run")
-    tensors, about = checkpoints.load(Path("run"))
+    tensors, description = checkpoints.load(Path("run"))
     checkpoints.save(
-        Path("run/best.safetensors"), {k: v * np.nan for k, v in tensors.items()}, about
+        Path("run/best.safetensors"), {k: v * np.nan for k, v in tensors.items()}, description
     )
     with pytest.raises(ValueError, match="are NaN"):
         load_agent("run")

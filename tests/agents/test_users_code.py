@@ -12,6 +12,7 @@ from types import MappingProxyType
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from torch import nn
 
 from fcgym import GameBatch
@@ -180,11 +181,13 @@ def test_a_changed_graph_network_acts_as_it_learns(change):
 
 def test_weights_that_lack_a_bias_are_refused_and_those_in_bfloat16_play():
     train(tiny(steps=256), "run")
-    tensors, about = checkpoints.load(Path("run"))
-    checkpoints.save(Path("half.safetensors"), {n: t.bfloat16() for n, t in tensors.items()}, about)
+    tensors, description = checkpoints.load(Path("run"))
+    checkpoints.save(
+        Path("half.safetensors"), {n: t.bfloat16() for n, t in tensors.items()}, description
+    )
     assert evaluate({"a": load_agent("half.safetensors")}, 1, explain=False)
     del tensors["network.context.bias"]
-    checkpoints.save(Path("less.safetensors"), tensors, about | {"outputs": None})
+    checkpoints.save(Path("less.safetensors"), tensors, replace(description, outputs=None))
     with pytest.raises(StorageError, match=r"context\.bias"):
         load_agent("less.safetensors")
     with pytest.raises(ValueError, match=r"call network\.float\(\)"):

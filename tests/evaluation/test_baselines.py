@@ -96,7 +96,7 @@ def test_the_networks_of_three_rows_ship_in_under_4_mb():
 @pytest.mark.parametrize(("name", "task", "win_rate"), documented_networks())
 def test_a_baselines_network_is_of_its_rows_config_and_as_strong(name, task, win_rate):
     row = baselines_of("1M")[name].tasks[task]
-    stored = checkpoints.description(weights_at(f"fcgym:1M/{name}/{task}"))["config"]
+    stored = checkpoints.describe(weights_at(f"fcgym:1M/{name}/{task}")).config
     assert stored == row.config
     deals = list(deals_of(task, "test"))[:200]
     games = play_games(load_agent(f"fcgym:1M/{name}/{task}"), deals, env=ENV_IDS[task])

@@ -18,7 +18,7 @@ import pytest
 from fcgym import Deals
 from fcgym.evaluation import AgentRecord, Run, Training, compare, play_games
 from fcgym.evaluation.benchmark import tasks
-from fcgym.evaluation.benchmark.folder import Submission, curve_on
+from fcgym.evaluation.benchmark.folder import Submission, validation_on
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.jobs.formats import STAMP, read_stamped, write_stamped
 from fcgym.jobs.storage import without
@@ -235,7 +235,7 @@ def test_a_short_entry_is_shown_beside_the_baselines_curves_and_a_partial_one_ha
     benchmark("loops:declares", **ONE, seeds=1, out="old")
     stored = read_stamped(Path("old/benchmark.json"), "benchmark")
     (seed,) = stored["tasks"]["2Cells"]["seeds"]
-    assert seed["curve_on"] == curve_on(TRACKS["1M"], "2Cells")
+    assert seed["curve_on"] == validation_on(TRACKS["1M"], "2Cells").caption
     seed["curve"] = [[0, 0.1], [400, 0.5], [1_000_000, 0.9]]
     write_stamped(Path("old/benchmark.json"), "benchmark", without(stored, STAMP))
     ship("old", "old")
@@ -451,7 +451,7 @@ def test_sigterm_lets_the_workers_save():
     process.send_signal(signal.SIGTERM)
     errors = process.communicate(timeout=60)[1]
     assert (process.returncode, "Traceback" in errors) == (143, False)
-    assert all(checkpoints.description(file)["steps"] > 0 for file in files)
+    assert all(checkpoints.describe(file).steps > 0 for file in files)
 
 
 def test_trained_agents_are_scored_with_their_remarks_and_a_changed_game_is_found(cli):

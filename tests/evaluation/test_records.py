@@ -122,10 +122,10 @@ def test_an_observation_that_asks_the_solver_is_listed_as_searching():
 def planted(folder):
     """Weights that name a module beside them, as a stranger could send."""
     train(tiny(steps=1), "run")
-    tensors, about = checkpoints.load(Path("run"))
-    about["config"]["network"]["kind"] = "planted:Net"
+    tensors, description = checkpoints.load(Path("run"))
+    description.config["network"]["kind"] = "planted:Net"
     Path(folder, "planted.py").write_text("open('ran', 'w').close()")
-    checkpoints.save(Path(folder, "weights.safetensors"), tensors, about)
+    checkpoints.save(Path(folder, "weights.safetensors"), tensors, description)
 
 
 def test_viewing_someones_results_runs_none_of_their_code(cli):

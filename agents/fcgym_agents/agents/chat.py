@@ -12,9 +12,10 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from fcgym.evaluation import AgentRecord
-from fcgym.jobs.secrets import SECRET_NAME, split_secrets
+from fcgym.jobs.secrets import split_secrets
 from fcgym.llm import Reply
 from fcgym_agents.agents.in_flight import InFlight
+from fcgym_agents.storage import migrations
 
 PREFIX = "openai:"
 _SECONDS_BETWEEN_TRIES = (0.5, 1, 2, 4, 8, 16, 32, 60)
@@ -82,9 +83,8 @@ class ChatAgent:
         self._in_flight = InFlight()
         self.about = {"model": model, "request": fields}
         plain, self._secrets = split_secrets(fields)
-        counted = [n for n in fields if not SECRET_NAME.search(re.sub("(?i)token|cookie", "", n))]
-        self.version_in_old_jobs = f"{model} {_digest({name: fields[name] for name in counted})}"
-        """Before 0.4, a token or a cookie counted in the version that a job stored."""
+        self.former_version = f"{model} {_digest(migrations.formerly_versioned(fields))}"
+        """A stopped job that stored this version resumes too."""
         self.record = AgentRecord(
             version=f"{model} {_digest(plain)}",
             recipe=f"{model} {_digest(plain | {'seed': None})}",

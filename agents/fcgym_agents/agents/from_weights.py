@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from fcgym import GameBatch
@@ -20,6 +21,7 @@ from fcgym_agents.networks.compiled import CompiledNetwork
 from fcgym_agents.networks.fixed_outputs import Outputs, are_alike, fixed_positions, outputs_of
 from fcgym_agents.networks.settings import COMPILED_KINDS, shape_of
 from fcgym_agents.storage import checkpoints, user_code
+from fcgym_agents.storage.description import Description
 from fcgym_agents.storage.history import history_of, record_of
 
 if TYPE_CHECKING:
@@ -69,17 +71,17 @@ def _folder_of(path: Path) -> Path:
 
 
 def _built(
-    tensors: checkpoints.Tensors, about: Mapping[str, Any], observation: Any, path: Path
+    tensors: checkpoints.Tensors, description: Description, observation: Any, path: Path
 ) -> "nn.Module":
     from fcgym_agents.networks.building import build_network
-    from fcgym_agents.networks.rng import Turns
+    from fcgym_agents.networks.rng import IsolatedRngs
     from fcgym_agents.networks.scorer import MoveScorer
 
     space = GameBatch(0, observation=observation).observation_space
-    with Turns():  # its first weights are random
-        network = build_network(about["config"]["network"], space, _folder_of(path))
+    with IsolatedRngs():  # its first weights are random
+        network = build_network(description.config["network"], space, _folder_of(path))
     if isinstance(network, MoveScorer):
-        network.value_reads_moves = about["value_reads_moves"]
+        network.value_reads_moves = description.value_reads_moves
     checkpoints.fill(network, tensors, path)
     return network.eval()
 
@@ -92,33 +94,35 @@ def stored_agent(
     device: str = "cpu",
 ) -> Learned:
     """By default it samples if it was validated so, and else plays its likeliest move."""
-    about = checkpoints.description(path)
-    is_plain = about["config"]["network"]["kind"] in COMPILED_KINDS and not about["state"]
-    tensors, about = checkpoints.load(path, as_numpy=is_plain and device == "cpu")
-    config = about["config"]
+    description = checkpoints.describe(path)
+    is_plain = description.config["network"]["kind"] in COMPILED_KINDS and not description.state
+    tensors, description = checkpoints.load(path, as_numpy=is_plain and device == "cpu")
+    config = description.config
     observation = user_code.observation(config["env"]["observation"], _folder_of(path))
     model: Model
     if all(isinstance(tensor, np.ndarray) for tensor in tensors.values()):
-        model = _compiled_model(tensors, about, observation, path)
+        model = _compiled_model(tensors, description, observation, path)
     else:
         from fcgym_agents.networks.protocol import device_named
 
-        model = Model(_built(tensors, about, observation, path).to(device_named(device)))
+        model = Model(_built(tensors, description, observation, path).to(device_named(device)))
     if plays_by is None:
         plays_by = "sample" if config["validation"]["agent"] == "sample" else "policy"
 
-    agent = agent_of(config, model, observation, about["learns_distances"], plays_by)
-    check_outputs(agent, about, path)
-    if about.get("differs_when_rebuilt"):
+    agent = agent_of(config, model, observation, description.learns_distances, plays_by)
+    check_outputs(agent, description, path)
+    if description.outputs and description.outputs.differ_from_live_network:
         warnings.warn(
             f"the network of {path} gave other outputs in training than its weights alone give. "
             "To store an attribute such as a temperature, make it a buffer",
             stacklevel=1,
         )
-    about = _with_latest_progress(about, path)
-    origin = dataclasses.replace(record_of(about, plays_by), source=source, is_shipped=is_shipped)
+    description = _with_latest_progress(description, path)
+    origin = dataclasses.replace(
+        record_of(description, plays_by), source=source, is_shipped=is_shipped
+    )
     agent.describe(origin)
-    agent.history = history_of(about)
+    agent.history = history_of(description)
     return agent
 
 
@@ -128,10 +132,10 @@ def fixed_outputs(agent: Learned, config: Mapping[str, Any]) -> Outputs:
         return outputs_of(agent.outputs_for(games), games.masks()) if len(games) else {}
 
 
-def check_outputs(agent: Learned, about: Mapping[str, Any], path: Path) -> None:
+def check_outputs(agent: Learned, description: Description, path: Path) -> None:
     """Weights hold their network's outputs on a few positions, where it gave the same twice."""
-    stored, config = about["outputs"], about["config"]
-    if stored and not are_alike(stored, fixed_outputs(agent, config)):
+    stored, config = description.outputs, description.config
+    if stored and not are_alike(stored.numbers, fixed_outputs(agent, config)):
         raise StorageError(
             f"the network of {path} no longer computes what it did when it was saved: "
             f"{config['network']['kind']} or its observation {config['env']['observation']} has "
@@ -140,26 +144,23 @@ def check_outputs(agent: Learned, about: Mapping[str, Any], path: Path) -> None:
 
 
 def _compiled_model(
-    arrays: checkpoints.Tensors, about: Mapping[str, Any], observation: str, path: Path
+    arrays: checkpoints.Tensors, description: Description, observation: str, path: Path
 ) -> CompiledModel:
-    shape = shape_of(about["config"]["network"])
+    shape = shape_of(description.config["network"])
     try:
         compiled = CompiledNetwork(
-            checkpoints.as_state_dict(arrays), shape, about["value_reads_moves"]
+            checkpoints.as_state_dict(arrays), shape, description.value_reads_moves
         )
     except (ValueError, KeyError) as error:
         raise StorageError(f"{path} is for a network of another shape: {error}") from None
-    build = functools.partial(_built, arrays, about, observation, path)
+    build = functools.partial(_built, arrays, description, observation, path)
     return CompiledModel(compiled, checkpoints.checksum(checkpoints.only_network(arrays)), build)
 
 
-def _with_latest_progress(about: dict[str, Any], path: Path) -> dict[str, Any]:
+def _with_latest_progress(description: Description, path: Path) -> Description:
     """A run's checkpoint knows how far it went after its best weights."""
     with contextlib.suppress(StorageError):
-        latest = checkpoints.description(_folder_of(path) / checkpoints.CHECKPOINT)
-        if (
-            latest["config"] == about["config"]
-            and latest["spent"]["steps"] > about["spent"]["steps"]
-        ):
-            return about | {key: latest[key] for key in ("curve", "spent")}
-    return about
+        latest = checkpoints.describe(_folder_of(path) / checkpoints.CHECKPOINT)
+        if latest.config == description.config and latest.spent.steps > description.spent.steps:
+            return msgspec.structs.replace(description, curve=latest.curve, spent=latest.spent)
+    return description

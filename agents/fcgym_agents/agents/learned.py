@@ -136,7 +136,7 @@ class Learned:
             raise ValueError("this agent sees a position only through its wrappers, in a game")
         return games.observe(self.observation)
 
-    def opinion(self, output: Prediction) -> tuple[Array, Array]:
+    def probabilities_and_estimates(self, output: Prediction) -> tuple[Array, Array]:
         """The probabilities, and the estimate that it was trained to give."""
         return output.probabilities(), output.distances if self.taught else output.values
 

@@ -11,7 +11,7 @@ from fcgym_agents.agents.in_env import TRIAL_DEALS, first_observations, in_env
 from fcgym_agents.agents.learned import Learned, Model
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.protocol import device_of
-from fcgym_agents.networks.rng import Turns
+from fcgym_agents.networks.rng import IsolatedRngs
 
 
 class NoNetworkError(ValueError):
@@ -23,7 +23,7 @@ def network_agent(network: nn.Module, env: OwnEnv | None, **options: Any) -> Lea
     if env is not None:
         options["take_back"] = True  # its env's masks decide
     agent = learned_agent(Model(network), **options)
-    with Turns(device_of(network)):  # it may draw random numbers
+    with IsolatedRngs(device_of(network)):  # it may draw random numbers
         if env is None:
             games = GameBatch.from_deals(TRIAL_DEALS)
             _try(agent, games.observe(agent.observation), games.masks())

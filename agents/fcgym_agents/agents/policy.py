@@ -6,14 +6,14 @@ import numpy as np
 
 from fcgym.arrays import Array
 from fcgym_agents.agents.learned import Learned
-from fcgym_agents.agents.practised import practised_moves
+from fcgym_agents.agents.trained_moves import trained_moves
 
 
 class PolicyAgent(Learned):
     """Plays the move that the network scores highest, or draws one if it plays by "sample"."""
 
     mask_repeats = True
-    last_opinion: tuple[Array, Array] | None = None
+    last_outputs: tuple[Array, Array] | None = None
     """Of the positions that it last acted in, for the harness."""
 
     def start(self, deals: Sequence[int]) -> None:
@@ -25,14 +25,14 @@ class PolicyAgent(Learned):
         """It picks no kind of move that it was trained without, while another is legal."""
         if isinstance(self.observation, str) and not (self.take_back and self.supermoves):
             rules = self.take_back, self.supermoves
-            masks = practised_moves(observations, masks, self.observation, *rules)
+            masks = trained_moves(observations, masks, self.observation, *rules)
         output = self.outputs(observations, masks)
-        self.last_opinion = self.opinion(output)
+        self.last_outputs = self.probabilities_and_estimates(output)
         if self.plays_by != "sample":
             return np.asarray(output.log_probs.argmax(axis=1))
         if games is None:  # outside the harness
             rolls = np.random.random(len(masks))  # noqa: NPY002 (so that a user can seed it)
         else:
             rolls = np.array([self._streams[game].random() for game in games])
-        cumulative = self.last_opinion[0].astype(float).cumsum(axis=1)
+        cumulative = self.last_outputs[0].astype(float).cumsum(axis=1)
         return np.asarray((cumulative > (rolls * cumulative[:, -1])[:, None]).argmax(axis=1))

@@ -42,7 +42,7 @@ from fcgym_agents.agents.sb3_envs import OwnVecEnv, outer_statistics
 from fcgym_agents.agents.sb3_model import OwnActionsAgent, SB3Model
 from fcgym_agents.agents.sb3_record import Facts, algorithm_in, learned_in_several_calls, record_of
 from fcgym_agents.networks.protocol import device_named
-from fcgym_agents.networks.rng import Turns
+from fcgym_agents.networks.rng import IsolatedRngs
 from fcgym_agents.storage import checkpoints, migrations
 
 _RULES_IF_UNKNOWN = {"mask_repeats": True, "take_back": True, "supermoves": True, "autoplay": True}
@@ -87,13 +87,13 @@ def zipped_agent(
         raise StorageError(f"{path} is damaged: it is not a zip file")
     place = device_named(device)
     try:
-        with Turns():  # its first weights are random
+        with IsolatedRngs():  # its first weights are random
             facts, policy = _read_zip(path)
     except Exception as error:
         raise StorageError(
             f"{path} is not a MaskablePPO, PPO, A2C or DQN model for FreeCell-v0: {error}"
         ) from error
-    if not checkpoints.are_numbers(policy.state_dict()):
+    if not checkpoints.have_no_nan(policy.state_dict()):
         raise StorageError(f"the weights in {path} are NaN: their training diverged")
     statistics = _read_statistics(Path(statistics_file), facts) if statistics_file else None
     origin = record_of(algorithm_in(facts), facts, _options_in(policy.action_space))
@@ -199,7 +199,7 @@ def _in_bare_env(
 
 def _behind_wrappers(model: SB3Model, origin: AgentRecord, env: OwnEnv, plays_by: str) -> Learned:
     agent = learned_agent(model, take_back=True, plays_by=plays_by)  # its env's masks decide
-    with Turns():  # a wrapper may draw random numbers
+    with IsolatedRngs():  # a wrapper may draw random numbers
         if isinstance(model.module(), MaskableActorCriticPolicy):
             n_actions = first_observations(env)[1].shape[1]
             has_masks = env.action_space == gym.spaces.Discrete(n_actions)

@@ -11,7 +11,7 @@ _HOME_PILE = 12
 _AT_HOME, _CARDS_ABOVE = map(CARD_FEATURES.index, ("at_home", "cards_above"))
 
 
-def practised_moves(
+def trained_moves(
     observations: Array, masks: Array, kind: str, take_back: bool, supermoves: bool
 ) -> Array:
     """A game in which no such move is legal keeps its mask. `kind` is one of our observations."""

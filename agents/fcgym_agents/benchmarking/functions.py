@@ -7,7 +7,6 @@ import hashlib
 import inspect
 import json
 import re
-import sys
 import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -21,7 +20,15 @@ from fcgym.evaluation.benchmark.tasks import RAW
 from fcgym.jobs.secrets import checksum_of_secrets, hide_secrets
 from fcgym.jobs.storage import without
 from fcgym_agents.agents.in_env import in_env
-from fcgym_agents.loading import as_name, has_agents_method, is_agent, is_path, load_agent
+from fcgym_agents.loading import (
+    as_name,
+    has_agents_method,
+    is_agent,
+    is_network,
+    is_path,
+    is_sb3_model,
+    load_agent,
+)
 from fcgym_agents.storage import user_code
 
 _WAYS = ("search:", "sample:")
@@ -38,18 +45,16 @@ def as_agent(returned: Any, run: Run) -> Any:
 def _loaded(returned: Any, run: Run) -> Any:
     """A bare network or model, be it live or stored, plays as the baselines do."""
     plays_by = "search" if run._track.max_nodes else "sample" if run.task == RAW else "policy"
-    network = getattr(sys.modules.get("torch.nn"), "Module", ())
-    is_network = isinstance(returned, network)
-    if is_agent(returned) and (not is_network or has_agents_method(returned)):
+    if is_agent(returned) and (not is_network(returned) or has_agents_method(returned)):
         return returned
     if isinstance(returned, str) and (returned.startswith(_WAYS) or not is_path(returned)):
         return load_agent(returned)  # a name that says how it plays
     if isinstance(returned, str | Path):
         name = as_name(returned)
         agent = load_agent(name if plays_by == "policy" else f"{plays_by}:{name}")
-    elif is_network and run.task == RAW:
+    elif is_network(returned) and run.task == RAW:
         agent = load_agent(returned, plays_by=plays_by, observation="raw")
-    elif is_network or isinstance(getattr(returned, "policy", None), network):
+    elif is_network(returned) or is_sb3_model(returned):
         agent = load_agent(returned, plays_by=plays_by)
     elif inspect.isfunction(returned):
         agent = load_agent(returned)

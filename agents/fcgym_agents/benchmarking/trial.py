@@ -1,6 +1,7 @@
 """Trains a config for a moment, and writes nothing, to see what its whole run would be."""
 
 import contextlib
+import copy
 import tempfile
 import time
 from pathlib import Path
@@ -23,26 +24,27 @@ def try_config(config: Config, track: Track, task: str) -> float:
     with contextlib.ExitStack() as held:
         unused = Path(held.enter_context(tempfile.TemporaryDirectory()), "run")
         run = Run(config, RunFolder(unused, config, False, held), ProcessGroup(), held)
-        run.round()  # which also loads the kernels
-        first, started = dict(run.spent), time.perf_counter()
-        run.round()
+        run.iterate()  # which also loads the kernels
+        first, started = copy.copy(run.spent), time.perf_counter()
+        run.iterate()
         seconds = time.perf_counter() - started
         games = run.trainer.curriculum.new_games(3)
         with Watch().counting() as observing:
             games.observe()
 
     spent = run.spent
-    round_steps = spent["steps"] - first["steps"]
-    rounds_left = max(config.steps - first["steps"], 0) / round_steps
+    first_moves, all_moves = first.moves or 0, spent.moves or 0
+    iteration_steps = spent.steps - first.steps
+    iterations_left = max(config.steps - first.steps, 0) / iteration_steps
     training = Training(
         steps=config.steps,
-        moves=round(first["moves"] + rounds_left * (spent["moves"] - first["moves"])),
+        moves=round(first_moves + iterations_left * (all_moves - first_moves)),
         deals=training_deals(config.model_dump()),
         from_weights=bool(config.start_from),
-        teacher=spent["teacher"],
+        teacher=spent.teacher,
         reward=config.env.reward,
-        solver=spent["solver"],
+        solver=spent.solver,
     )
     record = AgentRecord(training=training, observation=str(config.env.observation))
     check_fit(track, task, "this config", record, observing.looked_ahead())
-    return float((1 + _VALIDATION_SHARE) * (1 + rounds_left) * seconds)
+    return float((1 + _VALIDATION_SHARE) * (1 + iterations_left) * seconds)

@@ -15,7 +15,7 @@ from fcgym_agents.networks.card_tables import HOST_OF_ACTION, feature_weights, f
 from fcgym_agents.networks.settings import (
     DISTANCE_UNIT,
     HIDDEN_RATIO,
-    PROSPECT_WIDTH,
+    POOLED_MOVE_WIDTH,
     NetworkConfig,
 )
 
@@ -146,9 +146,9 @@ def packed(arrays: Mapping[str, Array], shape: kernel.Shape, depth: int) -> kern
         move_context=layer("move_context", moves, context, has_bias=False),
         move_cards=layer("move_cards", moves, kernel.CARDS_A_MOVE * cards, has_bias=False),
         move_deeper=layer("move_deeper", context, moves),
-        prospect=layer("prospect", PROSPECT_WIDTH, context),
-        judge_hidden=layer("judge.0", context, context + PROSPECT_WIDTH),
-        judge=layer("judge.2", 2, context),
+        pooled_moves=layer("prospect", POOLED_MOVE_WIDTH, context),
+        value_hidden=layer("judge.0", context, context + POOLED_MOVE_WIDTH),
+        value_out=layer("judge.2", 2, context),
     )
     weights = kernel.Weights(
         layers, in_room("move_kind", 4, moves), in_room("score.weight", 1, context)

@@ -13,7 +13,7 @@ _CPU = torch.device("cpu")
 _turn = threading.RLock()
 
 
-def seed_streams(seed: int, device: torch.device) -> None:
+def seed_rngs(seed: int, device: torch.device) -> None:
     """Of the devices' streams, only this one's."""
     torch.default_generator.manual_seed(seed)
     if device != _CPU:
@@ -23,7 +23,7 @@ def seed_streams(seed: int, device: torch.device) -> None:
     random.seed(seed)
 
 
-def stream_states(device: torch.device) -> dict[str, Any]:
+def rng_states(device: torch.device) -> dict[str, Any]:
     states = {
         "torch": torch.get_rng_state().numpy(),
         "numpy": np.random.get_state(legacy=False),  # noqa: NPY002
@@ -34,7 +34,7 @@ def stream_states(device: torch.device) -> dict[str, Any]:
     return states
 
 
-def set_stream_states(states: dict[str, Any], device: torch.device) -> None:
+def set_rng_states(states: dict[str, Any], device: torch.device) -> None:
     torch.set_rng_state(torch.from_numpy(states["torch"]))
     np.random.set_state(states["numpy"])  # noqa: NPY002
     random.setstate(states["python"])
@@ -42,7 +42,7 @@ def set_stream_states(states: dict[str, Any], device: torch.device) -> None:
         torch.get_device_module(device).set_rng_state(torch.from_numpy(states[device.type]), device)
 
 
-class Turns:
+class IsolatedRngs:
     """Inside it, the streams and torch's threads are its own. Threads take turns at that."""
 
     def __init__(self, device: torch.device = _CPU, n_threads: int | None = None) -> None:
@@ -52,16 +52,16 @@ class Turns:
 
     def __enter__(self) -> Self:
         _turn.acquire()
-        self._callers = stream_states(self._device), torch.get_num_threads()
+        self._callers = rng_states(self._device), torch.get_num_threads()
         if self._own:
-            set_stream_states(self._own, self._device)
+            set_rng_states(self._own, self._device)
         torch.set_num_threads(self._n_threads or torch.get_num_threads())
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
-            self._own = stream_states(self._device)
-            set_stream_states(self._callers[0], self._device)
+            self._own = rng_states(self._device)
+            set_rng_states(self._callers[0], self._device)
             torch.set_num_threads(self._callers[1])
         finally:
             _turn.release()

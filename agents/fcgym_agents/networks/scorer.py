@@ -20,7 +20,7 @@ from fcgym_agents.networks.card_tables import HOST_OF_ACTION, NOTHING, feature_w
 from fcgym_agents.networks.protocol import CHUNK, MASKED
 from fcgym_agents.networks.settings import (
     DISTANCE_UNIT,
-    PROSPECT_WIDTH,
+    POOLED_MOVE_WIDTH,
     NetworkConfig,
 )
 
@@ -46,7 +46,7 @@ class Cards(NamedTuple):
 
 def _head(context: int, size: int) -> nn.Module:
     return nn.Sequential(
-        nn.Linear(context + PROSPECT_WIDTH, context), nn.ReLU(), nn.Linear(context, size)
+        nn.Linear(context + POOLED_MOVE_WIDTH, context), nn.ReLU(), nn.Linear(context, size)
     )
 
 
@@ -78,7 +78,7 @@ class MoveScorer(nn.Module):
         self.move_context = nn.Linear(context, moves, bias=False)
         self.move_deeper = nn.Linear(moves, context)
         self.score = nn.Linear(context, 1, bias=False)
-        self.prospect = nn.Linear(context, PROSPECT_WIDTH)
+        self.prospect = nn.Linear(context, POOLED_MOVE_WIDTH)
         self.judge = _head(context, 2)
         self.heads = nn.ModuleDict({name: _head(context, n) for name, n in config.heads.items()})
 
@@ -148,7 +148,7 @@ class MoveScorer(nn.Module):
             moves, context = moves.float(), context.float()
             logits = context.new_full((n_games, N_ACTIONS), MASKED)
             logits.index_put_((games, actions), self.score(moves)[:, 0])
-            prospects = context.new_zeros(n_games, PROSPECT_WIDTH)
+            prospects = context.new_zeros(n_games, POOLED_MOVE_WIDTH)
             if self.value_reads_moves:
                 # A position is as good as the moves that would be played in it.
                 chances = logits.detach().softmax(dim=1)[games, actions]

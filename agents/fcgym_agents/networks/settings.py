@@ -11,7 +11,7 @@ COMPILED_KINDS = ("graph", "residual")
 OUR_KINDS = ("cards", *COMPILED_KINDS)
 HIDDEN_RATIO = 2
 """The width of a residual block's hidden layer, over that of a card's vector."""
-PROSPECT_WIDTH = 16
+POOLED_MOVE_WIDTH = 16
 DISTANCE_UNIT = 20.0
 
 

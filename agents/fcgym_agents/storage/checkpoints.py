@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
+from msgspec.structs import replace
 
 from fcgym.env import TASKS
 from fcgym.jobs import StorageError, dump_stamped, parse_stamped, write_atomically
+from fcgym.jobs.formats import as_json, typed
 from fcgym_agents.storage import migrations
+from fcgym_agents.storage.description import Description
 
 if TYPE_CHECKING:
     from torch import nn
@@ -29,7 +32,6 @@ _LENGTH_BYTES = 8
 """A safetensors file begins with the length of its JSON header."""
 _OLD_TORCH_SAVE = b"\x80\x02\x8a\x0a"
 """How a file of `torch.save` begins, unless it is a zip."""
-_STAMP = ("format", "format_version", "fcgym")
 Tensors = Mapping[str, Any]
 
 
@@ -39,10 +41,6 @@ def checksum(tensors: Tensors) -> str:
         digest.update(name.encode())
         digest.update(_as_bytes(tensors[name]))
     return digest.hexdigest()
-
-
-def _checksums(tensors: Tensors) -> dict[str, str]:
-    return {"sha256": checksum(tensors), "layout": _layout(tensors)}
 
 
 def _layout(tensors: Tensors) -> str:
@@ -66,7 +64,7 @@ def _as_bytes(tensor: Any) -> Any:
     return tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
 
 
-def are_numbers(tensors: Tensors) -> bool:
+def have_no_nan(tensors: Tensors) -> bool:
     """A buffer may hold infinities on purpose, as a mask does. Only NaN differs from itself."""
     return not any((tensor != tensor).any() for tensor in tensors.values())
 
@@ -83,17 +81,17 @@ def as_state_dict(tensors: Tensors) -> dict[str, Any]:
     return {name.removeprefix(_NETWORK): tensor for name, tensor in only_network(tensors).items()}
 
 
-def save(path: Path, tensors: Tensors, about: Mapping[str, Any]) -> None:
-    """They are torch's, and share no memory with each other."""
+def save(path: Path, tensors: Tensors, description: Description) -> None:
+    """The tensors must be torch's, and share no memory with each other."""
     import safetensors.torch
 
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    own = {key: value for key, value in about.items() if key not in _STAMP}
-    sums = _checksums(plain)
+    description = replace(description, sha256=checksum(plain), layout=_layout(plain))
+    metadata = {"fcgym": dump_stamped("weights", as_json(description))}
 
     def write(file: Path) -> None:
         try:
-            safetensors.torch.save_file(plain, file, {"fcgym": dump_stamped("weights", own | sums)})
+            safetensors.torch.save_file(plain, file, metadata)
         except safetensors.SafetensorError as error:
             raise OSError(f"{path}: {error}") from None
 
@@ -131,16 +129,17 @@ def _naming_damage(file: Path) -> Iterator[None]:
         raise StorageError(f"{file} is damaged: {error}") from None
 
 
-def _described(metadata: Mapping[str, str] | None, file: Path) -> dict[str, Any]:
+def _described(metadata: Mapping[str, str] | None, file: Path) -> Description:
     text = (metadata or {}).get("fcgym", "{}")
-    about = parse_stamped(text, "weights", file, "sha256", "env_id", "config", "curve")
-    if about["env_id"] not in TASKS:
-        raise StorageError(f"{file} was made for {about['env_id']}, which is not known")
-    return about
+    content = parse_stamped(text, "weights", file, "sha256", "env_id", "config", "curve")
+    description = typed(content, Description, file)
+    if description.env_id not in TASKS:
+        raise StorageError(f"{file} was made for {description.env_id}, which is not known")
+    return description
 
 
-def description(path: Path) -> dict[str, Any]:
-    """Of a file, or of a run folder's best weights. The tensors are not read."""
+def describe(path: Path) -> Description:
+    """The description of a file, or of a run folder's best weights. The tensors are not read."""
     file = _file(path)
     with _naming_damage(file), safetensors.safe_open(file, "np") as opened:
         return _described(opened.metadata(), file)
@@ -152,8 +151,8 @@ def _torch_tensors(data: bytes) -> dict[str, Any]:
     return safetensors.torch.load(data)
 
 
-def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The tensors and the description."""
+def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], Description]:
+    """The tensors and the description of a file, or of a run folder's best weights."""
     file = _file(path)
     # A run may replace the file at any moment, so it is read once. `safe_open` opens it twice.
     data = file.read_bytes()
@@ -163,13 +162,15 @@ def load(path: Path, *, as_numpy: bool = False) -> tuple[dict[str, Any], dict[st
         except (KeyError, TypeError):  # NumPy has no bfloat16
             tensors = _torch_tensors(data)
     header_end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
-    about = _described(json.loads(data[_LENGTH_BYTES:header_end]).get("__metadata__"), file)
-    if any(about.get(name, own) != own for name, own in _checksums(tensors).items()):
+    header = json.loads(data[_LENGTH_BYTES:header_end])
+    description = _described(header.get("__metadata__"), file)
+    has_its_layout = description.layout in (None, _layout(tensors))
+    if description.sha256 != checksum(tensors) or not has_its_layout:
         raise StorageError(f"{file} is damaged: its checksum does not match")
-    if not are_numbers(only_network(tensors)):
+    if not have_no_nan(only_network(tensors)):
         raise StorageError(f"the weights in {file} are NaN: their training diverged")
-    about["state"] = migrations.packed_state(about["state"], tensors)
-    return tensors, about
+    description.state = migrations.packed_state(description.state, tensors)
+    return tensors, description
 
 
 def fill(network: "nn.Module", tensors: Tensors, path: Path) -> None:

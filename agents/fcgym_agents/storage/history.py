@@ -1,118 +1,128 @@
-"""How an agent was trained, as its weights file tells it."""
+"""How an agent was trained, as the description of its weights tells it."""
 
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 
 from fcgym.evaluation import AgentRecord, Training
-from fcgym.evaluation.agent import CurvePoint, describe_validation
-
-Curve: TypeAlias = list[dict[str, Any]]
-"""A point for each validation: steps, seconds, win_rate, mean_length, and `validation`, which says
-on what it was taken."""
+from fcgym.evaluation.curves import CurvePoint, Validation
+from fcgym_agents.storage.description import Curve, Description, EarlierRuns, Spent
 
 
 class History(NamedTuple):
-    """A learned agent's `history`."""
+    """How a learned agent was trained. `load_agent` gives it as the agent's `history`."""
 
     config: dict[str, Any]
-    """Of its last run."""
+    """The config of the agent's last run."""
     curve: Curve
-    """From the first of the runs that led to these weights, with their steps added up."""
+    """The validation curve of all the runs that led to the weights, with their steps added up."""
     is_whole: bool = True
-    """False if the weights began as another run's, whose curve was not kept."""
+    """False if the weights began as those of another run, whose curve was not kept."""
 
 
-def history_of(about: dict[str, Any]) -> History:
-    earlier = about["earlier"] or {"curve": [], "is_whole": True}
-    last = earlier["curve"][-1] if earlier["curve"] else {"steps": 0, "seconds": 0}
-    validation = validation_of(about["config"])
-    curve = list(earlier["curve"])
-    for point in about["curve"]:
-        totals = {key: point[key] + last[key] for key in ("steps", "seconds")}
-        curve.append(point | totals | {"validation": validation})
-    return History(about["config"], curve, earlier["is_whole"])
+def history_of(description: Description) -> History:
+    earlier = description.earlier
+    curve = list(earlier.curve) if earlier else []
+    start = curve[-1] if curve else {"steps": 0, "seconds": 0}
+    labels = validation_of(description.config).labels()
+    for point in description.curve:
+        totals = {key: point[key] + start[key] for key in ("steps", "seconds")}
+        curve.append(point | totals | labels)
+    return History(description.config, curve, earlier.is_whole if earlier else True)
 
 
-def validation_of(config: Mapping[str, Any]) -> str:
+def validation_of(config: Mapping[str, Any]) -> Validation:
     env, validation = config["env"], config["validation"]
-    max_nodes = validation["max_nodes"] if validation["agent"] == "search" else None
-    rules = env["free_cells"], validation["ranks"], env["supermoves"]
-    return describe_validation(env["id"], validation["deals"], *rules, max_nodes)
+    return Validation(
+        env_id=env["id"],
+        deals=validation["deals"],
+        free_cells=env["free_cells"],
+        ranks=validation["ranks"],
+        supermoves=env["supermoves"],
+        max_nodes=validation["max_nodes"] if validation["agent"] == "search" else None,
+    )
 
 
-def best_point(about: dict[str, Any]) -> dict[str, Any] | None:
+def best_point(description: Description) -> dict[str, Any] | None:
     """The point of a run's own curve that a file's weights are from."""
-    curve = [point for point in about["curve"] if about["steps"] in (None, point["steps"])]
+    curve = [point for point in description.curve if description.steps in (None, point["steps"])]
     return max(reversed(curve), key=lambda point: point["win_rate"], default=None)
 
 
-def as_earlier(about: dict[str, Any]) -> dict[str, Any]:
+def as_earlier(description: Description) -> EarlierRuns:
     """What a run that starts from these weights keeps of their history."""
-    _, curve, is_whole = history_of(about)
-    point = best_point(about)
-    unused = len(about["curve"]) - 1 - about["curve"].index(point) if point else 0
-    used = curve[: len(curve) - unused]
-    return {"curve": used, "is_whole": is_whole, "spent": _spent(about), "deals": _deals(about)}
+    _, curve, is_whole = history_of(description)
+    best = best_point(description)
+    n_after_best = len(description.curve) - 1 - description.curve.index(best) if best else 0
+    up_to_best = curve[: len(curve) - n_after_best]
+    return EarlierRuns(up_to_best, is_whole, _total_spent(description), _all_deals(description))
 
 
-def _spent(about: dict[str, Any]) -> dict[str, Any]:
-    """By a run and by all that led to it. What any of them did not record is None."""
-    stages = [about["spent"], *([about["earlier"]["spent"]] if about["earlier"] else [])]
-    moves, solver = ([stage[key] for stage in stages] for key in ("moves", "solver"))
-    return {
-        "steps": sum(stage["steps"] for stage in stages),
-        "moves": None if None in moves else sum(moves),
-        "solver": any(solver) or (None if None in solver else False),
-        "teacher": ",".join(stage["teacher"] for stage in stages if stage["teacher"]) or None,
-    }
+def _total_spent(description: Description) -> Spent:
+    """By a run and all the runs before it. A total is None if any of them did not record it."""
+    runs: list[Spent] = [description.spent]
+    if description.earlier:
+        runs.append(description.earlier.spent)
+    moves = [run.moves for run in runs if run.moves is not None]
+    solver = [run.solver for run in runs]
+    return Spent(
+        steps=sum(run.steps for run in runs),
+        moves=sum(moves) if len(moves) == len(runs) else None,
+        solver=any(solver) or (None if None in solver else False),
+        teacher=",".join(run.teacher for run in runs if run.teacher) or None,
+    )
 
 
 def training_deals(config: Mapping[str, Any]) -> str:
-    """A sampler and boards may come from any deal that is not held out."""
+    """The deals that a config may train on. A sampler or boards may use any training deal."""
     has_others = config["curriculum"]["sampler"] or config["curriculum"]["boards"]
     return f"{config['env']['deals']},train" if has_others else str(config["env"]["deals"])
 
 
-def _deals(about: dict[str, Any]) -> str:
-    earlier = [about["earlier"]["deals"]] if about["earlier"] else []
-    return ",".join(dict.fromkeys([training_deals(about["config"]), *earlier]))
+def _all_deals(description: Description) -> str:
+    earlier = [description.earlier.deals] if description.earlier else []
+    return ",".join(dict.fromkeys([training_deals(description.config), *earlier]))
 
 
-def record_of(about: dict[str, Any], plays_by: str) -> AgentRecord:
-    config, curve = about["config"], about["curve"]
+def _recipe(description: Description, plays_by: str) -> str | None:
+    """A digest that the seeds of one method share, or None if a part of the run is unknown."""
+    if None in description.parts.values():
+        return None
+    # `threads` and `device` change how fast a run is, and not what it learns.
+    method = description.config | {"seed": None, "threads": None, "device": None}
+    recipe = [plays_by, method, description.sources, description.spent.teacher]
+    recipe += [f"{name} {value:.6g}" for name, value in description.parts.items()]
+    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def record_of(description: Description, plays_by: str) -> AgentRecord:
+    config, curve, spent = description.config, description.curve, description.spent
     env = config["env"]
-    # Those keys change how fast a run is, and not what it learns.
-    method = config | {"seed": None, "threads": None, "device": None}
-    recipe = [plays_by, method, about["sources"], about["spent"]["teacher"]]
-    recipe += [f"{name} {value:.6g}" for name, value in about["parts"].items() if value is not None]
-    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:12]
+    all_runs = as_earlier(description)
     training = Training(
         algorithm=config["algorithm"],
         env_id=env["id"],
         free_cells=env["free_cells"],
         ranks=env["ranks"],
         observation=env["observation"],
-        deals=_deals(about),
+        deals=all_runs.deals,
         finished=bool(curve) and curve[-1]["steps"] >= config["steps"],
         from_weights=bool(config["start_from"]),
         reward=env["reward"],
-        seconds=None if about["earlier"] else about["spent"]["seconds"],
-        cpu_seconds=None if about["earlier"] else about["spent"].get("cpu_seconds"),
+        seconds=None if description.earlier else spent.seconds,
+        cpu_seconds=None if description.earlier else spent.cpu_seconds,
         validation_deals=config["validation"]["deals"],
-        **_spent(about),
+        **msgspec.structs.asdict(all_runs.spent),
     )
-    _, whole_curve, is_whole = history_of(about)
-    used = as_earlier(about)["curve"]
     return AgentRecord(
-        checksum=about["sha256"],
-        recipe=None if None in about["parts"].values() else digest,
+        checksum=description.sha256,
+        recipe=_recipe(description, plays_by),
         seed=config["seed"],
         training=training,
-        training_steps=used[-1]["steps"] if used else 0,
-        curve=msgspec.convert(whole_curve, tuple[CurvePoint, ...]),
-        curve_is_whole=is_whole,
+        training_steps=all_runs.curve[-1]["steps"] if all_runs.curve else 0,
+        curve=msgspec.convert(history_of(description).curve, tuple[CurvePoint, ...]),
+        curve_is_whole=all_runs.is_whole,
     )

@@ -1,7 +1,10 @@
 """The way up from the tensors and zips of earlier releases. fcgym.jobs has the descriptions'."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
+
+from fcgym.jobs.secrets import SECRET_NAME
 
 
 def pickled_shape(stored: dict[str, Any]) -> dict[str, Any]:
@@ -16,6 +19,15 @@ def pickled_shape(stored: dict[str, Any]) -> dict[str, Any]:
 def rules_in_zip(stored: Mapping[str, Any]) -> dict[str, bool]:
     """Before a model knew its rules, its user gave it an attribute, which was saved with it."""
     return {"mask_repeats": stored["mask_repeats"]} if "mask_repeats" in stored else {}
+
+
+def formerly_versioned(request: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that made a chat agent's version before 0.4, when tokens and cookies counted."""
+    return {
+        name: value
+        for name, value in request.items()
+        if not SECRET_NAME.search(re.sub("(?i)token|cookie", "", name))
+    }
 
 
 def packed_state(packed: Any, tensors: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ from torch import nn
 
 from fcgym_agents.networks.building import build_network
 from fcgym_agents.networks.protocol import device_named, infer
-from fcgym_agents.networks.rng import seed_streams
+from fcgym_agents.networks.rng import seed_rngs
 from fcgym_agents.storage import user_code
 from fcgym_agents.training.algorithms import our_trainer
 from fcgym_agents.training.config import ALGORITHMS, Config, unquoted
@@ -76,7 +76,7 @@ def _tried_network(
 ) -> nn.Module:
     device = group.own_device(device_named(config.device), is_chosen=":" in config.device)
     games = curriculum.new_games(3)
-    seed_streams(derived_seed(config.seed, 0), device)
+    seed_rngs(derived_seed(config.seed, 0), device)
     section = dict(config.network)  # unlike model_dump, this keeps a class that was given
     network = build_network(section, games.observation_space, run).to(device)
     with user_code.naming_faults(f"env.observation {config.env.observation}"):

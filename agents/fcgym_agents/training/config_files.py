@@ -111,7 +111,7 @@ def _inherited(settings: dict[str, Any]) -> dict[str, Any]:
     start = settings.get("start_from")
     if not start or not isinstance(start, str | Path) or not weights_at(as_name(start)).exists():
         return {}
-    stored = checkpoints.description(weights_at(as_name(start)))["config"]
+    stored = checkpoints.describe(weights_at(as_name(start))).config
     inherited = {"optimiser": {"learning_rate": fine_tuning_rate(stored["optimiser"])}}
     kind = stored["network"]["kind"]
     has_same_kind = _section(settings, "network").get("kind", kind) == kind

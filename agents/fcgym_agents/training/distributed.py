@@ -131,7 +131,7 @@ class SharedGradients:
         self._n_passes += 1
         self._exchange(contributes=True)
 
-    def end_round(self) -> int:
+    def end_iteration(self) -> int:
         """Answer the processes that make more backward passes in this round. Return its own."""
         while self._exchange(contributes=False):
             pass

@@ -7,9 +7,12 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from fcgym.jobs import StorageError, check_same, dump_stamped, lock_folder, write_atomically
 from fcgym_agents.storage import checkpoints, user_code
 from fcgym_agents.storage.checkpoints import BEST, CHECKPOINT, RUN
+from fcgym_agents.storage.description import Description
 from fcgym_agents.storage.history import best_point
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import CONFIG, as_yaml, checked, read_config, read_run
@@ -22,7 +25,7 @@ _MAY_CHANGE = {"threads", "device"}
 def steps_in(folder: Path) -> int:
     """How far the run in a folder has come, or -1 if there is none."""
     with contextlib.suppress(StorageError, OSError):
-        return int(checkpoints.description(folder / CHECKPOINT)["spent"]["steps"])
+        return checkpoints.describe(folder / CHECKPOINT).spent.steps
     return 0 if (folder / RUN).exists() else -1
 
 
@@ -47,7 +50,7 @@ def _check_resumable(folder: Path, config: Config) -> None:
         given["algorithm_args"] = config.algorithm_args
     check_same(folder, fixed(stored), fixed(given))
     if not (folder / CHECKPOINT).exists() and (folder / BEST).exists():
-        curve = checkpoints.description(folder)["curve"]
+        curve = checkpoints.describe(folder).curve
         if curve and curve[-1]["steps"]:
             raise StorageError(f"{folder} cannot be resumed, as it has no {CHECKPOINT}; {anew}")
 
@@ -90,10 +93,10 @@ class RunFolder:
         if not (self.path / CHECKPOINT).exists():
             return None
         checkpoint = Snapshot(*checkpoints.load(self.path / CHECKPOINT))
-        self._parts = checkpoint.about["parts"] | self._parts
+        self._parts = checkpoint.description.parts | self._parts
         if (self.path / BEST).exists():
             self._best = Snapshot(*checkpoints.load(self.path))
-        elif checkpoint.about["curve"]:
+        elif checkpoint.description.curve:
             self._save_best(checkpoint)
         return checkpoint
 
@@ -120,28 +123,32 @@ class RunFolder:
         self._lock()
         self._describe()
         self._save_best(snapshot)
-        steps = snapshot.about["spent"]["steps"]
-        self._write(CHECKPOINT, snapshot.tensors, snapshot.about | {"steps": steps})
+        self._write(CHECKPOINT, *snapshot)
 
     def _save_best(self, snapshot: Snapshot) -> None:
-        """With the whole curve so far, even where the weights are from earlier."""
-        point = snapshot.about["curve"][-1]
-        best = self._best and best_point(self._best.about)
-        steps = snapshot.about["spent"]["steps"]
-        is_better = best and steps == point["steps"] and point["win_rate"] >= best["win_rate"]
-        if self._best is None or not best or is_better:
+        """The best weights are stored with the whole curve so far, also if they are older."""
+        latest = snapshot.description
+        point = latest.curve[-1]
+        best = best_point(self._best.description) if self._best else None
+        was_just_validated = latest.spent.steps == point["steps"]
+        is_better = best and was_just_validated and point["win_rate"] >= best["win_rate"]
+        if self._best is None or best is None or is_better:
             weights = checkpoints.only_network(snapshot.tensors)
-            self._best = Snapshot(weights, snapshot.about | {"steps": point["steps"]})
+            self._best = Snapshot(weights, replace(latest, steps=point["steps"]))
             best = point
-        about = snapshot.about | {"steps": best["steps"], "state": None}
-        about |= {key: self._best.about.get(key) for key in ("outputs", "differs_when_rebuilt")}
-        self._write(BEST, self._best.tensors, about)
+        outputs = self._best.description.outputs
+        description = replace(latest, steps=best["steps"], outputs=outputs, state=None)
+        self._write(BEST, self._best.tensors, description)
 
-    def _write(self, name: str, tensors: dict[str, Any], about: dict[str, Any]) -> None:
-        own: dict[str, Any] = {"env_id": self._config.env.id, "config": self._config.model_dump()}
+    def _write(self, name: str, tensors: dict[str, Any], description: Description) -> None:
         run = read_run(self.path)
-        own |= {"sources": run["sources"], "parts": run["parts"] | self._parts}
-        checkpoints.save(self.path / name, tensors, about | own)
+        description = replace(
+            description,
+            config=self._config.model_dump(),
+            sources=run["sources"],
+            parts=run["parts"] | self._parts,
+        )
+        checkpoints.save(self.path / name, tensors, description)
 
     def _describe(self) -> None:
         """Write what is missing of the two descriptions. Neither is ever overwritten."""

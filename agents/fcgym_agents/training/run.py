@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from torch.utils.tensorboard import SummaryWriter
 
 from fcgym.jobs import StorageError
@@ -17,9 +18,10 @@ from fcgym_agents.loading import weights_at
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.growing import start_like
 from fcgym_agents.networks.protocol import device_named
-from fcgym_agents.networks.rng import Turns
+from fcgym_agents.networks.rng import IsolatedRngs
 from fcgym_agents.storage import checkpoints, user_code
-from fcgym_agents.storage.history import Curve, as_earlier, validation_of
+from fcgym_agents.storage.description import Curve, EarlierRuns, SpentByRun
+from fcgym_agents.storage.history import as_earlier, validation_of
 from fcgym_agents.training.building import make_trainer, set_up
 from fcgym_agents.training.config import Config
 from fcgym_agents.training.config_files import as_it_began
@@ -83,11 +85,11 @@ def train(
             if (out / checkpoints.RUN).exists():
                 error.add_note(f"the run so far is in {out}, and --resume goes on from there")
             raise
-    validation = validation_of(config.model_dump())
-    return [point | {"validation": validation} for point in run.curve]
+    labels = validation_of(config.model_dump()).labels()
+    return [point | labels for point in run.curve]
 
 
-class _RoundReport(NamedTuple):
+class _IterationReport(NamedTuple):
     """What each process tells the others."""
 
     steps: int
@@ -106,17 +108,18 @@ class Run:
     ) -> None:
         self.curve: Curve = []
         self.listeners: tuple[Progress | None, Callback | None] = None, None
-        self.spent: dict[str, Any] = {"steps": 0, "seconds": 0, "moves": 0, "solver": False}
-        self.spent["cpu_seconds"] = 0
+        self.spent = SpentByRun(
+            steps=0, moves=0, solver=False, teacher=None, seconds=0, cpu_seconds=0
+        )
         self._config = config
         self._folder = folder
         self._group = group
         self._held = held
-        self._earlier: dict[str, Any] | None = None
+        self._earlier: EarlierRuns | None = None
         self._writer: SummaryWriter | None = None
         self._stop = StopRequest()
         held.enter_context(apart())
-        self._turns = held.enter_context(Turns(device_named(config.device), config.threads))
+        self._rngs = held.enter_context(IsolatedRngs(device_named(config.device), config.threads))
 
         checkpoint = group.by_leader(folder.open)
         self.trainer = make_trainer(config, folder.path if folder.resumes else None, group)
@@ -125,7 +128,7 @@ class Run:
         else:
             self._resume(checkpoint)
         self._gradients = SharedGradients(self.trainer.network, group) if group.size > 1 else None
-        self._started: float = time.perf_counter() - self.spent["seconds"]
+        self._started: float = time.perf_counter() - self.spent.seconds
         self._cpu_at_start = cpu_seconds()
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
@@ -134,27 +137,27 @@ class Run:
         self._group.share_weights(self.trainer.network, self._group.leader)
         with Usage().counting() as usage:
             set_up(self.trainer, self._group.rank)
-        self.spent["teacher"] = self.trainer.teacher_checksum
+        self.spent.teacher = self.trainer.teacher_checksum
         self._spend(0, self._group.gather(usage))
 
-    def _load_start(self) -> dict[str, Any] | None:
+    def _load_start(self) -> EarlierRuns | None:
         if not self._config.start_from:
             return None
         path = weights_at(self._config.start_from)
-        tensors, about = checkpoints.load(path)
-        start_like(self.trainer.network, tensors, about["config"]["network"], path)
-        return as_earlier(about)
+        tensors, description = checkpoints.load(path)
+        start_like(self.trainer.network, tensors, description.config["network"], path)
+        return as_earlier(description)
 
     def _resume(self, checkpoint: Snapshot) -> None:
-        trainer, about = self.trainer, checkpoint.about
-        self.curve = about["curve"]
-        self.spent = about["spent"]
-        self._earlier = about["earlier"]
-        trainer.curriculum.stage = about["stage"]
-        trainer.curriculum.steps = self.spent["steps"]
-        set_up(trainer, self._group.rank, self.spent["steps"])
+        trainer, description = self.trainer, checkpoint.description
+        self.curve = description.curve
+        self.spent = description.spent
+        self._earlier = description.earlier
+        trainer.curriculum.stage = description.stage
+        trainer.curriculum.steps = self.spent.steps
+        set_up(trainer, self._group.rank, self.spent.steps)
         teacher = trainer.teacher_checksum
-        if teacher and teacher not in about.get("teachers", [teacher]):
+        if teacher and teacher not in (description.teachers or [teacher]):
             raise StorageError(
                 f"{self._folder.path} began with another teacher: the weights that its algorithm "
                 "loads have changed since. Put those back, or begin a new run"
@@ -165,48 +168,48 @@ class Run:
         self._stop = stop
         config = self._config
         if not self.curve:
-            self._first_round()
+            self._first_iteration()
         while self.curve[-1]["steps"] < config.steps:
             every = config.validation.every
             end = min((self.curve[-1]["steps"] // every + 1) * every, config.steps)
-            while self.spent["steps"] < end:
-                self._after_round(*self.round())
+            while self.spent.steps < end:
+                self._after_iteration(*self.iterate())
             self._validate()
             self._save(self._snapshot())
             self._log_validation(self.curve[-1])
 
-    def _first_round(self) -> None:
+    def _first_iteration(self) -> None:
         """Step 0 is written only once a round has shown that the algorithm works."""
         self._validate()
         start = self._snapshot(copies=True)
         try:
-            outcome = self.round()
+            outcome = self.iterate()
         except NotFiniteError:
             self._save(start)
             raise
         self._snapshot()  # a state may have grown in that round
         self._save(start)
         self._log_validation(self.curve[0])
-        self._after_round(*outcome)
+        self._after_iteration(*outcome)
 
-    def round(self) -> tuple[dict[str, float], list[_RoundReport]]:
+    def iterate(self) -> tuple[dict[str, float], list[_IterationReport]]:
         trainer, rates = self.trainer, self._config.optimiser
         started = time.perf_counter()
-        done = self.spent["steps"] / self._config.steps
-        rate = scheduled(rates.learning_rate, rates.final_learning_rate, done)
+        progress = self.spent.steps / self._config.steps
+        rate = scheduled(rates.learning_rate, rates.final_learning_rate, progress)
         for parameters in trainer.optimiser.param_groups:
             parameters["lr"] = rate
         with Usage().counting() as usage:
-            result = trainer.iterate(done)
+            result = trainer.iterate(progress)
         steps, metrics = _checked_result(self._config.algorithm, result)
 
         weights = dict(trainer.network.named_parameters())
-        own = _RoundReport(
+        own = _IterationReport(
             steps,
             metrics | trainer.curriculum.metrics(),
             trainer.curriculum.stage,
             usage,
-            self._gradients.end_round() if self._gradients else 0,
+            self._gradients.end_iteration() if self._gradients else 0,
             checkpoints.checksum(weights) if self._gradients else "",
             time.monotonic() >= self._next_save,
             self._stop.signal,
@@ -215,7 +218,7 @@ class Run:
         self._keep_in_step(reports)
         steps = sum(report.steps for report in reports)
         self._spend(steps, [report.usage for report in reports])
-        trainer.curriculum.advance(self.spent["steps"], at_least=max(r.stage for r in reports))
+        trainer.curriculum.advance(self.spent.steps, at_least=max(r.stage for r in reports))
 
         everyones = [report.metrics for report in reports]
         names = dict.fromkeys(name for each in everyones for name in each)
@@ -223,7 +226,7 @@ class Run:
         speed = steps / (time.perf_counter() - started)
         return {"train/learning_rate": rate, **means, "train/steps_per_second": speed}, reports
 
-    def _keep_in_step(self, reports: list[_RoundReport]) -> None:
+    def _keep_in_step(self, reports: list[_IterationReport]) -> None:
         """A process that made fewer updates than another takes over that one's results."""
         group, trainer = self._group, self.trainer
         passes = [report.n_backward_passes for report in reports]
@@ -231,7 +234,7 @@ class Run:
         weights = {each.weights for each in reports if each.n_backward_passes == passes[busiest]}
         if len(weights) > 1:
             raise ValueError(
-                f"the processes' weights differ after step {self.spent['steps']:,}. "
+                f"the processes' weights differ after step {self.spent.steps:,}. "
                 f"Under torchrun, {self._config.algorithm} may change them only by the gradients "
                 "of backward(), with the same settings in each process"
             )
@@ -242,45 +245,41 @@ class Run:
 
     def _spend(self, steps: int, usages: list[Usage]) -> None:
         spent = self.spent
-        spent["steps"] += steps
-        if spent["moves"] is not None:
-            spent["moves"] += sum(usage.moves for usage in usages)
+        spent.steps += steps
+        if spent.moves is not None:
+            spent.moves += sum(usage.moves for usage in usages)
         if any(usage.solver for usage in usages):
-            spent["solver"] = True
+            spent.solver = True
 
-    def _after_round(self, metrics: dict[str, float], reports: list[_RoundReport]) -> None:
+    def _after_iteration(self, metrics: dict[str, float], reports: list[_IterationReport]) -> None:
         signal = next((report.signal for report in reports if report.signal), None)
         if signal or any(report.wants_to_save for report in reports):
             self._save(self._snapshot())
-        self._log(metrics, self.spent["steps"])
+        self._log(metrics, self.spent.steps)
         if signal:
             self._stop.stop_for(signal)
 
     def _validate(self) -> None:
         scores = validate(self.trainer, self._group)
-        self.curve.append({"steps": self.spent["steps"], "seconds": self._seconds(), **scores})
+        self.curve.append({"steps": self.spent.steps, "seconds": self._seconds(), **scores})
 
     def _seconds(self) -> float:
         return round(time.perf_counter() - self._started, 1)
 
     def _cpu_seconds(self) -> float | None:
         """Unknown under torchrun, and for a run that began without counting it."""
-        earlier = self.spent.get("cpu_seconds")
+        earlier = self.spent.cpu_seconds
         if earlier is None or self._group.size > 1:
             return None
-        return round(float(earlier) + cpu_seconds() - self._cpu_at_start, 1)
+        return round(earlier + cpu_seconds() - self._cpu_at_start, 1)
 
     def _snapshot(self, copies: bool = False) -> Snapshot:
         self._saving_since = time.monotonic()
-        tensors, about = take_snapshot(self.trainer, self._group, copies)
-        spent = self.spent | {"seconds": self._seconds(), "cpu_seconds": self._cpu_seconds()}
-        run = {"curve": list(self.curve), "earlier": self._earlier, "spent": spent}
-        return Snapshot(
-            tensors, about | run | {"teachers": (self.spent["teacher"] or "").split(",")}
-        )
+        spent = replace(self.spent, seconds=self._seconds(), cpu_seconds=self._cpu_seconds())
+        return take_snapshot(self.trainer, self._group, self.curve, spent, self._earlier, copies)
 
     def _save(self, snapshot: Snapshot) -> None:
-        if not checkpoints.are_numbers(checkpoints.only_network(snapshot.tensors)):
+        if not checkpoints.have_no_nan(checkpoints.only_network(snapshot.tensors)):
             raise NotFiniteError("the weights are NaN")
         self._group.by_leader(lambda: self._folder.save(snapshot))
         now = time.monotonic()
@@ -300,7 +299,7 @@ class Run:
         for name, value in metrics.items():
             self._writer.add_scalar(name, value, step)
         progress, callback = self.listeners
-        with self._turns.paused():
+        with self._rngs.paused():
             if callback:
                 callback(dict(metrics), step)
             if progress:

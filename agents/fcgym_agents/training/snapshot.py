@@ -8,8 +8,9 @@ from torch import Tensor
 
 from fcgym_agents.agents.from_weights import check_outputs
 from fcgym_agents.networks.protocol import device_of
-from fcgym_agents.networks.rng import Turns, seed_streams, set_stream_states, stream_states
+from fcgym_agents.networks.rng import IsolatedRngs, rng_states, seed_rngs, set_rng_states
 from fcgym_agents.storage import checkpoints, user_code
+from fcgym_agents.storage.description import Curve, Description, EarlierRuns, SpentByRun
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.packing import Packer, Unpacker
 from fcgym_agents.training.trainer import Trainer
@@ -20,11 +21,18 @@ _OPTIMISER = "optimiser."
 
 class Snapshot(NamedTuple):
     tensors: dict[str, Tensor]
-    about: dict[str, Any]
+    description: Description
 
 
-def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -> Snapshot:
-    """`state` has an entry for each process. Unless it `copies`, it holds only until a round."""
+def take_snapshot(
+    trainer: Trainer,
+    group: ProcessGroup,
+    curve: Curve,
+    spent: SpentByRun,
+    earlier: EarlierRuns | None,
+    copies: bool = False,
+) -> Snapshot:
+    """Unless it `copies` the trainer's state, the snapshot holds only until the next iteration."""
     options = trainer.curriculum.options
     packers = {
         name: Packer(f"state.{group.rank}.{name}.", options, copies)
@@ -33,7 +41,7 @@ def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -
     with user_code.naming_faults(f"algorithm {trainer.config.algorithm}: state_dict"):
         own_state = {"trainer": packers["trainer"].pack(trainer.state_dict())}
     own_state["curriculum"] = packers["curriculum"].pack(trainer.curriculum.state_dict())
-    streams = stream_states(device_of(trainer.network))
+    streams = rng_states(device_of(trainer.network))
     own_state["streams"] = packers["streams"].pack(
         streams | {"trainer": trainer.rng.bit_generator.state}
     )
@@ -46,19 +54,26 @@ def take_snapshot(trainer: Trainer, group: ProcessGroup, copies: bool = False) -
     tensors = {name: tensor.detach().cpu().clone() for name, tensor in tensors.items()}
     for _, state_tensors in everyone:
         tensors |= state_tensors
-    about = {
-        "learns_distances": trainer.learns_distances,
-        "value_reads_moves": getattr(trainer.network, "value_reads_moves", True),
-        **outputs_to_store(trainer),
-        "stage": trainer.curriculum.stage,
-        "state": [state for state, _ in everyone],
-    }
-    return Snapshot(tensors, about)
+    description = Description(
+        env_id=trainer.config.env.id,
+        config=trainer.config.model_dump(),
+        steps=spent.steps,
+        curve=list(curve),
+        spent=spent,
+        earlier=earlier,
+        teachers=(spent.teacher or "").split(","),
+        learns_distances=trainer.learns_distances,
+        value_reads_moves=getattr(trainer.network, "value_reads_moves", True),
+        outputs=outputs_to_store(trainer),
+        stage=trainer.curriculum.stage,
+        state=[state for state, _ in everyone],
+    )
+    return Snapshot(tensors, description)
 
 
 def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None:
     """After `setup`. A process that the snapshot does not know keeps its new games."""
-    tensors, about = snapshot
+    tensors, description = snapshot
     checkpoints.fill(trainer.network, tensors, path)
     states: dict[int, dict[str, Tensor]] = {}
     for key in tensors:
@@ -66,11 +81,12 @@ def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None
             _, index, name = key.split(".")
             states.setdefault(int(index), {})[name] = tensors[key]
     trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": states})
-    if rank < len(about["state"] or ()):
-        _restore_state(trainer, tensors, about["state"][rank])
-    with Turns(device_of(trainer.network)):  # a rebuilt network's first weights are random
-        agent = agent_in_training(trainer, rebuilt="differs_when_rebuilt" in about)
-        check_outputs(agent, about, path)
+    if description.state and rank < len(description.state):
+        _restore_state(trainer, tensors, description.state[rank])
+    with IsolatedRngs(device_of(trainer.network)):  # a rebuilt network's first weights are random
+        outputs = description.outputs
+        agent = agent_in_training(trainer, rebuilt=bool(outputs and outputs.are_of_rebuilt_network))
+        check_outputs(agent, description, path)
 
 
 def _restore_state(trainer: Trainer, tensors: dict[str, Tensor], stored: dict[str, Any]) -> None:
@@ -80,7 +96,7 @@ def _restore_state(trainer: Trainer, tensors: dict[str, Tensor], stored: dict[st
         trainer.load_state_dict(state["trainer"])
     trainer.curriculum.load_state_dict(state["curriculum"])
     trainer.rng.bit_generator.state = state["streams"]["trainer"]
-    set_stream_states(state["streams"], device_of(trainer.network))
+    set_rng_states(state["streams"], device_of(trainer.network))
 
 
 def derived_seed(*entropy: int) -> int:
@@ -92,4 +108,4 @@ def seed_all(trainer: Trainer, rank: int, steps: int) -> None:
     seed = derived_seed(trainer.config.seed, 1 + steps, rank)
     trainer.rng = np.random.default_rng([seed, 1])
     trainer.curriculum.reseed(seed)
-    seed_streams(seed, device_of(trainer.network))
+    seed_rngs(seed, device_of(trainer.network))

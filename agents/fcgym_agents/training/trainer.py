@@ -56,7 +56,7 @@ class Trainer:
     def setup(self) -> None:
         """Called once, with the config's `algorithm_args` as keywords; on resuming too."""
 
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         """Do one round. Return how many steps that was, at least 1, and metrics by name.
 
         `done` is the share of the run that is over, for schedules.
@@ -111,8 +111,8 @@ def refuse_win_rates(config: Config) -> None:
         raise ValueError("follow_win_rates needs an algorithm that plays for rewards")
 
 
-def scheduled(first: float, last: float, done: float) -> float:
-    return first + (last - first) * done
+def scheduled(first: float, last: float, progress: float) -> float:
+    return first + (last - first) * progress
 
 
 def means(rows: list[dict[str, float]]) -> dict[str, float]:

@@ -1,7 +1,5 @@
 """The win rate that chooses a run's best weights."""
 
-from typing import Any
-
 import numpy as np
 
 from fcgym import Deals, GameBatch
@@ -13,19 +11,20 @@ from fcgym_agents.networks.building import build_network, compiled
 from fcgym_agents.networks.compiled import NotFiniteError
 from fcgym_agents.networks.fixed_outputs import are_alike
 from fcgym_agents.networks.protocol import device_of
-from fcgym_agents.networks.rng import Turns
+from fcgym_agents.networks.rng import IsolatedRngs
 from fcgym_agents.storage import checkpoints
+from fcgym_agents.storage.description import FixedOutputs
 from fcgym_agents.training.distributed import ProcessGroup
 from fcgym_agents.training.trainer import Trainer
 
 
 def validate(trainer: Trainer, group: ProcessGroup) -> dict[str, float]:
     """It leaves the random streams as they were, so how often it runs changes nothing."""
-    if not checkpoints.are_numbers(trainer.network.state_dict()):
+    if not checkpoints.have_no_nan(trainer.network.state_dict()):
         raise NotFiniteError("the weights are NaN")
     config = trainer.config
     own_deals = list(Deals.parse(config.validation.deals))[group.rank :: group.size]
-    with Turns(device_of(trainer.network)), uncounted():
+    with IsolatedRngs(device_of(trainer.network)), uncounted():
         own_games = _play(trainer, own_deals) if own_deals else []
 
     games = [game for part in group.gather(own_games) for game in part]
@@ -56,22 +55,22 @@ def agent_in_training(trainer: Trainer, rebuilt: bool = False) -> Learned:
     return agent
 
 
-def outputs_to_store(trainer: Trainer) -> dict[str, Any]:
+def outputs_to_store(trainer: Trainer) -> FixedOutputs | None:
     """The rebuilt network's outputs on the fixed positions, unless they are noisy.
 
     The live network may hold more than its weights, such as a temperature that is annealed.
     """
     config = trainer.config.model_dump()
-    with Turns(device_of(trainer.network)):
+    with IsolatedRngs(device_of(trainer.network)):
         try:
             live = fixed_outputs(agent_in_training(trainer), config)
             first = fixed_outputs(agent_in_training(trainer, rebuilt=True), config)
             second = fixed_outputs(agent_in_training(trainer, rebuilt=True), config)
         except (ValueError, RuntimeError):  # it has diverged, or has layers of other shapes
-            return {"outputs": None}
+            return None
     if not are_alike(first, second, 1e-4):
-        return {"outputs": None}
-    return {"outputs": first, "differs_when_rebuilt": not are_alike(live, first)}
+        return None
+    return FixedOutputs(first, differ_from_live_network=not are_alike(live, first))
 
 
 def _play(trainer: Trainer, deals: list[int]) -> list[tuple[bool, int]]:

@@ -57,7 +57,7 @@ def as_it_began(player: Player, options: JobOptions) -> Player:
     if isinstance(stored, Mapping) and (not record.knows_its_rules or record.max_nodes):
         record = dataclasses.replace(record, **{name: stored[name] for name in RULES_OF_PLAY})
     version = stored["version"] if isinstance(stored, Mapping) else stored
-    if version and version == getattr(player.agent, "version_in_old_jobs", None):
+    if version and version == getattr(player.agent, "former_version", None):
         record = dataclasses.replace(record, version=version)
     return player._replace(record=record)
 

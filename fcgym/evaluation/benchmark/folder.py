@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from fcgym.evaluation.agent import AgentRecord, Training, describe_validation
+from fcgym.evaluation.agent import AgentRecord, Training
 from fcgym.evaluation.benchmark import tasks
 from fcgym.evaluation.benchmark.entries import Entry, RunResult
 from fcgym.evaluation.benchmark.tracks import TRACKS, Track, steps_of
+from fcgym.evaluation.curves import Validation
 from fcgym.evaluation.games.notes import CHOSE_ITS_WEIGHTS
 from fcgym.evaluation.games.results import Evaluation
 from fcgym.evaluation.games.settings import Settings
@@ -51,13 +52,18 @@ class Submission(Struct):
     def trains(self) -> bool:
         return bool(self.configs or self.function)
 
+    @property
+    def scored_results(self) -> str:
+        """The folder of results that gives a run its score. It is written last."""
+        return RESULTS if self.split == "test" else VALIDATION_RESULTS
+
 
 def seed_folder(folder: Path, task: str, seed: int) -> Path:
     return folder / task / f"seed-{seed}"
 
 
 def scoring_of(submission: Submission, task: str) -> dict[str, Settings]:
-    """For each folder of results that a run gets. The last is the one that is scored."""
+    """The settings of each folder of results that a run gets, in the order of their making."""
     track = TRACKS[submission.track]
     deals = {VALIDATION_RESULTS: tasks.deals_of(task, "validation")}
     if track.n_deals:
@@ -68,10 +74,9 @@ def scoring_of(submission: Submission, task: str) -> dict[str, Settings]:
     return {n: Settings.of(tasks.ENV_IDS[task], deals=str(d), **options) for n, d in deals.items()}
 
 
-def curve_on(track: Track, task: str) -> str:
+def validation_on(track: Track, task: str) -> Validation:
     """What the points of a task's learning curve are validated on."""
-    deals = tasks.validation_deals(task)
-    return describe_validation(tasks.ENV_IDS[task], deals, max_nodes=track.max_nodes)
+    return Validation(tasks.ENV_IDS[task], tasks.validation_deals(task), max_nodes=track.max_nodes)
 
 
 def read_run(
@@ -79,11 +84,11 @@ def read_run(
 ) -> tuple[RunResult, Candidate]:
     """A finished run's result, and the agent that played."""
     own, scoring = seed_folder(folder, task, seed), scoring_of(submission, task)
-    *others, scored = scoring
-    names = [*(name for name in others if (own / name).exists()), scored]
+    scored = submission.scored_results
+    names = [name for name in scoring if name == scored or (own / name).exists()]
     results = {name: _checked_results(own / name, scoring[name]) for name in names}
     won = {name: np.array([game.won for game in results[name]._lines()]) for name in names}
-    agent = results[scored]._figures.agents[AGENT]
+    agent = results[scored]._summary.agents[AGENT]
     record, training = agent.record, agent.record.training or Training()
     if record.run and record.run.split()[-2:] != [task, str(seed)]:
         raise StorageError(f"{own} is of another task or seed: move it away")
@@ -116,7 +121,7 @@ def read_run(
 def _checked_results(folder: Path, wanted: Settings) -> Evaluation:
     evaluation = Evaluation.load(folder)
     for name in ("env_id", "rules", "deals", "max_nodes"):
-        if getattr(evaluation._figures.settings, name) != getattr(wanted, name):
+        if getattr(evaluation._summary.settings, name) != getattr(wanted, name):
             raise StorageError(f"{folder} is not of the benchmark: it has another {name}")
     return evaluation
 

@@ -171,7 +171,7 @@ def _files_of(run: Run) -> _Files:
 
 def _put_files(run: Run, files: _Files) -> None:
     """The scored summary goes last, as it says that the run is done."""
-    *_, scored = run._scoring
+    scored = run._submission.scored_results
     for name in sorted(files, key=lambda name: name == f"{scored}/{SUMMARY}"):
         path = run.folder.parent / name
         path.parent.mkdir(parents=True, exist_ok=True)

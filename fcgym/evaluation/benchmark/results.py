@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from fcgym.evaluation.benchmark import tables
 from fcgym.evaluation.benchmark.entries import KIND, Entry, baselines_of, scores_of
-from fcgym.evaluation.benchmark.folder import BENCHMARK, Submission, curve_on, read_entry
+from fcgym.evaluation.benchmark.folder import BENCHMARK, Submission, read_entry, validation_on
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.evaluation.results.base import Part, Results
 from fcgym.evaluation.results.checking import check_agreement, read_summary
@@ -101,8 +101,8 @@ class BenchmarkResult(Results[Comparison]):
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """For one entry, the content of benchmark.json. For several, that of comparison.json."""
-        whole = self._figures.as_stored()
-        if self._figures.settings is None:
+        whole = self._summary.as_stored()
+        if self._summary.settings is None:
             return whole
         for pair in whole["pairs"]:
             ahead = {"difference": pair["difference"], "difference_interval": pair["interval"]}
@@ -146,12 +146,12 @@ class BenchmarkResult(Results[Comparison]):
             )
         if out:
             out.mkdir(parents=True, exist_ok=True)
-            write_stamped(out / "comparison.json", "comparison", result._figures.as_stored())
+            write_stamped(out / "comparison.json", "comparison", result._summary.as_stored())
         return result
 
     def _full_rows(self) -> dict[str, Entry]:
-        rows = self._figures.rows
-        return {name: row for name, row in rows.items() if list(row.tasks) == self._figures.tasks}
+        rows = self._summary.rows
+        return {name: row for name, row in rows.items() if list(row.tasks) == self._summary.tasks}
 
     def _arrays(self) -> dict[str, bytes]:
         """An array (seeds, tasks) for each row, as rliable takes them."""
@@ -164,18 +164,18 @@ class BenchmarkResult(Results[Comparison]):
         return {"scores.npz": file.getvalue()}
 
     def _headline(self) -> str:
-        figures, full = self._figures, self._full_rows()
-        (name, best), *_ = figures.entries.items()
-        deals = "" if figures.split == "test" else " on validation deals"
+        summary, full = self._summary, self._full_rows()
+        (name, best), *_ = summary.entries.items()
+        deals = "" if summary.split == "test" else " on validation deals"
         sentences = [f"{name} scores {percent(best.score)} ({interval(best.interval)}){deals}."]
-        pairs = [pair for pair in figures.pairs if pair.first == name and pair.second in full]
+        pairs = [pair for pair in summary.pairs if pair.first == name and pair.second in full]
         if pairs:
             lead = pairs[0]
             if lead.difference < 0:
                 low, high = lead.interval
                 lead = Difference(lead.second, lead.first, -lead.difference, (-high, -low))
             sentences.append(lead_sentence(lead))
-        gaps = [pair.difference for pair in pairs if pair.second in figures.baselines]
+        gaps = [pair.difference for pair in pairs if pair.second in summary.baselines]
         if n_ahead := sum(gap < 0 for gap in gaps):
             which = (
                 "every baseline" if n_ahead == len(gaps) else f"{n_ahead} of {len(gaps)} baselines"
@@ -184,24 +184,24 @@ class BenchmarkResult(Results[Comparison]):
         return " ".join(sentences)
 
     def _tables(self) -> Sequence[Table]:
-        figures = self._figures
-        title = f"The track {figures.track}" + (
-            "" if figures.split == "test" else ", on validation deals"
+        summary = self._summary
+        title = f"The track {summary.track}" + (
+            "" if summary.split == "test" else ", on validation deals"
         )
         return [
-            tables.overview(title, figures.rows, figures.tasks, figures.entries),
-            tables.differences(figures.pairs, figures.rows, figures.tasks),
-            tables.at_equal_steps(figures.entries, figures.baselines, figures.tasks),
-            tables.by_task(figures.rows),
+            tables.overview(title, summary.rows, summary.tasks, summary.entries),
+            tables.differences(summary.pairs, summary.rows, summary.tasks),
+            tables.at_equal_steps(summary.entries, summary.baselines, summary.tasks),
+            tables.by_task(summary.rows),
         ]
 
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
         require("viz", "a chart")
         from fcgym.evaluation.results.charts import colours_of, draw_learning, drawn
 
-        rows = self._figures.rows
-        for task in self._figures.tasks:
-            validation = curve_on(TRACKS[self._figures.track], task)
+        rows = self._summary.rows
+        for task in self._summary.tasks:
+            validation = validation_on(TRACKS[self._summary.track], task).caption
             own = {
                 name: [
                     seed.curve if seed.curve_on == validation else [] for seed in row.seeds[task]

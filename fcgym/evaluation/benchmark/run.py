@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fcgym.errors import whole_number
-from fcgym.evaluation.agent import AgentError, CurvePoint, Planner, Player, Training
+from fcgym.evaluation.agent import AgentError, Planner, Player, Training
 from fcgym.evaluation.asking.conversation import AskingOptions
 from fcgym.evaluation.asking.job import SHARD
 from fcgym.evaluation.benchmark import tasks
@@ -22,17 +22,19 @@ from fcgym.evaluation.benchmark.folder import (
     AGENT,
     VALIDATION_RESULTS,
     Submission,
-    curve_on,
     scoring_of,
     seed_folder,
+    validation_on,
 )
 from fcgym.evaluation.benchmark.tracks import TRACKS, MisfitError, check_fit, steps_of
+from fcgym.evaluation.curves import CurvePoint
 from fcgym.evaluation.games.job import run_evaluation
 from fcgym.evaluation.games.playing import Played, play
 from fcgym.game.deals import Deals
 from fcgym.jobs import code
 from fcgym.jobs.journal import SUMMARY
 from fcgym.jobs.loop import JobOptions
+from fcgym.jobs.migrations import curve_points
 from fcgym.jobs.storage import check_lease, write_atomically
 from fcgym.usage import Watch, cpu_seconds, uncounted
 
@@ -74,7 +76,7 @@ class Run:
         self._name = submission.function or ("this config" if submission.configs else "the agent")
         self._as_agent = as_agent
         self._scoring = scoring_of(submission, task)
-        self._curve_on = curve_on(self._track, task)
+        self._validation = validation_on(self._track, task)
         self._watch = Watch()
         self._started = self._cpu_at_start = 0.0
         self._earlier_points: list[_Point] = []
@@ -105,8 +107,7 @@ class Run:
         return win_rate
 
     def _is_done(self) -> bool:
-        *_, scored = self._scoring
-        return (self.folder.with_name(scored) / SUMMARY).exists()
+        return (self.folder.with_name(self._submission.scored_results) / SUMMARY).exists()
 
     def _try_out(self, player: Player, n_deals: int | None = None) -> list[Played]:
         """Its games of the validation deals, if it fits the track."""
@@ -114,7 +115,7 @@ class Run:
         check_fit(self._track, self.task, self._name, player.record)
         shards = Deals.parse(list(Deals.parse(settings.deals))[:n_deals]).shards(SHARD)
         games = [game for deals in shards for game in play(player, deals, settings)[0]]
-        looked_ahead = not isinstance(player.agent, Planner) and games[0].nodes is None
+        looked_ahead = games[0]._searched_within_act
         check_fit(self._track, self.task, self._name, player.record, looked_ahead)
         return games
 
@@ -163,7 +164,7 @@ class Run:
         """Call the function, and score its agent. Return the checksums of the code that ran."""
         self.folder.mkdir(parents=True, exist_ok=True)
         if (stored := self.folder.with_name(_CURVE)).exists():
-            self._earlier_points = [_Point(*point[:3]) for point in json.loads(stored.read_bytes())]
+            self._earlier_points = [_Point(*point) for point in curve_points(stored.read_bytes())]
         self._watch.is_validation_deal = tasks.is_validation_deal()
         self._started, self._cpu_at_start = time.time(), cpu_seconds()
         try:
@@ -179,7 +180,8 @@ class Run:
             cause = f"{type(error).__name__}: {error}"
             raise ValueError(f"{self._name} failed on {self}: {cause}") from error
 
-        curve = tuple(CurvePoint(p.steps, p.win_rate, self._curve_on) for p in points)
+        labels = self._validation.labels()
+        curve = tuple(CurvePoint(point.steps, point.win_rate, **labels) for point in points)
         record = dataclasses.replace(
             player.record, curve=curve or player.record.curve, run=f"{self.task} {self.seed}"
         )
@@ -195,7 +197,8 @@ class Run:
             out = self.folder.with_name(results)
             try:
                 played = run_evaluation([player], settings, JobOptions(out), AskingOptions(out), {})
-                looked_ahead = played._figures.agents[AGENT].mean_nodes is None
+                searched = played._summary.agents[AGENT].searches
+                looked_ahead = searched and not isinstance(player.agent, Planner)
                 check_fit(self._track, self.task, self._name, player.record, looked_ahead)
             except AgentError as error:
                 raise AgentError(f"{self._name} on {self}", *error.args[1:]) from error

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from fcgym.evaluation.benchmark.entries import Entry
-from fcgym.evaluation.benchmark.folder import curve_on
+from fcgym.evaluation.benchmark.folder import validation_on
 from fcgym.evaluation.benchmark.tracks import TRACKS
 from fcgym.evaluation.results.scores import Difference
 from fcgym.evaluation.results.tables import (
@@ -94,7 +94,7 @@ def at_equal_steps(entries: _Rows, baselines: _Rows, tasks: Sequence[str]) -> Ta
 
 def _on_curves(row: Entry, task: str, steps: int) -> float | None:
     seeds = row.tasks[task].seeds
-    if any(seed.curve_on != curve_on(TRACKS[row.track], task) for seed in seeds):
+    if any(seed.curve_on != validation_on(TRACKS[row.track], task).caption for seed in seeds):
         return None
     return float(np.mean([np.interp(steps, *np.transpose(seed.curve)) for seed in seeds]))
 

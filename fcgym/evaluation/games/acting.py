@@ -35,6 +35,7 @@ from fcgym.game.rules import Rules
 from fcgym.kernels.rules import N_ACTIONS
 from fcgym.usage import Watch
 
+_DIGITS = 4
 LOSS_OF = {
     EndReason.DEAD_END: replay.DEAD_END,
     EndReason.ONLY_REPEATS: replay.ONLY_REPEATS,
@@ -81,7 +82,7 @@ def act_in_batch(
 
         actions = call_agent(name, deals[rows], ask)
         if outputs:
-            outputs.add(rows, getattr(agent, "last_opinion", None))
+            outputs.add(rows, getattr(agent, "last_outputs", None))
         for i in np.flatnonzero(~masks[np.arange(len(rows)), actions]).tolist():
             refusal = playing.why_illegal(i, actions[i])
             details[rows[i]]["illegal_move"] = f"action {actions[i]}: {refusal}"
@@ -130,7 +131,7 @@ def act_in_own_env(
 
         actions = call_agent(name, deals[turn.rows], ask)
         if keeps_outputs:
-            outputs.add(turn.rows, getattr(agent, "last_opinion", None))
+            outputs.add(turn.rows, getattr(agent, "last_outputs", None))
             for row, action in zip(turn.rows.tolist(), actions, strict=True):
                 chosen[row].append(action)
         return actions
@@ -190,32 +191,29 @@ def _checked_in_space(answer: Any, space: Space[Any], wanted: int) -> Sequence[A
     return actions
 
 
-_DIGITS = 4
-
-
 class NetworkOutputs:
-    def __init__(self, least_chance: float = 0.005) -> None:
-        self._least_chance = least_chance
+    def __init__(self, least_probability: float = 0.005) -> None:
+        self._least_probability = least_probability
         self._values: defaultdict[int, list[float]] = defaultdict(list)
-        self._chances: defaultdict[int, list[list[int]]] = defaultdict(list)
+        self._probabilities: defaultdict[int, list[list[int]]] = defaultdict(list)
 
-    def add(self, rows: Array, opinion: tuple[Array, Array] | None) -> None:
-        """An agent's `last_opinion`: probabilities (n, 260), and values or distances (n,)."""
-        if opinion is None or len(opinion[1]) != len(rows):
+    def add(self, rows: Array, outputs: tuple[Array, Array] | None) -> None:
+        """An agent's `last_outputs`: probabilities (n, 260), and values or distances (n,)."""
+        if outputs is None or len(outputs[1]) != len(rows):
             return
-        probabilities, values = opinion
-        owners, actions = np.nonzero(probabilities >= self._least_chance)
+        probabilities, values = outputs
+        owners, actions = np.nonzero(probabilities >= self._least_probability)
         thousandths = np.rint(1000 * probabilities[owners, actions]).astype(np.int64)
         pairs = np.column_stack([actions, thousandths]).ravel().tolist()
         ends = (2 * np.cumsum(np.bincount(owners, minlength=len(rows)))).tolist()
         rounded = values.astype(float).round(_DIGITS).tolist()
         for row, value, start, end in zip(rows.tolist(), rounded, [0, *ends], ends, strict=False):
             self._values[row].append(value)
-            self._chances[row].append(pairs[start:end])
+            self._probabilities[row].append(pairs[start:end])
 
     def of_game(self, row: int, n_decisions: int, is_won: bool) -> dict[str, Any]:
         """Its fields of games.jsonl. Only the post-mortem of a loss shows the probabilities."""
-        values, chances = self._values[row][:n_decisions], self._chances[row][:n_decisions]
+        values, chances = self._values[row][:n_decisions], self._probabilities[row][:n_decisions]
         if len(values) < n_decisions:
             return {}
         return {"values": values} if is_won else {"values": values, "chances": chances}

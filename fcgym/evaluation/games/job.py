@@ -37,6 +37,9 @@ from fcgym.jobs.journal import Journal, stored_setting
 from fcgym.jobs.loop import JobOptions, ShardResult, run_job
 from fcgym.usage import unwatched
 
+_HANDICAPS = (3, 2)
+"""The numbers of cells that agents also play with, for the table of difficulty."""
+
 
 @unwatched()
 def run_evaluation(
@@ -75,7 +78,7 @@ class _EvaluationJob(AgentsJob):
         self._shard_size = slow_shard_size(asking.concurrency) if is_slow else SHARD
         self._settings = settings
         self._players = players
-        self.work = EvaluateShard(players, settings, asking)
+        self.work = _EvaluateShard(players, settings, asking)
         agents = {
             name: way_of_playing(record)
             | {"version": record.version, "wrappers": record.wrappers or ()}
@@ -119,12 +122,8 @@ class _EvaluationJob(AgentsJob):
         return summarise(settings, self.records, lines, methods, totals, choices)
 
 
-HANDICAPS = (3, 2)
-"""The numbers of cells that agents also play with, for the table of difficulty."""
-
-
 @dataclasses.dataclass(frozen=True)
-class EvaluateShard:
+class _EvaluateShard:
     """Its games come deal by deal, and within a deal in the order of the agents."""
 
     players: Sequence[Player]
@@ -215,7 +214,7 @@ class EvaluateShard:
     def _handicap(
         self, records: list[GameRecord], player: Player, deals: Array, asking: AskingOptions
     ) -> None:
-        for cells in HANDICAPS:
+        for cells in _HANDICAPS:
             games, _ = play(player, deals, self.settings.replace(free_cells=cells), asking)
             for record, game in zip(records, games, strict=True):
                 record.won_with_cells = (record.won_with_cells or {}) | {str(cells): game.won}

@@ -25,26 +25,26 @@ _ANALYSES: dict[str, dict[str, Any]] = {
 def join_games(joint: Joint) -> tuple[GamesSummary, list[GameRecord], dict[str, float]]:
     settings = _settings(joint)
     # The solver's lengths come from a folder that has the kind that all can show.
-    solver = next(each for each in joint.everyone if each.figures.settings.short == settings.short)
+    solver = next(each for each in joint.everyone if each.summary.settings.short == settings.short)
     games = list(_games(joint, solver, settings))
-    totals = _totals(joint, solver.figures)
+    totals = _totals(joint, solver.summary)
     choices = {}
     if settings.critical:
-        choices = {name: own.figures.choices[own.name] for name, own in joint.sources.items()}
+        choices = {name: own.summary.choices[own.name] for name, own in joint.sources.items()}
     summary = summarise(settings, joint.records, games, joint.methods, totals, choices)
     summary.add_notes(
         f"Not all folders were made with `{name}`, so it is left out."
         for name in _ANALYSES
-        if len({getattr(each.figures.settings, name) for each in joint.everyone}) > 1
+        if len({getattr(each.summary.settings, name) for each in joint.everyone}) > 1
     )
     return summary, games, totals
 
 
 def _settings(joint: Joint) -> Settings:
-    first, everyones = joint.everyone[0], [each.figures.settings for each in joint.everyone]
+    first, everyones = joint.everyone[0], [each.summary.settings for each in joint.everyone]
     has_all = len(joint.items) == len(first.lines)
     promptings = (record.prompting for record in joint.records.values() if record.prompting)
-    settings: Settings = first.figures.settings
+    settings: Settings = first.summary.settings
     return settings.replace(
         command="compare",
         deals=settings.deals if has_all else str(Deals.parse(joint.items)),
@@ -74,6 +74,6 @@ def _totals(joint: Joint, solver: GamesSummary) -> dict[str, float]:
         "solver seconds": solver.solver.seconds * n_deals / solver.solver.games,
     }
     for name, source in joint.sources.items():
-        own = source.figures.agents[source.name]
+        own = source.summary.agents[source.name]
         totals[f"seconds of {name}"] = own.seconds * n_deals / own.games
     return totals

@@ -7,7 +7,7 @@ from fcgym.evaluation.agent import AgentRecord, Training
 from fcgym.evaluation.asking.replies import limit_note
 from fcgym.evaluation.games.replay import CONTEXT_FULL
 from fcgym.evaluation.games.settings import Settings
-from fcgym.evaluation.games.summary import AgentFigures, GamesSummary
+from fcgym.evaluation.games.summary import AgentStatistics, GamesSummary
 from fcgym.game.deals import Deals
 
 CHOSE_ITS_WEIGHTS = "scored on deals that chose its weights"
@@ -70,7 +70,7 @@ def notes_on(summary: GamesSummary) -> Iterator[str]:
         )
 
 
-def _notes_on_agent(name: str, agent: AgentFigures, settings: Settings) -> Iterator[str]:
+def _notes_on_agent(name: str, agent: AgentStatistics, settings: Settings) -> Iterator[str]:
     record = agent.record
     if agent.searches and not record.searches:
         yield f"{name} asked the solver or looked ahead as it played, so it is listed as searching."

@@ -68,6 +68,10 @@ class Played(NamedTuple):
         """From the deal on, with the automatic moves spelled out."""
         return [*map(unpack, self.packed_moves.tolist())]
 
+    @property
+    def _searched_within_act(self) -> bool:
+        return self.nodes is None
+
     def _repr_html_(self) -> str:
         ending = "won" if self.won else f"lost ({self.loss})"
         return as_strip(frames_of(self.start, self.moves, f"Deal {self.deal}", ending))

@@ -12,7 +12,7 @@ from fcgym.datasets.verdicts import SOLVABLE, UNKNOWN, UNSOLVABLE
 from fcgym.env.batch import GameBatch
 from fcgym.env.histories import joined_games
 from fcgym.errors import one_of
-from fcgym.evaluation.agent import CurvePoint, describe_validation
+from fcgym.evaluation.curves import CurvePoint, Validation
 from fcgym.evaluation.games.joining import join_games
 from fcgym.evaluation.games.migrations import read_games
 from fcgym.evaluation.games.records import GAMES, GameRecord, checked_games
@@ -59,7 +59,7 @@ class Evaluation(AgentResults[GamesSummary]):
 
     def positions(self, agent: str) -> Positions:
         """Every position in which this agent decided. Without `explain`, losses are unknown."""
-        settings, records = self._figures.settings, self._figures.records
+        settings, records = self._summary.settings, self._summary.records
         one_of("the agent", agent, records)
         actions, verdicts = [], []
 
@@ -96,21 +96,21 @@ class Evaluation(AgentResults[GamesSummary]):
         return super()._lines(upgrade)
 
     def _read(self, stored: Iterable[Any], upgrade: Upgrade) -> Iterator[GameRecord]:
-        return read_games(stored, self._figures.settings, self._figures.records, upgrade)
+        return read_games(stored, self._summary.settings, self._summary.records, upgrade)
 
     def _recounted(self) -> tuple[GamesSummary, bool]:
         if self._has_games:
             return super()._recounted()
         warnings.warn(f"{self.folder} lacks {GAMES} or {JOB}: it is not checked", stacklevel=3)
-        return self._figures, False
+        return self._summary, False
 
     def _count(self, lines: Iterable[GameRecord]) -> GamesSummary:
         assert self.folder
-        settings, records = self._figures.settings, self._figures.records
+        settings, records = self._summary.settings, self._summary.records
         games = checked_games(lines, settings, records)
         totals = read_job(self.folder).totals
         return summarise(
-            settings, records, games, self._figures.grouping, totals, self._figures.choices
+            settings, records, games, self._summary.grouping, totals, self._summary.choices
         )
 
     def _kept(self, line: GameRecord, spool: Spool) -> GameRecord:
@@ -119,29 +119,29 @@ class Evaluation(AgentResults[GamesSummary]):
         return line
 
     def _shared_settings(self) -> dict[str, Any]:
-        return {name: getattr(self._figures.settings, name) for name in ("env_id", *CHOSEN_RULES)}
+        return {name: getattr(self._summary.settings, name) for name in ("env_id", *CHOSEN_RULES)}
 
     def _headline(self) -> str:
-        return tables.headline(self._figures)
+        return tables.headline(self._summary)
 
     def _tables(self) -> Sequence[Table]:
-        return [tables.overview(self._figures), *tables.details(self._figures)]
+        return [tables.overview(self._summary), *tables.details(self._summary)]
 
     def _charts(self, kind: str, curves: Curves | None) -> Iterable[Chart]:
         from fcgym.evaluation.games.report.charts import charts
 
-        return charts(self._figures, _typed(curves) if curves else self._own_curves(), kind)
+        return charts(self._summary, _typed(curves) if curves else self._own_curves(), kind)
 
     def _own_curves(self) -> dict[str, Sequence[CurvePoint]]:
-        """Only their points on the task of the table."""
-        s = self._figures.settings
-        task = _task_of(describe_validation(s.env_id, "", s.free_cells, s.ranks, s.supermoves))
-        return {
-            name if record.curve_is_whole else f"{name} (last stage only)": [
-                point for point in record.curve if _task_of(point.validation) == task
-            ]
-            for name, record in self._figures.records.items()
-        }
+        """The agents' learning curves, cut to the points that are on the table's task."""
+        settings = self._summary.settings
+        rules = settings.free_cells, settings.ranks, settings.supermoves
+        task = Validation(settings.env_id, settings.deals, *rules).task
+        curves: dict[str, Sequence[CurvePoint]] = {}
+        for name, record in self._summary.records.items():
+            label = name if record.curve_is_whole else f"{name} (last stage only)"
+            curves[label] = [point for point in record.curve if point.task == task]
+        return curves
 
     def _page_parts(self, path: Path, answer: list[str], curves: Curves | None) -> Iterable[str]:
         require("viz", "a report")
@@ -149,11 +149,7 @@ class Evaluation(AgentResults[GamesSummary]):
 
         games = self._lines() if self._has_games else ()
         charts = self._charts("png", curves)
-        return report_parts(path, answer, self._figures, charts, games, self.folder)
-
-
-def _task_of(validation: str) -> list[str]:
-    return [part for part in validation.split(", ") if not part.startswith(("deals ", "search "))]
+        return report_parts(path, answer, self._summary, charts, games, self.folder)
 
 
 def _typed(curves: Curves) -> dict[str, Sequence[CurvePoint]]:

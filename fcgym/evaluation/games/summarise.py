@@ -20,7 +20,7 @@ from fcgym.evaluation.games.records import TOKENS, GameRecord
 from fcgym.evaluation.games.replay import LOSSES, TIME_OUT
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import (
-    AgentFigures,
+    AgentStatistics,
     FatalChoices,
     GamesSummary,
     Graded,
@@ -29,7 +29,7 @@ from fcgym.evaluation.games.summary import (
     Pair,
     Rate,
 )
-from fcgym.evaluation.games.value_accuracy import Blunders, ValueCounts
+from fcgym.evaluation.games.value_accuracy import ValueCounts
 from fcgym.evaluation.results.scores import Scores
 from fcgym.evaluation.results.seeds import Methods
 from fcgym.evaluation.results.statistics import mean_interval, mean_of, median_interval, share
@@ -72,7 +72,7 @@ def summarise(
     counted = GamesSummary(
         settings=settings,
         solver=_solver(by_agent[0], totals),
-        agents={n: counts[n].figures(own[n], totals[f"seconds of {n}"]) for n in records},
+        agents={n: counts[n].statistics(own[n], totals[f"seconds of {n}"]) for n in records},
         pairs=[_pair(scores, own, *names) for names in itertools.combinations(records, 2)],
         methods={
             name: summary.Method(list(seeds), name in methods.declared, *by_method.estimate(name))
@@ -85,8 +85,8 @@ def summarise(
         lead=by_method.lead(),
     )
     if settings.critical:
-        add_fatal_choices(counted, choices)
-    counted.add_notes([*methods.notes, *notes_on(counted), *notes_on_choices(counted)])
+        _add_fatal_choices(counted, choices)
+    counted.add_notes([*methods.notes, *notes_on(counted), *_notes_on_choices(counted)])
     return counted
 
 
@@ -94,8 +94,8 @@ def _known(values: Array) -> Array:
     return np.asarray(values[~np.isnan(values)])
 
 
-def _solver(games: Array, totals: Mapping[str, float]) -> summary.SolverFigures:
-    return summary.SolverFigures.of(
+def _solver(games: Array, totals: Mapping[str, float]) -> summary.SolverStatistics:
+    return summary.SolverStatistics.of(
         games["verdict"] == b"solvable",
         unsolvable=int((games["verdict"] == b"unsolvable").sum()),
         unknown=int((games["verdict"] == b"unknown").sum()),
@@ -138,7 +138,7 @@ class _AgentCounts:
         self._n_circles = 0
         self._mistakes: Counter[str] = Counter()
         self._examples: list[summary.FatalExample] = []
-        self._blunders = Blunders()
+        self._blunders = summary.Blunders()
         self._values = ValueCounts(record.estimate or "value")
         self._outcomes: Counter[str] = Counter()
         self._n_at_limit = 0
@@ -154,7 +154,7 @@ class _AgentCounts:
         if game.mistake:
             self._add_mistake(game, game.mistake)
         if self._settings.explain:
-            self._blunders.add(game)
+            self._add_blunders(game)
             self._values.add(game)
         if game.replies:
             self._outcomes.update(game.outcomes)
@@ -167,6 +167,14 @@ class _AgentCounts:
         if game.fewest_cells is not None:
             self._difficulty.append((game.fewest_cells, game.won_with_cells or {}))
 
+    def _add_blunders(self, game: GameRecord) -> None:
+        if game.n_winnable is None:
+            self._blunders.unknown_games += 1
+            self._blunders.unknown_decisions += game.length
+        else:
+            self._blunders.decisions += game.n_winnable
+            self._blunders.fatal_moves += game.has_fatal_move
+
     def _add_mistake(self, game: GameRecord, mistake: Mistake) -> None:
         self._mistakes[mistake.kind] += 1
         is_new_kind = self._mistakes[mistake.kind] == 1
@@ -175,9 +183,9 @@ class _AgentCounts:
             fields = msgspec.structs.asdict(msgspec.structs.replace(mistake, line=None))
             self._examples.append(summary.FatalExample(**fields, deal=game.deal, after=before))
 
-    def figures(self, games: Array, seconds: float) -> AgentFigures:
+    def statistics(self, games: Array, seconds: float) -> AgentStatistics:
         won, is_counted = games["won"], not np.isnan(games["nodes"]).any()
-        figures = AgentFigures.of(
+        statistics = AgentStatistics.of(
             won,
             record=self._record,
             about=about_of(self._record),
@@ -193,43 +201,45 @@ class _AgentCounts:
             cards_home=_graded(games["cards_home"], N_CARDS),
         )
         if self._outcomes:
-            self._add_replies(figures, games[games["replies"] > 0])
+            self._add_replies(statistics, games[games["replies"] > 0])
         if self._settings.explain:
-            self._add_mistakes(figures, games["decisions_until_fatal"][games["fatal"]])
+            self._add_mistakes(statistics, games["decisions_until_fatal"][games["fatal"]])
         if self._settings.optimal:
             moves, fewest = np.array(self._against_optimum, float).reshape(-1, 2).T
-            n_unproved, n_optimal = figures.wins - len(moves), int((moves == fewest).sum())
-            figures.against_optimum = summary.AgainstOptimum(
+            n_unproved, n_optimal = statistics.wins - len(moves), int((moves == fewest).sum())
+            statistics.against_optimum = summary.AgainstOptimum(
                 len(moves), n_unproved, mean_of(moves), mean_of(fewest), n_optimal
             )
         if self._difficulty:
             fewest = np.array([cells for cells, _ in self._difficulty])
-            figures.by_fewest_cells = {
+            statistics.by_fewest_cells = {
                 n: Rate.of(won[fewest == n]) for n in sorted(set(fewest.tolist()))
             }
-            figures.with_cells = {
+            statistics.with_cells = {
                 cells: Rate.of(np.array([won_with[cells] for _, won_with in self._difficulty]))
                 for cells in self._difficulty[0][1]
             }
-        return figures
+        return statistics
 
-    def _add_replies(self, figures: AgentFigures, games: Array) -> None:
+    def _add_replies(self, statistics: AgentStatistics, games: Array) -> None:
         legal = share(games["legal_replies"], games["replies"])
-        figures.legal_replies = summary.LegalReplies(int(games["replies"].sum()), *legal)
-        figures.outcomes = {outcome: self._outcomes[outcome] for outcome in OUTCOMES}
-        figures.at_token_limit = self._n_at_limit
-        figures.models = sorted(self._models)
-        figures.prompt_tokens, figures.completion_tokens = (self._tokens[k] or None for k in TOKENS)
+        statistics.legal_replies = summary.LegalReplies(int(games["replies"].sum()), *legal)
+        statistics.outcomes = {outcome: self._outcomes[outcome] for outcome in OUTCOMES}
+        statistics.at_token_limit = self._n_at_limit
+        statistics.models = sorted(self._models)
+        statistics.prompt_tokens, statistics.completion_tokens = (
+            self._tokens[k] or None for k in TOKENS
+        )
 
-    def _add_mistakes(self, figures: AgentFigures, until_fatal: Array) -> None:
-        figures.decisions_until_fatal = _graded(until_fatal)
+    def _add_mistakes(self, statistics: AgentStatistics, until_fatal: Array) -> None:
+        statistics.decisions_until_fatal = _graded(until_fatal)
         if len(until_fatal):
-            figures.decisions_until_fatal.median = float(np.median(until_fatal))
-            figures.decisions_until_fatal.median_interval = median_interval(until_fatal)
-        figures.mistakes = {kind: self._mistakes[kind] for kind in MISTAKES}
-        figures.fatal_examples = self._examples
-        figures.blunders = self._blunders
-        figures.value = self._values.figures()
+            statistics.decisions_until_fatal.median = float(np.median(until_fatal))
+            statistics.decisions_until_fatal.median_interval = median_interval(until_fatal)
+        statistics.mistakes = {kind: self._mistakes[kind] for kind in MISTAKES}
+        statistics.fatal_examples = self._examples
+        statistics.blunders = self._blunders
+        statistics.value = self._values.statistics()
 
 
 def _both_won(games: Array) -> summary.BothWon:
@@ -238,21 +248,21 @@ def _both_won(games: Array) -> summary.BothWon:
     return summary.BothWon(mean_of(games["length"]), mean_of(games["solver_length"]), by_extra)
 
 
-def add_fatal_choices(summary: GamesSummary, choices: Mapping[str, Choices]) -> None:
+def _add_fatal_choices(summary: GamesSummary, choices: Mapping[str, Choices]) -> None:
     positions = set_for(summary.settings.rules)
     by_agent = scores_of(choices, positions)
     seeds = {m: own for m, own in summary.grouping.seeds.items() if set(own) <= set(by_agent.rows)}
     by_method = by_agent.by_method(seeds)
 
-    def figures(scores: Scores, name: str) -> FatalChoices | None:
+    def statistics(scores: Scores, name: str) -> FatalChoices | None:
         if name not in scores.rows:
             return None
         return FatalChoices(*scores.estimate(name), chance_rate(positions), len(positions.masks))
 
     for name, agent in summary.agents.items():
-        agent.critical_choices, agent.fatal_choices = choices[name], figures(by_agent, name)
+        agent.critical_choices, agent.fatal_choices = choices[name], statistics(by_agent, name)
     for name, method in summary.methods.items():
-        method.fatal_choices = figures(by_method, name)
+        method.fatal_choices = statistics(by_method, name)
     _add_differences(summary.pairs, by_agent)
     _add_differences(summary.method_pairs, by_method)
     if len(fewest_first := by_method.ranked()[::-1]) > 1:
@@ -266,7 +276,7 @@ def _add_differences(pairs: Iterable[Pair | MethodPair], scores: Scores) -> None
             pair.fatal_choices = GradedDifference(gap.difference, gap.interval)
 
 
-def notes_on_choices(summary: GamesSummary) -> Iterator[str]:
+def _notes_on_choices(summary: GamesSummary) -> Iterator[str]:
     asked = (summary.records[name] for name, own in summary.choices.items() if own.actions)
     if any(record.take_back for record in asked):
         yield "The critical positions are judged without take-back, which saves some fatal moves."

@@ -9,7 +9,6 @@ from fcgym.evaluation.agent import AgentRecord
 from fcgym.evaluation.critical.choices import Choices
 from fcgym.evaluation.games.mistakes import Mistake
 from fcgym.evaluation.games.settings import Settings
-from fcgym.evaluation.games.value_accuracy import Blunders, ValueTruth
 from fcgym.evaluation.results.by_agent import Summary
 from fcgym.evaluation.results.scores import Difference
 from fcgym.evaluation.results.statistics import Interval, estimate
@@ -72,7 +71,40 @@ class FatalChoices(Struct):
     positions: int
 
 
-class SolverFigures(Rate):
+class Blunders(Struct):
+    """Counts only. A rate of fatal moves for each decision would fall when an agent stalls."""
+
+    fatal_moves: int = 0
+    decisions: int = 0
+    """In winnable positions."""
+    unknown_games: int = 0
+    unknown_decisions: int = 0
+
+
+class ValueBin(Struct):
+    value: tuple[float, float]
+    positions: int
+    winnable_share: float
+
+
+class DetectionDelay(Struct):
+    threshold: float
+    games: int
+    never: int
+    median_decisions: int | None
+
+
+class ValueAccuracy(Struct):
+    estimate: str
+    auc: float | None
+    winnable: int
+    lost: int
+    unknown: int
+    by_value: list[ValueBin]
+    notices: DetectionDelay | None
+
+
+class SolverStatistics(Rate):
     unsolvable: int
     unknown: int
     mean_length: float | None
@@ -80,7 +112,7 @@ class SolverFigures(Rate):
     seconds: float
 
 
-class AgentFigures(Rate, omit_defaults=True):
+class AgentStatistics(Rate, omit_defaults=True):
     record: AgentRecord
     about: dict[str, Any]
     searches: bool
@@ -106,7 +138,7 @@ class AgentFigures(Rate, omit_defaults=True):
     mistakes: dict[str, int] | None = None
     fatal_examples: list[FatalExample] | None = None
     blunders: Blunders | None = None
-    value: ValueTruth | None = None
+    value: ValueAccuracy | None = None
     # With `critical`:
     fatal_choices: FatalChoices | None = None
     critical_choices: Choices | None = None
@@ -143,8 +175,8 @@ class Method(Struct):
 
 class GamesSummary(Summary, kw_only=True):
     settings: Settings
-    solver: SolverFigures
-    agents: dict[str, AgentFigures]
+    solver: SolverStatistics
+    agents: dict[str, AgentStatistics]
     pairs: list[Pair]
     methods: dict[str, Method]
     method_pairs: list[MethodPair]

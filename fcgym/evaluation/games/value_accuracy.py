@@ -1,6 +1,6 @@
-"""What only a solver can tell: an agent's fatal moves, and how true its value is.
+"""How well a network's value tells winnable positions from lost ones.
 
-The fatal move labels a whole game, so these need no search of their own.
+A game's fatal move labels all its positions, so this needs no search of its own.
 """
 
 import itertools
@@ -9,53 +9,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
 
 from fcgym.arrays import Array
 from fcgym.evaluation.games.records import GameRecord
+from fcgym.evaluation.games.summary import DetectionDelay, ValueAccuracy, ValueBin
 
 _VALUE_BINS = 10
-
-
-class Blunders(Struct):
-    """Counts only. A rate of fatal moves for each decision would fall when an agent stalls."""
-
-    fatal_moves: int = 0
-    decisions: int = 0
-    """In winnable positions."""
-    unknown_games: int = 0
-    unknown_decisions: int = 0
-
-    def add(self, game: GameRecord) -> None:
-        if game.n_winnable is None:
-            self.unknown_games += 1
-            self.unknown_decisions += game.length
-        else:
-            self.decisions += game.n_winnable
-            self.fatal_moves += game.has_fatal_move
-
-
-class ValueBin(Struct):
-    value: tuple[float, float]
-    positions: int
-    winnable_share: float
-
-
-class Notices(Struct):
-    threshold: float
-    games: int
-    never: int
-    median_decisions: int | None
-
-
-class ValueTruth(Struct):
-    estimate: str
-    auc: float | None
-    winnable: int
-    lost: int
-    unknown: int
-    by_value: list[ValueBin]
-    notices: Notices | None
 
 
 class ValueCounts:
@@ -90,7 +49,7 @@ class ValueCounts:
                 self._new_lows[delay, lowest, rounded] += 1
                 lowest = rounded
 
-    def figures(self) -> ValueTruth | None:
+    def statistics(self) -> ValueAccuracy | None:
         if not (self._winnable or self._lost or self._n_unknown):
             return None
         scores = np.array(sorted(self._winnable.keys() | self._lost.keys()))
@@ -99,7 +58,7 @@ class ValueCounts:
             for counts in (self._winnable, self._lost)
         )
         has_both = bool(winnable.any() and lost.any())
-        return ValueTruth(
+        return ValueAccuracy(
             estimate=self._estimate,
             auc=_auc(winnable, lost) if has_both else None,
             winnable=int(winnable.sum()),
@@ -124,7 +83,7 @@ class ValueCounts:
             if count
         ]
 
-    def _notices(self, threshold: float) -> Notices:
+    def _notices(self, threshold: float) -> DetectionDelay:
         """A game is noticed at the first decision after its fatal move that scores below this."""
         delays: Counter[int] = Counter()
         for (delay, before, lowest), count in self._new_lows.items():
@@ -135,7 +94,9 @@ class ValueCounts:
             d for d, n in zip(sorted(delays), so_far, strict=True) if 2 * n >= self._n_blundered
         )
         n_never = self._n_blundered - delays.total()
-        return Notices(self._sign * threshold, self._n_blundered, n_never, next(halfway, None))
+        return DetectionDelay(
+            self._sign * threshold, self._n_blundered, n_never, next(halfway, None)
+        )
 
 
 def _hundredths_below(score: float) -> float:

@@ -19,6 +19,7 @@ from fcgym.errors import naming_place, whole_number
 from fcgym.evaluation.agent import AgentError, Player, player_of
 from fcgym.evaluation.asking.conversation import Asker, AskingOptions
 from fcgym.evaluation.asking.job import AgentsJob, as_it_began, slow_shard_size
+from fcgym.evaluation.puzzles.migrations import read_answers
 from fcgym.evaluation.puzzles.results import PuzzleResults
 from fcgym.evaluation.puzzles.summary import (
     ANSWERS,
@@ -26,7 +27,6 @@ from fcgym.evaluation.puzzles.summary import (
     Puzzle,
     PuzzlesSummary,
     Settings,
-    read_answers,
     summarise,
 )
 from fcgym.evaluation.results.by_agent import Upgrade

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from fcgym.evaluation.puzzles.migrations import read_answers
 from fcgym.evaluation.puzzles.summary import (
     ANSWERS,
-    AgentFigures,
+    AgentStatistics,
     Answer,
     Method,
     Pair,
     PuzzlesSummary,
     Settings,
-    read_answers,
     summarise,
 )
 from fcgym.evaluation.results.by_agent import AgentResults, Joint, Upgrade
@@ -25,7 +25,7 @@ from fcgym.evaluation.results.tables import (
     table_of,
 )
 
-_Contenders = Mapping[str, AgentFigures | Method]
+_Contenders = Mapping[str, AgentStatistics | Method]
 
 
 class PuzzleResults(AgentResults[PuzzlesSummary]):
@@ -36,26 +36,26 @@ class PuzzleResults(AgentResults[PuzzlesSummary]):
         return read_answers(stored, upgrade)
 
     def _count(self, lines: Iterable[Answer]) -> PuzzlesSummary:
-        stored = self._figures
+        stored = self._summary
         return summarise(stored.settings, stored.records, lines, stored.grouping)
 
     def _shared_settings(self) -> dict[str, Any]:
-        return {"samples": self._figures.settings.samples}
+        return {"samples": self._summary.settings.samples}
 
     @staticmethod
     def _join(joint: Joint) -> tuple[PuzzlesSummary, Iterable[Answer], dict[str, float]]:
-        settings = Settings("compare", joint.everyone[0].figures.settings.samples)
+        settings = Settings("compare", joint.everyone[0].summary.settings.samples)
         return summarise(settings, joint.records, joint.lines(), joint.methods), joint.lines(), {}
 
     def _headline(self) -> str:
-        if self._figures.pairs:
-            return lead_sentence(self._figures.pairs[0])
-        ((name, agent),) = self._figures.contenders.items()
+        if self._summary.pairs:
+            return lead_sentence(self._summary.pairs[0])
+        ((name, agent),) = self._summary.contenders.items()
         scores = f"{percent(agent.score)} (95% interval {interval(agent.interval)})"
         return f"{name} scores {scores}, where chance is {percent(agent.chance)}."
 
     def _tables(self) -> Sequence[Table]:
-        summary, n_samples = self._figures, self._figures.settings.samples
+        summary, n_samples = self._summary, self._summary.settings.samples
         n_puzzles = next(iter(summary.agents.values())).puzzles
         title = f"Puzzles: {n_puzzles:,}. Replies to each: {n_samples}"
         pairs = [
@@ -65,7 +65,7 @@ class PuzzleResults(AgentResults[PuzzlesSummary]):
         ]
         passes = [
             where | {f"pass@{k}": percent(share) for k, share in group.pass_at.items()}
-            for where, group in _rows(self._figures.contenders)
+            for where, group in _rows(self._summary.contenders)
         ]
         tokens = [
             [name, count(a.prompt_tokens), count(a.completion_tokens), ", ".join(a.models) or "-"]
@@ -73,7 +73,7 @@ class PuzzleResults(AgentResults[PuzzlesSummary]):
         ]
         header = ["agent", "prompt tokens", "completion tokens", "answered by"]
         tables = [
-            table_of("scores", title, _scores(self._figures.contenders, n_samples)),
+            table_of("scores", title, _scores(self._summary.contenders, n_samples)),
             table_of(
                 "agents",
                 "Each agent",
@@ -103,7 +103,7 @@ def _rows(results: _Contenders) -> Iterator[tuple[dict[str, str], Any]]:
         yield from (({"agent": name, **where}, group) for where, group in _with_total(result))
 
 
-def _with_total(result: AgentFigures | Method | Pair) -> Iterator[tuple[dict[str, str], Any]]:
+def _with_total(result: AgentStatistics | Method | Pair) -> Iterator[tuple[dict[str, str], Any]]:
     for group in result.groups:
         yield {"kind": group.kind, "level": str(group.level)}, group
     if len(result.groups) > 1:

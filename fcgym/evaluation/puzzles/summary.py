@@ -14,7 +14,7 @@ from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.evaluation.agent import AgentRecord, Records, about_of
 from fcgym.evaluation.asking.replies import limit_note, reached_the_limit
 from fcgym.evaluation.games.records import TOKENS
-from fcgym.evaluation.results.by_agent import Summary, Upgrade
+from fcgym.evaluation.results.by_agent import Summary
 from fcgym.evaluation.results.scores import Difference, Scores
 from fcgym.evaluation.results.seeds import Methods
 from fcgym.evaluation.results.statistics import Interval, estimate
@@ -61,25 +61,12 @@ class Answer(Struct, omit_defaults=True):
         return self.reply or ""
 
 
-def read_answers(lines: Iterable[Any], upgrade: Upgrade) -> Iterator[Answer]:
-    """Each is scored again, and must agree. But release 0.3 read some replies wrongly."""
-    for line in lines:
-        answer = msgspec.convert(line, Answer)
-        reply = Reply(answer.reply, cut_off=answer.outcome == CUT_OFF)
-        grade = scoring.grade_reply(msgspec.structs.asdict(answer.puzzle), reply)
-        if grade != (answer.score, answer.outcome):
-            if not upgrade.earlier_releases:
-                raise ValueError(
-                    f"a reply to {answer.puzzle.id} scores {grade.score}, not as it says"
-                )
-            answer.score, answer.outcome = grade
-            upgrade.n_corrected += 1
-        yield answer
-    if upgrade.n_corrected:
-        upgrade.notes.append(f"{upgrade.n_corrected:,} replies score otherwise than in fcgym 0.3.")
+def graded_again(answer: Answer) -> scoring.Grade:
+    reply = Reply(answer.reply, cut_off=answer.outcome == CUT_OFF)
+    return scoring.grade_reply(msgspec.structs.asdict(answer.puzzle), reply)
 
 
-class Figures(Struct, kw_only=True):
+class Statistics(Struct, kw_only=True):
     puzzles: int
     score: float
     interval: Interval | None = None
@@ -103,12 +90,12 @@ class Figures(Struct, kw_only=True):
         return cls(puzzles=len(chances), score=score, interval=interval, **more)
 
 
-class Group(Figures):
+class Group(Statistics):
     kind: str
     level: int
 
 
-class AgentFigures(Figures):
+class AgentStatistics(Statistics):
     groups: list[Group]
     record: AgentRecord
     about: dict[str, Any]
@@ -117,7 +104,7 @@ class AgentFigures(Figures):
     completion_tokens: int | None
 
 
-class Method(Figures):
+class Method(Statistics):
     groups: list[Group]
     agents: list[str]
     is_declared: bool
@@ -141,7 +128,7 @@ class Settings(Struct, omit_defaults=True):
 
 class PuzzlesSummary(Summary, kw_only=True):
     settings: Settings
-    agents: dict[str, AgentFigures]
+    agents: dict[str, AgentStatistics]
     methods: dict[str, Method]
     pairs: list[Pair]
     """The best first. A method stands for its seeds."""
@@ -172,7 +159,7 @@ def summarise(
     chances = np.array([puzzle.chance for puzzle in puzzles.values()])
     groups = _groups(puzzles)
 
-    def figures(made_as: Any, rows: Iterable[int], **more: Any) -> Any:
+    def statistics(made_as: Any, rows: Iterable[int], **more: Any) -> Any:
         own = graded[list(rows)]
         by_group = [
             Group.of(
@@ -187,8 +174,8 @@ def summarise(
         return made_as.of(own["score"], own["outcome"], chances, groups=by_group, **more)
 
     agents = {
-        name: figures(
-            AgentFigures,
+        name: statistics(
+            AgentStatistics,
             scores.rows[name],
             record=record,
             about=about_of(record),
@@ -201,7 +188,7 @@ def summarise(
         settings=settings,
         agents=agents,
         methods={
-            name: figures(
+            name: statistics(
                 Method, by_method.rows[name], agents=seeds, is_declared=name in methods.declared
             )
             for name, seeds in methods.seeds.items()

@@ -23,7 +23,7 @@ class _Summary(Protocol):
     notes: list[str]
 
 
-Figures = TypeVar("Figures", bound=_Summary)
+SummaryType = TypeVar("SummaryType", bound=_Summary)
 
 
 class Part(NamedTuple):
@@ -34,8 +34,8 @@ class Part(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Results(Generic[Figures]):
-    _figures: Figures
+class Results(Generic[SummaryType]):
+    _summary: SummaryType
     folder: Path | None = None
     """Where its files are, if they were stored."""
 
@@ -46,7 +46,7 @@ class Results(Generic[Figures]):
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """The content of its summary file."""
-        return dict(as_json(self._figures))
+        return dict(as_json(self._summary))
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
@@ -82,7 +82,7 @@ class Results(Generic[Figures]):
         return [*answer, page.figures(self._charts("png", curves)), *map(as_html, self._others())]
 
     def __str__(self) -> str:
-        sentences = map(printable, [self._headline(), *self._figures.notes])
+        sentences = map(printable, [self._headline(), *self._summary.notes])
         return "\n\n".join([*map(as_text, self._printed()), "\n".join(sentences)])
 
     def __repr__(self) -> str:
@@ -93,7 +93,7 @@ class Results(Generic[Figures]):
         return "\n\n".join(map(as_text, self._others()))
 
     def _repr_html_(self) -> str:
-        sentences = [self._headline(), *self._figures.notes]
+        sentences = [self._headline(), *self._summary.notes]
         paragraphs = (f'<p class="tex2jax_ignore">{html.escape(each)}</p>' for each in sentences)
         return "\n".join([*(as_html(table, "h4") for table in self._printed()), *paragraphs])
 
@@ -102,7 +102,7 @@ class Results(Generic[Figures]):
 
         `curves` are those that training returns, by name. By default they are the agents' own.
         """
-        answer = page.answer(self._headline(), self._printed(), self._figures.notes)
+        answer = page.answer(self._headline(), self._printed(), self._summary.notes)
         page.write_page(Path(path), self._TITLE, self._page_parts(Path(path), answer, curves))
 
     def export(

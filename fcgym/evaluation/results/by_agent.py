@@ -62,7 +62,7 @@ class Summary(msgspec.Struct, kw_only=True):
         self.lasting_notes = list(dict.fromkeys([*self.lasting_notes, *lasting]))
 
 
-Figures = TypeVar("Figures", bound=Summary)
+SummaryType = TypeVar("SummaryType", bound=Summary)
 
 
 @dataclasses.dataclass
@@ -78,7 +78,7 @@ class Upgrade:
 class Source(NamedTuple):
     """An agent of one folder, with its lines by item."""
 
-    figures: Any
+    summary: Any
     name: str
     lines: Mapping[Hashable, Sequence[Any]]
 
@@ -102,7 +102,7 @@ class Joint(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class AgentResults(Results[Figures]):
+class AgentResults(Results[SummaryType]):
     _spooled: Iterable[Any] | None = dataclasses.field(default=None, compare=False)
     """The lines of results that have no folder."""
 
@@ -115,7 +115,7 @@ class AgentResults(Results[Figures]):
         """Each line as a typed value, in this release's form."""
         raise NotImplementedError
 
-    def _count(self, lines: Iterable[Any]) -> Figures:
+    def _count(self, lines: Iterable[Any]) -> SummaryType:
         """Check these lines, which are its own, and count them."""
         raise NotImplementedError
 
@@ -124,7 +124,7 @@ class AgentResults(Results[Figures]):
         return line
 
     @staticmethod
-    def _join(joint: Joint) -> tuple[Figures, Iterable[Any], Mapping[str, float]]:
+    def _join(joint: Joint) -> tuple[SummaryType, Iterable[Any], Mapping[str, float]]:
         """The summary, the lines and the job's totals."""
         raise NotImplementedError
 
@@ -143,13 +143,13 @@ class AgentResults(Results[Figures]):
     def load(cls, folder: Path | str) -> Self:
         path = Path(folder, SUMMARY)
         stored = read_summary(path, cls._KIND)
-        figures, is_corrected = cls(typed(stored, cls._TYPE, path), path.parent)._recounted()
-        results = cls(figures, path.parent)
+        summary, is_corrected = cls(typed(stored, cls._TYPE, path), path.parent)._recounted()
+        results = cls(summary, path.parent)
         if not is_corrected:
             check_agreement(path, stored, results.summary)
         return results
 
-    def _recounted(self) -> tuple[Figures, bool]:
+    def _recounted(self) -> tuple[SummaryType, bool]:
         """From its folder; and whether a migration has corrected what an old release stored."""
         assert self.folder
         upgrade = Upgrade(read_job(self.folder).earlier_releases)
@@ -160,16 +160,16 @@ class AgentResults(Results[Figures]):
         except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
             cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
             raise StorageError(f"{self.folder / self._LINES} is damaged: {cause}") from None
-        counted.add_notes(self._figures.notes, [*self._figures.lasting_notes, *upgrade.notes])
+        counted.add_notes(self._summary.notes, [*self._summary.lasting_notes, *upgrade.notes])
         return counted, upgrade.n_corrected > 0
 
     def _sources(self) -> dict[str, Source]:
         lines: dict[str, defaultdict[Hashable, list[Any]]]
-        lines = {name: defaultdict(list) for name in self._figures.agents}
+        lines = {name: defaultdict(list) for name in self._summary.agents}
         spool = Spool()
         for line in self._lines():
             lines[line.agent][line.item].append(self._kept(line, spool))
-        return {name: Source(self._figures, name, own) for name, own in lines.items()}
+        return {name: Source(self._summary, name, own) for name, own in lines.items()}
 
     @classmethod
     def joined(cls, parts: Sequence[Part], out: Path | None) -> Self:
@@ -196,7 +196,7 @@ class AgentResults(Results[Figures]):
         sources = {name: source_of[entrant] for name, entrant in entrants.items()}
         records = {name: entrant.record for name, entrant in entrants.items()}
         methods = find_methods(records, declared, {n: e.play for n, e in entrants.items()})
-        figures, lines, totals = cls._join(
+        summary, lines, totals = cls._join(
             Joint(list(source_of.values()), sources, records, methods, items)
         )
 
@@ -204,14 +204,14 @@ class AgentResults(Results[Figures]):
             sizes = (f"{len(n):,} in {p.folder}" for p, n in zip(parts, items_of, strict=True))
             common = f"Only the {len(items):,} {cls._ITEM}s in common are compared"
             notes.append(f"{common}, of {', '.join(sizes)}.")
-        lasting = [f"{e.folder}: {note}" for e in loaded for note in e._figures.lasting_notes]
-        figures.add_notes(notes, lasting)
+        lasting = [f"{e.folder}: {note}" for e in loaded for note in e._summary.lasting_notes]
+        summary.add_notes(notes, lasting)
         if out is None:
-            return cls(figures, None, Spool().add_values(lines))
+            return cls(summary, None, Spool().add_values(lines))
         with open_journal(out, cls._LINES, {"command": "compare"}, resume=False) as journal:
             journal.add(len(items), JsonLines(lines), totals)
-            write_stamped(out / SUMMARY, cls._KIND, figures)
-        return cls(figures, out)
+            write_stamped(out / SUMMARY, cls._KIND, summary)
+        return cls(summary, out)
 
 
 def checksum_of(plays: Iterable[str], so_far: int = 0) -> int:
@@ -221,9 +221,9 @@ def checksum_of(plays: Iterable[str], so_far: int = 0) -> int:
 
 
 def _entrant(part: Part, source: Source, items: Sequence[Hashable]) -> Entrant:
-    seeds, declared, _ = source.figures.grouping
+    seeds, declared, _ = source.summary.grouping
     method = next((method for method, names in seeds.items() if source.name in names), None)
-    record = source.figures.agents[source.name].record
+    record = source.summary.agents[source.name].record
     play = checksum_of(line.play for item in items for line in source.lines[item])
     folder = str(part.folder)
     return Entrant(folder, part.label, source.name, method, method in declared, record, play)

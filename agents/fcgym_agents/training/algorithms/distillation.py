@@ -20,12 +20,12 @@ class Distillation(Trainer):
     def setup(self, teacher: str = "fcgym:policy", games: int = 512) -> None:
         """The teacher sees the games in its own observation."""
         agent = stored_agent(weights_at(teacher))
-        self.teacher_checksum = checkpoints.description(weights_at(teacher))["sha256"]
+        self.teacher_checksum = checkpoints.describe(weights_at(teacher)).sha256
         self.teacher_observation = agent.observation
         self.teacher = agent.network.to(device_of(self.network)).eval()
         self.games = self.curriculum.new_games(games)
 
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         logged = [self.learn_and_play(self.games) for _ in range(_STEPS_A_ROUND)]
         return _STEPS_A_ROUND * len(self.games), means(logged)
 

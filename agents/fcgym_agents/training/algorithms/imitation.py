@@ -72,7 +72,7 @@ class Imitation(Trainer):
         super().check(config)
         refuse_win_rates(config)
 
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         dataset = self.gather(self.curriculum.new_games(self.config.teacher.games))
         if not len(dataset.games):
             raise ValueError(

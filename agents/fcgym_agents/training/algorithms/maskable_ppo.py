@@ -86,10 +86,10 @@ class MaskablePPOTrainer(Trainer):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._env.take_over(state["games"])
 
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         model, ppo = self._model, self.config.ppo
         self._rate = self.optimiser.param_groups[0]["lr"]
-        model.ent_coef = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, done)
+        model.ent_coef = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, progress)
         steps = ppo.envs * ppo.rollout_steps
         try:
             model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]

@@ -23,10 +23,10 @@ class PPO(RolloutTrainer):
         """Deal the first games."""
         self.games = self.curriculum.new_games(self.config.ppo.envs)
 
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         """Play one round, and learn from it."""
         ppo = self.config.ppo
-        self._entropy_weight = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, done)
+        self._entropy_weight = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, progress)
         rollout, last_values = self._collect(ppo)
         advantages = generalised_advantages(rollout, last_values, ppo.gamma, ppo.gae_lambda)
         returns = advantages + rollout["values"]

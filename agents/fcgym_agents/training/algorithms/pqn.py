@@ -27,10 +27,10 @@ class PQN(RolloutTrainer):
         self._advantage_learning = advantage_learning
         self.games = self.curriculum.new_games(self.config.pqn.envs)
 
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         """Play one round, and learn from it."""
         pqn = self.config.pqn
-        self._temperature = scheduled(pqn.temperature, pqn.final_temperature, done)
+        self._temperature = scheduled(pqn.temperature, pqn.final_temperature, progress)
         rollout, last_values = self._collect(pqn)
         returns = rollout["returns"] = lambda_returns(rollout, last_values, pqn.gamma, pqn.q_lambda)
         return returns.size, self._learn(rollout, returns - rollout["values"], pqn.keep, pqn.epochs)

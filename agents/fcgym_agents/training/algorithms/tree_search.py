@@ -22,7 +22,7 @@ from fcgym_agents.training.trainer import Trainer, means, refuse_win_rates
 MAX_GRADIENT_NORM = 1.0
 
 
-class Lessons(NamedTuple):
+class Examples(NamedTuple):
     """A row for each position of some lines of play."""
 
     games: GameBatch
@@ -49,7 +49,7 @@ class TreeSearch(Trainer):
         self.gamma = gamma
         self.boldness = boldness
 
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         starts = self.curriculum.new_games(self.n_games).with_options(max_episode_steps=None)
         trees = best_first(
             starts, lambda games: as_prediction(self.evaluate(games)), self.expansions, by_value
@@ -59,12 +59,12 @@ class TreeSearch(Trainer):
         rescued = [i for i, tree in enumerate(trees) if tree.win and tree.win is not tree.own_game]
         lines = [tree.own_game.actions() for tree in trees]
         lines += [win.actions() for i in rescued if (win := trees[i].win)]
-        lessons = play_lines(starts.take([*range(len(trees)), *rescued]), lines, self.gamma)
-        targets = self.policy_targets(lessons, is_rescue=lessons.lines >= len(trees))
+        examples = play_lines(starts.take([*range(len(trees)), *rescued]), lines, self.gamma)
+        targets = self.policy_targets(examples, is_rescue=examples.lines >= len(trees))
 
-        rows = np.arange(len(lessons.games))
+        rows = np.arange(len(examples.games))
         logged = [
-            self.learn(lessons, targets, batch) for batch in self.minibatches(rows) if len(batch)
+            self.learn(examples, targets, batch) for batch in self.minibatches(rows) if len(batch)
         ]
         n_wins = sum(tree.win is not None for tree in trees)
         rates = {
@@ -77,24 +77,24 @@ class TreeSearch(Trainer):
     def evaluate(self, games: GameBatch) -> Output:
         return self.predict(games.observe(), games.masks())
 
-    def policy_targets(self, lessons: Lessons, is_rescue: Array) -> torch.Tensor:
+    def policy_targets(self, examples: Examples, is_rescue: Array) -> torch.Tensor:
         """The policy as it is, but moved toward the moves by which a won search overruled it."""
-        policy = self.evaluate(lessons.games).probabilities()
-        actions = self.tensor(lessons.actions)
+        policy = self.evaluate(examples.games).probabilities()
+        actions = self.tensor(examples.actions)
         is_overruled = self.tensor(is_rescue) & (actions != policy.argmax(dim=1))
         searched = functional.one_hot(actions, N_ACTIONS).to(policy.dtype)
         return policy.lerp(searched, self.boldness * is_overruled[:, None])
 
-    def learn(self, lessons: Lessons, targets: torch.Tensor, rows: Array) -> dict[str, float]:
-        games = lessons.games.take(rows)
+    def learn(self, examples: Examples, targets: torch.Tensor, rows: Array) -> dict[str, float]:
+        games = examples.games.take(rows)
         output = self.forward(games.observe(), games.masks())
         move_loss = -(targets[rows] * output.log_probs).sum(dim=1).mean()
-        value_loss = (output.values - self.tensor(lessons.returns[rows])).square().mean()
+        value_loss = (output.values - self.tensor(examples.returns[rows])).square().mean()
         self.descend(move_loss + value_loss, MAX_GRADIENT_NORM)
         return {"move_loss": move_loss.item(), "value_loss": value_loss.item()}
 
 
-def play_lines(games: GameBatch, lines: list[list[int]], gamma: float) -> Lessons:
+def play_lines(games: GameBatch, lines: list[list[int]], gamma: float) -> Examples:
     """Play each game's line, and give each position the discounted return that followed it."""
     lengths = np.array([len(line) for line in lines])
     actions = np.zeros((lengths.max(), len(lines)), np.int64)
@@ -112,6 +112,6 @@ def play_lines(games: GameBatch, lines: list[list[int]], gamma: float) -> Lesson
     for step in reversed(range(len(actions))):
         returns[step] += gamma * returns[step + 1]
     _, owners = np.nonzero(is_played)
-    return Lessons(
+    return Examples(
         GameBatch.concatenate(positions), actions[is_played], returns[:-1][is_played], owners
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from fcgym.evaluation.agent import CurvePoint
+from fcgym.evaluation.curves import CurvePoint
 from fcgym.evaluation.games.report.tables import SOLVER_ROW, budget_of, ranked
 from fcgym.evaluation.games.summary import GamesSummary
 from fcgym.evaluation.results.charts import (

@@ -7,7 +7,7 @@ from fcgym.env.tasks import ENV_ID
 from fcgym.evaluation.agent import AgentRecord, Training
 from fcgym.evaluation.games.settings import Settings
 from fcgym.evaluation.games.summary import (
-    AgentFigures,
+    AgentStatistics,
     GamesSummary,
     GradedDifference,
     Method,
@@ -35,7 +35,7 @@ from fcgym.kernels.cards import N_RANKS
 SOLVER_ROW = "exact solver"
 _Row = dict[str, str]
 _Pair = TypeVar("_Pair", bound=Difference)
-_Contenders = Mapping[str, AgentFigures | Method]
+_Contenders = Mapping[str, AgentStatistics | Method]
 
 
 def heading(summary: GamesSummary) -> str:
@@ -78,11 +78,11 @@ def _critical_sentence(lead: Difference) -> str:
     )
 
 
-def _seeds_of(summary: GamesSummary, result: AgentFigures | Method) -> list[AgentFigures]:
+def _seeds_of(summary: GamesSummary, result: AgentStatistics | Method) -> list[AgentStatistics]:
     return [summary.agents[n] for n in result.agents] if isinstance(result, Method) else [result]
 
 
-def budget_of(summary: GamesSummary, result: AgentFigures | Method) -> int | None:
+def budget_of(summary: GamesSummary, result: AgentStatistics | Method) -> int | None:
     budgets = (seed.record.max_nodes for seed in _seeds_of(summary, result))
     return next(filter(None, budgets), None)
 
@@ -106,7 +106,7 @@ def _answer(summary: GamesSummary) -> str:
     return tie
 
 
-def ranked(results: _Contenders) -> list[tuple[str, AgentFigures | Method]]:
+def ranked(results: _Contenders) -> list[tuple[str, AgentStatistics | Method]]:
     return sorted(results.items(), key=lambda item: -(item[1].win_rate or 0))
 
 
@@ -170,8 +170,8 @@ def _yes_or_no(answers: list[bool]) -> str:
 
 
 def details(summary: GamesSummary) -> list[Table]:
-    def by_agent(name: str, title: str, cells: Callable[[AgentFigures], _Row | None]) -> Table:
-        own = ((agent, cells(figures)) for agent, figures in summary.agents.items())
+    def by_agent(name: str, title: str, cells: Callable[[AgentStatistics], _Row | None]) -> Table:
+        own = ((agent, cells(statistics)) for agent, statistics in summary.agents.items())
         return table_of(name, title, [{"agent": agent, **row} for agent, row in own if row])
 
     each_agent = _win_rates("wins", summary, summary.agents)._replace(title="Each agent")
@@ -204,7 +204,7 @@ def _of(rate: Rate) -> Cell:
     return Cell(f"{percent(rate.win_rate)} of {rate.games:,}", rate.win_rate)
 
 
-def _fatal_choices(result: AgentFigures | Method) -> _Row | None:
+def _fatal_choices(result: AgentStatistics | Method) -> _Row | None:
     if (fatal := result.fatal_choices) is None:
         return None
     return {
@@ -215,7 +215,7 @@ def _fatal_choices(result: AgentFigures | Method) -> _Row | None:
     }
 
 
-def _value(agent: AgentFigures) -> _Row | None:
+def _value(agent: AgentStatistics) -> _Row | None:
     if (value := agent.value) is None:
         return None
     row: _Row = {"AUC": Cell("-" if value.auc is None else f"{value.auc:.3f}", value.auc)}
@@ -226,7 +226,7 @@ def _value(agent: AgentFigures) -> _Row | None:
     return row
 
 
-def _graded(agent: AgentFigures) -> _Row:
+def _graded(agent: AgentStatistics) -> _Row:
     row: _Row = {}
     if cards := agent.cards_home:
         row["cards home"] = number(cards.mean)
@@ -241,7 +241,7 @@ def _graded(agent: AgentFigures) -> _Row:
     return row
 
 
-def _replies(agent: AgentFigures) -> _Row | None:
+def _replies(agent: AgentStatistics) -> _Row | None:
     if agent.legal_replies is None:
         return None
     return {
@@ -253,7 +253,7 @@ def _replies(agent: AgentFigures) -> _Row | None:
     }
 
 
-def _against_optimum(agent: AgentFigures) -> _Row | None:
+def _against_optimum(agent: AgentStatistics) -> _Row | None:
     if (result := agent.against_optimum) is None:
         return None
     return {
@@ -265,7 +265,7 @@ def _against_optimum(agent: AgentFigures) -> _Row | None:
     }
 
 
-def _origin(summary: GamesSummary, agent: AgentFigures) -> _Row | None:
+def _origin(summary: GamesSummary, agent: AgentStatistics) -> _Row | None:
     record, training = agent.record, agent.record.training or Training()
     if record.checksum is None:
         return None
@@ -323,7 +323,7 @@ def _comparisons(summary: GamesSummary) -> Iterator[Table]:
 
 
 def _critical_tables(summary: GamesSummary) -> Iterator[Table]:
-    everyone: list[tuple[str, AgentFigures | Method]]
+    everyone: list[tuple[str, AgentStatistics | Method]]
     everyone = [*summary.methods.items(), *summary.agents.items()]
     rows = [{"agent": name, **row} for name, own in everyone if (row := _fatal_choices(own))]
     yield table_of("critical", "Fatal choices in the critical positions", rows)

@@ -49,7 +49,7 @@ def analyse(
         "estimate": subject.estimate,
         "values": subject.values,
         "chances": subject.chances,
-        "turns": _turns(subject.transcript or ()),
+        "turns": _rngs(subject.transcript or ()),
     }
 
 
@@ -100,7 +100,7 @@ def _legal_moves(
     return legal
 
 
-def _turns(transcript: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def _rngs(transcript: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """Each with its position. What a prompt says before the board is kept once."""
     preambles: dict[str, int] = {}
     turns = []

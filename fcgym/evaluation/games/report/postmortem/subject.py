@@ -133,7 +133,7 @@ def with_outputs(
     subject: Subject, estimate: str, network: Callable[[GameBatch], tuple[Array, Array]]
 ) -> Subject:
     """`network` gives the probabilities and the values of some positions."""
-    game, outputs = subject.game, NetworkOutputs(least_chance=0.0005)
+    game, outputs = subject.game, NetworkOutputs(least_probability=0.0005)
     if game.length:
         positions = game.games(np.arange(game.length), subject.rules)
         outputs.add(np.zeros(game.length, np.int64), network(positions))
