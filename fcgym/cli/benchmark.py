@@ -15,42 +15,62 @@ from fcgym.evaluation.benchmark.tracks import TRACKS
 
 
 def benchmark(
-    track: Annotated[str, typer.Option(help=f"One of {', '.join(TRACKS)}.")],
-    out: Annotated[Path, typer.Option(help="A folder for the runs, the games and the score.")],
+    track: Annotated[
+        str, typer.Option(help=f"The track, which sets what an agent may use: {', '.join(TRACKS)}.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder for the runs, their games and the score.")],
     entry: Annotated[
         str | None,
-        typer.Argument(help="MODULE:FUNCTION, which takes a Run; or a YAML file for our trainer."),
+        typer.Argument(
+            help="The method: MODULE:FUNCTION, which takes a Run and returns an agent, "
+            "or a YAML config for fcgym's trainer."
+        ),
     ] = None,
     agent: Annotated[
         list[str] | None,
         typer.Option(
-            help="Score this agent, and train none. Repeat it for seeds; {task} is filled in."
+            help="Score this trained agent in place of training one. Repeat it for each seed. "
+            "{task} in its name stands for the task's name."
         ),
     ] = None,
-    tasks: Annotated[str, typer.Option(help=f"Some of {','.join(ENV_IDS)}; by default all.")] = "",
-    seeds: Annotated[int | None, typer.Option(help="How many to train.  [default: 5]")] = None,
+    tasks: Annotated[
+        str,
+        typer.Option(
+            help=f"The tasks to run, from {','.join(ENV_IDS)}. By default all of the track's."
+        ),
+    ] = "",
+    seeds: Annotated[
+        int | None, typer.Option(help="The number of seeds to train.  [default: 5]")
+    ] = None,
     changes: options.Changes = None,
     validation: Annotated[
-        bool, typer.Option("--validation", help="Score on validation deals, and on no test deal.")
+        bool, typer.Option("--validation", help="Score on validation deals in place of test deals.")
     ] = False,
     details: reporting.Details = False,
     report: reporting.Report = False,
     export: reporting.Export = None,
     resume: options.Resume = False,
     allow_edits: Annotated[
-        bool, typer.Option("--allow-edits", help="Resume after a change of your code or keywords.")
+        bool,
+        typer.Option(
+            "--allow-edits",
+            help="Let --resume continue after your code or its keywords have changed.",
+        ),
     ] = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,
     traceback: options.Traceback = False,
 ) -> None:
-    """Train each seed on each task, evaluate, and print the score beside the baselines."""
+    """Train and score a method on the benchmark.
+
+    Each seed is trained and evaluated on each task. The score is printed beside the baselines.
+    """
     import fcgym_agents
 
     options.check_resumable(out, resume)
     output = reporting.Reporting(out, report, export, details)
     with contextlib.ExitStack() as stack:
-        # These flags are ours, so a function that parses its own must find none.
+        # Hide fcgym's flags from an entry's function that parses sys.argv itself.
         stack.callback(setattr, sys, "argv", sys.argv)
         sys.argv = sys.argv[:1]
 

@@ -11,13 +11,18 @@ from fcgym.cli import reporting
 def compare(
     folders: Annotated[
         list[str],
-        typer.Argument(help="Folders of results. NAME=FOLDER declares one a seed of that method."),
+        typer.Argument(
+            help="The folders of results. NAME=FOLDER counts a folder as a seed of the method NAME."
+        ),
     ],
     out: reporting.Out = None,
     details: reporting.Details = False,
     report: reporting.Report = False,
     export: reporting.Export = None,
 ) -> None:
-    """Check folders of results by replaying their games, and compare all their agents."""
+    """Compare the agents in folders of stored results.
+
+    The results are first checked by replaying their games.
+    """
     output = reporting.Reporting(out, report, export, details)
     output.show(evaluation.compare(folders, out=out))

@@ -22,7 +22,7 @@ from fcgym.solver.batch import checked_max_nodes
 
 def dataset(
     deals: Annotated[str, typer.Option(help=options.DEALS_HELP)],
-    out: Annotated[Path, typer.Option(help="A folder for the files.")],
+    out: Annotated[Path, typer.Option(help="The folder for the dataset's files.")],
     agent: Annotated[
         str | None, typer.Option(help=f"Label this agent's games: {options.AGENT_HELP}")
     ] = None,
@@ -31,11 +31,12 @@ def dataset(
         bool, typer.Option("--chat", help="Write the games as conversations, in chats.jsonl.")
     ] = False,
     observation: Annotated[
-        str | None, typer.Option(help="cards, grid, compact or raw. By default the task's.")
+        str | None,
+        typer.Option(help="The observation: cards, grid, compact or raw. By default the task's."),
     ] = None,
-    short: Annotated[bool, typer.Option(help="Whether to look for short solutions.")] = True,
+    short: Annotated[bool, typer.Option(help="Whether the solver looks for short wins.")] = True,
     max_nodes: Annotated[
-        int, options.counted("Label a position unknown after so many.")
+        int, options.counted("Label a verdict unknown after searching this many positions.")
     ] = DEFAULT_LABEL_NODES,
     free_cells: options.TaskCells = None,
     take_back: options.TaskTakeBack = None,
@@ -45,7 +46,11 @@ def dataset(
     ray: options.Ray = None,
     traceback: options.Traceback = False,
 ) -> None:
-    """Write positions as NumPy arrays with the solver's labels, or games as conversations."""
+    """Write a dataset of positions labelled by the solver.
+
+    The positions come from the solver's games, or from those of --agent, and are written as NumPy
+    arrays. With --chat, the games are written as conversations instead.
+    """
     options.check_resumable(out, resume)
     if chat and observation:
         raise ValueError("--observation goes without --chat")
@@ -58,7 +63,7 @@ def dataset(
         from fcgym_agents import load_agent
 
         player = settings.player(agent, load_agent(agent))
-        if not chat:  # a conversation has the prompts of the task, whatever its player forgoes
+        if not chat:  # a chat's prompts state the task's rules, not the agent's own
             rules = settings.rules_of(player.record, isinstance(player.agent, Planner))
         play = functools.partial(actions_of, player, settings)
         about = {"name": agent, "version": player.record.version}

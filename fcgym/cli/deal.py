@@ -7,6 +7,6 @@ import typer
 from fcgym.game.board import Board
 
 
-def deal(number: Annotated[int, typer.Argument(help="1 to 8589934591.")]) -> None:
-    """Print the board of a Microsoft deal."""
+def deal(number: Annotated[int, typer.Argument(help="The deal number, 1 to 8589934591.")]) -> None:
+    """Print the starting board of a numbered Microsoft deal."""
     print(Board.from_deal(number))

@@ -19,21 +19,30 @@ from fcgym.solver.solve import Effort
 
 
 def demonstrations(
-    out: Annotated[Path, typer.Option(help="A folder for the dataset.")],
+    out: Annotated[Path, typer.Option(help="The folder for the dataset.")],
     deals: Annotated[str | None, typer.Option(help=options.DEALS_HELP)] = None,
     moves: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Or export the wins in this catalogue.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Export the wins in this file of written games, in place of --deals.",
+        ),
     ] = None,
     dialect: options.Dialect = None,
-    observation: Annotated[str, typer.Option(help="cards, grid, compact or raw.")] = "cards",
-    short: Annotated[bool, typer.Option(help="Whether to look for short solutions.")] = True,
+    observation: Annotated[
+        str, typer.Option(help="The observation: cards, grid, compact or raw.")
+    ] = "cards",
+    short: Annotated[bool, typer.Option(help="Whether the solver looks for short wins.")] = True,
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
     resume: options.Resume = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,
 ) -> None:
-    """Export the solver's games, or written ones, as a Minari dataset with masks."""
+    """Export won games as a Minari dataset with action masks.
+
+    The games are the solver's wins of --deals, or the written games in --moves.
+    """
     options.exactly_one({"--deals": deals, "--moves": moves})
     options.check_resumable(out, resume)
     one_of("--observation", observation, OBSERVATIONS)

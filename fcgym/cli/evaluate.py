@@ -20,7 +20,10 @@ from fcgym.evaluation.results.seeds import Seeds, name_agents
 from fcgym.game.formats.text import text_of
 from fcgym.jobs.loop import JobOptions
 
-_NAMING = "Repeat it for several. NAME=AGENT names one, and those with one name are seeds."
+_NAMING = (
+    "Repeat it for several agents. NAME=AGENT names an agent, "
+    "and agents that share a name are seeds of one method."
+)
 _ONLY_FOR_GAMES = (
     "deals", "env", "free_cells", "take_back", "ranks", "supermoves", "max_nodes", "retries",
     "prompt", "legal_moves", "history", "tools", "short", "optimal", "explain_nodes", "difficulty",
@@ -30,60 +33,112 @@ _ONLY_FOR_GAMES = (
 
 def evaluate(
     context: typer.Context,
-    agent: Annotated[list[str], typer.Option(help=f"{options.AGENT_HELP} {_NAMING}")],
+    agent: Annotated[
+        list[str], typer.Option(help=f"The agent to evaluate: {options.AGENT_HELP} {_NAMING}")
+    ],
     deals: Annotated[str, typer.Option(help=options.DEALS_HELP)] = "62001-64000",
     env: options.Env = ENV_ID,
     puzzles: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Give text agents these puzzles, not games.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Evaluate text agents on this file from fcgym puzzles, not on games.",
+        ),
     ] = None,
-    samples: Annotated[int, typer.Option(help="How many replies each puzzle gets.")] = 1,
+    samples: Annotated[
+        int, typer.Option(help="The number of replies to ask for on each puzzle.")
+    ] = 1,
     out: reporting.Out = None,
     free_cells: options.TaskCells = None,
     take_back: options.TaskTakeBack = None,
     ranks: options.Ranks = None,
-    supermoves: Annotated[bool, typer.Option(help="Whether a run may move at once.")] = True,
+    supermoves: Annotated[
+        bool, typer.Option(help="Whether a run of several cards may move in one action.")
+    ] = True,
     max_nodes: options.AgentNodes = DEFAULT_AGENT_NODES,
-    device: Annotated[str, typer.Option(help="For stored networks, such as cuda.")] = "cpu",
+    device: Annotated[
+        str, typer.Option(help="The device that stored networks run on, such as cuda.")
+    ] = "cpu",
     retries: Annotated[
-        int, typer.Option(help="How often a text agent is asked again for a legal move.")
+        int, typer.Option(help="How many times a text agent is asked again for a legal move.")
     ] = DEFAULT_RETRIES,
     prompt: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Your own prompt, with {rules}, {board} and {moves}."),
+        typer.Option(
+            metavar="FILE",
+            help="A prompt template, in which {rules}, {board} and {moves} are filled in.",
+        ),
     ] = None,
-    legal_moves: Annotated[bool, typer.Option(help="Whether a prompt lists them.")] = True,
+    legal_moves: Annotated[
+        bool, typer.Option(help="Whether a text agent's prompt lists the legal moves.")
+    ] = True,
     history: Annotated[
-        bool, typer.Option("--history", help="Keep a game's earlier turns in the conversation.")
+        bool,
+        typer.Option(
+            "--history", help="Keep a game's earlier turns in a text agent's conversation."
+        ),
     ] = False,
-    concurrency: Annotated[int, typer.Option(help="How many games ask a text agent at once.")] = 1,
-    temperature: Annotated[float | None, typer.Option(help="For openai: agents.")] = None,
-    max_tokens: Annotated[int | None, options.counted("In a reply of an openai: agent.")] = None,
+    concurrency: Annotated[
+        int, typer.Option(help="The number of requests to a text agent that run at once.")
+    ] = 1,
+    temperature: Annotated[
+        float | None, typer.Option(help="The sampling temperature of openai: agents.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, options.counted("The most tokens in a reply of an openai: agent.")
+    ] = None,
     timeout: Annotated[
-        float | None, typer.Option(help="The seconds that such a reply may take.  [default: 600]")
+        float | None,
+        typer.Option(help="The seconds that an openai: agent's reply may take.  [default: 600]"),
     ] = None,
     tools: Annotated[
-        bool, typer.Option("--tools", help="Offer openai: agents the move as a tool call.")
+        bool, typer.Option("--tools", help="Let openai: agents make their moves by a tool call.")
     ] = False,
     request: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=JSON", help="Another field of their requests, as in top_p=0.9."),
+        typer.Option(
+            metavar="KEY=JSON",
+            help="An extra field in the requests of openai: agents, as in top_p=0.9.",
+        ),
     ] = None,
     short: Annotated[
-        bool, typer.Option("--short", help="Compare with the solver's best found lengths.")
+        bool,
+        typer.Option(
+            "--short", help="Compare game lengths with the solver's best found wins, not its first."
+        ),
     ] = False,
     optimal: Annotated[
-        bool, typer.Option("--optimal", help="Compare single-card moves with the fewest possible.")
+        bool,
+        typer.Option(
+            "--optimal", help="Also compare each win's single-card moves with the fewest possible."
+        ),
     ] = False,
-    explain: Annotated[bool, typer.Option(help="Find each lost game's fatal move.")] = True,
+    explain: Annotated[
+        bool,
+        typer.Option(help="Find each lost game's fatal move: the one that made it unwinnable."),
+    ] = True,
     explain_nodes: Annotated[
         int | None,
-        options.counted(f"Positions in each search for it.  [default: {DEFAULT_EXPLAIN_NODES}]"),
+        options.counted(
+            "The most positions in each search for a fatal move.  "
+            f"[default: {DEFAULT_EXPLAIN_NODES}]"
+        ),
     ] = None,
     difficulty: Annotated[
-        bool, typer.Option("--difficulty", help="Add win rates by cells needed and cells given.")
+        bool,
+        typer.Option(
+            "--difficulty",
+            help="Also report win rates by the fewest cells that a deal needs, "
+            "and in play with 3 and 2 cells.",
+        ),
     ] = False,
     critical: Annotated[
-        bool, typer.Option("--critical", help="Add the fatal choices in fixed critical positions.")
+        bool,
+        typer.Option(
+            "--critical",
+            help="Also report how often each agent picks a losing move "
+            "in the task's fixed set of critical positions.",
+        ),
     ] = False,
     details: reporting.Details = False,
     report: reporting.Report = False,
@@ -93,7 +148,10 @@ def evaluate(
     ray: options.Ray = None,
     traceback: options.Traceback = False,
 ) -> None:
-    """Compare agents with the exact solver on the same deals, or language models on puzzles."""
+    """Evaluate agents on deals, or language models on puzzles.
+
+    Each agent plays each deal once, and is compared with the exact solver on the same deals.
+    """
     from fcgym_agents.loading import is_path
 
     options.check_resumable(out, resume)

@@ -76,7 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if arguments is None:
-        gc.freeze()  # walking all that was imported would cost a tenth of a short command
+        gc.freeze()  # scanning the imported objects would take a tenth of a short command's time
     flags: dict[str, bool] = {}
     try:
         with announce_compiling(), warnings.catch_warnings():
@@ -105,7 +105,7 @@ def _fail(error: Exception) -> NoReturn:
     if isinstance(error, OSError):
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         if not where and error.errno == errno.ENOSPC:
-            where = "standard output: "  # every file that a command writes names itself
+            where = "standard output: "  # an error in writing a file always has its name
         cause = where + (error.strerror or cause)
     if isinstance(error, MemoryError):
         cause = f"out of memory: {cause}"

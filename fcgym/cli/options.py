@@ -18,7 +18,10 @@ from fcgym.game.formats.move_list import MAX_MOVE_LIST_KIB
 from fcgym.game.formats.solutions import WrittenGame, read_games
 from fcgym.game.rules import Rules
 
-DEALS_HELP = "test, validation, hard, train, numbers such as 5,9,100-200, or a file; - is stdin."
+DEALS_HELP = (
+    "The deals: a split (test, validation, hard, train), numbers such as 5,9,100-200, "
+    "or a file that lists them (- for standard input)."
+)
 AGENT_HELP = (
     "random, heuristic, policy, search, raw, solver, a run folder, a Stable-Baselines3 .zip, "
     "search:RUN, sample:RUN, openai:MODEL, or module:attribute."
@@ -44,34 +47,46 @@ def _remember(context: typer.Context, asked: bool) -> None:
 
 
 Traceback = Annotated[
-    bool, typer.Option("--traceback", callback=_remember, help="Show where an error arose.")
+    bool, typer.Option("--traceback", callback=_remember, help="Print an error's traceback.")
 ]
-Env = Annotated[str, typer.Option(metavar="ID", help=f"A task: {', '.join(TASKS)}.")]
+Env = Annotated[str, typer.Option(metavar="ID", help=f"The task's id: {', '.join(TASKS)}.")]
 TaskCells = Annotated[
-    int | None, typer.Option(min=0, max=4, help="How many cells the game has.  [default: 4]")
+    int | None, typer.Option(min=0, max=4, help="The number of free cells.  [default: the task's]")
 ]
 TaskTakeBack = Annotated[
     bool | None,
     typer.Option(
         "--take-back/--no-take-back",
-        help="Whether a card may come back from home.  [default: take-back]",
+        help="Whether a card may come back from a foundation.  [default: the task's]",
     ),
 ]
-Ranks = Annotated[int | None, typer.Option(min=1, max=13, help="Play with only the highest ranks.")]
+Ranks = Annotated[
+    int | None, typer.Option(min=1, max=13, help="Deal only this many ranks, the highest ones.")
+]
 Layout = Annotated[
-    str | None, typer.Option(help="rows or columns, for a board that could be read either way.")
+    str | None,
+    typer.Option(help="Read the board's lines as rows or as columns, if it is ambiguous."),
 ]
 Dialect = Annotated[
-    str | None, typer.Option(help="standard, fc-solve or catalogue. By default the text decides.")
+    str | None,
+    typer.Option(
+        help="The move notation: standard, fc-solve or catalogue. By default it is detected."
+    ),
 ]
-FreeCells = Annotated[int, typer.Option(min=0, max=4, help="How many cells the game has.")]
+FreeCells = Annotated[int, typer.Option(min=0, max=4, help="The number of free cells.")]
 TakeBack = Annotated[bool, typer.Option(help="Whether a card may come back from a foundation.")]
-AgentNodes = Annotated[int, counted("A searching agent's expansions on a deal.")]
-Workers = Annotated[int, typer.Option(min=1, help="How many cores to use.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Finish the job in the --out folder.")]
+AgentNodes = Annotated[
+    int, counted("The most positions that a searching agent may expand on a deal.")
+]
+Workers = Annotated[int, typer.Option(min=1, help="The number of CPU cores to use.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Resume the job in the --out folder.")]
 Changes = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Replaces one key, as in ppo.epochs=2."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Override one setting, as in ppo.epochs=2. Repeat it for several.",
+    ),
 ]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Ray cluster at this address.")
@@ -79,7 +94,7 @@ Ray = Annotated[
 
 
 def read_input(name: str, max_kib: int = MAX_MOVE_LIST_KIB) -> bytes:
-    """A file, or standard input for "-". It stops just beyond what its parser accepts."""
+    """Read a file, or standard input for "-", up to one byte more than its parser accepts."""
     enough = max_kib * 1024 + 1
     if name == "-":
         return sys.stdin.buffer.read(enough)
@@ -99,7 +114,7 @@ def read_board(name: str, free_cells: int, layout: str | None) -> Board:
 
 
 def read_deals(spec: str) -> Deals:
-    """A split or a list goes before a file of the same name."""
+    """Parse --deals. A split or a list takes precedence over a file of the same name."""
     try:
         return Deals.parse(spec)
     except ValueError as error:
@@ -129,7 +144,7 @@ def read_written_games(
 
 
 def check_resumable(out: Path | None, resume: bool) -> None:
-    """A mistyped folder must not begin the work anew."""
+    """Refuse --resume without its folder, so that a mistyped name does not restart the work."""
     if resume and out is None:
         raise ValueError("--resume needs --out, the folder of the job")
     if resume and out is not None and not out.exists():
@@ -139,7 +154,7 @@ def check_resumable(out: Path | None, resume: bool) -> None:
 
 
 def overrides_in(changes: list[str] | None) -> dict[str, Any]:
-    """From each --set."""
+    """Parse each --set KEY=VALUE, with the value as YAML."""
     overrides = {}
     for change in changes or ():
         from fcgym_agents.storage.yaml_text import parse_yaml

@@ -20,18 +20,24 @@ from fcgym.solver.solvable import daily_deal, first_solved
 
 def play(
     deal: Annotated[
-        int | None, typer.Option(help="A deal number. By default a random deal.")
+        int | None, typer.Option(help="The number of the deal to play. By default a random deal.")
     ] = None,
-    board: Annotated[str | None, typer.Option(metavar="FILE", help="A board file.")] = None,
+    board: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Play the board in this file.")
+    ] = None,
     layout: options.Layout = None,
-    daily: Annotated[bool, typer.Option("--daily", help="Today's deal, in UTC.")] = False,
+    daily: Annotated[
+        bool, typer.Option("--daily", help="Play the deal of today's UTC date.")
+    ] = False,
     solvable_only: Annotated[
         bool, typer.Option(help="Whether a random deal must be one that can be won.")
     ] = True,
     text: Annotated[bool, typer.Option("--text", help="Play in the terminal.")] = False,
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
-    autoplay: Annotated[bool, typer.Option(help="Send safe cards home by themselves.")] = True,
+    autoplay: Annotated[
+        bool, typer.Option(help="Move safe cards to the foundations automatically.")
+    ] = True,
 ) -> None:
     """Play FreeCell, in a window or in the terminal."""
     if (deal is not None) + (board is not None) + daily > 1:

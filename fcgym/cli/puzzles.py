@@ -16,19 +16,33 @@ from fcgym.llm.levels import default_level
 
 
 def puzzles(
-    kind: Annotated[str, typer.Option(help="plan, move or verdict.")],
+    kind: Annotated[
+        str,
+        typer.Option(
+            help="What a puzzle asks for: plan (a whole win), move (one that keeps the win) "
+            "or verdict (whether the game can be won)."
+        ),
+    ],
     level: Annotated[
         str | None,
-        typer.Option(help="1 to 10, or several, as in 1-3,5. By default 1, or 6 for plan."),
+        typer.Option(
+            help="The difficulty: 1 to 10, or several, as in 1-3,5. By default 1, or 6 for plan."
+        ),
     ] = None,
-    count: Annotated[int, options.counted("How many of each level.")] = 100,
+    count: Annotated[int, options.counted("The number of puzzles of each level.")] = 100,
     seed: Annotated[int, typer.Option(help="The same seed gives the same puzzles.")] = 0,
-    split: Annotated[str, typer.Option(help="train or test; they share no deal.")] = "train",
-    out: Annotated[Path | None, typer.Option(help="A .jsonl file. By default stdout.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Finish the --out file.")] = False,
+    split: Annotated[
+        str, typer.Option(help="The split: train or test. The two share no deal.")
+    ] = "train",
+    out: Annotated[
+        Path | None, typer.Option(help="The .jsonl file to write. By default standard output.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Resume an unfinished --out file.")
+    ] = False,
     workers: options.Workers = 1,
 ) -> None:
-    """Make puzzles for language models, a line of JSON each."""
+    """Generate puzzles for language models, as JSON lines."""
     levels = [default_level(kind)] if level is None else _levels_in(level)
     job = MakePuzzles(kind, levels, count, seed, split)
     if out is None or not out.exists():

@@ -1,4 +1,4 @@
-"""What the commands with results share: their flags for reports and exports, and their output."""
+"""The flags and the output that evaluate, compare and benchmark share."""
 
 import sys
 from pathlib import Path
@@ -12,19 +12,25 @@ from fcgym.jobs.storage import refuse_overwriting
 
 REPORT = "report.html"
 
-Out = Annotated[Path | None, typer.Option(help="A folder for summary.json and games.jsonl.")]
-Details = Annotated[bool, typer.Option("--details", help="Print all the tables.")]
+Out = Annotated[Path | None, typer.Option(help="The folder for summary.json and games.jsonl.")]
+Details = Annotated[bool, typer.Option("--details", help="Also print the detailed tables.")]
 Report = Annotated[
-    bool, typer.Option("--report", help=f"Write {REPORT}, in the --out folder or here.")
+    bool,
+    typer.Option(
+        "--report", help=f"Write {REPORT} to the --out folder, or else the current folder."
+    ),
 ]
 Export = Annotated[
     str | None,
-    typer.Option(help=f"Write tables and charts to --out, as any of {','.join(EXPORTS)}."),
+    typer.Option(
+        help="Write tables and charts to export/ in the --out folder, "
+        f"in any of the formats {','.join(EXPORTS)}."
+    ),
 ]
 
 
 class Reporting:
-    """It refuses at once what it could not write at the end."""
+    """Prints and writes results. It checks its flags first, so that a long job is not wasted."""
 
     def __init__(self, out: Path | None, report: bool, export: str | None, details: bool) -> None:
         self._details = details

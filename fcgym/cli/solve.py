@@ -21,29 +21,44 @@ from fcgym.solver.solve import Effort, Solutions, outcomes_of
 
 
 def solve(
-    file: Annotated[str | None, typer.Argument(help="A board; - is standard input.")] = None,
+    file: Annotated[
+        str | None, typer.Argument(help="A file with the board to solve (- for standard input).")
+    ] = None,
     deals: Annotated[str | None, typer.Option(help=options.DEALS_HELP)] = None,
     layout: options.Layout = None,
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
     max_nodes: Annotated[
-        int | None, options.counted(f"Stop at so many positions.  [default: {DEFAULT_MAX_NODES}]")
+        int | None,
+        options.counted(
+            f"The most positions to search for each game.  [default: {DEFAULT_MAX_NODES}]"
+        ),
     ] = None,
-    short: Annotated[bool, typer.Option("--short", help="Look for a short solution.")] = False,
+    short: Annotated[
+        bool, typer.Option("--short", help="Spend more time to find a short win.")
+    ] = False,
     single_cards: Annotated[
         bool,
-        typer.Option("--single-cards", help="Move card by card; with --short, in few such moves."),
+        typer.Option(
+            "--single-cards",
+            help="Write the win as moves of one card. With --short, look for few such moves.",
+        ),
     ] = False,
     optimal: Annotated[
-        bool, typer.Option("--optimal", help="Win in the fewest single-card moves, and prove it.")
+        bool,
+        typer.Option(
+            "--optimal", help="Find a win with the fewest single-card moves, and prove it optimal."
+        ),
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a deal.")] = False,
-    out: Annotated[Path | None, typer.Option(help="A folder for solutions.jsonl.")] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a line of JSON for each deal.")
+    ] = False,
+    out: Annotated[Path | None, typer.Option(help="The folder for solutions.jsonl.")] = None,
     resume: options.Resume = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,
 ) -> None:
-    """Find a win or prove that there is none, for a board or for many deals."""
+    """Solve a board or deals: find a win or prove there is none."""
     options.exactly_one({"a board file": file, "--deals": deals})
     options.check_resumable(out, resume)
     rules = Rules(free_cells, take_back=take_back)

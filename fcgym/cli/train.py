@@ -15,28 +15,43 @@ from fcgym.jobs.workers import keep_freed_memory
 
 
 def train(
-    config: Annotated[Path | None, typer.Argument(help="A YAML file; see configs/.")] = None,
+    config: Annotated[
+        Path | None, typer.Argument(help="A YAML config file. configs/ has examples.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The run folder. By default a new one in runs/.")
     ] = None,
-    steps: Annotated[int | None, options.counted("Replaces the config's steps.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Replaces the config's seed.")] = None,
+    steps: Annotated[
+        int | None, options.counted("The number of steps to train for. Overrides the config.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="The random seed. Overrides the config.")] = None,
     start_from: Annotated[
         str | None,
         typer.Option(
-            metavar="RUN", help="Begin with this run's best weights, or with policy's or search's."
+            metavar="RUN",
+            help="Start from a run folder's best weights, a weights file, "
+            "or a shipped agent such as policy or search.",
         ),
     ] = None,
-    env: Annotated[str | None, typer.Option(metavar="ID", help="Train on this task.")] = None,
+    env: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="The id of the task to train on. Overrides the config."),
+    ] = None,
     changes: options.Changes = None,
     callback: Annotated[
         str | None,
-        typer.Option(metavar="MODULE:FUNCTION", help="Gets each dict of metrics, and the step."),
+        typer.Option(
+            metavar="MODULE:FUNCTION",
+            help="A function to call with each dict of metrics and its step.",
+        ),
     ] = None,
     resume: options.Resume = False,
     traceback: options.Traceback = False,
 ) -> None:
-    """Train an agent. What a config does not say comes from the task's tuned recipe."""
+    """Train an agent, and save it in a run folder.
+
+    Settings that the config leaves out take the task's tuned defaults.
+    """
     require("train", "fcgym train")
     from fcgym_agents import training
     from fcgym_agents.storage import checkpoints

@@ -16,15 +16,24 @@ NOT_A_SOLUTION = 1
 
 
 def verify(
-    moves: Annotated[str, typer.Argument(help="A list of moves; - is standard input.")],
-    deal: Annotated[int | None, typer.Option(help="The deal that they start from.")] = None,
-    board: Annotated[str | None, typer.Option(metavar="FILE", help="Or the board.")] = None,
+    moves: Annotated[str, typer.Argument(help="A file of moves (- for standard input).")],
+    deal: Annotated[
+        int | None, typer.Option(help="The number of the deal that the moves start from.")
+    ] = None,
+    board: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A file with the starting board, in place of --deal."),
+    ] = None,
     layout: options.Layout = None,
     dialect: options.Dialect = None,
     free_cells: options.FreeCells = 4,
     take_back: options.TakeBack = True,
 ) -> None:
-    """Replay solutions: ours, fc-solve's or a catalogue's. Exit 0 if all win, and 1 if not."""
+    """Check written solutions by replaying their moves.
+
+    The moves may be in fcgym's notation, fc-solve's or a catalogue's. The exit code is 0 if every
+    game is won, and 1 if not.
+    """
     if deal is not None and board is not None:
         raise ValueError("give at most one of --deal and --board")
     if moves == board == "-":

@@ -34,28 +34,37 @@ from fcgym.solver.batch import checked_max_nodes
 
 
 def watch(
-    deal: Annotated[int | None, typer.Option(help="The deal number.")] = None,
+    deal: Annotated[int | None, typer.Option(help="The number of the deal to watch.")] = None,
     agent: Annotated[
-        str | None, typer.Option(help=f"{options.AGENT_HELP} By default policy.")
+        str | None,
+        typer.Option(help=f"The agent to watch: {options.AGENT_HELP} By default policy."),
     ] = None,
     games: Annotated[
-        Path | None, typer.Option(help="Replay the game from this games.jsonl, or its folder.")
+        Path | None,
+        typer.Option(help="Replay the deal's stored game from this games.jsonl, or its folder."),
     ] = None,
     moves: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Replay a written game, or a file's first.")
+        str | None, typer.Option(metavar="FILE", help="Replay the first written game in this file.")
     ] = None,
     dialect: options.Dialect = None,
     out: Annotated[
-        Path | None, typer.Option(help="Write a .gif, or a post-mortem as .html; open no window.")
+        Path | None,
+        typer.Option(help="Write a .gif, or an .html analysis of the game, in place of a window."),
     ] = None,
     network: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Show this network's view in the post-mortem.")
+        str | None,
+        typer.Option(
+            metavar="RUN",
+            help="Show this network's probabilities and estimates in the .html analysis.",
+        ),
     ] = None,
     explain_nodes: Annotated[
-        int, options.counted("Positions in each search for the fatal move.")
+        int, options.counted("The most positions in each search for the move that lost the game.")
     ] = DEFAULT_EXPLAIN_NODES,
-    text: Annotated[bool, typer.Option("--text", help="Show it in the terminal.")] = False,
-    speed: Annotated[float, typer.Option(min=0.1, max=25, help="Decisions a second.")] = 2,
+    text: Annotated[bool, typer.Option("--text", help="Show the game in the terminal.")] = False,
+    speed: Annotated[
+        float, typer.Option(min=0.1, max=25, help="The playback speed, in decisions a second.")
+    ] = 2,
     env: options.Env = ENV_ID,
     free_cells: options.TaskCells = None,
     take_back: options.TaskTakeBack = None,
@@ -63,7 +72,10 @@ def watch(
     max_nodes: options.AgentNodes = DEFAULT_AGENT_NODES,
     traceback: options.Traceback = False,
 ) -> None:
-    """Watch an agent play. In the window, space pauses and the arrow keys step."""
+    """Watch an agent play a deal, or replay a stored game.
+
+    In the window, space pauses and the arrow keys step.
+    """
     is_page = out is not None and out.suffix.lower() in (".html", ".htm")
     if not text and not is_page:
         require("viz", "fcgym watch without --text")
@@ -114,7 +126,7 @@ def _load_agent(name: str) -> Any:
 
 
 def _report_of(games: Path | None, page: Path) -> str | None:
-    """The way from a page to the report of its game's results, if they have one."""
+    """The relative URL from the page to the report of its game's results, if there is one."""
     if games is None:
         return None
     report = (games if games.is_dir() else games.parent) / REPORT

@@ -1,1 +1,1 @@
-"""What the solver knows of many deals, as files."""
+"""Jobs that write the solver's solutions, labels and puzzles for many deals to files."""

@@ -13,11 +13,11 @@ from fcgym.solver.backward import BackwardSearch
 
 _QUICK_NODES = 300
 _DEEPER_NODES = (3000, 30_000)
-_SEARCHES_A_GAME = 5
-"""All the deeper searches of a game may take so many times `max_nodes`."""
+_SEARCHES_PER_GAME = 5
+"""The node budget of all of a game's deeper searches, as a multiple of `max_nodes`."""
 _WIDEST_BEAM, _NARROWEST_BEAM = 128, 8
-_BEAM_FOR_A_GAME = 40 * _WIDEST_BEAM
-"""The widths of all its beams together. A long game gets narrower ones."""
+_BEAM_PER_GAME = 40 * _WIDEST_BEAM
+"""The total width of a game's beam searches, so a long game gets narrower beams."""
 _NO_WIN = np.iinfo(np.int16).max
 
 
@@ -37,7 +37,7 @@ class GameLabeller:
         self._backward = BackwardSearch(rules, max_nodes)
 
     def labels(self, positions: GameBatch, played: Array) -> Labels:
-        """`positions` are those of one game in turn, and `played` the action made in each."""
+        """Label one game's `positions`, in order of play. `played` has the action made in each."""
         n_open, win = self._not_proved_lost(positions, played)
         distinct, row_of = self._distinct(positions.take(slice(n_open)))
         parents, actions, children, _ = distinct.children()
@@ -54,7 +54,7 @@ class GameLabeller:
         if self._short:
             self._shorten(moves, distinct, child_of)
 
-        # The shortest win that is known of each position, which may begin as the game went on.
+        # The shortest known win from each position, which may begin with the agent's own moves.
         lengths = np.full((len(distinct), N_ACTIONS), _NO_WIN)
         lengths[parents, actions] = np.where(moves.codes == SOLVABLE, moves.lengths + 1, _NO_WIN)
         for step in reversed(range(n_open - 1)):
@@ -74,15 +74,15 @@ class GameLabeller:
         return Labels(best, left, verdicts)
 
     def _not_proved_lost(self, positions: GameBatch, played: Array) -> tuple[int, Array]:
-        """How many of the first positions those are, and a win from the last of them, if found.
+        """The number of leading positions not proved lost, and a win from the last one, if found.
 
-        One proof serves all the others, and every move in them.
+        One proof covers all the later positions, and every move in them.
         """
         found = self._backward.last_win(positions._state.positions)
         return found.lost_from, played[:0] if found.actions is None else found.actions
 
     def _distinct(self, positions: GameBatch) -> tuple[GameBatch, Array]:
-        """Each position once, and the row of each among those. A game may walk in circles."""
+        """The distinct positions, and each original's row among them. A game may loop."""
         if self._rules.mask_repeats:
             return positions, np.arange(len(positions))
         rows: dict[bytes, int] = {}
@@ -93,11 +93,11 @@ class GameLabeller:
         rows = np.arange(len(children))
         moves.search(rows, min(_QUICK_NODES, self._max_nodes))
         limits = [limit for limit in _DEEPER_NODES if limit < self._max_nodes]
-        budget = moves.n_searched + _SEARCHES_A_GAME * self._max_nodes
+        budget = moves.n_searched + _SEARCHES_PER_GAME * self._max_nodes
         moves.deepen(rows, [*limits, self._max_nodes], budget)
 
     def _shorten(self, moves: Verdicts, positions: GameBatch, child_of: Array) -> None:
-        width = np.clip(_BEAM_FOR_A_GAME // max(len(positions), 1), _NARROWEST_BEAM, _WIDEST_BEAM)
+        width = np.clip(_BEAM_PER_GAME // max(len(positions), 1), _NARROWEST_BEAM, _WIDEST_BEAM)
         wins = positions.solve(beam_width=width)
         for row in np.flatnonzero(wins.solvable):
             _add_win(moves, child_of[row, wins.actions[row, 0]], wins.lengths[row] - 1)

@@ -37,10 +37,10 @@ class LabelShard:
     max_nodes: int
     short: bool
     play: Callable[[Array], Sequence[Sequence[int]]] | None = None
-    """An agent's actions in each of some deals. Without it, the games are the solver's."""
+    """Maps deals to an agent's actions in each deal. If None, the solver plays the games."""
 
     def scripted_games(self, deals: Array) -> tuple[GameBatch, Sequence[Sequence[int]]]:
-        """The deals that count, and the actions that are played in each."""
+        """Games of the deals that the task scores, and the actions to play in each game."""
         scored = deals[is_scored(TASKS[self.env_id], deals)]
         options: dict[str, Any] = self.rules.as_options() | {"observation": self.observation}
         games = GameBatch.from_deals(scored, illegal_action="terminate", **options)
@@ -95,7 +95,7 @@ class LabelShard:
             some = positions.take(slice(first, first + _POSITIONS_AT_ONCE))
             parents, actions, children, _ = some.children()
             verdicts[first + parents, actions] = codes_of(children.solve(self.max_nodes))
-        # Its own win proves that, even if a fresh search would not find it in time.
+        # The solver's win proves its own moves solvable, even where a fresh search runs out.
         verdicts[np.arange(len(played)), played] = SOLVABLE
         return Labels(played, left, verdicts)
 
@@ -114,7 +114,7 @@ class LabelShard:
 def _positions_along(
     games: GameBatch, scripts: Sequence[Sequence[int]]
 ) -> tuple[GameBatch, Array, Array]:
-    """Game by game: each position, its action, and the script's actions from there on."""
+    """Replay the scripts: each position, its action and the number of actions left, by game."""
     lengths = np.array([len(script) for script in scripts], np.int64)
     visited = [games.take([])]
     labels = [np.empty((0, 3), np.int64)]
@@ -184,7 +184,7 @@ class Label(DatasetJob):
 
 
 def unknown_share(folder: Path) -> float:
-    """Of the verdicts of a dataset's legal moves."""
+    """The share of a dataset's legal moves whose verdict is unknown."""
     n_unknown = n_legal = 0
     for path in folder.glob("deals-*.npz"):
         with np.load(path) as arrays:

@@ -123,7 +123,7 @@ def _dataset_id(folder: Path) -> str:
 
 
 def has_minari_name(folder: Path) -> bool:
-    """An id must end in a version."""
+    """Whether the folder's name ends in a version, as a Minari id must."""
     return re.fullmatch(r"[-\w]+-v[0-9]+", folder.resolve().name) is not None
 
 

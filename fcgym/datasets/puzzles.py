@@ -23,7 +23,7 @@ def _search(block: Array, _cancel: threading.Event | None = None) -> ShardResult
 
 
 class MakePuzzles(Job):
-    """Its items are blocks of deals to search. `on_puzzle` gets each puzzle, in order."""
+    """A job whose items are blocks of deals to search. `on_puzzle` gets each puzzle, in order."""
 
     kind = "puzzle-blocks"
     lines_file = "blocks.jsonl"
@@ -62,7 +62,7 @@ def unfinished_folder(path: Path) -> Path:
 def write_puzzles(
     job: MakePuzzles, path: Path, resume: bool, workers: int, progress: Callable[[int], None]
 ) -> None:
-    """The file appears whole, or not at all."""
+    """Run the job, and write its puzzles to `path` atomically."""
     refuse_overwriting(path)
     spool, counter = Spool(), itertools.count(1)
 

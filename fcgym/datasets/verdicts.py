@@ -1,4 +1,4 @@
-"""Verdicts for many positions within one budget, so that a few hard ones cannot take it all."""
+"""Verdicts for many positions under one node budget, which a few hard positions cannot exhaust."""
 
 from collections.abc import Sequence
 
@@ -16,18 +16,18 @@ def codes_of(found: Solutions) -> Array:
 
 
 class Verdicts:
-    """What is proved of each of some games. All begin as unknown."""
+    """The solver's verdict on each game of a batch. All begin as unknown."""
 
     def __init__(self, games: GameBatch) -> None:
         self._games = games
         self.codes = np.full(len(games), UNKNOWN, np.int8)
         self.lengths = np.zeros(len(games), np.int64)
-        """Of the wins that its own searches have found."""
+        """The length of the win found for each game."""
         self.n_searched = 0
-        """The positions that they have taken so far."""
+        """The number of positions searched so far."""
 
     def search(self, rows: Array, max_nodes: int) -> None:
-        """Give a search to each of these rows that is still unknown."""
+        """Search each of these rows whose verdict is still unknown."""
         rows = rows[self.codes[rows] == UNKNOWN]
         if len(rows):
             found = self._games.take(rows).solve(max_nodes)

@@ -1,4 +1,4 @@
-"""GameBatch, and over it the single env, the vector env, adapters, wrappers and the tasks."""
+"""FreeCell's Gymnasium envs, with their tasks, wrappers, observations and action constants."""
 
 from fcgym.env.observations import CARD_FEATURE_SCALES, CARD_FEATURES, OBSERVATIONS, decode, observe
 from fcgym.env.options import MAX_STEPS, EndReason

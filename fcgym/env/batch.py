@@ -1,4 +1,4 @@
-"""GameBatch: many games at once, with no Gymnasium around them. Every env is written on it."""
+"""GameBatch: many games at once, without the Gymnasium API. Every env is built on it."""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,22 +28,29 @@ from fcgym.solver.solve import Solutions
 from fcgym.usage import count_moves_in, open_blocks
 
 Rows: TypeAlias = ArrayLike | range | slice
-"""Indices, a slice, or a bool for each game."""
+"""A selection of games: indices, a slice, or a bool for each game."""
 
 _KEY = np.dtype((np.void, N_CARDS + 1))
 _WIDEST_BEAM = 65_536
 
 
 class GameBatch:
-    """n games under the same rules. Arrays that it returns are the caller's own.
+    """A batch of n FreeCell games under the same rules, stepped together without the Gymnasium API.
 
-    `GameBatch(n)` draws n deals, game i as an env with the seed `seed + i` would. The options are
-    the env's, but an illegal action raises by default. Threads may share a batch: calls take turns.
+    Methods that take `rows` accept indices, a slice, or a bool for each game. Returned arrays are
+    copies, which the caller may change. Threads may share a batch: their calls run one at a time. A
+    game's *history* is the set of earlier positions that `mask_repeats` forbids.
+
+    Args:
+        size: the number of games, n. Each starts from a deal drawn from the option `deals`.
+        seed: game i draws the deals that an env with the seed `seed + i` would.
+        max_episode_steps: the step at which a game is truncated. By default there is no limit.
+        **options: the options of `FreeCellEnv`, but `illegal_action` is "raise" by default.
 
     Raises:
         TypeError: for an unknown option.
-        ValueError: for a wrong value or shape, in any call. No game changes then.
-        IndexError: for a row that is not there.
+        ValueError: for a wrong value or shape, in any method. No game changes then.
+        IndexError: for a row that is out of range, in any method.
     """
 
     def __init__(
@@ -70,9 +77,15 @@ class GameBatch:
         max_episode_steps: int | None = None,
         **options: Any,
     ) -> Self:
-        """A game for each deal. `free_cells` and `ranks` are one for all, or one for each.
+        """Return a batch with one game for each deal number.
 
-        `seed` is for the deals that later restarts draw.
+        Args:
+            deals: deal numbers, a split's name, or text such as "5,9,100-200".
+            free_cells: the number of cells, 0 to 4: one number for all games, or one for each.
+            ranks: the number of ranks dealt, 1 to 13: one number for all games, or one for each.
+            seed: seeds the deals that later calls of `restart` draw.
+            max_episode_steps: the step at which a game is truncated. By default there is no limit.
+            **options: as for `GameBatch`.
         """
         if isinstance(deals, str | int | np.integer):
             deals = Deals.parse(deals)
@@ -94,16 +107,21 @@ class GameBatch:
         max_episode_steps: int | None = None,
         **options: Any,
     ) -> Self:
-        """A game from each board, with that board's cells. Autoplay makes its moves at once."""
+        """Return a batch with one game starting from each board.
+
+        Each game has its board's number of cells. With autoplay on, safe cards go home at once. The
+        keywords are those of `GameBatch`.
+        """
         games = cls._unstarted(len(positions_of(boards)), seed, max_episode_steps, options)
         games.restart(slice(None), boards=boards, free_cells=options.get("free_cells"))
         return games
 
     @classmethod
     def concatenate(cls, batches: Sequence["GameBatch"]) -> Self:
-        """A copy of the games of one or more batches, which must have the same rules and reward.
+        """Return a new batch with copies of the games of one or more batches, in order.
 
-        It has the `observation` and `deals` of the first, and warns if another has others.
+        The batches must have the same rules, reward, time limit and `illegal_action`. The result
+        has the first batch's `observation` and `deals` options, with a warning if another's differ.
         """
         if not len(batches):
             raise ValueError("concatenate needs at least one batch")
@@ -147,75 +165,78 @@ class GameBatch:
 
     @property
     def rules(self) -> Rules:
-        """The rules that all its games share. Each game has its own `free_cells` and `ranks`."""
+        """The rules that the games share. Each game has its own `free_cells` and `ranks`."""
         return self._state.rules
 
     @property
     def options(self) -> dict[str, Any]:
-        """All its options as keywords, `max_episode_steps` among them."""
+        """The batch's options as a dict of keywords, including `max_episode_steps`."""
         return self._state.options.as_keywords() | {"max_episode_steps": self._state.max_steps}
 
     @property
     def end_reasons(self) -> Array:
-        """int64 (n,): each game's `fcgym.env.EndReason`."""
+        """Each game's `fcgym.env.EndReason`, as int64 (n,). It is 0 until the game is over."""
         return self._field("end_reason")
 
     @property
     def over(self) -> Array:
-        """bool (n,): won, or lost in any way. A truncated game is not over."""
+        """Whether each game is won or lost, as bool (n,). A truncated game is not over."""
         return self._field("end_reason", bool)
 
     @property
     def won(self) -> Array:
-        """bool (n,): all its cards are at home."""
+        """Whether each game has all its cards on the foundations, as bool (n,)."""
         return np.asarray(self.end_reasons == episodes.WON)
 
     @property
     def truncated(self) -> Array:
-        """bool (n,): it is not over, and has had `max_episode_steps` steps."""
+        """Whether each game has reached `max_episode_steps` without being over, as bool (n,)."""
         with self._state.lock:
             return np.asarray(self._field("truncated", bool) & ~self.over)
 
     @property
     def steps(self) -> Array:
-        """int64 (n,): the steps that each game has had while it went on."""
+        """Each game's step count, as int64 (n,). The count stops when the game is over."""
         return self._field("steps")
 
     @property
     def deals(self) -> Array:
-        """int64 (n,): 0 for a shuffle or a given board."""
+        """Each game's deal number, as int64 (n,); 0 for a random shuffle or a given board."""
         return self._field("deal")
 
     @property
     def ranks(self) -> Array:
-        """int64 (n,): the ranks that each game is dealt with."""
+        """The number of ranks that each game was dealt with, as int64 (n,)."""
         return self._field("ranks")
 
     @property
     def free_cells(self) -> Array:
-        """int64 (n,): how many cells each game has, full or not."""
+        """The number of cells in each game, whether full or empty, as int64 (n,)."""
         with self._state.lock:
             return self._state.positions["n_cells"].astype(np.int64)
 
     @property
     def cards_home(self) -> Array:
-        """int64 (n,): 0 to 52."""
+        """The number of cards on each game's foundations, from 0 to 52, as int64 (n,)."""
         with self._state.lock:
             return np.asarray(np.bitwise_count(self._state.positions["home"]), np.int64)
 
     @property
     def boards(self) -> list[Board]:
-        """Each game's position."""
+        """Each game's current position, as a list of n boards."""
         with self._state.lock:
             return [board_at(self._state.positions, row) for row in range(len(self))]
 
     def board(self, index: int) -> Board:
-        """One game's position."""
+        """Return the current position of the game at `index`."""
         with self._state.lock:
             return board_at(self._state.positions, range(len(self))[index])
 
     def keys(self) -> list[bytes]:
-        """Each `Board.key()`, for a transposition table. The order of columns and cells is out."""
+        """Return each game's `Board.key()`, for use in a transposition table.
+
+        Positions that differ only in the order of their columns or cells have the same key.
+        """
         with self._state.lock:
             positions = self._state.positions
             rows = np.column_stack([positions["under"], positions["n_cells"]])
@@ -223,7 +244,7 @@ class GameBatch:
         return list(keys)
 
     def masks(self) -> Array:
-        """bool (n, 260): the legal actions. A game that is over has none."""
+        """Return the action masks, as bool (n, 260). A game that is over has no legal action."""
         with self._state.lock:
             masks = legality.action_masks(self._state)
             if np.count_nonzero(self._state.episodes["end_reason"]):
@@ -232,11 +253,16 @@ class GameBatch:
 
     @property
     def observation_space(self) -> spaces.Space[Array]:
-        """Of one game, in the batch's own `observation`."""
+        """The space of one game's observation, under the batch's `observation` option."""
         return observation_space(self._state.options.observation)
 
     def observe(self, observation: Observation | None = None) -> Array:
-        """(n, *space.shape) of the space's dtype, in any kind; by default the batch's own."""
+        """Return the games' observations, with shape (n, *space.shape) and the space's dtype.
+
+        Args:
+            observation: "cards", "grid", "compact", "raw", or a callable with an attribute `space`
+                that maps a batch to an array. By default the batch's `observation` option.
+        """
         kind = self._state.options.observation if observation is None else observation
         check_observation(kind)
         with self._state.lock:
@@ -247,10 +273,15 @@ class GameBatch:
             return _checked("observation", kind, observed, shape, kind.space.dtype)
 
     def step(self, actions: ArrayLike, piles: ArrayLike | None = None) -> Array:
-        """Make an action (n,) in each game, in place, and return float64 rewards (n,).
+        """Apply one action to each game, in place, and return the rewards as float64 (n,).
 
-        Nothing restarts by itself. A game that is over ignores its action, and a truncated one
-        ignores -1. A card takes the first empty cell or column, unless `piles` (n,) names another.
+        No game restarts automatically. A game that is over ignores its action. A truncated game
+        plays on, unless its action is -1.
+
+        Args:
+            actions: integers (n,), from 0 to 259.
+            piles: integers (n,) that choose the empty column (0-7) or empty cell (8-11) that a card
+                moves to. By default, or if the pile is unsuitable, the card takes the first.
 
         Raises:
             IllegalMoveError: for an illegal action, if `illegal_action` is "raise". No game moves.
@@ -264,7 +295,7 @@ class GameBatch:
             return state.episodes["reward"].copy()
 
     def _step(self, in_parts: InParts | None = None) -> None:
-        """Make the actions that are loaded, count them, and ask a user's reward."""
+        """Apply the loaded actions, report them to `Usage`, and call a custom reward function."""
         state = self._state
         if open_blocks:
             count_moves_in(state.episodes["deal"][state.episodes["end_reason"] == episodes.PLAYING])
@@ -284,10 +315,15 @@ class GameBatch:
     def play_out(
         self, choose: Callable[["GameBatch", Array], ArrayLike], max_steps: int = MAX_STEPS
     ) -> Array:
-        """Play on, in place, until all games are over, truncated or `max_steps` steps further.
+        """Play the games to their ends with a policy, in place, and return the actions taken.
 
-        `choose(playing, rows)` gets a batch of the games that go on and their int64 indices here,
-        and returns an action for each. The result is int16 (n, longest): the actions, then -1.
+        The result is int16 (n, longest), with each game's actions padded with -1.
+
+        Args:
+            choose: the policy. `choose(playing, rows)` gets a batch of the games that are neither
+                over nor truncated, and their int64 indices in this batch. It returns an action for
+                each of those games.
+            max_steps: the most steps that this call makes in a game.
         """
         rows = np.flatnonzero(~self.over & ~self.truncated)
         playing = self.take(rows)
@@ -305,24 +341,29 @@ class GameBatch:
         return np.array(taken, np.int16).reshape(len(taken), len(self)).T
 
     def children(self) -> "Branches":
-        """Every legal action of every game, in the order of games and then of actions."""
+        """Return the result of every legal action in every game, leaving this batch unchanged.
+
+        The children are ordered by game, and then by action.
+        """
         with self._state.lock:
             parents, actions = np.divmod(np.flatnonzero(self.masks()), N_ACTIONS)
             games = self.take(parents)
         return Branches(parents, actions, games, games.step(actions))
 
     def take(self, rows: Rows) -> "GameBatch":
-        """An independent copy of these games, with their histories. Repeats are allowed.
+        """Return a new batch with independent copies of the games in `rows`, which may repeat.
 
-        A copy goes on to draw the same deals as its original, until `reseed` parts them.
+        A copy includes the game's history and RNG state, so it draws the same future deals as its
+        original until `reseed` is called.
         """
         with self._state.lock:
             return GameBatch._of(self._state.take(self._rows(rows)))
 
     def put(self, rows: Rows, games: "GameBatch") -> None:
-        """Overwrite these games with copies of as many others, which have the same rules.
+        """Overwrite the games in `rows` with copies of `games`, one game for each row.
 
-        The rows keep this batch's reward, and their own streams of deals.
+        The two batches must have the same rules. The rows keep this batch's reward, and their own
+        RNG state for drawing deals.
         """
         chosen = self._rows(rows)
         other = self._copy_of(games)
@@ -332,16 +373,17 @@ class GameBatch:
             self._state.put(chosen, other)
 
     def reseed(self, seed: int) -> None:
-        """From now on, game i draws the deals that an env with the seed `seed + i` would."""
+        """Seed the drawing of future deals: game i draws as an env with the seed `seed + i`."""
         first = whole_number("seed", seed, 0)
         with self._state.lock:
             for row in range(len(self)):
                 self._state.seed(row, first + row)
 
     def with_options(self, **changes: Any) -> "GameBatch":
-        """New games that start from these positions under other options, with no history.
+        """Return a new batch that starts from the current positions under changed options.
 
-        They keep their streams of deals. `max_episode_steps` may be among the changes.
+        The new games have no history and a step count of 0, but keep their RNG state. `changes` may
+        include `max_episode_steps`, but not `free_cells` or `ranks`.
         """
         if changes.keys() & {"free_cells", "ranks"}:
             raise ValueError("a game under way keeps its cells and ranks: give them to restart")
@@ -357,12 +399,18 @@ class GameBatch:
         return GameBatch._of(state)
 
     def state_dict(self) -> dict[str, Array]:
-        """The games with their histories and streams, as plain arrays. Options are not in it."""
+        """Return the games as a dict of NumPy arrays, for `load_state_dict`.
+
+        The dict includes each game's history and RNG state, but not the batch's options.
+        """
         with self._state.lock:
             return snapshots.snapshot(self._state)
 
     def load_state_dict(self, arrays: Mapping[str, Array]) -> None:
-        """Become the games of a `state_dict`, however many, under this batch's options."""
+        """Replace all games with those of a `state_dict`. The batch keeps its own options.
+
+        The batch takes on the number of games that were saved.
+        """
         state = self._state
         loaded = snapshots.restored(state, arrays)
         with state.lock:
@@ -377,10 +425,11 @@ class GameBatch:
         free_cells: ArrayLike | None = None,
         ranks: ArrayLike | None = None,
     ) -> None:
-        """Start these games anew: from `deals`, from `boards`, or else from deals that they draw.
+        """Start new games in `rows`, in place: from `deals`, from `boards`, or from drawn deals.
 
-        Numbers are one for all, or one for each. A game keeps its cells and ranks until it is
-        given others.
+        `deals`, `free_cells` and `ranks` are each one number for all the rows, or one for each row.
+        `boards` has a board for each row. A row keeps its number of cells and ranks through later
+        restarts, until it is given others.
         """
         state = self._state
         with state.lock:
@@ -416,9 +465,19 @@ class GameBatch:
         short: bool = False,
         beam_width: int | None = None,
     ) -> Solutions:
-        """`fcgym.solve` for each game, under the batch's rules but with no time limit.
+        """Run the solver on each game's position, and return a `Solution` for each game.
 
-        With a `beam_width` there is only a beam search, which finds short wins and proves nothing.
+        The search is that of `fcgym.solve`, under the batch's rules. It ignores
+        `max_episode_steps`.
+
+        Args:
+            max_nodes: the most positions to search for each game.
+            short: spend more time to find wins of few decisions.
+            beam_width: run only a beam search of this width, from 1 to 65,536. A beam search finds
+                short wins, but never proves a game unsolvable.
+
+        Raises:
+            ValueError: if the batch has `mask_repeats` without `autoplay`.
         """
         state = self._copy_of(self)
         rules, roots = state.rules, state.positions
@@ -431,7 +490,7 @@ class GameBatch:
         return Solutions(roots, beam_positions(roots, rules, width, repeats))
 
     def why_illegal(self, index: int, action: int) -> str | None:
-        """Why a game's mask leaves an action out, or None if it does not."""
+        """Return the reason why `action` is illegal in the game at `index`, or None if legal."""
         return legality.why_illegal(self.take([index])._state, action)
 
     def _rows(self, rows: Rows) -> Array:
@@ -452,7 +511,7 @@ class GameBatch:
         return own.astype(np.int64, copy=False) % max(size, 1)
 
     def _copy_of(self, games: object) -> State:
-        """The state of a batch with these rules. A copy, so that no call needs two locks."""
+        """Copy the state of a batch with the same rules, so that no call holds two locks."""
         if not isinstance(games, GameBatch):
             raise TypeError(f"expected a GameBatch, not {type(games).__name__}")
         if _stepping(games._state) != _stepping(self._state):
@@ -462,16 +521,16 @@ class GameBatch:
 
 
 class Branches(NamedTuple):
-    """What `GameBatch.children` returns, with a row for each of m children."""
+    """The result of `GameBatch.children`: a row for each of the m legal actions in a batch."""
 
     parents: Array
-    """int64 (m,): the game that each came from."""
+    """The index of the game that each child came from, as int64 (m,)."""
     actions: Array
-    """int64 (m,): the action that led to each."""
+    """The action that led to each child, as int64 (m,)."""
     games: GameBatch
-    """The children, with their histories."""
+    """The m games after those actions, with their histories."""
     rewards: Array
-    """float64 (m,): what each action earned."""
+    """The reward of each action, as float64 (m,)."""
 
 
 def new_state(size: int, max_steps: int | None, keywords: dict[str, Any]) -> State:
@@ -484,7 +543,7 @@ def _checked_limit(max_steps: int | None) -> int | None:
 
 
 def _stepping(state: State) -> tuple[object, ...]:
-    """The options that each game carries with it."""
+    """The options stored in each game's record, which must match for games to share a batch."""
     options = state.options
     is_progress = options.reward == "progress"
     return state.max_steps, state.rules.switches, options.illegal_action, is_progress
@@ -502,12 +561,12 @@ def _check_joinable(first: State, other: State) -> None:
 
 
 def _are_alike(one: object, other: object) -> bool:
-    """A copy of a batch has copies of its callable objects, which count as the same."""
+    """Compare by pickle too, since a copied batch holds copies of its callable objects."""
     return one == other or bool(cloudpickle.dumps(one) == cloudpickle.dumps(other))
 
 
 def _checked(what: str, function: object, result: Any, shape: tuple[int, ...], dtype: Any) -> Array:
-    """What a user's reward or observation returned, as an array of our own."""
+    """Validate the result of a custom reward or observation, and return a copy."""
     array = np.asarray(result)
     name = getattr(function, "__name__", type(function).__name__)
     if array.shape != shape or array.dtype.kind not in "biuf":

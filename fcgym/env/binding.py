@@ -10,7 +10,7 @@ _BOUND: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 
 def bound(kernel: Callable[..., Any], *arrays: Array) -> Callable[..., Any]:
-    """Each copy of an env binds its kernels anew, and numba takes a millisecond for that."""
+    """Cache the binding, which takes numba a millisecond and is needed by each copy of an env."""
     key = (kernel, *(_type_of(array) for array in arrays))
     if key not in _BOUND:
         _BOUND[key] = for_arguments_like(kernel, *arrays)

@@ -28,7 +28,7 @@ _WHOLE = slice(None)
 
 
 class TimeStep(NamedTuple):
-    """What the games show after a step or a reset. The kernels name the rows of the last two."""
+    """The output of a step or reset. `kernels.episodes` names the rows of the last two arrays."""
 
     observations: Array
     rewards: Array
@@ -79,7 +79,7 @@ def _encoding_of(options: Options) -> Encoding | None:
 
 
 class EnvBatch(GameBatch):
-    """It has no games until the first `reset`."""
+    """The batch behind an env. It has no games until the first `reset`."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class EnvBatch(GameBatch):
         self._illegal_actions = IllegalActions()
         self._redraws = resets_itself and bool(self.env_options.solvable_only)
         self._own_reward_restarts = resets_itself and has_own_reward
-        # With nothing to do in between, a thread describes the games that it has just stepped.
+        # Unless Python code must run in between, a thread steps and observes its games in one pass.
         self._in_one_pass = not (callable(kind) or has_own_reward or self._redraws)
         self._kept = None if copy else self._new_time_step(size)
 
@@ -120,12 +120,12 @@ class EnvBatch(GameBatch):
         self._encoding = _encoding_of(self.env_options)
 
     def shared(self) -> GameBatch:
-        """The games themselves, as a plain batch."""
+        """A plain GameBatch that shares this batch's state."""
         self.check_started()
         return GameBatch._of(self._state)
 
     def new_action_space(self) -> gym.Space[Any]:
-        """It carries the rules, so a Stable-Baselines3 model, which keeps it, knows them later."""
+        """The space carries the env's options, so that a saved Stable-Baselines3 model has them."""
         options = self.env_options
         space: Any = gym.spaces.Discrete(N_ACTIONS)
         space.fcgym_options = {
@@ -141,7 +141,7 @@ class EnvBatch(GameBatch):
         return self.env_options.reward if isinstance(self.env_options.reward, str) else None
 
     def _deals_name(self) -> str:
-        """A list comes from the pool, as an iterator of deals has been used up."""
+        """Listed deals are read from the pool, since the option may be an exhausted iterator."""
         if isinstance(self.env_options.deals, str):
             return self.env_options.deals
         starts, sizes = self._state.pool[:-1, 0], np.diff(self._state.pool[:, 1])
@@ -203,12 +203,12 @@ class EnvBatch(GameBatch):
             state.episodes["next_cells"][rows] = [start.free_cells for start in starts]
             state.episodes["next_ranks"][rows] = [start.ranks for start in starts]
             state.reset(rows, requests)
-        finally:  # they hold for one episode
+        finally:  # reset options hold for one episode only
             state.episodes["next_cells"][rows] = state.rules.free_cells
             state.episodes["next_ranks"][rows] = state.rules.ranks
 
     def advance(self, actions: Any) -> TimeStep:
-        """Step, and describe the games."""
+        """Step the games, and return the resulting time step."""
         state = self._state
         with state.lock:
             self.check_started()
@@ -239,13 +239,13 @@ class EnvBatch(GameBatch):
         self.threads.run(work)
 
     def describe(self) -> TimeStep:
-        """The games as they stand."""
+        """The current time step, without stepping."""
         with self.lock:
             self.check_started()
             return self._describe(self._state, self._blank(), _WHOLE)
 
     def describe_restarted(self, time_step: TimeStep, rows: Array) -> TimeStep:
-        """Put these games' new starts in a time step. Its rewards and two end flags stay."""
+        """Write restarted games into a time step, keeping its rewards, terminated and truncated."""
         first = self._describe(self._state.take(rows), self._new_time_step(len(rows)), _WHOLE)
         time_step.observations[rows] = first.observations
         time_step.masks[rows] = first.masks
@@ -265,7 +265,7 @@ class EnvBatch(GameBatch):
         return copied
 
     def restore(self, saved: GameBatch) -> None:
-        """Bring back the games, and their random streams too."""
+        """Restore the saved games, including their RNG state."""
         with self.lock:
             self._state.put(np.arange(len(saved)), saved._state)
             self._state.episodes["state"] = saved._state.episodes["state"]

@@ -13,7 +13,7 @@ _WARNING = (
     "use sb3-contrib's MaskablePPO, evaluate_policy and MaskableEvalCallback."
 )
 _FEWEST_STEPS = 20
-"""Env checkers reset after a few random actions, and that is no time-out."""
+"""Shorter episodes never warn, since env checkers reset after a few random actions."""
 
 
 def warn_of_forgotten_mask() -> None:
@@ -21,7 +21,7 @@ def warn_of_forgotten_mask() -> None:
 
 
 def is_mostly_illegal(n_illegal: int, n_steps: int) -> bool:
-    """For a single env's unfinished episode. The time limit is a wrapper's, and so is unknown."""
+    """Judge an unfinished episode of a single env, which cannot see its wrapper's time limit."""
     return n_steps >= _FEWEST_STEPS and 2 * n_illegal > n_steps
 
 
@@ -53,7 +53,7 @@ class IllegalActions:
                 warn_of_forgotten_mask()
 
     def forget(self, rows: Array) -> None:
-        """These games start new episodes."""
+        """Clear the counts of the games that start new episodes."""
         if self._counts is not None:
             self._counts[rows] = 0
             if not self._counts.any():

@@ -15,7 +15,7 @@ from fcgym.kernels.position import POSITION
 def games_at(
     positions: Array, rules: Rules, history: Array, deals: Array, steps: Array
 ) -> GameBatch:
-    """Games under way. `history` has the hashes of each one's earlier positions, and then zeros."""
+    """Rebuild games in progress. A row of `history` has earlier positions' hashes, zero-padded."""
     state = new_state(len(positions), None, rules.as_options())
     state.positions[:] = positions
     state.reset(np.arange(len(state)), np.full(len(state), episodes.KEEP_POSITION))
@@ -29,10 +29,10 @@ def games_at(
 
 
 class _SharedHistories(State):
-    """The positions of one game share their history, until a move needs a row for each."""
+    """A state whose rows from one game share a history, until a move needs a copy for each row."""
 
     hashes: Array
-    """Of the position of each row, as it was played. A row's history ends just before its own."""
+    """The hash of each row's position as played. A row's history is in the rows just before it."""
 
     own_histories: Array | None
     """A row for each position, or None while the histories are shared."""
@@ -60,7 +60,7 @@ class _SharedHistories(State):
 
 
 def joined_games(games: Iterable[tuple[GameBatch, Array]], size: int, rules: Rules) -> GameBatch:
-    """One batch of `size` positions, from those of each game in turn and their hashes."""
+    """Join each game's positions and their hashes into one batch of `size` rows."""
     whole = _SharedHistories(0, new_state(0, None, rules.as_options()).options, None)
     whole.positions, whole.episodes = np.zeros(size, POSITION), np.zeros(size, episodes.EPISODE)
     whole.hashes = np.zeros(size, np.int64)

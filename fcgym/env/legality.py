@@ -1,4 +1,4 @@
-"""Which actions the games take, and why they refuse one."""
+"""Action masks, the validation of actions, and the reason why an action is illegal."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ REPEAT = "that position has come up before, and mask_repeats is on"
 
 
 def load_actions(state: State, actions: Any) -> None:
-    """Check an action for each game, and give them to the episodes for `State.step`."""
+    """Validate an action for each game, and store the actions for `State.step`."""
     given = np.asarray(actions)
     if given.shape != (len(state),) or (given.dtype.kind not in "iu" and len(given)):
         raise ValueError(
@@ -42,7 +42,7 @@ def action_masks(state: State) -> Array:
 
 
 def why_illegal(game: State, action: int) -> str | None:
-    """For a state of one game. The rules are switched on in turn, until one bars the action."""
+    """Explain a masked action of a single game, by adding rules until one forbids the action."""
     action = whole_number("an action", action, 0, N_ACTIONS - 1)
     position, rules = game.positions, game.rules
     end_reason = game.episodes["end_reason"][0]

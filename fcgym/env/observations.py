@@ -1,4 +1,4 @@
-"""The observation spaces, and the way from a board to an observation and back."""
+"""The observation spaces, and the encoding and decoding of boards."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -16,9 +16,9 @@ from fcgym.kernels.cards import N_CARDS, N_RANKS, N_SUITS
 from fcgym.kernels.position import CELL, FIRST_CELL, FOUNDATION, HOME, MAX_HEIGHT, N_COLUMNS, TABLE
 
 CARD_FEATURES = tuple(encodings.CARD_FEATURE_SCALES)
-"""The names of the columns of the "cards" observation."""
+"""The names of the 32 per-card features, in the order of the "cards" observation's columns."""
 CARD_FEATURE_SCALES = tuple(encodings.CARD_FEATURE_SCALES.values())
-"""What each of those columns is divided by."""
+"""The divisor of each feature in `CARD_FEATURES`. A scaled feature is capped at 1."""
 BENEATH_SCALE = CARD_FEATURE_SCALES[encodings.CARD_BENEATH]
 
 
@@ -50,7 +50,7 @@ _ENCODINGS = {
     "raw": Encoding(encodings.RAW_SHAPE, np.dtype("f4"), encodings.encode_raw),
 }
 OBSERVATIONS = tuple(_ENCODINGS)
-"""The names of the built-in observations."""
+"""The names of the built-in observations: "cards", "grid", "compact" and "raw"."""
 
 
 def check_observation(observation: object, name: str = "observation") -> None:
@@ -78,17 +78,27 @@ def observation_space(observation: Observation) -> spaces.Space[Array]:
 
 
 def observe(boards: Board | Sequence[Board], observation: str = "cards") -> Array:
-    """What the env shows for a board, or that with a first axis (n, ...) for n boards."""
+    """Return the env's observation of a board, or the stacked observations (n, ...) of n boards.
+
+    Args:
+        boards: one board, or a sequence of boards.
+        observation: the kind of observation. "cards" is float32 (52, 32), "grid" is int8
+            (17, 19, 16), "compact" is uint8 (52, 2), and "raw" is float32 (52, 37).
+    """
     if isinstance(boards, Board):
         return np.asarray(observe([boards], observation)[0])
     return encoding_named(observation).of(positions_of(boards))
 
 
 def decode(observation: Array, free_cells: int = 4) -> Board:
-    """The board behind an observation of any kind, up to the order of columns and cells.
+    """Return the board that an observation encodes, up to the order of columns and cells.
+
+    Args:
+        observation: one observation of any built-in kind, which is recognised by its shape.
+        free_cells: the number of cells that the board has.
 
     Raises:
-        ValueError: if the array has no observation's shape, or is not that of a position.
+        ValueError: if the array has no observation's shape, or does not encode a position.
     """
     observation, n_cells = np.asarray(observation), checked_cells(free_cells)
     kind = kind_of(observation)
@@ -99,7 +109,7 @@ def decode(observation: Array, free_cells: int = 4) -> Board:
 
 
 def board_from_spots(spots: Array, n_cells: int) -> Board:
-    """From each card's pile and place, as in the "compact" observation."""
+    """Build a board from each card's pile and place, as in the "compact" observation."""
     piles: list[list[int]] = [[] for _ in range(HOME + 1)]
     for (pile, _), card in sorted(zip(spots.tolist(), CARDS, strict=True)):
         piles[min(int(pile), HOME)].append(card)
@@ -131,7 +141,7 @@ def _spots_of_raw(observation: Array) -> Array:
 
 
 def _spots(beneath: Array) -> Array:
-    """Each card's pile and place, from what each lies on."""
+    """Each card's pile and place, given what each card lies on."""
     spots = np.full((N_CARDS, 2), -1)
     spots[beneath == FOUNDATION] = HOME, 0
     for cell, card in enumerate(np.flatnonzero(beneath == CELL)):

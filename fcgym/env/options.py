@@ -17,7 +17,7 @@ from fcgym.solver.batch import LARGEST_MAX_NODES
 from fcgym.solver.solvable import SOLVABLE_NODES
 
 MAX_STEPS = 300
-"""The time limit of every task."""
+"""The time limit of every task: the number of steps after which an episode is truncated."""
 RENDER_MODES = ("ansi", "rgb_array", "human")
 
 _Class = TypeVar("_Class", bound=type)
@@ -26,18 +26,23 @@ Reward: TypeAlias = str | Callable[[Any, Any], ArrayLike]
 
 
 class EndReason(enum.IntEnum):
-    """Names for the numbers in `info["end_reason"]`. A truncated episode is still PLAYING."""
+    """The reason why an episode terminated, as in `info["end_reason"]`."""
 
     PLAYING = episodes.PLAYING
+    """The game is not over. A truncated episode also has this value."""
     WON = episodes.WON
+    """All cards are on the foundations."""
     DEAD_END = episodes.DEAD_END
+    """No legal move is left."""
     ONLY_REPEATS = episodes.ONLY_REPEATS
+    """Every move leads to an earlier position, which `mask_repeats` forbids."""
     ILLEGAL_ACTION = episodes.ILLEGAL_ACTION
+    """An illegal action ended the game, under `illegal_action="terminate"`."""
 
 
 @dataclass(frozen=True)
 class Options:
-    """docs/environment.md explains each, and each of the rules."""
+    """The validated options of an env or a batch. docs/environment.md explains them."""
 
     observation: Observation = "cards"
     deals: DealSpec | Deals = "train"
@@ -61,7 +66,7 @@ class Options:
         """Users give each rule as a keyword of its own."""
         for name in keywords:
             if name not in NAMES:
-                # TorchRL offers keywords, and withdraws one only if it reads Python's own words.
+                # TorchRL retries without a keyword only if the message has Python's own wording.
                 raise TypeError(
                     f"FreeCell got an unexpected keyword argument {name!r}; "
                     f"the options are {', '.join(NAMES)}"
@@ -77,7 +82,7 @@ class Options:
 
     @property
     def draw_nodes(self) -> int:
-        """What the solver may spend on a deal under `solvable_only`."""
+        """The solver's node budget for each deal drawn under `solvable_only`."""
         is_switch = isinstance(self.solvable_only, bool | np.bool_)
         return SOLVABLE_NODES if is_switch else int(self.solvable_only)
 
@@ -94,7 +99,7 @@ def refusal_to_set(name: str) -> AttributeError:
 
 def _fixed(name: str) -> property:
     def read(env: Any) -> Any:
-        """An option, which is fixed when the env is made."""
+        """The value of the option with this name. It is read-only once the env is made."""
         return env._settings[name]
 
     def refuse(_env: object, _value: object) -> None:

@@ -12,25 +12,28 @@ from fcgym.kernels.cards import DECK
 
 @dataclass(frozen=True)
 class Children:
-    """A row for each legal action of each board, in the order of boards and then actions."""
+    """The result of `children`: a row for each of the m legal actions of some boards.
+
+    The rows are ordered by board, and then by action.
+    """
 
     parents: Array
-    """int64 (m,): the index of the board that the child came from."""
+    """The index of the board that each child came from, as int64 (m,)."""
     actions: Array
-    """int64 (m,)"""
+    """The action that led to each child, as int64 (m,)."""
     observations: Array
-    """(m, ...), of the kind that was asked for."""
+    """Each child's observation, of the requested kind, with shape (m, ...)."""
     masks: Array
-    """bool (m, 260): the child's own legal actions. All False in a won game or a dead end."""
+    """Each child's action mask, as bool (m, 260). It is all False for a win or a dead end."""
     won: Array
-    """bool (m,)"""
+    """Whether each child is a won position, as bool (m,)."""
     _positions: Array = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.actions)
 
     def board(self, index: int) -> Board:
-        """One child's position. An index out of range raises IndexError."""
+        """Return the position of the child at `index`. An index out of range raises IndexError."""
         return board_at(self._positions, range(len(self))[index])
 
 
@@ -41,7 +44,17 @@ def children(
     autoplay: bool = True,
     take_back: bool = True,
 ) -> Children:
-    """Make every legal action of every board, as an env with these options would."""
+    """Apply every legal action to every board, and return the resulting positions.
+
+    Boards have no history, so repeats are never masked. For games in progress, use
+    `GameBatch.children`.
+
+    Args:
+        boards: the positions to expand.
+        observation: the kind of the children's observations, one of `OBSERVATIONS`.
+        autoplay: whether safe cards go home automatically after the action.
+        take_back: whether a card may come back from a foundation.
+    """
     rules = Rules(autoplay=bool(autoplay), take_back=bool(take_back))
     parents, actions, positions = child_positions(positions_of(boards), rules)
     observations = encoding_named(observation).of(positions)

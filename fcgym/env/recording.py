@@ -1,4 +1,4 @@
-"""Fixes the deal of an env, and keeps the actions that reach it, whatever wraps it."""
+"""Pins an env to one deal, and records the actions that reach the env through any wrappers."""
 
 import dataclasses
 from typing import Any
@@ -11,7 +11,7 @@ _MOST_RESETS = 1000
 @dataclasses.dataclass
 class RecordedGame:
     actions: list[int] = dataclasses.field(default_factory=list)
-    """The last is illegal if that is how it ended."""
+    """If an illegal action ended the game, that action is the last."""
     end_reason: int = EndReason.PLAYING
 
     @property
@@ -26,13 +26,13 @@ class RecordedGame:
 
 @dataclasses.dataclass
 class Recorder:
-    """While an env has one, each of its resets begins this deal, whatever it is asked for."""
+    """Makes every reset of an env start this deal, whatever the reset's seed and options."""
 
     deal: int
     free_cells: int
     ranks: int
     game: RecordedGame = dataclasses.field(default_factory=RecordedGame)
-    """Since the latest reset."""
+    """The game since the latest reset."""
     n_resets: int = 0
 
     def restart(self) -> tuple[int, dict[str, Any]]:
@@ -44,7 +44,7 @@ class Recorder:
         return self.deal, {"deal": self.deal, "free_cells": self.free_cells, "ranks": self.ranks}
 
     def go_back(self, deal: int, n_steps: int, end_reason: int) -> None:
-        """The env has restored a saved game."""
+        """Rewind the record after the env has restored a saved game."""
         if deal != self.deal or n_steps > len(self.game.actions):
             raise ValueError("a wrapper restores a saved game that is no part of this one")
         del self.game.actions[n_steps:]

@@ -31,34 +31,40 @@ _THE_GAME = np.zeros(1, np.int64)
 
 
 class SavedGame(NamedTuple):
-    """What `FreeCellEnv.save` returns. It is for use within one program, not for storage."""
+    """A snapshot of an env's game, returned by `FreeCellEnv.save` for `FreeCellEnv.restore`.
+
+    A snapshot is for use within one program, and is not a storage format.
+    """
 
     options: Options
+    """The options of the env that saved the game. `restore` refuses other options."""
     state: GameBatch
+    """The saved game itself, as a batch of one. Use `game` for a copy that is safe to change."""
 
     @property
     def game(self) -> GameBatch:
-        """A copy of the saved game, as a batch of one."""
+        """A copy of the saved game, as a `GameBatch` of one."""
         return self.state.take(slice(None))
 
 
 class WrittenAction(int):
-    """An action that was given as text. To the wrappers in between, it is a plain number.
+    """An action that was given as text. Wrappers between TextWrapper and the env see a plain int.
 
-    The card goes to the very pile that `move` names. With no `move` it is illegal, but no error.
+    The card goes to the exact pile that `move` names. Without a `move`, the action is illegal but
+    never raises.
     """
 
     move: Move | None = None
 
 
 class _OneGame(EnvBatch):
-    """A batch of one game. At this size the calls cost more than the work in them."""
+    """A batch of one game, with a fast path: at this size, call overhead outweighs the work."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(1, options)
         self.action: Any = None
         self.is_plain = False
-        """Whether a step is no more than a call of the kernel."""
+        """Whether a step needs only the kernel: no custom reward, and no error to raise."""
 
     def __getstate__(self) -> dict[str, Any]:
         unbound = {"is_plain": False, "action": None, "_report": None, "_encode": None}
@@ -120,16 +126,27 @@ class _OneGame(EnvBatch):
 
 @fixed_options()
 class FreeCellEnv(gym.Env[Array, Any]):
-    """FreeCell with supermoves as masked actions. docs/environment.md lists the options."""
+    """A Gymnasium env for one game of FreeCell, with 260 discrete actions and an action mask.
+
+    An action is `5 * card + kind`: it moves a card, and any run on top of that card, to one of five
+    kinds of place. The mask is in `info["action_mask"]` and `action_masks()`. An episode terminates
+    on a win or when no legal action is left. `gym.make` adds a time limit of 300 steps.
+
+    Args:
+        render_mode: None, "ansi", "rgb_array" or "human".
+        **options: `observation`, `deals`, `solvable_only`, `reward`, `illegal_action`, and the
+            fields of `fcgym.Rules`. Each becomes a read-only attribute of the env.
+            docs/environment.md gives their values and defaults.
+    """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 4}  # noqa: RUF012
     _n_illegal = 0
-    """In this episode."""
+    """The number of illegal actions in this episode."""
     _has_warned = False
     _last_step: tuple[bytes, int] | None = None
     """A packed position and the action made in it. Only `render` turns them into `_last_move`."""
     _recorder: Recorder | None = None
-    """The harness gives one to its copies of a user's env."""
+    """Set by the evaluation harness on its copies of a user's env."""
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
@@ -149,17 +166,26 @@ class FreeCellEnv(gym.Env[Array, Any]):
 
     @property
     def games(self) -> GameBatch:
-        """A copy of the game as a batch of one, with its rules and history, for planning."""
+        """A copy of the game as a `GameBatch` of one, with its rules and history, for planning."""
         return self._game.copy_for_planning()
 
     def action_masks(self) -> Array:
-        """bool (260,): the legal actions, as MaskablePPO asks for them."""
+        """Return the action mask, as bool (260,). MaskablePPO calls this method.
+
+        The mask is never empty: a finished game allows action 0.
+        """
         return np.asarray(self._game.action_masks()[0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        """Start a game. `options` may have `deal` or `board`, `free_cells` and `ranks`."""
+        """Start a new game, and return its observation and info.
+
+        Args:
+            seed: seeds the drawing of deals from the env's `deals`. It is not a deal number.
+            options: settings for this episode only: `deal` (a deal number) or `board` (a `Board` or
+                its text), `free_cells` and `ranks`.
+        """
         if self._recorder is not None:
             seed, options = self._recorder.restart()
         starts = [self._game.start_for(options)] if options else []
@@ -178,7 +204,14 @@ class FreeCellEnv(gym.Env[Array, Any]):
         return self._game.describe_one()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        """Make an action from 0 to 259. Anything else raises ValueError."""
+        """Apply an action, and return the observation, reward, terminated, truncated and info.
+
+        `truncated` is always False here, since the time limit is a wrapper's.
+
+        Raises:
+            ValueError: if `action` is not an integer from 0 to 259.
+            IllegalMoveError: for a masked action, if `illegal_action` is "raise".
+        """
         try:
             number = operator.index(action)
         except TypeError:
@@ -210,7 +243,7 @@ class FreeCellEnv(gym.Env[Array, Any]):
         return observation, reward, info["end_reason"] != PLAYING, False, info
 
     def _play_by(self, rules: Rules) -> None:
-        """For the harness's copies, whose cells and ranks come with each deal."""
+        """Switch a harness's copy to these rules. Cells and ranks come with each reset instead."""
         switches = {name: getattr(rules, name) for name in SWITCHES}
         if not switches.items() <= self._settings.items():
             self._settings = self._settings | switches | {"deals": "train"}
@@ -233,11 +266,18 @@ class FreeCellEnv(gym.Env[Array, Any]):
             warn_of_forgotten_mask()
 
     def save(self) -> SavedGame:
-        """A cheap copy of the game. Wrappers' state, such as TimeLimit's count, is not in it."""
+        """Return a snapshot of the game for `restore`, which is cheaper than copying the env.
+
+        The snapshot leaves out the state of wrappers, such as TimeLimit's step count.
+        """
         return SavedGame(self._game.env_options, self.games)
 
     def restore(self, saved: SavedGame) -> tuple[Array, dict[str, Any]]:
-        """Go back to a saved game, and return its observation and info."""
+        """Restore a snapshot made by `save`, and return its observation and info.
+
+        Raises:
+            ValueError: if the snapshot is from an env with other options.
+        """
         options = self._game.env_options
         if saved.options is not options and repr(saved.options) != repr(options):
             raise ValueError("this game was saved by an env with other options")
@@ -251,7 +291,10 @@ class FreeCellEnv(gym.Env[Array, Any]):
         return self._game.describe_one()
 
     def render(self) -> Any:
-        """The board as text or as a picture, by `render_mode`."""
+        """Render the board: return text for "ansi" or an image for "rgb_array".
+
+        The mode "human" draws in a window. Without a `render_mode`, this warns and returns None.
+        """
         if self.render_mode is None:
             gym.logger.warn("render() needs a render_mode: pass one to gym.make")
             return None
@@ -264,5 +307,5 @@ class FreeCellEnv(gym.Env[Array, Any]):
         return self._viewer.show(self.board, self._last_move)
 
     def close(self) -> None:
-        """Close the window, if there is one."""
+        """Close the render window, if one is open."""
         self._viewer.close()

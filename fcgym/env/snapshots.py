@@ -1,4 +1,4 @@
-"""Games as plain arrays that outlive any change to the packed layout, and the way back."""
+"""Saves and restores games as plain arrays, which do not depend on the packed layout."""
 
 from collections.abc import Mapping
 

@@ -66,7 +66,7 @@ class State:
         return self.positions, self.episodes, self.seen
 
     def seed(self, row: int, seed: int) -> None:
-        """A seed's stream is part of the env's version: see the golden trajectories."""
+        """A seed's deals are part of the env's version: see the golden trajectories."""
         self.episodes["state"][row] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
 
     def reset(self, rows: Array, requests: Array) -> None:
@@ -86,7 +86,7 @@ class State:
         raise ValueError(f"solvable_only: none of {MAX_MISSES} deals in a row could be solved")
 
     def step(self, in_parts: InParts | None = None) -> None:
-        """Make each episode's `action`, and leave its `reward`."""
+        """Apply each episode's `action` field, and set its `reward` field."""
         if in_parts is None:
             step_many = self._step_kernel or self._bind_step_kernel()
             most_seen = step_many(self.positions, self.episodes, self.seen, self.pool)
@@ -113,7 +113,7 @@ class State:
         self.seen = before.seen
 
     def barred_hashes(self) -> Array:
-        """For each game the positions that may not come again, padded with zeros."""
+        """The hashes of the positions that each game may not repeat, padded with zeros."""
         n_seen = self.episodes["n_seen"]
         width = n_seen.max(initial=0)
         return np.where(np.arange(width) < n_seen[:, None], self.seen[:, :width], 0)
@@ -146,12 +146,12 @@ class State:
         return self.take(np.arange(len(self)))
 
     def put(self, rows: Array, other: Self) -> None:
-        """Each row keeps its own random stream, or copies would go on to draw the same deals."""
+        """Each row keeps its own RNG state, or else copies would draw the same future deals."""
         self._widen(other.seen.shape[1])
-        streams = self.episodes["state"][rows]
+        rng_states = self.episodes["state"][rows]
         self.positions.put(rows, other.positions)
         self.episodes.put(rows, other.episodes)
-        self.episodes["state"][rows] = streams
+        self.episodes["state"][rows] = rng_states
         self.seen[rows, : other.seen.shape[1]] = other.seen
 
     def joined(self, parts: Sequence[Self]) -> Self:
@@ -165,7 +165,7 @@ class State:
         return whole
 
     def __getstate__(self) -> dict[str, Any]:
-        # The pool of a task can take megabytes, and its name says it all.
+        # A named pool can take megabytes, and can be rebuilt from its name.
         pool = None if _is_fixed_name(self.options.deals) else self.pool
         return vars(self) | {"lock": None, "_step_kernel": None, "pool": pool}
 
@@ -176,7 +176,7 @@ class State:
 
 
 def _joined_records(parts: list[Array]) -> Array:
-    """As bytes, since NumPy joins records a field at a time."""
+    """Concatenate as bytes, since NumPy joins records one field at a time."""
     return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
 
 
@@ -196,7 +196,7 @@ def _is_fixed_name(deals: object) -> TypeGuard[str]:
 
 @functools.lru_cache(8)
 def _named_pool(name: str) -> Array:
-    """Envs share it, since nothing writes to a pool."""
+    """Envs share the cached pool, since nothing writes to one."""
     return np.array([[SHUFFLE, 0]], np.int64) if name == "random" else _pool_of(Deals.parse(name))
 
 

@@ -20,23 +20,42 @@ from fcgym.kernels.rules import N_ACTIONS, N_KINDS, TO_MINOR_HOST
 SUIT_SWAPS = tuple(
     swap for swap in itertools.permutations(range(N_SUITS)) if swap[0] + swap[3] == 3
 )
-"""Those that keep clubs and spades the same colour as each other. The first changes nothing."""
+"""The eight permutations of the suits that leave the game the same, for data augmentation.
+
+Each is a tuple in which `swap[suit]` is the new suit, with clubs, diamonds, hearts and spades
+numbered 0 to 3. Suits of one colour still share a colour after a swap. The first is the identity.
+"""
 
 
 def swap_actions(actions: ArrayLike, swap: Sequence[int]) -> Array:
-    """From integers of any shape to int64 of that shape."""
+    """Return the actions that make the same moves after a suit swap, as int64 of the same shape.
+
+    Args:
+        actions: integer actions, in any shape.
+        swap: one of `SUIT_SWAPS`.
+    """
     return np.asarray(_action_map(_checked(swap))[np.asarray(actions)])
 
 
 def swap_masks(masks: ArrayLike, swap: Sequence[int]) -> Array:
-    """For any array (..., 260), such as logits. It keeps the shape and the dtype."""
+    """Return action masks reordered for a suit swap, with the same shape and dtype.
+
+    Args:
+        masks: any array (..., 260) that is indexed by action, such as masks or logits.
+        swap: one of `SUIT_SWAPS`.
+    """
     if np.shape(masks)[-1:] != (N_ACTIONS,):
         raise ValueError(f"a mask has {N_ACTIONS} entries, not the shape {np.shape(masks)}")
     return np.take(masks, np.argsort(_action_map(_checked(swap))), axis=-1)
 
 
 def swap_observations(observations: ArrayLike, swap: Sequence[int]) -> Array:
-    """For the env's kinds, with any leading axes. It keeps the shape and the dtype."""
+    """Return the observations of the same positions after a suit swap, keeping shape and dtype.
+
+    Args:
+        observations: observations of any built-in kind, with any leading axes.
+        swap: one of `SUIT_SWAPS`.
+    """
     given, swap = np.asarray(observations), _checked(swap)
     kind, cards = kind_of(given), _card_map(swap)
     if kind == "grid":

@@ -1,4 +1,4 @@
-"""The ids that Gymnasium knows: each one's options, and the deals that it is scored over."""
+"""The tasks: each registered Gymnasium id, its options, and the deals that it is scored over."""
 
 import functools
 from collections.abc import Mapping
@@ -20,36 +20,40 @@ from fcgym.solver.solvable import are_solved
 
 ENV_ID = "FreeCell-v0"
 SCORING_NODES = 20_000
-"""What the solver may spend to see if a deal beyond the shipped lists can be won."""
+"""The solver's node budget for deciding whether a deal beyond the shipped lists can be won."""
 SCORED_DEALS = Path(__file__).with_name("scored-deals.npy")
-"""A row of bits for each number of cells, from scripts/score_deals.py. It defines the tasks."""
+"""The cell tasks' deals: a row of bits for each number of cells, from scripts/score_deals.py."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """An id of the env, with the deals that results on it are taken over."""
+    """A registered variant of the env: its id, its options, and the deals used to score it."""
 
     id: str
+    """The Gymnasium id, such as "FreeCell-2Cells-v1"."""
     options: Mapping[str, Any]
-    """Those that differ from FreeCell-v0's."""
+    """The env options that the task sets. All others keep the defaults of FreeCell-v0."""
 
     @property
     def rules(self) -> Rules:
-        """The rules among its options."""
+        """The rules of the task's games."""
         return Rules.among(self.options)
 
     @property
     def name(self) -> str:
-        """The id without its version."""
+        """The id without its version suffix, such as "FreeCell-2Cells"."""
         return self.id.rpartition("-v")[0]
 
     @property
     def only_winnable(self) -> bool:
-        """Whether it is scored only over the deals that can be won."""
+        """Whether the task is scored only over deals that are known to be winnable."""
         return "free_cells" in self.options
 
     def deals(self, split: str) -> Deals:
-        """The deals of "train", "validation" or "test" that count. They never change.
+        """Return the task's deals in the split "train", "validation" or "test".
+
+        A task that is `only_winnable` leaves out the deals that the solver has not won. The lists
+        are the same in every release.
 
         Raises:
             ValueError: for another split.
@@ -62,7 +66,7 @@ class Task:
 
 
 def is_scored(task: Task, deals: Array) -> Array:
-    """Beyond the validation and test splits, it is for the solver to say which can be won."""
+    """Whether the task scores each deal. The solver decides for deals beyond the shipped lists."""
     if not task.only_winnable:
         return np.ones(len(deals), np.bool_)
     rules = task.rules
@@ -105,7 +109,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 TASKS: Mapping[str, Task] = MappingProxyType(
     {name: Task(name, MappingProxyType(options)) for name, options in _OPTIONS.items()}
 )
-"""Each `Task`, by its id."""
+"""A read-only mapping from each Gymnasium id, such as "FreeCell-v0", to its `Task`."""
 
 
 def task_named(env_id: str) -> Task:

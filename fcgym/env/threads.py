@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 _Job = Callable[[], None] | None
-_SHARES_A_THREAD = (5, 2, 1)
-"""Threads take ever smaller parts as they get to them, so they end together even if one is late."""
+_SHARES_PER_THREAD = (5, 2, 1)
+"""The relative sizes of parts. They shrink, so threads finish together even if one starts late."""
 
 
 class Threads:
@@ -22,7 +22,7 @@ class Threads:
     def __init__(self, size: int, n_threads: int) -> None:
         self._arguments = size, n_threads
         self._n_helpers = min(n_threads, size) - 1
-        shares = sorted(_SHARES_A_THREAD * n_threads, reverse=True) if self._n_helpers else [1]
+        shares = sorted(_SHARES_PER_THREAD * n_threads, reverse=True) if self._n_helpers else [1]
         ends = [size * done // sum(shares) for done in itertools.accumulate(shares, initial=0)]
         self._parts = [slice(a, b) for a, b in itertools.pairwise(ends) if a < b]
         self._process = 0
@@ -45,7 +45,7 @@ class Threads:
             take_parts()
             failures = [self._finished.get() for _ in range(self._n_helpers)]
         except BaseException:
-            # No helper may still be at the games, or answer late, when the next call comes.
+            # No thread may still be stepping games, or report late, when the next call comes.
             self.close()
             for helper in self._helpers:
                 helper.join()
@@ -81,6 +81,6 @@ def _serve(jobs: queue.SimpleQueue[_Job], finished: queue.SimpleQueue[Exception 
             job()
         except Exception as error:
             failure = error
-        del job  # it holds the env and the step's arrays
+        del job  # an idle thread must not keep the env and the step's arrays alive
         finished.put(failure)
     jobs.put(None)  # for the next thread

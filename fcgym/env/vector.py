@@ -22,13 +22,18 @@ RENDER_MODES = ("ansi", "rgb_array")
 
 @fixed_options("max_episode_steps", "autoreset_mode", "num_threads", "copy")
 class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
-    """Many games stepped together. It takes the single env's options, and these:
+    """A Gymnasium vector env that steps many FreeCell games together in one process.
+
+    `gym.make_vec` returns this env by default.
 
     Args:
-        max_episode_steps: where episodes are truncated; None or -1 for never.
-        autoreset_mode: any of Gymnasium's three.
-        num_threads: how many threads share a step. The results do not depend on it.
-        copy: False returns the same arrays each time, for callers that copy them anyway.
+        num_envs: the number of games.
+        max_episode_steps: the step at which an episode is truncated; None or -1 for no limit.
+        autoreset_mode: any of Gymnasium's three modes: "NextStep", "SameStep" or "Disabled".
+        num_threads: the number of threads that share a step. The results do not depend on it.
+        copy: if False, each step overwrites and returns the arrays of the step before.
+        render_mode: None, "ansi" or "rgb_array".
+        **options: the options of `FreeCellEnv`.
     """
 
     metadata = {  # noqa: RUF012
@@ -70,21 +75,21 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
 
     @functools.cached_property
     def observation_space(self) -> gym.Space[Array]:  # type: ignore[override]
-        """Of all envs together. It is made on first use, since it is large."""
+        """The batched observation space of all games. It is large, and so is built on first use."""
         return batch_space(self.single_observation_space, self.num_envs)
 
     @property
     def boards(self) -> list[Board]:
-        """Each game's current position."""
+        """Each game's current position, as a list of `num_envs` boards."""
         return self._games.shared().boards
 
     @property
     def games(self) -> GameBatch:
-        """A copy of the games, with their rules and histories, for planning."""
+        """A copy of the games as a `GameBatch`, with their rules and histories, for planning."""
         return self._games.copy_for_planning()
 
     def action_masks(self) -> Array:
-        """bool (num_envs, 260): the legal actions."""
+        """Return the action masks, as bool (num_envs, 260). A finished game allows action 0."""
         return self._games.action_masks()
 
     def reset(
@@ -93,7 +98,13 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
-        """Each option is one for all games, or a list with one for each."""
+        """Start new games, and return the observations (num_envs, ...) and the info.
+
+        Args:
+            seed: an int, which gives game i the seed `seed + i`, or a list with a seed for each.
+            options: those of `FreeCellEnv.reset`, each as one value for all games or as a list with
+                a value for each. `reset_mask`, bool (num_envs,), selects the games to reset.
+        """
         games = self._games
         options = dict(options or {})
         chosen = self._chosen(options.pop("reset_mask", None))
@@ -112,7 +123,14 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         return time_step.observations, _with_companions(time_step.info(), chosen)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        """Make an integer action (num_envs,) in each game. A wrong shape raises ValueError."""
+        """Step every game, and return the observations, rewards, terminated, truncated and info.
+
+        The rewards are float64 (num_envs,), and the two flags are bool (num_envs,).
+
+        Raises:
+            ValueError: if `actions` is not integers of shape (num_envs,).
+            IllegalMoveError: for a masked action, if `illegal_action` is "raise".
+        """
         with self._games.lock:
             time_step = self._games.advance(actions)
             terminated, truncated = time_step.terminated, time_step.truncated
@@ -126,13 +144,16 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         return time_step.observations, time_step.rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
-        """Each game as text or as a picture, by `render_mode`."""
+        """Return each game as text ("ansi") or an image ("rgb_array"); None if no mode is set."""
         if self.render_mode is None:
             return None
         return tuple(self._viewer.show(board) for board in self.boards)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """For each game, what a single env's method returns or its attribute holds.
+        """Return, for each game, the result of a single env's method or the value of its attribute.
+
+        `name` may be `action_masks`, `render`, `board`, `games`, a space, an option, or an
+        attribute stored by `set_attr`.
 
         Raises:
             AttributeError: for a method that changes a game, such as `reset`, or an unknown name.
@@ -157,14 +178,16 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         )
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """The same as `call(name)`, as in Gymnasium's own vector envs."""
+        """Return an attribute's value for each game. This is the same as `call(name)`."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Keep an attribute of your own: one value for all games, or a list with one for each.
+        """Store an attribute of your own on the games, for `get_attr` and `call` to read.
+
+        `values` is one value for all games, or a list or tuple with a value for each game.
 
         Raises:
-            AttributeError: for an option, or another of the env's own names.
+            AttributeError: if `name` is an option, or another of the env's own names.
         """
         if name in self._shared_attributes():
             raise refusal_to_set(name)
@@ -189,7 +212,7 @@ class FreeCellVectorEnv(VectorEnv[Array, Array, Array]):
         return {}
 
     def close_extras(self, **kwargs: Any) -> None:
-        """Stop the threads."""
+        """Stop the worker threads. Gymnasium's `close` calls this method."""
         with self._games.lock:
             self._games.threads.close()
 

@@ -38,9 +38,18 @@ def mask_in_observation(
     mask_key: str = "action_mask",
     mask_dtype: DTypeLike = np.bool_,
 ) -> _Env | _VectorEnv:
-    """Wrap a single or a vector env so that its observation is a Dict with the mask in it.
+    """Wrap a single or vector env so that each observation is a dict that includes the action mask.
 
-    The mask has the shape (260,), and `action_masks()` still works. Equal keys raise ValueError.
+    The wrapper still offers `action_masks()`.
+
+    Args:
+        env: a FreeCell env, single or vector.
+        observation_key: the key of the original observation.
+        mask_key: the key of the mask, which has shape (260,) for each game.
+        mask_dtype: the dtype of the mask.
+
+    Raises:
+        ValueError: if the two keys are equal.
     """
     if observation_key == mask_key:
         raise ValueError(f"the observation and the mask cannot share the key {mask_key!r}")
@@ -122,18 +131,23 @@ class _VectorMaskInObservation(VectorWrapper):
 
 
 class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
-    """The board and its legal moves as text, with one move in notation as the action.
+    """A wrapper whose observations and actions are text, for language models.
 
-    Text that is not a legal move is an illegal action, and `info["illegal_reason"]` and the next
-    observation say why. It never raises, so `illegal_action="raise"` acts as `"ignore"`.
+    An observation shows the board and its legal moves. An action is one move in notation, such as
+    "3a". Text that is not a legal move is an illegal action, and `info["illegal_reason"]` and the
+    next observation say why. Such text never raises, so `illegal_action="raise"` acts as
+    `"ignore"`. `info["legal_moves"]` lists the legal moves.
 
     Args:
         env: a single FreeCell env. Any other raises TypeError.
-        chat: the text also states the rules, and the move is read from a model's whole reply.
-        prompt: your own text, in which {rules}, {board} and {moves} are filled in. It sets `chat`.
-        legal_moves: whether the text lists them.
-        history: state the rules only in a game's first text, for callers that keep the chat.
-        retries: so many refused replies in a row do not reach the env, and are no step.
+        chat: also state the rules in the observation, and read the move from a model's whole reply.
+        prompt: your own template, in which {rules}, {board} and {moves} are filled in. It must have
+            {board}, and it turns `chat` on.
+        legal_moves: whether the observation lists the legal moves.
+        history: state the rules only in a game's first observation, for callers that keep the
+            conversation.
+        retries: how many refused replies in a row are allowed before one reaches the env as an
+            illegal action. Those before it do not count as steps.
     """
 
     env: gym.Env[Any, Any]
@@ -166,13 +180,13 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
         self.action_space = spaces.Text(64, min_length=0, charset=string.printable)
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[str, _Info]:
-        """Start a game, as the env does."""
+        """Start a new game as the wrapped env does, and return its text observation and info."""
         _, self._info = self.env.reset(seed=seed, options=options)
         self._text = None
         return self._describe("")
 
     def step(self, action: str | None) -> tuple[str, SupportsFloat, bool, bool, _Info]:
-        """Play the move in a text."""
+        """Play the move that the text `action` gives, and return Gymnasium's five step results."""
         text = self._text_game()
         turn = text.read(Reply(action))
         del text.turns[:-1]  # the caller keeps the history
@@ -192,7 +206,7 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
         return shown, reward, terminated, truncated, info
 
     def _text_game(self) -> TextGame:
-        """It only looks at the env's own game. A copy of the wrapper must look at its own env's."""
+        """Rebind the TextGame on each call, so that a copied wrapper reads its own env's game."""
         game = self._cards._game.shared()
         if self._text is None:
             self._text = TextGame(game, self._prompting, move_in if self._chat else only_move)

@@ -1,4 +1,4 @@
-"""FreeCell in JAX, with Pgx's names. It needs the `jax` extra."""
+"""FreeCell as pure JAX functions, with an API like Pgx's. It needs the `jax` extra."""
 
 from fcgym.extras import require as _require
 

@@ -1,4 +1,4 @@
-"""Deals on the device. A number is `high * 2**31 + low`, both int32."""
+"""Dealing on the device. A deal number is `high * 2**31 + low`, with both parts int32."""
 
 import jax
 import jax.numpy as jnp
@@ -53,7 +53,7 @@ class Pool:
         self._ends = (sizes.cumsum() / sizes.sum()).astype(np.float32)[:-1]
 
     def draw(self, key: Array) -> tuple[Array, Array]:
-        """`low` and `high`."""
+        """Draw a deal number, as `low` and `high`."""
         for_piece, for_deal = jax.random.split(key)
         piece = (
             jnp.searchsorted(self._ends, jax.random.uniform(for_piece), side="right")

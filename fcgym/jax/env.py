@@ -34,56 +34,56 @@ _PLAYING, _WON, _DEAD_END, _ONLY_REPEATS, _ILLEGAL_ACTION = map(np.int32, EndRea
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class State:
-    """One game. Under `vmap`, each array has a further first axis."""
+    """One game's state, as an immutable pytree. Under `vmap`, each array gains a batch axis."""
 
     observation: Array
-    """As in the Gymnasium env."""
+    """The observation, with the same shape, dtype and values as in the Gymnasium env."""
     legal_action_mask: Array
-    """bool (260,). A game that is over allows action 0."""
+    """The action mask, as bool (260,). A game that is over allows action 0."""
     rewards: Array
-    """float32 (1,)"""
+    """The reward of the last step, as float32 (1,)."""
     terminated: Array
-    """bool: it is won or lost."""
+    """Whether the game has been won or lost, as a bool scalar."""
     truncated: Array
-    """bool: it has reached the time limit."""
+    """Whether the game has reached the time limit, as a bool scalar."""
     end_reason: Array
-    """int32: an `fcgym.env.EndReason`."""
+    """The game's `fcgym.env.EndReason`, as an int32 scalar."""
     deal: Array
-    """int32: the deal's number, less `high * 2**31`; 0 for a shuffle or a given board."""
+    """The deal number modulo `2**31`, as an int32 scalar; 0 for a shuffle or a given board."""
     high: Array
-    """int32"""
+    """The high part of the deal number, as an int32 scalar. The number is `high * 2**31 + deal`."""
     _step_count: Array
     _own_end_reason: Array
-    """That of the game in `_position`. After `auto_reset`, `end_reason` is the last game's."""
+    """The end reason of `_position`. After `auto_reset`, `end_reason` is the previous game's."""
     _position: rules.Position
     _history: repeats.History | None
     env_id: str = dataclasses.field(default=ENV_ID, metadata={"static": True})
-    """The task's id."""
+    """The id of the task. The field is static, and so is not a leaf of the pytree."""
 
     @property
     def won(self) -> Array:
-        """bool"""
+        """Whether the game is won, as a bool scalar."""
         return self.end_reason == _WON
 
     @property
     def current_player(self) -> Array:
-        """int32: always 0."""
+        """The player to move, for compatibility with Pgx: an int32 scalar that is always 0."""
         return jnp.zeros_like(self.deal)
 
     def replace(self, **changes: Any) -> Self:
-        """This state with some fields changed. There is one player, so `current_player` stays 0."""
+        """Return a copy with some fields changed. A change to `current_player` is ignored."""
         changes.pop("current_player", None)
         return dataclasses.replace(self, **changes)
 
 
 def explicit_mesh(array: Any) -> Any:
-    """That which an array is spread over, if its axes are explicit, as `jax.make_mesh` has them."""
+    """The array's mesh if it has explicit axes, as one from `jax.make_mesh` does; else None."""
     mesh = jax.typeof(array).sharding.mesh
     return mesh if mesh.explicit_axes else None
 
 
 def _on_any_mesh(method: _Method) -> _Method:
-    """Under explicit axes each gather would need its sharding said. Here the compiler chooses."""
+    """Let the compiler choose shardings, which explicit axes would demand for each gather."""
 
     @functools.wraps(method)
     def chosen(env: "FreeCell", *arguments: Any, **keywords: Any) -> Any:
@@ -103,14 +103,26 @@ def _on_any_mesh(method: _Method) -> _Method:
 
 
 class FreeCell:
-    """It takes a task's id and the options of the Gymnasium env.
+    """The FreeCell env as pure functions of one game's `State`, for `jit`, `vmap` and `scan`.
+
+    The same deal and actions give the same results as in the Gymnasium env. The time limit sets
+    only `truncated`; for Pgx's conventions, use `make`.
+
+    Args:
+        id: the id of the task whose options are the defaults.
+        max_episode_steps: the step at which a game is truncated; None or -1 for no limit.
+        **options: the options of `fcgym.env.FreeCellEnv`, which override the task's.
 
     Raises:
-        ValueError: for an option that cannot be had under `jit`.
+        ValueError: for an option that is not supported under `jit`: `solvable_only`, the "grid"
+            observation, a function as the reward or observation, `illegal_action="raise"`, or
+            `mask_repeats` without a time limit of at most 10,000 steps.
     """
 
     num_actions = N_ACTIONS
+    """The number of actions, 260."""
     num_players = 1
+    """The number of players, for compatibility with Pgx."""
 
     def __init__(
         self,
@@ -123,7 +135,9 @@ class FreeCell:
             raise ValueError("solvable_only cannot be had under jit: list the winnable `deals`")
         task = task_named(id)
         self.id = task.id
+        """The id of the task, such as "FreeCell-v0"."""
         self.version = task.id.rpartition("-")[2]
+        """The version suffix of the id, such as "v0"."""
         self._options = Options.from_keywords(dict(task.options) | options)
         self._rules = self._options.rules
         for name, possible in (
@@ -140,6 +154,7 @@ class FreeCell:
             self._max_steps = whole_number("max_episode_steps", limit, 1, _NO_STEP_LIMIT)
         self._observe = OBSERVATIONS[str(self._options.observation)]
         self.observation_shape = observation_space(self._options.observation).shape
+        """The shape of one game's observation."""
         deals = self._options.deals
         deals = deals if isinstance(deals, str) else str(Deals.parse(deals))
         self._pool = self._new_pool(deals)
@@ -156,7 +171,7 @@ class FreeCell:
 
     @_on_any_mesh
     def init(self, key: Array) -> State:
-        """A game of a deal drawn from `deals`."""
+        """Return the initial state of a deal that the PRNG `key` draws from the option `deals`."""
         if self._pool is not None:
             return self.from_deal(*self._pool.draw(key))
         order = jax.random.permutation(key, jnp.asarray(rules.CARDS))
@@ -164,7 +179,10 @@ class FreeCell:
 
     @_on_any_mesh
     def from_deal(self, deal: ArrayLike, high: ArrayLike = 0) -> State:
-        """Deal number `high * 2**31 + deal`. A Python int may be the whole number."""
+        """Return the initial state of the deal with the number `high * 2**31 + deal`.
+
+        A Python int may give the whole number as `deal`.
+        """
         if isinstance(deal, int | np.integer) and isinstance(high, int | np.integer):
             high, deal = divmod(checked_deal(int(high) * dealing.BLOCK + int(deal)), dealing.BLOCK)
         number = _whole_numbers("a deal", deal)
@@ -176,28 +194,39 @@ class FreeCell:
         return self._started(position, low, high)
 
     def from_board(self, board: Board) -> State:
-        """A game from a board. One with other cells than the env raises ValueError."""
+        """Return the initial state of a game that starts from `board`.
+
+        Raises:
+            ValueError: if the board and the env differ in their number of cells.
+        """
         if board.free_cells != (n_cells := self._rules.free_cells):
             raise ValueError(f"the board has {board.free_cells} cells, but the env has {n_cells}")
         pile, place = jnp.asarray(observe(board, "compact").T, jnp.int32)
         return self._started(rules.arranged(pile, place, n_cells))
 
     def board(self, state: State, index: int | None = None) -> Board:
-        """A state's position, on the host; or that of one game in a batch of states."""
+        """Return a state's position as a `Board`, on the host.
+
+        For a batch of states, `index` selects the game.
+        """
         position = jax.tree.map(lambda a: a if index is None else a[index], state._position)
         if position.pile.ndim != 1:
             raise ValueError("this is a batch of states: give the index of a game")
         return decode(np.asarray(compact(position)), self._rules.free_cells)
 
     def observe(self, state: State, player_id: ArrayLike | None = None) -> Array:
-        """The state's observation. `player_id` is Pgx's, and is not needed."""
+        """Return `state.observation`. `player_id` is ignored, and is for compatibility with Pgx."""
         return state.observation
 
     @_on_any_mesh
     def step(self, state: State, action: ArrayLike, key: Array | None = None) -> State:
-        """A finished game stays as it is, with no reward. `key` is Pgx's, and is not needed.
+        """Apply an action, and return the next state.
 
-        An action that is no integer raises ValueError.
+        A terminated or truncated game stays as it is, with no reward. An integer outside 0 to 259
+        counts as an illegal action. `key` is ignored, and is for compatibility with Pgx.
+
+        Raises:
+            ValueError: if `action` does not have an integer dtype.
         """
         note_env(self._in_use)
         given = _whole_numbers("an action", action)
@@ -257,14 +286,14 @@ class FreeCell:
             _history=history and history._replace(length=zero + 1),
             env_id=self.id,
         )
-        # A buffer that stands in two leaves cannot be donated.
+        # A buffer that two leaves share cannot be donated.
         separate: State = jax.tree.map(jnp.copy, state)
         return separate
 
     def _legal_actions(
         self, position: rules.Position, history: repeats.History | None
     ) -> tuple[Array, Array]:
-        """As bits, and why the game is over if it is."""
+        """The legal actions, as bits for each card, and the position's end reason."""
         allowed = legal = rules.legal_actions(position, self._rules)
         if history is not None:
             allowed &= ~repeats.repeats(position, history)
@@ -287,10 +316,10 @@ class _LikePgx(FreeCell):
 
 
 def make(id: str = ENV_ID, **options: Any) -> FreeCell:
-    """A `FreeCell` that keeps Pgx's conventions, for code that was written for `pgx.make`.
+    """Return a `FreeCell` env that follows Pgx's conventions, for code written for `pgx.make`.
 
-    The time limit also sets `terminated`, a finished game allows every action, and an illegal
-    action ends the game with a reward of -1.
+    The arguments are those of `FreeCell`. The time limit also sets `terminated`, a finished game
+    allows every action, and by default an illegal action ends the game with a reward of -1.
     """
     options.setdefault("illegal_action", "terminate")
     return _LikePgx(id, **options)

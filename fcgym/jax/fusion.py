@@ -1,4 +1,4 @@
-"""Two ways around XLA's CPU compiler, each of which makes the env several times as fast."""
+"""Two workarounds for XLA's CPU compiler, each of which makes the env several times as fast."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ _LONGEST_FUSED_SUM = 32
 
 
 def in_memory(values: _Tree) -> _Tree:
-    """The same values, worked out once. Fused into their users, they would be for each of them.
+    """Force `values` to be computed once, where fusion would recompute them in each consumer.
 
     The compiler drops `optimization_barrier` before it fuses, but never fuses into a conditional.
     On an accelerator, a conditional costs more than it saves.

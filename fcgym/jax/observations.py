@@ -1,7 +1,7 @@
 """The observations of docs/environment.md, for one game.
 
 XLA is quick at arithmetic on all 52 cards at once, and slow at gathers and at tables of pairs. So
-what a card knows of its column comes from sets, which are the bits of a word.
+the features of a card's column are computed from bit sets.
 """
 
 import jax
@@ -114,13 +114,13 @@ def _column_features(position: Position, own: dict[str, Array]) -> dict[str, Arr
 
 
 def _lowest_bit(bits: Array) -> Array:
-    """Its index, read from a float's exponent."""
+    """The index of the lowest set bit, read from a float's exponent."""
     as_float = (bits & -bits).astype(jnp.float32)
     return (jax.lax.bitcast_convert_type(as_float, jnp.int32) >> 23) - 127
 
 
 def _lowest_and_nearest(position: Position) -> tuple[Array, Array]:
-    """The least rank and the least distance from home, among the cards beneath each."""
+    """The least rank and the least distance from home among the cards beneath each card."""
     assert position.beneath is not None
     ranks = distances = jnp.full(N_CARDS, 1 << _FAR, jnp.int32)
     for suit in range(N_SUITS):
@@ -162,12 +162,12 @@ def _stuck(position: Position, own: dict[str, Array], is_break: Array) -> tuple[
 
 
 def _padded(values: Array, beyond: int = 0) -> Array:
-    """With margins for the ranks below the ace and above the king."""
+    """Pad per-card values with margins for the ranks below the ace and above the king."""
     return in_memory(jnp.pad(in_memory(values), _MARGIN, constant_values=beyond))
 
 
 def _of_relatives(padded: Array, offsets: np.ndarray) -> Array:
-    """For each card, the value of the one that is so many cards on."""
+    """For each card, the value of the card whose number is `card + offsets[card]`."""
     first, *others = np.unique(offsets).tolist()
     relatives = padded[_MARGIN + first :][:N_CARDS]
     for offset in others:

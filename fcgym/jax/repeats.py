@@ -18,20 +18,20 @@ from fcgym.kernels.rules import N_KINDS
 
 # The first word of a key is, from its lowest bit: 1 in four bits, the card in ten, then noise.
 _CHANGE_BITS, _CARD_BITS = 4, 10
-_CARDS_A_WORD = 6
-_WORDS = np.arange(-(-N_CARDS // _CARDS_A_WORD), dtype=np.int32)
+_CARDS_PER_WORD = 6
+_WORDS = np.arange(-(-N_CARDS // _CARDS_PER_WORD), dtype=np.int32)
 _ROOM_MULTIPLE = 16
 _ALL_KINDS = (1 << N_KINDS) - 1
 
 
 class History(NamedTuple):
     hashes: Array
-    """int32 (2, more than the steps), of which the first `length` count."""
+    """int32 (2, capacity), with a capacity above the step limit. The first `length` are valid."""
     length: Array
 
 
 def _keys(cards: Array) -> tuple[Array, Array]:
-    """Worked out and not looked up, since a gather handles one element at a time."""
+    """The cards' hash keys. They are computed, since a gather handles one element at a time."""
 
     def mixed(word: Array, factor: int) -> Array:
         word = (word ^ (word >> 15)) * factor
@@ -75,9 +75,9 @@ def _signed(word: Array, first_bit: int, n_bits: int) -> Array:
 
 
 def repeats(position: Position, history: History) -> Array:
-    """As `legal_actions`: the actions that lead to a position of the history.
+    """The actions that lead to a position in the history, as bits like those of `legal_actions`.
 
-    None that sets off autoplay does, since a card that is safe at home stays safe, and so stays.
+    An action that triggers autoplay is never a repeat: a safe card stays safe, and so stays home.
     """
     first, second = history.hashes - _hash_of(position)[:, None]
     change = _signed(first, 0, _CHANGE_BITS)
@@ -89,13 +89,13 @@ def repeats(position: Position, history: History) -> Array:
 
     # Words of five bits a card hold first the cards' states, and then the actions that were found.
     word = (card * 43) >> 8  # card // 6, without a division
-    shift = N_KINDS * (card - _CARDS_A_WORD * word)
-    card_shifts = N_KINDS * (CARDS % _CARDS_A_WORD)
+    shift = N_KINDS * (card - _CARDS_PER_WORD * word)
+    card_shifts = N_KINDS * (CARDS % _CARDS_PER_WORD)
     shifted = in_memory(_states(position) << card_shifts)
-    words = jnp.pad(shifted, (0, -N_CARDS % _CARDS_A_WORD)).reshape(-1, _CARDS_A_WORD)
+    words = jnp.pad(shifted, (0, -N_CARDS % _CARDS_PER_WORD)).reshape(-1, _CARDS_PER_WORD)
     states = in_memory(words.sum(axis=1, dtype=jnp.int32))
     kind = (spread(states, word) >> shift & _ALL_KINDS) + change
     bits = in_memory(jnp.where(is_move & (kind < N_KINDS), 32 * word + shift + kind, -1))
     # A shift by less than 0 or more than 31 gives 0.
     found = in_memory(row_sums(lambda some: np.int32(1) << some - 32 * _WORDS[:, None], bits))
-    return spread(found, CARDS // _CARDS_A_WORD) >> card_shifts & _ALL_KINDS
+    return spread(found, CARDS // _CARDS_PER_WORD) >> card_shifts & _ALL_KINDS

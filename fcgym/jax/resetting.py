@@ -1,4 +1,4 @@
-"""A step that deals anew when a game ends. On a CPU, a batch deals only for the games that did."""
+"""Automatic resets. On a CPU, a batch computes new deals only for the games that have ended."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +11,8 @@ from jax.custom_batching import custom_vmap
 from fcgym.jax.env import State, either, explicit_mesh
 
 _ENDS = ("rewards", "terminated", "truncated", "end_reason")
-_GAMES_A_DEAL = 64
-"""A batch deals for one in so many of its games at a time."""
+_GAMES_PER_DEAL = 64
+"""The batch size divided by this is the number of games dealt in each turn of the loop."""
 _FEWEST_DEALS = 4
 Init = Callable[[Array], State]
 Redeal = Callable[[State, Array], State]
@@ -21,11 +21,17 @@ Redeal = Callable[[State, Array], State]
 def auto_reset(
     step: Callable[..., State], init: Init, final_observation: bool = False
 ) -> Callable[[State, Array, Array], Any]:
-    """A `step(state, action, key)` that deals anew when a game ends.
+    """Wrap a step function so that a game restarts in the same step that ends it.
 
-    For that step, the new game's state keeps the old one's `rewards`, `terminated`, `truncated`,
-    `end_reason` and `won`. With `final_observation` it returns a pair: the state, and the
-    observation before any new deal, which is the one to bootstrap from.
+    The result is a function `step(state, action, key)`, whose `key` draws the new deal. When a game
+    ends, the returned state is the new game's, but with the ended game's `rewards`, `terminated`,
+    `truncated`, `end_reason` and `won`.
+
+    Args:
+        step: a function of a state and an action, such as `env.step`.
+        init: a function from a PRNG key to an initial state, such as `env.init`.
+        final_observation: make the function return a pair: the state, and the observation before
+            any restart, which is the one to bootstrap from.
     """
 
     def redeal(state: State, key: Array) -> State:
@@ -45,9 +51,10 @@ def auto_reset(
 
 
 def _can_spare(init: Init, key: Array) -> bool:
-    """An accelerator would wait at each turn of the loop, and so would the devices of a mesh.
+    """Whether a loop over only the ended games is both possible and worthwhile.
 
-    A rule of vmap sees neither a closure nor an axis's name, and the use of one is an effect.
+    An accelerator or a mesh's devices would wait at each turn of the loop. A custom vmap rule sees
+    neither the tracers that `init` closes over nor axis names, whose use shows as an effect.
     """
     if jax.default_backend() != "cpu" or explicit_mesh(key) is not None:
         return False
@@ -56,7 +63,7 @@ def _can_spare(init: Init, key: Array) -> bool:
 
 
 def _sparing(redeal: Redeal) -> Redeal:
-    """The same function. Under any number of vmaps, it works only on the games that have ended."""
+    """Wrap `redeal` so that, under any number of vmaps, it runs only on the ended games."""
     for_one = custom_vmap(redeal)
     for_many = custom_vmap(jax.jit(lambda states, keys: _redeal_ended(redeal, states, keys)))
 
@@ -73,7 +80,7 @@ def _sparing(redeal: Redeal) -> Redeal:
         states = jax.tree.map(lambda new, old: new.reshape(old.shape), for_many(*joined), states)
         return states, jax.tree.map(lambda _: True, states)
 
-    # Such a rule cannot be differentiated in reverse, so the plain function is.
+    # A custom vmap rule has no reverse-mode derivative, so differentiate the plain function.
     sparing = jax.custom_jvp(lambda state, key: for_one(state, key))
     sparing.defjvp(lambda primals, tangents: jax.jvp(redeal, primals, tangents))
     return sparing
@@ -89,7 +96,7 @@ def _broadcast(size: int, is_batched: Any, arguments: Any) -> Any:
 def _redeal_ended(redeal: Redeal, states: State, keys: Array) -> State:
     has_ended = states.terminated | states.truncated
     size, n_ended = len(has_ended), has_ended.sum()
-    at_once = max(size // _GAMES_A_DEAL, _FEWEST_DEALS)
+    at_once = max(size // _GAMES_PER_DEAL, _FEWEST_DEALS)
     if size <= at_once:
         return jax.vmap(redeal)(states, keys)
     # Rows past the end pad the list, and writing to them does nothing.

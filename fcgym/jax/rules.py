@@ -1,4 +1,4 @@
-"""The rules once more, for one game, as arrays over the 52 cards. A test keeps the two the same."""
+"""The rules for one game, as arrays over the 52 cards. A test checks them against the kernels."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ _CARD_BITS = (_IN_WORD * (1 << RANKS + SUIT_BITS * (CARDS % 2))).astype(np.int32
 
 
 class Position(NamedTuple):
-    """All int32. The last five follow from the others, but recounting them would be slow."""
+    """A position as int32 arrays. The last five fields are derived, but slow to recompute."""
 
     pile: Array
     """(52,): 0-7 for the columns, 8-11 for the cells, 12 for home."""
@@ -43,7 +43,7 @@ class Position(NamedTuple):
     breaks: Array
     """(13,): the cards in each column that lie on a card that they do not fit."""
     beneath: Array | None = None
-    """(2, 52): the set of cards beneath each. Only the observation "cards" needs it."""
+    """(2, 52): the set of cards beneath each card. Only the observation "cards" needs it."""
 
 
 def arranged(pile: Array, place: Array, n_cells: int) -> Position:
@@ -81,7 +81,7 @@ def _is_break(card: Array | np.ndarray, under: Array) -> Array:
 
 
 def by_suit(values: Array) -> Array:
-    """From a value for each suit to one for each card."""
+    """Expand a value for each suit to a value for each card."""
     return spread(values, CARDS % N_SUITS)
 
 
@@ -94,13 +94,13 @@ def spread(table: Array | list[Array], indices: Array | np.ndarray) -> Array:
 
 
 def safe_ranks(home: Array) -> Array:
-    """(4,): up to which rank autoplay takes each suit."""
+    """(4,): the highest rank that autoplay takes in each suit."""
     other_colour = jnp.minimum(home[HOST_SUITS[:, 0]], home[HOST_SUITS[:, 1]])
     return jnp.maximum(jnp.minimum(other_colour + 2, home[::-1] + 3), 2)
 
 
 def cards_above(position: Position) -> Array:
-    """Negative for a card at home."""
+    """The number of cards on top of each card; negative for a card at home."""
     return spread(position.height, position.pile) - position.place - 1
 
 
@@ -110,7 +110,7 @@ def look_up(table: Array, indices: Array) -> Array:
 
 
 def room(position: Position) -> tuple[Array, Array]:
-    """The free cells, and the empty columns."""
+    """The numbers of empty cells and of empty columns."""
     vacant = position.height == 0
     return count(vacant[FIRST_CELL:HOME]), count(vacant[:N_COLUMNS])
 
@@ -141,8 +141,8 @@ def legal_actions(position: Position, rules: Rules) -> Array:
 
 
 def as_mask(bits: Array) -> Array:
-    """bool (260,)"""
-    # Without the barrier, XLA works all five kinds out again for each of them.
+    """Expand the bits of `legal_actions` to a bool (260,) mask."""
+    # Without the barrier, XLA recomputes all five kinds for each entry of the mask.
     bits = jax.lax.optimization_barrier(bits.astype(jnp.uint8))
     return jnp.ravel((bits[:, None] & KIND_BITS.astype(np.uint8)) > 0)
 
@@ -181,7 +181,7 @@ def played(position: Position, action: Array, rules: Rules) -> Position:
 
 
 def autoplayed(position: Position) -> Position:
-    """Under vmap the loop runs as long as its slowest game, so it looks at four cards only."""
+    """Send safe cards home. A turn checks only four cards, as vmap waits for the slowest game."""
     pile, place, under, run = position[:4]
 
     def going(counts: tuple[Array, Array, Array]) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ _LONGEST_WALK = 6
 _FEWEST_MOVES = 4
 _QUICK_NODES = 150
 _CAN_GO_BACK = [CARD_FEATURES.index(name) for name in ("fitted", "in_cell", "at_base")]
-"""A card that lies so could return there, unless it goes home."""
+"""A card with one of these features could return to its place, unless it goes home."""
 
 
 class CriticalPosition(NamedTuple):
@@ -43,9 +43,9 @@ def could_go_back(games: GameBatch) -> Array:
 
 
 def traps(deals: Array, level: Level, rng: np.random.Generator) -> Iterator[CriticalPosition]:
-    """Positions with all their moves, of which at least half lose, and none can be undone.
+    """Positions where at least half the moves lose and none can be undone, with all their moves.
 
-    A move that can be undone always keeps the win, so to find one would take no thought.
+    A move that can be undone always keeps the win, so finding one would take no thought.
     """
     games = _walked(deals, level, rng)
     games = _winnable(games.take(~could_go_back(games).any(axis=1)))
@@ -66,7 +66,7 @@ def traps(deals: Array, level: Level, rng: np.random.Generator) -> Iterator[Crit
 
 
 def look_alikes(deals: Array, level: Level, rng: np.random.Generator) -> Iterator[CriticalPosition]:
-    """Positions with two moves: a win and a loss that leave as much room, and as many cards."""
+    """Positions with a winning and a losing move whose children are equal under `_room`."""
     games = _winnable(_walked(deals, level, rng))
     parents, actions, children, _ = games.children()
     found = children.solve(max(_QUICK_NODES, level.proof.stop))
@@ -96,7 +96,7 @@ def _most_nodes(level: Level) -> int:
 
 
 def _walked(deals: Array, level: Level, rng: np.random.Generator) -> GameBatch:
-    """The positions with a real choice, along a few random moves from each deal."""
+    """The positions with enough legal moves along a short random walk from each deal."""
     games = GameBatch.from_deals(deals, **level.rules.replace(autoplay=True).as_options())
     visited = []
     for _ in range(_LONGEST_WALK):

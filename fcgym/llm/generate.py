@@ -22,8 +22,8 @@ MOST_PUZZLES = {"train": 1_000_000, "test": 10_000}
 DEALS = {"train": SPLITS["train"], "test": range(500_001, SPLITS["train"].start)}
 """The test deals lie just below the training deals."""
 _MORE_TEST_DEALS = range(SPLITS["train"].stop, MAX_DEAL + 1)
-"""For when those run out: at some levels, only one deal in a thousand gives a puzzle."""
-_DEALS_A_BLOCK = {"plan": 128, "move": 1024, "verdict": 128}
+"""Used once the test deals run out: at some levels, only one deal in a thousand gives a puzzle."""
+_DEALS_PER_BLOCK = {"plan": 128, "move": 1024, "verdict": 128}
 _BEAM_WIDTH = 128
 _REQUESTS = {
     "plan": "Win this game. A win scores 1. Any other plan scores half the share of the remaining "
@@ -42,18 +42,24 @@ class Candidate(NamedTuple):
     answer: str
     winning_moves: str = ""
     lost_board: str = ""
-    """For a verdict: its twin, which cannot be won."""
+    """For a verdict puzzle: the look-alike of `board` that cannot be won."""
 
 
 def puzzles(
     kind: str, level: int | None = None, count: int = 100, seed: int = 0, split: str = "train"
 ) -> list[dict[str, Any]]:
-    """Puzzles as dicts, each from a deal of its own. A larger count begins with the same ones.
+    """Generate FreeCell puzzles for a language model, and return them as a list of dicts.
+
+    A puzzle has `prompt` (chat messages), `answer` (a reply that scores 1), `id`, `kind`, `level`,
+    `deal`, `board`, `free_cells`, `winning_moves` and `winnable`. Each puzzle comes from a
+    different deal. The same arguments give the same puzzles, and a larger `count` extends the list.
 
     Args:
-        kind: "plan", "move" or "verdict".
-        level: 1 to 10. By default 6 for a plan, since chance wins its first levels, and else 1.
-        count: at most 1,000,000 of "train", or 10,000 of "test".
+        kind: "plan" asks for a whole win, "move" for a move that keeps the game winnable, and
+            "verdict" for whether the position can be won.
+        level: the difficulty, from 1 to 10. The default is 1, but 6 for "plan", whose first levels
+            random play can win.
+        count: the number of puzzles: at most 1,000,000 of "train", or 10,000 of "test".
         seed: any whole number from 0.
         split: "train" or "test". The two share no deal.
 
@@ -68,7 +74,7 @@ def puzzles(
 
 
 class Series:
-    """The puzzles of one kind, level, seed and split. It takes its blocks' candidates in order."""
+    """The puzzles of one kind, level, seed and split. `take` needs the blocks in order."""
 
     def __init__(self, kind: str, level: int, count: int, seed: int, split: str) -> None:
         one_of("kind", kind, KINDS)
@@ -96,16 +102,16 @@ class Series:
         return len(self._used_deals) == self._count
 
     def next_block(self) -> Array:
-        """Its kind and level, and then its deals."""
+        """The next block to search: one array of the kind's index, the level, and then deals."""
         deals = self._deals if self._n_drawn < len(self._deals) else _MORE_TEST_DEALS
-        drawn = self._dealer.integers(deals.start, deals.stop, _DEALS_A_BLOCK[self._kind])
+        drawn = self._dealer.integers(deals.start, deals.stop, _DEALS_PER_BLOCK[self._kind])
         self._n_drawn += len(drawn)
         return np.concatenate([[KINDS.index(self._kind), self.level], drawn])
 
     def take(self, candidates: Iterable[Candidate]) -> Iterator[dict[str, Any]]:
         rules = LEVELS[self._kind][self.level - 1].rules
         for candidate in itertools.takewhile(lambda _: not self.is_complete, candidates):
-            if not self._next_verdicts:  # each two verdicts are a yes and a no, in either order
+            if not self._next_verdicts:  # verdicts come in pairs of a yes and a no, in either order
                 self._next_verdicts = self._coin.permutation([True, False]).tolist()
             is_lost = self._kind == "verdict" and not self._next_verdicts[-1]
             if is_lost:
@@ -139,7 +145,7 @@ class Series:
 
 
 def search_block(block: Array) -> list[Candidate]:
-    """It depends on nothing but the block."""
+    """Find a block's candidate puzzles. The result depends only on the block."""
     kind, level, deals = KINDS[block[0]], int(block[1]), block[2:]
     if kind == "plan":
         games = GameBatch.from_deals(deals, **LEVELS[kind][level - 1].rules.as_options())
@@ -158,7 +164,7 @@ def search_block(block: Array) -> list[Candidate]:
 def critical_positions(
     kind: str, level: int, deals: Array, rng: np.random.Generator
 ) -> list[critical.CriticalPosition]:
-    """At most one of each deal."""
+    """The critical positions for a kind and level, at most one from each deal."""
     find = critical.traps if kind == "move" else critical.look_alikes
     found = find(deals, LEVELS[kind][level - 1], rng)
     return list({int(each.game.deals[0]): each for each in found}.values())

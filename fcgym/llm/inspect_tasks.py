@@ -116,7 +116,7 @@ def _as_text(value: Any) -> str:
 
 
 def _reply_in(output: ModelOutput) -> Reply:
-    """The text of a full context is the server's error, and no reply."""
+    """When the context is full, the output's text is the server's error, and is dropped."""
     if not output.choices:
         return Reply(None)
     if output.stop_reason == "model_length":
@@ -125,7 +125,7 @@ def _reply_in(output: ModelOutput) -> Reply:
 
 
 def _never_empty(output: ModelOutput) -> Any:
-    """The model's own message, which keeps its reasoning."""
+    """The model's message with its reasoning, and with a placeholder if its text is empty."""
     if output.completion.strip():
         return output.message
     parts = output.message.content if isinstance(output.message.content, list) else []

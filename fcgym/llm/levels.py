@@ -9,16 +9,16 @@ class Level(NamedTuple):
     ranks: int
     free_cells: int
     proof: range = range(0)
-    """The positions that the solver must visit to show that a trap loses."""
+    """The range of the number of positions that the solver needs to prove a trap lost."""
 
     @property
     def rules(self) -> Rules:
-        """Of its puzzles."""
+        """The rules of the level's puzzles."""
         return Rules(self.free_cells, self.ranks, autoplay=False, take_back=False)
 
 
 _LEAST_PROOFS = (10, 13, 16, 20, 25, 32, 40, 50, 70, 100)
-"""A shallower trap shows on the surface of its position."""
+"""Each level's least proof size. Surface features give away a trap with a smaller proof."""
 _PROOFS = tuple(range(least, 4 * least) for least in _LEAST_PROOFS)
 
 

@@ -1,4 +1,4 @@
-"""A reply's score on a puzzle, from the puzzle's line alone."""
+"""Scores a reply to a puzzle, using only the puzzle's own fields."""
 
 import zlib
 from collections.abc import Mapping, Sequence
@@ -30,10 +30,15 @@ class Grade(NamedTuple):
 
 
 def score(puzzle: Mapping[str, Any], reply: str | None) -> float:
-    """From 0 to 1. The reply's last mark counts, and one with no answer scores 0.
+    r"""Return the score, from 0 to 1, of a model's reply to one of the dicts from `puzzles`.
+
+    The reply's last marked answer counts, such as one in `\boxed{}` or in an `<answer>` tag. A
+    reply with no answer scores 0. A "move" or "verdict" scores 1 or 0. A "plan" scores 1 for a win,
+    and otherwise half the share of the remaining cards that it sends home before any illegal move.
 
     Raises:
-        ValueError: if `puzzle` lacks a field of a puzzle's line.
+        ValueError: if `puzzle` lacks a field that the score depends on.
+        TypeError: if `reply` is neither text nor None.
     """
     return grade(puzzle, reply).score
 
@@ -71,11 +76,13 @@ def board_of(puzzle: Mapping[str, Any]) -> Board:
 
 
 def reward(completions: Sequence[Any], **columns: Any) -> list[float]:
-    """`score` for each completion, as a reward function of TRL's trainers.
+    """Return the `score` of each completion. This is a reward function for TRL's trainers.
 
-    A completion is a string, or a list of chat messages whose last is the reply; its content may
-    be a list of parts. The keywords are the dataset's columns, each with an entry for each
-    completion. Others are ignored.
+    Args:
+        completions: each is a string, or a list of chat messages whose last is the reply. A
+            message's content may be a list of parts.
+        **columns: the columns of a dataset of `puzzles`, each with an entry for each completion.
+            Other keywords are ignored.
     """
     scores = []
     for row, completion in enumerate(completions):
@@ -94,7 +101,7 @@ def _text_of(completion: Any) -> str | None:
 
 
 def chance(puzzle: Mapping[str, Any]) -> float:
-    """The score of a guess. For a plan, that is the mean of a few games of random legal moves."""
+    """The expected score of a guess; for a plan, the mean of a few games of random legal moves."""
     board = board_of(puzzle)
     if puzzle["kind"] == "verdict":
         return 0.5
@@ -107,7 +114,7 @@ def chance(puzzle: Mapping[str, Any]) -> float:
 
 
 def _score_move(board: Board, winning_moves: list[str], move: str) -> float:
-    """By action, so that any empty cell or column is as good as the first."""
+    """Compare actions, not notation, so that any empty cell or column is as good as the first."""
     try:
         board.play(move, take_back=False)
         return float(board.action(move) in map(board.action, winning_moves))

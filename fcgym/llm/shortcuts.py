@@ -1,8 +1,8 @@
-"""Drops the puzzles whose answer shows on the surface of the position.
+"""Drops the puzzles whose answer can be guessed from surface features of the position.
 
-A regression tells winning moves from losing ones by many plain features. A puzzle is kept with the
-chance that the regression gets it wrong. Among those that are kept, winning and losing moves then
-have the same features on average, so nothing is left for it to learn, nor for its opposite.
+A logistic regression tells winning moves from losing ones by many simple features. A puzzle is kept
+with the probability that the regression gets it wrong. In the kept puzzles, winning and losing
+moves then have the same mean features, so neither the regression nor its opposite helps.
 """
 
 import functools
@@ -20,7 +20,7 @@ from fcgym.kernels.rules import N_KINDS, TO_MINOR_HOST
 from fcgym.llm.critical import CriticalPosition
 
 WEIGHTS = Path(__file__).with_name("shortcuts.npz")
-"""From scripts/fit_puzzle_filter.py. They decide which puzzles a seed gives."""
+"""The regression's weights, from scripts/fit_puzzle_filter.py. They decide a seed's puzzles."""
 _UNCOVERED = CARD_FEATURES.index("uncovered")
 _HOST_OF_ACTION = np.array(
     [(*[N_CARDS] * TO_MINOR_HOST, *(h or [N_CARDS] * 2)) for h in HOSTS]
@@ -77,7 +77,7 @@ def _of_positions(games: GameBatch) -> Array:
 
 
 def _of_moves(games: GameBatch, actions: Array) -> Array:
-    """Those of the card, of the card that it uncovers and of its host, and its kind."""
+    """Features of the moved card, the card that it uncovers and its host; and the move's kind."""
     cards = np.pad(games.observe("cards").astype(float), ((0, 0), (0, 1), (0, 0)))
     rows, moved = np.arange(len(actions)), actions // N_KINDS
     uncovered = np.minimum(cards[rows, moved, -1] * BENEATH_SCALE, N_CARDS).astype(int)

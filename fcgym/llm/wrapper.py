@@ -1,4 +1,4 @@
-"""The module that env specs stored by release 0.2, as in Minari datasets, name."""
+"""An alias of TextWrapper, for env specs that release 0.2 stored, as in Minari datasets."""
 
 from fcgym.env.wrappers import TextWrapper
 

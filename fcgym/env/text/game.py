@@ -24,27 +24,33 @@ Message = dict[str, str]
 
 
 class Reply(NamedTuple):
-    """What a text agent may return in place of a string, to have its tokens counted."""
+    """A language model's reply to one prompt, with its token counts and other metadata.
+
+    A text agent may return a `Reply` in place of a string, so that the results count its tokens.
+    """
 
     text: str | None
-    """None if the model gave none, as when its reasoning used up the tokens."""
+    """The reply's text, or None if the model gave none, as when reasoning used up its tokens."""
     prompt_tokens: int = 0
-    """Those that the model read."""
+    """The number of tokens that the model read."""
     completion_tokens: int = 0
-    """Those that it wrote, its reasoning included."""
+    """The number of tokens that the model wrote, including its reasoning."""
     reasoning: str | None = None
-    """If the server hands it over apart. It is stored, and never read for a move."""
+    """The model's reasoning, if returned separately. It is stored, but never read for a move."""
     cut_off: bool = False
-    """It reached the limit on tokens, and so has no answer."""
+    """Whether the reply reached the token limit. A reply that was cut off counts as no answer."""
     context_full: bool = False
-    """The prompt was too long for the model to reply at all. That ends the game."""
+    """Whether the prompt was too long for the model to reply at all, which ends the game."""
     model: str | None = None
-    """The one that the server says answered."""
+    """The name of the model that answered, as the server reports it."""
     server_said: str | None = None
-    """Why it has no text, or was cut off."""
+    """The server's explanation of why the reply has no text or was cut off."""
 
     def stored(self) -> dict[str, Any]:
-        """As results keep it."""
+        """Return the reply as the dict that results store.
+
+        The key "reply" has the text. Empty fields, `cut_off` and `context_full` are left out.
+        """
         counted = ("prompt_tokens", "completion_tokens", "reasoning", "model", "server_said")
         known = {name: getattr(self, name) for name in counted if getattr(self, name)}
         return {"reply": self.text, **known}
@@ -60,13 +66,13 @@ class Turn(NamedTuple):
     action: int | None = None
 
     def stored(self) -> dict[str, Any]:
-        """As an entry of a game's `transcript`."""
+        """The turn as an entry of a game's `transcript`."""
         verdict = {"outcome": self.outcome, "refusal": self.refusal}
         return {"prompt": self.prompt, **self.reply.stored(), **verdict}
 
 
 class TextGame:
-    """It plays `game`, a batch of one, in place. `read_move` gets a reply's move."""
+    """Plays `game`, a batch of one, in place. `read_move` extracts the move from a reply's text."""
 
     def __init__(
         self, game: GameBatch, prompting: Prompting, read_move: Callable[[Any], Move] = move_in
@@ -76,7 +82,7 @@ class TextGame:
         self._prompting = prompting
         self._read_move = read_move
         self._refusals = 0
-        """Since the last move."""
+        """The number of replies refused since the last move."""
 
     @property
     def is_context_full(self) -> bool:
@@ -84,7 +90,7 @@ class TextGame:
 
     @property
     def has_forfeited(self) -> bool:
-        """Its last reply was refused, and no retry is left."""
+        """Whether the last reply was refused with no retry left."""
         return self._refusals > 0 and self._refusals % (self._prompting.retries + 1) == 0
 
     @property
@@ -101,7 +107,7 @@ class TextGame:
         return [*map(notation_of, packed_moves(self.game.board(0), self.game.masks()[0]))]
 
     def prompt(self, legal_moves: list[str] | None = None) -> str:
-        """A caller that has the `legal_moves` at hand may pass them."""
+        """The next prompt. Pass `legal_moves`, if already known, to save listing them again."""
         board = self.game.board(0)
         rules = _rules_of_game(self.game.rules, len(board.cells), self.game.ranks.item())
         moves = self.legal_moves() if legal_moves is None else legal_moves
@@ -123,13 +129,13 @@ class TextGame:
         return [*messages, {"role": "user", "content": self.prompt()}]
 
     def take_turn(self, reply: Reply) -> None:
-        """Make the reply's move as it is written, or note why not."""
+        """Record a reply, and play its move, if legal, to the exact pile that the move names."""
         turn = self.read(reply, self.prompt())
         if turn.move is not None:
             self.game.step(np.array([turn.action]), [turn.move.target])
 
     def read(self, reply: Reply, prompt: str = "") -> Turn:
-        """Note a reply, and leave it to the caller to make its move."""
+        """Judge and record a reply, without playing its move."""
         turn = self._judged(prompt, reply)
         self._refusals = 0 if turn.outcome == LEGAL else self._refusals + 1
         self.turns.append(turn)

@@ -1,6 +1,7 @@
-"""Finds where a reply gives its answer: never in its reasoning, and in its last mark if it has one.
+"""Finds a reply's answer: outside the reasoning, and in the last mark if there is one.
 
-Every pattern here is bounded or is matched in one pass, so time is linear in a reply's length.
+A mark is a box, an answer tag or a JSON field. Every pattern here is bounded or is matched in one
+pass, so time is linear in a reply's length.
 """
 
 import itertools
@@ -27,7 +28,7 @@ _JSON_FIELD = re.compile(
     r"""\s{0,9}("[^"]*"|'[^']*'|\[[^\[\]]*\]|\w+)""",
     re.IGNORECASE,
 )
-# A label begins a line or a sentence, so "Legal moves:" and "I doubt the answer is" are none.
+# A label begins a line or a sentence, which rules out "Legal moves:" and "I doubt the answer is".
 _LABEL = re.compile(
     r"(?:(?:^|(?<=[.!?\u2026] ))[ \t*_#>-]{0,9}(?:(?:so|thus|therefore),? )?[*_]{0,3}"
     rf"(?:(?:the|my) )?(?:(?:final|best|chosen) )?(?:{_NAME}[*_ ]{{0,4}}[:\uff1a]|answer is\b:?)"
@@ -46,15 +47,15 @@ class CutOffError(InvalidMoveError):
 class Answer(NamedTuple):
     text: str
     is_marked: bool
-    """Then a remark may follow it."""
+    """Whether the answer is explicitly marked, in which case a remark may follow it."""
     is_open: bool = False
-    """It follows a label, so other sentences may come after it."""
+    """Whether the answer follows a label, and so may run on into other sentences."""
 
 
 def answers_in(reply: str) -> list[Answer]:
-    """What follows each label after the last mark, the latest first, and then that mark's content.
+    """The candidate answers: the text after each label beyond the last mark, then that mark's text.
 
-    With neither, it is the whole reply.
+    Later labels come first. With no label and no mark, the whole reply is the only candidate.
 
     Raises:
         CutOffError: if the reply ends inside its reasoning or inside a box.
@@ -99,7 +100,7 @@ def _without_reasoning(reply: str) -> str:
 
 
 def _boxes(text: str) -> Iterator[tuple[int, int]]:
-    """The innermost ones."""
+    """The spans of the innermost boxes' contents."""
     start, depth = None, 0
     for brace in _BRACE.finditer(text):
         if len(brace[0]) > 1:

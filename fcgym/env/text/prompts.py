@@ -25,7 +25,7 @@ _FIELD = re.compile(r"\{(rules|board|moves)\}")
 
 @dataclass(frozen=True)
 class Prompting:
-    """How a game is put to a model. Results store each field."""
+    """The settings for prompting a model. Results store each field."""
 
     prompt: str | None = None
     """A user's own text, in which {rules}, {board} and {moves} are filled in."""
@@ -33,12 +33,12 @@ class Prompting:
     history: bool = False
     """Whether a model also gets the game's earlier prompts and replies."""
     retries: int = DEFAULT_RETRIES
-    """How often it is asked again after a reply that is no legal move."""
+    """How many times the model is asked again after a reply that is not a legal move."""
     tools: bool = False
-    """Whether it is offered a tool to make its move with."""
+    """Whether the model is offered a tool to make its move with."""
 
     def as_keywords(self) -> dict[str, Any]:
-        """Those that `evaluate` and `TextWrapper` take."""
+        """The fields that `evaluate` and `TextWrapper` take as keywords."""
         return {name: value for name, value in vars(self).items() if name != "tools"}
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class Prompting:
             raise ValueError("a prompt needs {board}, and may have {rules} and {moves}")
 
     def text(self, board: Board, rules: Rules, moves: Sequence[str], is_first: bool) -> str:
-        """With `history`, our own prompt states the rules only in a game's first."""
+        """One turn's prompt. With `history`, the default prompt states the rules only once."""
         fields = {
             "rules": rules_text(rules),
             "board": board_text(board),
@@ -81,7 +81,7 @@ def moves_line(moves: Sequence[str]) -> str:
 
 
 def refusal_line(refusal: str, is_illegal: bool = True) -> str:
-    """In ASCII, since a refusal may quote the reply."""
+    """Escaped to ASCII, since a refusal may quote the reply."""
     kind = "Illegal move" if is_illegal else "Your reply was not read"
     return f"{kind}: {refusal.encode('ascii', 'backslashreplace').decode()}"
 
@@ -169,7 +169,7 @@ def _notation(rules: Rules) -> list[str]:
 
 
 def board_text(board: Board) -> str:
-    """Its lines are cached, since most stay the same from one prompt to the next."""
+    """The board as a prompt shows it. Lines are cached, since most outlast a move."""
     lines = [_foundations_line(board.foundations)]
     lines += map(_cell_line, PILE_NAMES[FIRST_CELL:], board.cells)
     lines += map(_column_line, itertools.count(1), board.columns)

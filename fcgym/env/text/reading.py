@@ -32,9 +32,9 @@ _CARD = "(?-i:[2-8A][CDH])"
 
 class _Grammar(NamedTuple):
     word: re.Pattern[str]
-    """One move or verdict, where layout has become single spaces."""
+    """Matches one move or verdict, in text whose layout is reduced to single spaces."""
     mention: re.Pattern[str]
-    """One among other words."""
+    """Finds a move or verdict among other words."""
 
 
 _MOVES = _Grammar(
@@ -64,7 +64,7 @@ def move_in(reply: object) -> Move:
 
 
 def plan_in(reply: object) -> list[str]:
-    """The moves of a model's reply, in notation; or none."""
+    """The moves of a model's reply, in notation. The list is empty if none can be read."""
     return next(filter(None, _answers(reply, _MOVES)), [])
 
 
@@ -74,7 +74,7 @@ def verdict_in(reply: object) -> bool | None:
 
 
 def only_move(action: str) -> Move:
-    """For text that is a move and no chat."""
+    """Parse text that holds exactly one move and no prose."""
     with contextlib.suppress(InvalidMoveError):
         if isinstance(action, str):
             return Move.parse(action)  # a bare move needs no reader of lists
@@ -96,7 +96,7 @@ def _answers(reply: object, grammar: _Grammar) -> list[list[str]]:
 
 
 def _words_in(answer: Answer, grammar: _Grammar) -> list[str]:
-    """Or none, if it holds anything else."""
+    """The moves or verdicts in an answer. Other text voids the answer, or ends an open one."""
     text = answer.text.strip()
     if len(text) > _LONGEST_ANSWER and not answer.is_open:
         return []
@@ -116,7 +116,7 @@ _words_in_short = functools.lru_cache(4096)(_words_in)
 
 
 def _without_numbering(text: str) -> str:
-    """Only numbers that count from 1 are a list's: 52. may be a move that ends a sentence."""
+    """Remove list numbers, but only those that count up from 1: "52." may be a move."""
     expected = 1
 
     def dropped(number: re.Match[str]) -> str:
@@ -130,7 +130,7 @@ def _without_numbering(text: str) -> str:
 
 
 def _without_remarks(line: str, grammar: _Grammar, is_marked: bool) -> str:
-    """A remark stands in brackets or, in a mark, after the answer. It names no other answer."""
+    """Remove remarks in brackets or after a marked answer, unless they name another answer."""
     line = _BRACKETS.sub(lambda found: found[0] if grammar.mention.search(found[0]) else " ", line)
     remark = _REMARK.search(line) if is_marked else None
     if remark is None or _parsed(line, grammar) or not _parsed(line[: remark.start()], grammar):

@@ -1,7 +1,7 @@
 """A Text space that works in AsyncVectorEnv's shared memory.
 
-That env reads the memory once, expecting a live view, and deep-copies the view at each step.
-Gymnasium's own Text gives it strings, which never change.
+AsyncVectorEnv reads the memory once, expecting a live view, and deep-copies the view at each step.
+Gymnasium's own Text space returns plain strings, which would never update.
 """
 
 import ctypes
