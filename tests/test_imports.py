@@ -4,6 +4,7 @@ import importlib
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -34,18 +35,6 @@ NETWORK_KERNELS = ["dense", "gradients", "network", "network_arrays", "simd"]  #
 NOT_OURS = ["_replace", "_execution_engine"]  # a namedtuple's, and autograd's
 NOT_OURS += ["_foreach_add_", "_foreach_lerp_", "_foreach_mul_"]  # torch's, as are these:
 NOT_OURS += ["_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"]
-OPTIONAL = [
-    "torch",
-    "stable_baselines3",
-    "sb3_contrib",
-    "pygame",
-    "matplotlib",
-    "PIL",
-    "ray",
-    "pandas",
-    "jax",
-    "openai",
-]
 
 
 def module_name(path):
@@ -142,27 +131,14 @@ def test_two_files_use_numbas_private_modules():
 
 
 def test_the_core_works_without_the_extras_and_commands_name_them():
-    program = f"""
-import sys
-sys.modules.update(dict.fromkeys({OPTIONAL}))
-import gymnasium as gym
-env = gym.make("fcgym:FreeCell-v0", render_mode="rgb_array").unwrapped
-env.reset()
-import fcgym.play.controller
-from fcgym.cli.main import main
-for command in sys.argv[1:]:
-    try:
-        main(command.split())
-    except SystemExit as stop:
-        print("exit", stop.code)
-"""
+    program = Path(__file__).with_name("without_extras.py")
     works = ["solve --deals 1-3", "evaluate --agent heuristic --deals 1-3"]
     works.append("watch --agent solver --deal 1 --text")
     works.append("evaluate --agent policy --agent search --agent raw --deals 1-2")
     works.append("watch --agent policy --deal 1 --out game.html")
     needs = {"train": "train", "watch --deal 1": "viz"}
     needs["solve --deals 1-3 --ray auto"] = "ray"
-    command = [sys.executable, "-c", program, *works, *needs]
+    command = [sys.executable, program, *works, *needs]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     exits = [line for line in done.stdout.splitlines() if line.startswith("exit")]
     assert exits == ["exit 0"] * len(works) + ["exit 2"] * len(needs)

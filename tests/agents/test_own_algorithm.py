@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -12,106 +13,12 @@ from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import train
 from tests.samples import tiny
 
-MINE = """
-import random
-import numpy as np
-import torch
-from fcgym_agents.training import PPO, PQN, Trainer
-
-
-class Noisy(Trainer):
-    '''It draws on every stream, and keeps every kind of state.'''
-
-    def setup(self, games=8):
-        self.games = self.curriculum.new_games(games)
-        oddities = [np.uint64(2**63), np.zeros(0, ">f2"), ("a", None)]
-        self.memory = {"trace": torch.zeros(1), 3: oddities}
-        self.replay = []
-
-    def iterate(self, done):
-        for _ in range(self.rng.integers(1, 4)):
-            output = self.forward(self.games.observe(), self.games.masks())
-            actions = output.sample()
-            self.memory["trace"] += random.random() + np.random.random() + self.rng.random()
-            self.descend(output.log_prob(actions).mean() * self.memory["trace"].sin().sum())
-            self.games.step(actions.numpy())
-            self.curriculum.restart(self.games, self.games.over | self.games.truncated)
-        self.replay = [*self.replay[-2:], self.games.with_options(take_back=True)]
-        self.memory["trace"] += sum(games.masks().sum() for games in self.replay)
-        assert self.memory[3][0] == 2**63 and self.memory[3][2] == ("a", None)
-        return 64, {"train/trace": self.memory["trace"]}
-
-    def state_dict(self):
-        return {name: getattr(self, name) for name in ("games", "memory", "replay")}
-
-    def load_state_dict(self, state):
-        vars(self).update(state)
-
-
-class NoResult(Noisy):
-    def iterate(self, done):
-        super().iterate(done)
-
-
-class NoSteps(Noisy):
-    def iterate(self, done):
-        return 0, {}
-
-
-class Wordy(Noisy):
-    def iterate(self, done):
-        return 1, {"train/mood": "fine"}
-
-
-class Hoarder(Noisy):
-    def state_dict(self):
-        return {"replay": [{1, 2} for _ in self.replay]}
-
-
-class Named(Noisy):
-    def state_dict(self):
-        import collections
-        return {"last": collections.namedtuple("Step", "action")(3)}
-
-
-class Forgetful(Trainer):
-    def setup(self):
-        self.games, self.rewound = self.curriculum.new_games(32), 0
-
-    def iterate(self, done):
-        masks = self.games.masks()
-        self.games.step((self.rng.random(masks.shape) * masks).argmax(axis=1))
-        ended = self.games.over | self.games.truncated
-        self.curriculum.restart(self.games, np.flatnonzero(ended))
-        return 32, {"rewound": (self.games.steps[ended] > 0).sum()}
-
-
-class WithVerdicts(PPO):
-    def annotate(self, games):
-        return {"home": games.cards_home}
-
-    def loss(self, output, batch):
-        assert output.logits.shape == output.log_probs.shape
-        error = (output.heads["home"][:, 0] - batch["home"] / 52).square().mean()
-        return super().loss(output, batch) + error
-
-
-class QWithVerdicts(PQN):
-    annotate = WithVerdicts.annotate
-
-    def loss(self, output, batch):
-        error = (output.heads["home"][:, 0] - batch["home"] / 52).square().mean()
-        return super().loss(output, batch) + error
-
-
-def reward(before, after):
-    return after.won
-"""
+TRAINERS = Path(__file__).with_name("user_trainers.py")
 
 
 @pytest.fixture(autouse=True)
 def mine():
-    Path("own.py").write_text(MINE)
+    shutil.copy(TRAINERS, "own.py")
     yield
     sys.modules.pop("own", None)
 

@@ -1,6 +1,7 @@
 """A user's own network, reward and observation."""
 
 import importlib
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,36 +13,12 @@ from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import train
 from tests.samples import tiny
 
-MINE = """
-import gymnasium as gym
-from torch import nn
-
-class Net(nn.Module):
-    def __init__(self, space, outputs=261):
-        super().__init__()
-        self.layer = nn.Linear(gym.spaces.flatdim(space), outputs)
-
-    def forward(self, observations, masks):
-        outputs = self.layer(observations.flatten(1).float())
-        return outputs[:, 1:], outputs[:, 0]
-
-def reward(before, after):
-    return after.won & ~before.won
-
-def piles(games):
-    return games.observe("compact")[:, :, 0] / 12
-
-def too_few(*batches):
-    return batches[0].won[1:]
-
-piles.space = too_few.space = gym.spaces.Box(0, 1, (52,))
-"""
 PARTS = {"network.kind": "mine:Net", "env.reward": "mine:reward", "env.observation": "mine:piles"}
 
 
 @pytest.fixture(autouse=True)
 def mine(monkeypatch):
-    Path("mine.py").write_text(MINE)
+    shutil.copy(Path(__file__).with_name("user_parts.py"), "mine.py")
     monkeypatch.setattr("fcgym_agents.storage.user_code._given", {})
     yield
     sys.modules.pop("mine", None)
@@ -85,13 +62,6 @@ def test_parts_may_be_objects_and_are_stored_by_the_names_that_import_them():
 
 @pytest.mark.slow
 def test_parts_from_a_script_are_found_in_that_script():
-    settings = {"steps": 1, "ppo.envs": 4, "validation.deals": 32001}
-    ending = f"""
-if __name__ == "__main__":
-    from fcgym_agents.training import load_config, train
-    train(load_config(network=dict(kind=Net), **{settings}), "run")
-"""
-    Path("mine.py").write_text(MINE + ending)
     subprocess.run([sys.executable, "mine.py"], check=True)
     assert type(load_agent("run").network).__module__ == "mine"
 

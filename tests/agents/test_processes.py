@@ -1,6 +1,7 @@
 """Training under torchrun."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import torch
 
 from fcgym_agents.training.config_files import as_yaml
 from fcgym_agents.training.distributed import ProcessGroup
-from tests.agents.test_own_algorithm import MINE, weights_of
+from tests.agents.test_own_algorithm import TRAINERS, weights_of
 from tests.samples import tiny
 
 
@@ -26,47 +27,9 @@ def torchrun(*arguments, program=("-m", "fcgym", "train")):
     return subprocess.run([*command, *arguments], env=environment, capture_output=True, text=True)
 
 
-WATCHER = """
-
-class Watched(Noisy):
-    '''Its processes take different numbers of steps in a round.'''
-
-    def iterate(self, done):
-        import os
-        rank = os.environ.get("RANK")
-        if done > 0.5 and os.path.exists("die"):
-            os._exit(1)
-        total = sum(p.double().sum().item() for p in self.network.parameters())
-        with open(f"rank{rank}", "a") as file:
-            print(total, self.games.deals[0], file=file)
-        return super().iterate(done)
-
-
-class OwnOptimiser(Watched):
-    def setup(self):
-        super().setup()
-        self.own = torch.optim.SGD(self.network.parameters(), 0.01)
-
-    def descend(self, loss):
-        self.own.zero_grad()
-        loss.backward()
-        self.own.step()
-
-    def iterate(self, done):
-        self.rng = np.random.default_rng(0)  # as many steps in each process
-        return super().iterate(done)
-
-
-class Drifting(Noisy):
-    def iterate(self, done):
-        next(self.network.parameters()).data += random.random()
-        return 64, {}
-"""
-
-
 @pytest.mark.slow
 def test_two_processes_share_their_gradients_and_one_folder_that_resumes():
-    Path("own.py").write_text(MINE + WATCHER)
+    shutil.copy(TRAINERS, "own.py")
     config = tiny(algorithm="own:Watched", device="cpu")
     Path("tiny.yaml").write_bytes(as_yaml(config))
     done = torchrun("tiny.yaml", "--out", "whole")
@@ -84,7 +47,7 @@ def test_two_processes_share_their_gradients_and_one_folder_that_resumes():
 
 
 def run_on_two(algorithm):
-    Path("own.py").write_text(MINE + WATCHER)
+    shutil.copy(TRAINERS, "own.py")
     Path("tiny.yaml").write_bytes(as_yaml(tiny(algorithm=f"own:{algorithm}", steps=500)))
     return torchrun("tiny.yaml", "--out", "run")
 
@@ -97,30 +60,13 @@ def test_a_trainers_own_optimiser_trains_one_network():
     assert (first, len(set(first))) == (second, 4)
 
 
-LISTS_THREADS = """
-import atexit, os, pathlib
-
-def list_threads(when):
-    names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
-    pathlib.Path(when + os.environ["RANK"]).write_text("".join(names))
-
-atexit.register(list_threads, "exit")  # registered first, so run last
-
-from fcgym_agents.training import load_config, train
-
-train(load_config("tiny.yaml"), "run")
-list_threads("trained")
-"""
-
-
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.skipif(torch.__version__ < "2.13", reason="its threads may have no names")
 def test_no_thread_of_the_group_outlives_python():
     """One that does may abort a run that has finished."""
-    Path("script.py").write_text(LISTS_THREADS)
     Path("tiny.yaml").write_bytes(as_yaml(tiny(steps=500)))
-    done = torchrun(program=["script.py"])
+    done = torchrun(program=[Path(__file__).with_name("list_threads.py")])
     assert done.returncode == 0, done.stderr
     for rank in (0, 1):
         assert "gloo" in Path(f"trained{rank}").read_text()

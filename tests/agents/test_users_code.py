@@ -141,9 +141,9 @@ class Tempered(nn.Module):
 
 
 class Annealing(PPO):
-    def iterate(self, done):
-        self.network.temperature = 0.5 - 0.4 * done
-        return super().iterate(done)
+    def iterate(self, progress):
+        self.network.temperature = 0.5 - 0.4 * progress
+        return super().iterate(progress)
 
 
 def test_a_network_whose_temperature_is_annealed_resumes_and_plays():

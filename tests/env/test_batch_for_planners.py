@@ -4,6 +4,7 @@ import copy
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -151,12 +152,6 @@ def test_the_rules_are_one_value():
 
 
 def test_the_kernels_run_while_numbas_jit_is_off_for_a_users_own_code():
-    program = """
-import fcgym, numba
-def own(): pass
-assert numba.njit(own) is own
-assert fcgym.GameBatch.from_deals([1]).masks().sum() == 8
-assert numba.njit(own) is own
-"""
+    program = Path(__file__).with_name("jit_disabled.py")
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": os.getcwd()}  # noqa: PTH109
-    subprocess.run([sys.executable, "-c", program], check=True, env=environment)
+    subprocess.run([sys.executable, program], check=True, env=environment)

@@ -86,15 +86,9 @@ def test_other_rules_are_refused_by_name(terms, difference):
 def test_folders_of_both_earlier_releases_compare_with_new_ones_and_without_torch():
     run("new", "random", "11980-11984")
     run("v1", "random", "32001-32006", env="FreeCell-2Cells-v1")
-    program = f"""
-import sys
-sys.modules["torch"] = None
-from fcgym.evaluation import compare
-for folders in (["new", r"{FIXTURES / "results"}"], ["v1", r"{OLD / "task-evaluation"}"]):
-    assert len(compare(folders).summary["pairs"]) == 3
-assert len(compare([r"{OLD / "evaluation"}"]).summary["methods"]) == 1
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+    program = Path(__file__).with_name("compare_without_torch.py")
+    folders = [FIXTURES / "results", OLD / "task-evaluation", OLD / "evaluation"]
+    subprocess.run([sys.executable, program, *folders], check=True)
 
 
 def restamp(path, kind, change):

@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import jax
@@ -166,13 +167,5 @@ def test_an_option_that_cannot_be_had_is_refused_by_name(options):
 
 
 def test_fcgym_loads_no_jax_and_the_jax_env_no_torch_and_no_kernel():
-    program = """
-import sys, fcgym
-assert "jax" not in sys.modules
-from fcgym.jax import FreeCell
-FreeCell()
-from fcgym.kernels import dealing, episodes
-assert "torch" not in sys.modules
-assert not dealing.deal_many.signatures + episodes.reset_many.signatures
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+    program = Path(__file__).with_name("lazy_imports.py")
+    subprocess.run([sys.executable, program], check=True)

@@ -97,51 +97,15 @@ def test_orbax_saves_a_state_and_a_state_can_be_donated(task):
 
 @pytest.mark.slow
 def test_a_scan_runs_under_shard_map_and_under_explicit_axes_on_several_devices():
-    program = """
-import jax, numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from fcgym.jax import FreeCell, auto_reset
-
-env = FreeCell("FreeCell-Mini-v0", max_episode_steps=8)
-step = auto_reset(env.step, env.init)
-
-def play(key):
-    def one(state, key):
-        state = step(state, state.legal_action_mask.argmax(), key)
-        return state, state.observation.sum() + state.deal % 1000
-    return jax.lax.scan(one, env.init(key), jax.random.split(key, 12))[1]
-
-keys, spread = jax.random.split(jax.random.key(0), 8), PartitionSpec("games")
-mesh = Mesh(np.array(jax.devices()), ("games",))
-sharded = jax.jit(jax.shard_map(jax.vmap(play), mesh=mesh, in_specs=spread, out_specs=spread))(keys)
-assert len(sharded.devices()) == 4
-np.testing.assert_allclose(sharded, jax.jit(jax.vmap(play))(keys), rtol=1e-6)
-
-explicit = jax.device_put(keys, NamedSharding(jax.make_mesh((4,), ("games",)), spread))
-np.testing.assert_allclose(jax.jit(jax.vmap(play))(explicit), sharded, rtol=1e-6)
-"""
+    program = Path(__file__).with_name("sharded_scan.py")
     devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
-    subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | devices)
+    subprocess.run([sys.executable, program], check=True, env=os.environ | devices)
 
 
 @pytest.mark.slow
 def test_with_64_bit_types_a_large_deal_is_itself_and_a_large_action_is_none():
-    program = """
-import jax, numpy as np
-jax.config.update("jax_enable_x64", True)
-from fcgym import Board, GameBatch
-from fcgym.jax import FreeCell
-
-env, deal = FreeCell(mask_repeats=True), 2**32 + 617
-state, step = jax.jit(env.from_deal)(deal), jax.jit(env.step)
-game = GameBatch.from_deals([deal], mask_repeats=True)
-assert env.board(state) == game.board(0)
-action = int(state.legal_action_mask.argmax())
-assert env.board(step(state, 2**32 + action)) == game.board(0)
-game.step([action])
-np.testing.assert_equal(np.asarray(step(state, action).observation), game.observe()[0])
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+    program = Path(__file__).with_name("with_x64.py")
+    subprocess.run([sys.executable, program], check=True)
 
 
 def test_a_float_is_no_action_and_no_deal():

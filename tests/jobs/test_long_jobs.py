@@ -158,25 +158,11 @@ def test_more_shards_go_out_when_a_cluster_grows():
     assert (next(results), len(submitted)) == (1, 22)
 
 
-SCRIPT = """
-import torch
-from fcgym.evaluation import evaluate
-
-class Agent:
-    def act(self, observations, masks):
-        assert torch.get_num_threads() == 1
-        return masks.argmax(axis=1)
-
-torch.set_num_threads(3)
-if {guard}:
-    evaluate(dict(a=Agent()), "1-3", workers=2, explain=False)
-"""
-
-
-@pytest.mark.parametrize("guard", ['__name__ == "__main__"', "True"])
+@pytest.mark.parametrize("guard", ["yes", "no"])
 def test_a_scripts_workers_have_one_thread_each_and_need_no_guard(guard):
-    Path("script.py").write_text(SCRIPT.format(guard=guard))
-    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    command = [sys.executable, Path(__file__).with_name("script_with_workers.py")]
+    environment = os.environ | {"GUARD": guard}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

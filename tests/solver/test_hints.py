@@ -1,6 +1,7 @@
 import datetime
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,15 +45,8 @@ def test_the_daily_deal_depends_on_the_date_alone_and_is_solvable():
 
 def test_a_hint_does_not_depend_on_what_was_asked_before():
     """The same positions, asked about in both orders, each time in a new process."""
-    program = """
-import itertools, sys, fcgym
-start = fcgym.Board.from_deal(617)
-moves = fcgym.solve(start, short=True).moves[:30]
-boards = list(itertools.accumulate(moves, fcgym.Board.play, initial=start))
-hints = {board: str(fcgym.hint(board)) for board in boards[:: int(sys.argv[1])]}
-print([hints[board] for board in boards])
-"""
-    one, other = (subprocess.check_output([sys.executable, "-c", program, n]) for n in ("1", "-1"))
+    program = Path(__file__).with_name("print_hints.py")
+    one, other = (subprocess.check_output([sys.executable, program, n]) for n in ("1", "-1"))
     assert one == other
 
 
