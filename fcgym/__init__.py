@@ -1,4 +1,7 @@
-"""FreeCell as a reinforcement-learning environment. Importing this registers its ids."""
+"""FreeCell as a reinforcement-learning environment, with its boards, moves and exact solver.
+
+Importing `fcgym` registers its environment ids with Gymnasium.
+"""
 
 from fcgym import gymnasium_version  # noqa: F401 (it must come before the envs)
 from fcgym.env import tasks as _tasks

@@ -1,4 +1,4 @@
-"""The type of an array. Docstrings give each public one's shape and dtype."""
+"""The type alias for NumPy arrays. Docstrings give each public array's shape and dtype."""
 
 from typing import Any, TypeAlias
 

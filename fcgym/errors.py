@@ -11,15 +11,15 @@ from fcgym.arrays import Array
 
 
 class InvalidBoardError(ValueError):
-    """Text or piles that are not a FreeCell position."""
+    """The `ValueError` for text or piles of cards that do not describe a FreeCell position."""
 
 
 class InvalidMoveError(ValueError):
-    """Text that is not a move."""
+    """The `ValueError` for text or values that do not describe a move."""
 
 
 class IllegalMoveError(ValueError):
-    """A move that the rules forbid in this position."""
+    """The `ValueError` for a well-formed move that the rules forbid in the given position."""
 
 
 class NoDisplayError(ValueError):
@@ -28,7 +28,7 @@ class NoDisplayError(ValueError):
 
 @contextlib.contextmanager
 def naming_place(place: str, kind: type[ValueError]) -> Iterator[None]:
-    """Raise a ValueError again as `kind`, with the place before its message."""
+    """Re-raise a ValueError as `kind`, with `place` prefixed to its message."""
     try:
         yield
     except ValueError as error:
@@ -36,7 +36,7 @@ def naming_place(place: str, kind: type[ValueError]) -> Iterator[None]:
 
 
 def quoted(word: str, most: int = 20) -> str:
-    """A user's word, fit to show in a message."""
+    """Quote a user's word for a message, cut to `most` characters."""
     return repr(word if len(word) <= most else word[:most] + "...")
 
 
@@ -56,7 +56,7 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
 
 
 def whole_numbers(name: str, values: Any, low: int, high: int, size: int) -> Array:
-    """One number for all, or one for each, as a new int64 array (size,)."""
+    """Check one integer for all games, or one for each, and return a new int64 array (size,)."""
     given = np.array(values)
     if given.shape not in ((), (size,)):
         raise ValueError(f"expected {name} for each of {size} games, not the shape {given.shape}")

@@ -1,4 +1,4 @@
-"""Importing this refuses a Gymnasium that is too old, which another library may have pinned."""
+"""Raises on import if Gymnasium is too old, as it may be when another library pins it."""
 
 import gymnasium
 

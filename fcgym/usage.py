@@ -1,4 +1,4 @@
-"""Counts the moves that some code makes, and notices if it asks the solver."""
+"""Counts the moves that a block of code makes, and records whether it calls the solver."""
 
 import contextlib
 import dataclasses
@@ -13,19 +13,26 @@ OWN_REWARD = "of a function"
 
 @dataclasses.dataclass
 class Usage:
-    """What `with Usage().counting() as usage:` has seen in its block, in the whole process.
+    """A counter of the moves made in a block of code, which also records any use of the solver.
 
-    A run or an evaluation on another thread keeps its own work to itself.
+    Write `with Usage().counting() as usage:`. The count covers all threads of the process, except
+    that a training run or an evaluation on another thread is left out.
     """
 
     moves: int = 0
-    """Made in any env, `GameBatch` or `Board`, copies included."""
+    """The number of moves made in any env, `GameBatch` or `Board`, copies included.
+
+    Moves in the JAX env are not counted.
+    """
     solver: bool = False
-    """Whether the solver was asked."""
+    """Whether the solver was called."""
 
     @contextlib.contextmanager
     def counting(self) -> Iterator[Self]:
-        """Add what this block does. Blocks may nest."""
+        """Return a context manager that adds its block's usage to this counter and yields it.
+
+        Blocks may nest.
+        """
         block = object()
         open_blocks[block] = self, threading.get_ident(), _this.others
         try:
@@ -38,39 +45,45 @@ class EnvInUse(NamedTuple):
     reward: str
     deals: str
     is_counted: bool
-    """Moves under JAX are not."""
+    """Whether the env's moves are counted. Under JAX they are not."""
 
 
 @dataclasses.dataclass
 class Watch(Usage):
-    """All that the harness and the trainer notice."""
+    """A `Usage` with the further details that the harness and the trainer need."""
 
     envs: list[EnvInUse] = dataclasses.field(default_factory=list)
     is_validation_deal: Array | None = None
-    """For each deal number, whether its moves are left out. The last entry stands for all above."""
+    """Whether each deal number's moves go uncounted. The last entry covers all higher numbers."""
 
     def looked_ahead(self, n_decisions: int = 0) -> bool:
-        """An agent with memory may follow its game, a move a decision. More is looking ahead."""
+        """Whether the agent called the solver, or made more moves than it had decisions.
+
+        One move per decision is allowed, so that an agent with memory can follow its own game.
+        """
         return self.solver or self.moves > n_decisions
 
 
 class _ThisThread(threading.local):
     is_apart = False
     blind: frozenset[object] = frozenset()
-    """The blocks that do not see it."""
+    """The counting blocks that ignore this thread."""
     others: frozenset[int | None] = frozenset()
-    """The threads that its new blocks do not see."""
+    """The threads that are ignored by any block that this thread opens."""
 
 
 open_blocks: dict[object, tuple[Usage, int, frozenset[int | None]]] = {}
-"""Each with its thread, and those that it does not see. With none, a hot path need not count."""
+"""Each open block's counter, thread and ignored threads. If empty, hot paths skip counting."""
 _this = _ThisThread()
 _adding = threading.Lock()
 
 
 @contextlib.contextmanager
 def apart(blind: frozenset[object] = frozenset()) -> Iterator[None]:
-    """Other threads' blocks do not see this thread, so that two jobs can run side by side."""
+    """Hide this thread from other threads' blocks, so that two jobs can run side by side.
+
+    The blocks in `blind` ignore it too.
+    """
     before = _this.is_apart, _this.blind
     _this.is_apart, _this.blind = True, _this.blind | blind
     try:
@@ -81,9 +94,9 @@ def apart(blind: frozenset[object] = frozenset()) -> Iterator[None]:
 
 @contextlib.contextmanager
 def uncounted(others: Iterable[threading.Thread] = ()) -> Iterator[None]:
-    """For our own checks and validations, which are no part of anyone's training or play.
+    """Hide fcgym's own checks and validations from all blocks that are already open.
 
-    The work of the `others` is no part of theirs.
+    Blocks opened inside this one ignore the threads in `others`.
     """
     before = _this.others
     _this.others |= {thread.ident for thread in others}
@@ -96,7 +109,7 @@ def uncounted(others: Iterable[threading.Thread] = ()) -> Iterator[None]:
 
 @contextlib.contextmanager
 def unwatched() -> Iterator[None]:
-    """For an evaluation, which is no part of the training of the function that calls it."""
+    """Hide an evaluation from each open `Watch`, so that it does not count as training."""
     blocks = open_blocks.copy()
     with apart(frozenset(block for block in blocks if isinstance(blocks[block][0], Watch))):
         yield
@@ -116,7 +129,7 @@ def count_moves(n_moves: int) -> None:
 
 
 def count_moves_in(deals: Array) -> None:
-    """A move in a game of each of these deals."""
+    """Count one move for each of these deal numbers, apart from a `Watch`'s validation deals."""
     for usage in _seeing():
         left_out = usage.is_validation_deal if isinstance(usage, Watch) else None
         n_left_out = 0 if left_out is None else int(left_out.take(deals, mode="clip").sum())
@@ -136,7 +149,7 @@ def note_env(env: EnvInUse) -> None:
 
 
 def cpu_seconds() -> float:
-    """The CPU time of this process and of its descendants, be they running or ended."""
+    """The CPU time of this process and of its descendants, whether running or ended."""
     import psutil  # type: ignore[import-untyped]
 
     total, own = 0.0, psutil.Process()

@@ -1,1 +1,1 @@
-"""Cards, moves, boards and games, and the text that stands for them."""
+"""Cards, moves, boards and games, and their text formats."""

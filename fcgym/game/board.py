@@ -27,12 +27,20 @@ from fcgym.usage import count_moves
 
 
 class Board:
-    """A position and its number of cells. It is immutable, and never moves a card by itself.
+    """An immutable, hashable FreeCell position, including the game's number of free cells.
+
+    Methods that move cards return a new board, and no card moves automatically unless you call
+    `autoplay`. `==` compares pile by pile, and `str` gives text that `parse` reads.
 
     Args:
-        columns: eight lists of cards, each from its base to its top.
-        cells: a card or None for each cell of the game.
-        foundations: the top rank of clubs, diamonds, hearts and spades; 0 for none.
+        columns: eight lists of cards, each from its base (the covered end) to its top.
+        cells: a card or None for each of the game's free cells, of which there are 0 to 4.
+        foundations: the top ranks of the foundations of clubs, diamonds, hearts and spades; 0 for
+            an empty one.
+
+    Raises:
+        InvalidBoardError: if the piles do not hold each of the 52 cards once, or cannot form a
+            FreeCell position.
     """
 
     __slots__ = ("_bytes",)
@@ -47,21 +55,35 @@ class Board:
 
     @classmethod
     def from_deal(cls, deal: int, free_cells: int = 4, *, ranks: int = N_RANKS) -> "Board":
-        """Microsoft's deal, 1 to 2**33 - 1. With fewer `ranks`, the low ones start at home."""
+        """Return the starting position of one of Microsoft's numbered deals.
+
+        Args:
+            deal: the deal number, from 1 to `2**33 - 1`.
+            free_cells: the number of free cells, 0 to 4.
+            ranks: how many of the highest ranks are dealt, 1 to 13. The lower ranks start on the
+                foundations.
+        """
         ranks = checked_ranks(ranks)
         return board_at(deal_positions([checked_deal(deal)], checked_cells(free_cells), ranks))
 
     @classmethod
     def parse(cls, text: str | bytes, free_cells: int = 4, *, layout: str | None = None) -> "Board":
-        """Read a board, or raise InvalidBoardError. docs/formats.md lists the formats.
+        """Read a board from text in any of the formats that docs/formats.md lists.
 
-        `layout`, "rows" or "columns", settles a text that could be either.
+        Args:
+            text: the board, as a string or as a file's bytes.
+            free_cells: the number of free cells, 0 to 4, which is never taken from the text.
+            layout: "rows" or "columns", to say what each line of cards is. By default the layout is
+                inferred.
+
+        Raises:
+            InvalidBoardError: if the text is not a board, or is ambiguous.
         """
         return board_at(parse_board(text, checked_cells(free_cells), layout))
 
     @property
     def _position(self) -> Array:
-        """A packed copy, as an array of one."""
+        """A writable copy of the packed position, as an array of length 1."""
         return np.frombuffer(bytearray(self._bytes), POSITION)
 
     @property
@@ -73,27 +95,27 @@ class Board:
 
     @property
     def columns(self) -> tuple[tuple[Card, ...], ...]:
-        """Each column from its base to its top."""
+        """The cards of the eight columns, each from its base (the covered end) to its top."""
         return cast(tuple[tuple[Card, ...], ...], self._piles.columns)
 
     @property
     def cells(self) -> tuple[Card | None, ...]:
-        """Each cell's card, or None."""
+        """The card in each free cell, or None for an empty cell."""
         return cast(tuple[Card | None, ...], self._piles.cells)
 
     @property
     def foundations(self) -> tuple[int, ...]:
-        """The top rank of clubs, diamonds, hearts and spades; 0 for none."""
+        """The top ranks of the foundations of clubs, diamonds, hearts and spades; 0 if empty."""
         return tuple(self._piles.foundations)
 
     @property
     def free_cells(self) -> int:
-        """How many cells the game has, full or not."""
+        """The number of free cells in the game, whether occupied or empty."""
         return int(self._field("n_cells"))
 
     @property
     def cards_home(self) -> int:
-        """How many cards are on the foundations, 0 to 52."""
+        """The number of cards on the foundations, 0 to 52."""
         return int(self._field("home").bit_count())
 
     @property
@@ -102,35 +124,59 @@ class Board:
         return bool(self._field("home") == DECK)
 
     def pile_of(self, card: int) -> int:
-        """Where a card is: 0-7 for the columns, 8-11 for the cells, 12 for home."""
+        """Return a card's pile: 0-7 for the columns, 8-11 for the cells, 12 for the foundations."""
         return int(self._field("pile")[Card(card)])
 
     def key(self) -> bytes:
-        """Equal for boards that differ only in the order of their columns and cells."""
+        """Return bytes that identify the position up to the order of its columns and cells."""
         return bytes([*self._field("under"), self.free_cells])
 
     def legal_moves(self, take_back: bool = True) -> list[Move]:
-        """Each distinct move once, in the order of the actions."""
+        """Return each distinct legal move once, in the order of the env's action numbers.
+
+        Only the first empty cell and the first empty column are used as targets. Moves from a
+        foundation back to a column are included if `take_back` is true.
+        """
         return legal_moves(self, board_rules(take_back))
 
     def play(self, move: Move | str, take_back: bool = True) -> "Board":
-        """The board after exactly this move, or an IllegalMoveError that says why not."""
+        """Return the board after one move, with no automatic moves after it.
+
+        Args:
+            move: a `Move`, or its notation such as "3a".
+            take_back: whether a card may move from a foundation back to a column.
+
+        Raises:
+            IllegalMoveError: if the rules forbid the move. The message says why.
+        """
         return played(self, as_move(move), board_rules(take_back))
 
     def autoplay(self) -> "Board":
-        """The board after all safe moves to the foundations."""
+        """Return the board after every safe card has moved to the foundations.
+
+        A card is safe if no later move can need it.
+        """
         position = self._position
         kernels.autoplay_many(position)
         return board_at(position)
 
     def action(self, move: Move | str) -> int:
-        """The env's action for a legal move. One that changes nothing has none."""
+        """Return the env's action number, 0 to 259, for a legal move on this board.
+
+        Raises:
+            IllegalMoveError: if the move is illegal, or has no action because it changes nothing,
+                as from one cell to another.
+        """
         action = raw_action(self, as_move(move))
         self.move(action)
         return action
 
     def move(self, action: int) -> Move:
-        """The move that a legal action makes here."""
+        """Return the move that an action number of the env, 0 to 259, makes on this board.
+
+        Raises:
+            IllegalMoveError: if the action is not legal on this board.
+        """
         action = whole_number("an action", action, 0, kernels.N_ACTIONS - 1)
         position = self._position
         if not legal_masks(position, board_rules())[0, action]:
@@ -167,7 +213,7 @@ class Board:
 
 @functools.lru_cache(16)
 def _piles_of(packed: bytes) -> Piles:
-    """Callers ask for a board's columns, cells and foundations in turn."""
+    """Cached, because callers ask for a board's columns, cells and foundations in turn."""
     return unpack_piles(np.frombuffer(packed, POSITION))
 
 
@@ -208,14 +254,14 @@ def deal_positions(deals: Sequence[int] | Array, free_cells: int, ranks: int = N
 
 
 def legal_masks(positions: Array, rules: Rules) -> Array:
-    """bool (n, 260). Positions have no history, so no move is a repeat."""
+    """The action masks, bool (n, 260). Positions have no history, so no repeat is masked."""
     masks = np.empty((len(positions), kernels.N_ACTIONS), np.bool_)
     kernels.legal_masks(positions, rules.switches, masks)
     return masks
 
 
 def child_positions(positions: Array, rules: Rules) -> tuple[Array, Array, Array]:
-    """For each legal action: its position's index, the action, and the position after it."""
+    """Three arrays with a row per legal action: the parent's index, the action and the child."""
     legal = np.flatnonzero(legal_masks(positions, rules))
     parents, actions = np.divmod(legal, kernels.N_ACTIONS)
     count_moves(len(parents))
@@ -229,14 +275,14 @@ def legal_moves(board: Board, rules: Rules) -> list[Move]:
 
 
 def packed_moves(board: Board, mask: Array) -> list[int]:
-    """The written move of each action in a mask of legal ones."""
+    """The packed move of each action in a mask of legal actions."""
     position, pack_action = board._position, _bound(transcript.pack_action, 1)
     return [pack_action(position, action) for action in mask.nonzero()[0].tolist()]
 
 
 @functools.cache
 def _bound(kernel: Callable[..., int], n_ints: int) -> Callable[..., int]:
-    """A kernel for a `Board._position` and some ints. Checking their types is most of a call."""
+    """Specialise a kernel to a position and `n_ints` ints, to skip numba's slow type dispatch."""
     return for_arguments_like(kernel, np.zeros(1, POSITION), *[0] * n_ints)
 
 
@@ -250,7 +296,7 @@ def played(board: Board, move: Move, rules: Rules) -> Board:
 
 
 def card_moved(board: Board, move: Move, rules: Rules = STANDARD_RULES) -> Card:
-    """The card that a legal move picks up, with any on top of it."""
+    """The card that a legal move picks up: of a run, the deepest card that moves."""
     position = board._position
     card = _bound(transcript.card_of_move, 1)(position, pack(move))
     if card < 0:
@@ -281,7 +327,7 @@ def automatic_moves(board: Board) -> list[Move]:
 
 
 def move_of_card(board: Board, card: Card, target: int, rules: Rules = STANDARD_RULES) -> Move:
-    """The written move that takes a card, with those on top of it, to a pile."""
+    """The written move that takes a card, and the cards on top of it, to a pile."""
     if reason := why_refused(board._position, card, target, rules):
         raise IllegalMoveError(reason)
     return unpack(transcript.pack_move(board._position, int(card), target))

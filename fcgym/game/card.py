@@ -12,7 +12,10 @@ SUIT_NAMES = ("clubs", "diamonds", "hearts", "spades")
 
 
 class Card(int):
-    """A card, which is also its number: `4 * (rank - 1) + suit`. It prints as `TH` or `AS`."""
+    """A playing card, as an `int` from 0 to 51 whose value is `4 * (rank - 1) + suit`.
+
+    A card prints as its rank and suit, such as `TH` or `AS`.
+    """
 
     __slots__ = ()
 
@@ -23,7 +26,7 @@ class Card(int):
 
     @classmethod
     def parse(cls, text: str) -> "Card":
-        """Read `TH`, `10h`, `1♠`, `D13` and the like, or raise ValueError."""
+        """Read a card from its name, such as `TH`, `10h`, `1♠` or `D13`, or raise ValueError."""
         card = card_named(text)
         if card is None:
             raise ValueError(f"{text!r} is not a card")
@@ -31,27 +34,30 @@ class Card(int):
 
     @property
     def rank(self) -> int:
-        """1 for an ace to 13 for a king."""
+        """The card's rank, from 1 for an ace to 13 for a king."""
         return self // N_SUITS + 1
 
     @property
     def suit(self) -> int:
-        """0 to 3: clubs, diamonds, hearts, spades."""
+        """The card's suit: 0 for clubs, 1 for diamonds, 2 for hearts and 3 for spades."""
         return self % N_SUITS
 
     @property
     def is_red(self) -> bool:
-        """Diamonds and hearts are."""
+        """Whether the card is a diamond or a heart."""
         return SUITS[self.suit] in "DH"
 
     @property
     def hosts(self) -> tuple["Card", ...]:
-        """The two cards that it fits on, in the order of the actions; none for a king."""
+        """The two cards of the next higher rank and the other colour, on which this card fits.
+
+        The club or diamond comes first, as in the env's actions. A king has no hosts.
+        """
         return tuple(CARDS[host] for host in HOSTS[self])
 
     @property
     def twin(self) -> "Card":
-        """The other card of its rank and colour."""
+        """The other card of the same rank and colour."""
         return CARDS[self ^ 3]
 
     def __str__(self) -> str:
@@ -72,5 +78,5 @@ _BY_NAME = {
 
 
 def card_named(word: str) -> Card | None:
-    """A card is a rank and a suit, in either order."""
+    """The card that a word names by rank and suit, in either order, or None."""
     return _BY_NAME.get(word.translate(SUIT_SYMBOLS).upper())

@@ -25,7 +25,7 @@ POOLS = {3: "train-3cells", 2: "train-2cells", 1: "train-1cell"}
 LISTED_SPLITS = {"hard": SPLITS["validation"].stop, "hard-validation": 371_347} | dict.fromkeys(
     POOLS.values(), SPLITS["train"].start
 )
-"""Each with its first candidate. Its file has a bit for each deal from there on."""
+"""The first candidate deal of each split whose file is a bitmap of the deals from there on."""
 SPLITS_FOLDER = Path(__file__).with_name("splits")
 
 DealSpec: TypeAlias = str | int | Iterable[int]
@@ -40,9 +40,11 @@ def checked_deal(deal: object) -> int:
 
 
 class Deals:
-    """Distinct deals in the order given, kept as ranges however many there are.
+    """An ordered set of deal numbers, stored as ranges so that a large set takes little memory.
 
-    It has a length, iterates over the deals, and prints as text that `parse` reads.
+    A `Deals` has a length, iterates over its deal numbers in the order given, and prints as text
+    that `parse` reads. Build one with `parse` or `of`: the constructor takes ranges of step 1 and
+    does not check them for overlaps.
     """
 
     def __init__(self, ranges: Iterable[range]) -> None:
@@ -51,10 +53,13 @@ class Deals:
 
     @classmethod
     def parse(cls, spec: "DealSpec | Deals") -> "Deals":
-        """Read a split's name, "5,9,100-200", a number, a range or a list. Repeats count once.
+        """Return the deals given by a split's name, a text, a number, a range or a list of numbers.
+
+        A split is a named set of deals, such as "test". A text lists numbers and inclusive ranges,
+        as in "5,9,100-200". A deal that is given twice counts once.
 
         Raises:
-            ValueError: if there is no deal, or one is not from 1 to 2**33 - 1.
+            ValueError: if there is no deal, or a deal is not from 1 to `2**33 - 1`.
         """
         if isinstance(spec, Deals):
             return spec
@@ -69,12 +74,12 @@ class Deals:
 
     @classmethod
     def of(cls, ranges: list[range]) -> "Deals":
-        """From ranges that may overlap."""
+        """Return the deals in a list of ranges of step 1. A deal in several ranges counts once."""
         return deals_between(*spans_of(cls(ranges)))
 
     @property
     def ranges(self) -> tuple[range, ...]:
-        """The runs of consecutive deals."""
+        """The deals as ranges of consecutive numbers, in order."""
         return tuple(self._each_range())
 
     def _each_range(self) -> Iterator[range]:
@@ -103,14 +108,14 @@ class Deals:
         return f"Deals.parse('{self}')"
 
     def overlaps(self, other: "DealSpec | Deals") -> bool:
-        """Whether the two have a deal in common."""
+        """Return whether these deals share a deal with `other`, given in any form `parse` takes."""
         starts, stops = spans_of(Deals.parse(other))
         begun = np.searchsorted(np.sort(starts), self._stops, side="left")
         ended = np.searchsorted(np.sort(stops), self._starts, side="right")
         return bool((begun > ended).any())
 
     def shards(self, size: int, skip: int = 0) -> Iterator[Array]:
-        """The deals after the first `skip`, as int64 arrays of at most `size`."""
+        """Yield the deal numbers after the first `skip`, as int64 arrays of up to `size` each."""
         ends = np.cumsum(self._stops - self._starts)
         total = len(self)
         for first in range(skip, total, size):
@@ -120,12 +125,12 @@ class Deals:
 
 
 def spans_of(deals: Deals) -> tuple[Array, Array]:
-    """int64 (n,): each range's start and stop. They are not to be changed."""
+    """The ranges' starts and stops, each int64 (n,). Callers must not change the arrays."""
     return deals._starts, deals._stops
 
 
 def deals_between(starts: Array, stops: Array) -> Deals:
-    """From ranges as arrays, which may overlap. It overwrites the arrays."""
+    """Build `Deals` from the starts and stops of ranges that may overlap, overwriting both."""
     if not len(starts):
         raise ValueError("the list of deals is empty")
     deals = Deals(())
@@ -134,7 +139,7 @@ def deals_between(starts: Array, stops: Array) -> Deals:
 
 
 def deals_among(batches: Iterable[tuple[Array, Array]]) -> Deals:
-    """From millions of ranges, most of which may be repeats."""
+    """Build `Deals` from batches of ranges, dropping repeats batch by batch to save memory."""
     starts, stops = array.array("q"), array.array("q")
     for batch in batches:
         new_starts, new_stops = joined(*without_repeats(*batch))

@@ -17,36 +17,48 @@ class _Turn(NamedTuple):
 
 
 class Game:
-    """A game in progress, with undo and redo. A decision and its automatic moves are one step."""
+    """A FreeCell game in progress, with undo and redo.
+
+    A *decision* is a move that the player makes. `undo` and `redo` treat a decision and the
+    automatic moves that follow it as one step.
+
+    Args:
+        board: the starting position.
+        autoplay: whether safe cards, which no later move can need, go to the foundations
+            automatically, both at the start and after each decision.
+        take_back: whether a card may move from a foundation back to a column.
+    """
 
     def __init__(self, board: Board, autoplay: bool = True, take_back: bool = True) -> None:
         self.start = checked_board(board)
+        """The starting position, before any automatic moves."""
         self.take_back = take_back
+        """Whether a card may move from a foundation back to a column."""
         self._autoplay = autoplay
-        self._rngs = [self._settled((), board)]
+        self._turns = [self._settled((), board)]
         self._undone: list[_Turn] = []
 
     @property
     def rules(self) -> Rules:
-        """The rules that the next move is made under."""
+        """The rules that apply to the next move."""
         return Rules(
             self.start.free_cells, autoplay=bool(self._autoplay), take_back=bool(self.take_back)
         )
 
     @property
     def board(self) -> Board:
-        """The present position."""
-        return self._rngs[-1].board
+        """The current position."""
+        return self._turns[-1].board
 
     @property
     def moves(self) -> list[Move]:
-        """All moves from `start`, the automatic ones too."""
-        return [move for turn in self._rngs for move in turn.moves]
+        """All moves made since `start`, including the automatic ones."""
+        return [move for turn in self._turns for move in turn.moves]
 
     @property
     def length(self) -> int:
-        """The number of decisions so far."""
-        return len(self._rngs) - 1
+        """The number of decisions so far, which leaves out automatic moves."""
+        return len(self._turns) - 1
 
     @property
     def is_won(self) -> bool:
@@ -55,7 +67,10 @@ class Game:
 
     @property
     def autoplay(self) -> bool:
-        """Whether safe cards go home by themselves. Switching it on sends them now."""
+        """Whether safe cards go to the foundations automatically.
+
+        Setting this property to True moves any safe cards at once.
+        """
         return self._autoplay
 
     @autoplay.setter
@@ -64,39 +79,44 @@ class Game:
         self._settle()
 
     def legal_moves(self) -> list[Move]:
-        """Each distinct move that `play` accepts, once."""
+        """Return each distinct move that `play` accepts in the current position, once."""
         moves = legal_moves(self.board, self.rules.replace(autoplay=False))
         return [move for move in moves if not self._bounces(move)]
 
     def play(self, move: Move | str) -> Board:
-        """Make a move and the automatic ones after it, or raise IllegalMoveError."""
+        """Make a move and the automatic moves that follow it, and return the new position.
+
+        Raises:
+            IllegalMoveError: if the rules forbid the move, or it takes a card from a foundation
+                that autoplay would send straight back.
+        """
         move = as_move(move)
         board = played(self.board, move, self.rules)
         if self._bounces(move):
             raise IllegalMoveError(STRAIGHT_HOME_AGAIN)
-        self._rngs.append(self._settled((move,), board))
+        self._turns.append(self._settled((move,), board))
         self._undone.clear()
         return self.board
 
     def undo(self) -> bool:
-        """Take back the last decision. Return whether there was one."""
+        """Undo the last decision and its automatic moves, and return whether there was one."""
         if not self.length:
             return False
-        self._undone.append(self._rngs.pop())
+        self._undone.append(self._turns.pop())
         self._settle()
         return True
 
     def redo(self) -> bool:
-        """Make the last undone decision again. Return whether there was one."""
+        """Repeat the last undone decision, and return whether there was one."""
         if not self._undone:
             return False
-        self._rngs.append(self._undone.pop())
+        self._turns.append(self._undone.pop())
         self._settle()
         return True
 
     def restart(self) -> None:
-        """Go back to the start and forget the history."""
-        self._rngs = [self._settled((), self.start)]
+        """Go back to the starting position, and clear the undo and redo history."""
+        self._turns = [self._settled((), self.start)]
         self._undone.clear()
 
     def _repr_html_(self) -> str:
@@ -113,8 +133,8 @@ class Game:
         return _Turn(moves, board)
 
     def _settle(self) -> None:
-        """Catch up on a turn that was played with autoplay off."""
-        settled = self._settled(*self._rngs[-1])
-        if settled != self._rngs[-1]:
-            self._rngs[-1] = settled
-            self._undone.clear()  # they start from a board that is gone
+        """Add any automatic moves that the last turn lacks because autoplay was off."""
+        settled = self._settled(*self._turns[-1])
+        if settled != self._turns[-1]:
+            self._turns[-1] = settled
+            self._undone.clear()  # the undone turns follow from the board just replaced

@@ -21,17 +21,26 @@ _NOTATION = re.compile(r"([1-8a-dh])([1-8a-dh])(?:v([1-9a-d])|([cdhs]))?")
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    """A move as it is written: from pile to pile. The board says which cards that means.
+    """A move from one pile to another, as the standard notation writes it.
 
-    Piles 0-7 are the columns, 8-11 the cells and 12 the foundations.
+    A move names no cards: the board that it is played on decides which cards move. `str` gives the
+    notation that `parse` reads.
+
+    Raises:
+        InvalidMoveError: if a field is out of range, or the fields contradict each other.
     """
 
     source: int
+    """The pile that the cards leave: 0-7 for a column, 8-11 for a cell, 12 for the foundations."""
     target: int
+    """The pile that the cards go to, numbered as `source` is."""
     count: int = 1
-    """How many cards go to an empty column. Onto a card, 1 stands for as many as it takes."""
+    """The number of cards moved to an empty column.
+
+    For a move onto a card, 1 stands for as many cards as the move needs.
+    """
     suit: int | None = None
-    """The foundation that a take-back comes from."""
+    """The suit, 0 to 3, of the foundation that a card is taken back from; None for other moves."""
 
     def __post_init__(self) -> None:
         try:
@@ -50,7 +59,15 @@ class Move:
     @classmethod
     @functools.lru_cache(4096)
     def parse(cls, text: str) -> "Move":
-        """Read one move, such as `3a`, `26v4` or `h3s`, or raise InvalidMoveError."""
+        """Read one move in the standard notation, such as `3a`, `26v4` or `h3s`.
+
+        The notation is the source and then the target, with `1`-`8` for a column, `a`-`d` for a
+        cell and `h` for the foundations. `v` and a hexadecimal digit give the number of cards, and
+        a move from the foundations ends in its suit's letter.
+
+        Raises:
+            InvalidMoveError: if the text is not a move.
+        """
         found = _NOTATION.fullmatch(text.strip().translate(SUIT_SYMBOLS).lower())
         if found is None:
             raise InvalidMoveError(
@@ -78,7 +95,7 @@ class Move:
 
 
 def format_moves(moves: Iterable[Move]) -> str:
-    """Write moves on one line, as `parse_moves` reads them."""
+    """Return moves as one line of space-separated notation, which `parse_moves` reads."""
     return " ".join(map(str, moves))
 
 
@@ -120,5 +137,5 @@ def _packed(word: str) -> int:
 
 
 def parse_packed(text: str) -> Array:
-    """The way back from `format_packed`."""
+    """The inverse of `format_packed`."""
     return np.array([*map(_packed, text.split())], np.int16)

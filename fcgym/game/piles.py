@@ -23,7 +23,7 @@ class Piles(NamedTuple):
 
 
 def unpack_piles(position: Array) -> Piles:
-    """The cards of a packed position, which is an array of one."""
+    """The piles of a packed position, given as an array of length 1."""
     under, tops = position["under"].tobytes(), position["top"].tobytes()
     columns = []
     for card in tops[:N_COLUMNS]:
@@ -42,7 +42,7 @@ def unpack_piles(position: Array) -> Piles:
 
 
 def pack_piles(piles: Piles, line_of: Callable[[int, int], int | None] | None = None) -> Array:
-    """Check piles and pack them. For messages, `line_of(pile, height)` says where a card stood."""
+    """Check piles and pack them. `line_of(pile, height)` gives a card's line, for messages."""
 
     def place(pile: int, height: int) -> str:
         if line_of and (line := line_of(pile, height)):

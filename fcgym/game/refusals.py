@@ -1,4 +1,4 @@
-"""The rules' reasons for refusing a move, in words. A position is a packed array of one."""
+"""The reasons for refusing a move, in words. A `position` is a packed array of length 1."""
 
 from fcgym.arrays import Array
 from fcgym.game.card import CARDS, RANKS, SUIT_NAMES, SUITS, Card

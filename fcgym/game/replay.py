@@ -29,22 +29,31 @@ from fcgym.usage import count_moves
 
 
 def replay(board: Board, moves: Iterable[Move | str], take_back: bool = True) -> Board:
-    """The board after these moves, with no autoplay. An error names the first bad move."""
+    """Return the board after a sequence of moves, with no automatic moves added.
+
+    Args:
+        board: the starting position.
+        moves: `Move`s or their notations, or one string that `parse_moves` reads.
+        take_back: whether a card may move from a foundation back to a column.
+
+    Raises:
+        IllegalMoveError: if a move cannot be played. The message names the first such move.
+    """
     position, listed = positions_of([board]), list(_listed(moves))
     readable = []
-    with contextlib.suppress(ValueError, TypeError):  # an illegal move before that one comes first
+    with contextlib.suppress(ValueError, TypeError):  # report an earlier illegal move first
         for move in listed:
             readable.append(as_move(move))
     n_legal = transcript.replay_moves(position, pack_all(readable), board_rules(take_back).switches)
     count_moves(n_legal)
     if n_legal < len(listed):
         with naming_place(f"move {n_legal + 1} ({listed[n_legal]}) is illegal", IllegalMoveError):
-            board_at(position).play(listed[n_legal], take_back)  # which says why
+            board_at(position).play(listed[n_legal], take_back)  # raises, with the reason
     return board_at(position)
 
 
 def _listed(moves: Iterable[Move | str]) -> Iterable[Move | str]:
-    """A string is a whole written game, as result files hold it."""
+    """Parse a string as a whole written game, the form that result files hold."""
     return parse_moves(moves) if isinstance(moves, str) else moves
 
 
@@ -67,12 +76,12 @@ class Replayed(NamedTuple):
     moves: Array
     """The packed moves up to the first illegal one."""
     indices: Array
-    """Of the decisions among them."""
+    """The index in `moves` of each decision."""
     actions: Array
     """The decisions as the env's actions."""
     end: Board
     hashes: Array
-    """Of the position before each decision, and then of the last."""
+    """The hash of the position before each decision, and then that of the final position."""
 
 
 def replay_packed(board: Board, moves: Array, rules: Rules = STANDARD_RULES) -> Replayed:
@@ -87,7 +96,14 @@ def replay_packed(board: Board, moves: Array, rules: Rules = STANDARD_RULES) -> 
 
 
 def spell_out(board: Board, actions: Iterable[int]) -> list[Move]:
-    """The env's actions as a written game, with the automatic moves spelled out."""
+    """Convert the env's action numbers to a list of moves that includes the automatic moves.
+
+    The actions are played from `board` with autoplay, take-back and supermoves on. `replay` accepts
+    the result.
+
+    Raises:
+        IllegalMoveError: if an action is not legal when its turn comes.
+    """
     taken = [whole_number("an action", action, 0, N_ACTIONS - 1) for action in actions]
     moves = spell_out_packed(positions_of([board]), taken, STANDARD_RULES)
     n_made = len(replay_packed(board, moves).actions)
@@ -97,10 +113,10 @@ def spell_out(board: Board, actions: Iterable[int]) -> list[Move]:
 
 
 def env_actions(board: Board, moves: Iterable[Move]) -> list[int]:
-    """Any legal game as the default env's actions, though it may not keep to the env's autoplay.
+    """Convert any legal game to the default env's actions, even if it ignores the env's autoplay.
 
-    docs/solver.md says why the env can always follow: where the game builds on a card that
-    autoplay has sent home, the env sends that card's guest home too.
+    docs/solver.md says why the env can always follow: where the game builds on a card that autoplay
+    has sent home, the env sends that card's guest home too.
     """
     actions, followed = [], board.autoplay()
     for move in moves:
@@ -116,7 +132,14 @@ def env_actions(board: Board, moves: Iterable[Move]) -> list[int]:
 
 
 def single_card_moves(board: Board, moves: Iterable[Move | str]) -> list[Move]:
-    """The same game with each supermove written out as moves of one card."""
+    """Return a game's moves with each move of several cards expanded into moves of one card.
+
+    The single cards pass through free cells and empty columns. `moves` are played from `board` with
+    no automatic moves added, and may be given in any form that `replay` takes.
+
+    Raises:
+        IllegalMoveError: if a move is illegal.
+    """
     board = checked_board(board)
     singles: list[Move] = []
     for move in map(as_move, _listed(moves)):

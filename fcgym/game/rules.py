@@ -15,24 +15,26 @@ from fcgym.kernels.rules import SWITCHES
 
 @dataclasses.dataclass(frozen=True)
 class Rules:
-    """Each field is also an option of the envs and of `GameBatch`, under the same name.
+    """An immutable set of the FreeCell rules in force in a game.
+
+    Each field is also an option of the envs and of `GameBatch`, under the same name.
 
     Raises:
-        ValueError: if a number is out of range, or a switch is not True or False.
+        ValueError: if a number is out of range, or a boolean field is not True or False.
     """
 
     free_cells: int = MAX_CELLS
-    """How many cells a deal has, 0 to 4. A game under way keeps its own."""
+    """The number of free cells in a new deal, 0 to 4. A game under way keeps its own number."""
     ranks: int = N_RANKS
-    """How many of the highest ranks are dealt, 1 to 13. The others start at home."""
+    """The number of ranks dealt, 1 to 13, from the king down. The rest start on the foundations."""
     autoplay: bool = True
-    """Safe cards go home by themselves."""
+    """Whether safe cards, which no later move can need, go to the foundations automatically."""
     take_back: bool = True
-    """A card may come back from a foundation."""
+    """Whether a card may move from a foundation back to a column."""
     supermoves: bool = True
-    """A run of cards may move at once."""
+    """Whether a run of cards, descending in alternating colours, may move as one action."""
     mask_repeats: bool = False
-    """No move may lead to a position that the game has been in."""
+    """Whether the action mask excludes moves to a position that the game has already been in."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "free_cells", checked_cells(self.free_cells))
@@ -45,20 +47,23 @@ class Rules:
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:
-        """The rules that stand among other options or settings. The rest keep their defaults."""
+        """Build rules from a mapping of options, ignoring the keys that are not rules.
+
+        A rule that the mapping lacks keeps its default.
+        """
         return cls(**{name: options[name] for name in RULE_NAMES if name in options})
 
     def replace(self, **changes: Any) -> Self:
-        """These rules with some changed."""
+        """Return a copy of these rules with the given fields changed."""
         return dataclasses.replace(self, **changes)
 
     def as_options(self) -> dict[str, Any]:
-        """As keywords for an env or a `GameBatch`."""
+        """Return the rules as a dict of keyword arguments for an env or a `GameBatch`."""
         return {name: getattr(self, name) for name in RULE_NAMES}
 
     @functools.cached_property
     def switches(self) -> int:
-        """A bit for each rule that is on, as the kernels take them."""
+        """The boolean rules as a bit mask, the form that the compiled kernels take."""
         return sum(bit for name, bit in SWITCHES.items() if getattr(self, name))
 
 

@@ -1,6 +1,6 @@
-"""Millions of ranges of numbers, as an array of starts and one of stops.
+"""Millions of ranges of numbers, as an array of starts and an array of stops.
 
-To save memory, these functions overwrite the arrays that they get.
+To save memory, these functions overwrite their arguments.
 """
 
 import itertools
@@ -25,7 +25,7 @@ def in_batches(spans: Iterator[tuple[int, int]]) -> Iterator[tuple[Array, Array]
 
 
 def without_repeats(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """The same numbers in the same order, each only where it first stands."""
+    """Keep only the first occurrence of each number, in the same order."""
     if (starts[1:] >= stops[:-1]).all():
         return starts, stops
     is_first = _is_first_of_its_kind(starts, stops)
@@ -36,7 +36,7 @@ def without_repeats(starts: Array, stops: Array) -> tuple[Array, Array]:
 
 
 def joined(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """With each range that goes on where the last one stops made part of it."""
+    """Merge each range that starts where the previous range stops into that range."""
     is_gap = starts[1:] != stops[:-1]
     return _only(starts, np.append(True, is_gap)), _only(stops, np.append(is_gap, True))
 
@@ -48,7 +48,7 @@ def _only(numbers: Array, is_kept: Array) -> Array:
 
 
 def _is_first_of_its_kind(starts: Array, stops: Array) -> Array:
-    """False for most ranges that stood before, which in a list of single numbers is all."""
+    """False for most duplicates of an earlier range; for all, if each range is a single number."""
     order = np.argsort(starts, kind="stable")
     is_first = np.ones(len(order), np.bool_)
     for first in range(0, len(order), _BATCH):

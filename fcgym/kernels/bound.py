@@ -1,7 +1,8 @@
-"""A lower bound on a win's single-card moves: its cost with unlimited cells.
+"""A lower bound on a win's single-card moves: the cost of winning with unlimited cells.
 
-That game takes the cards off the columns one at a time. The lowest that is left of its suit goes
-for nothing, and any other is a *detour*. docs/solver.md says why this never overestimates.
+That relaxed game takes the cards off the columns one at a time. Taking the lowest remaining card of
+a suit is free, and taking any other is a *detour*. docs/solver.md says why the bound never
+overestimates.
 """
 
 import numpy as np
@@ -24,14 +25,14 @@ _STACKS = np.dtype(
 BOUND = np.dtype(
     [
         ("stride", "i8", N_CARDS),  # what taking a card off the root's columns lowers the index by
-        # Of the position at hand.
+        # These describe the current position.
         ("index", "i8"),
-        ("unmoved", "i8"),  # the cards that lie as in the root, with all beneath them
-        ("doomed", "i8"),  # the others that lie above a lower card of their suit
-        ("added", "i8"),  # the rest of the columns
+        ("unmoved", "i8"),  # the cards that lie as in the root, as do all cards beneath them
+        ("doomed", "i8"),  # the moved cards that lie above a lower card of their suit
+        ("added", "i8"),  # all other cards in the columns
         ("column", "i8", HOME + 1),
         ("above", "i8", N_CARDS),
-        # Of `is_within`. Each step takes a card, and leaves at most three others waiting.
+        # Scratch for `is_within`. Each step takes a card, and leaves at most three others waiting.
         ("waiting", "i8", (N_SUITS * N_CARDS, 3)),
         ("tried", "i8", (1 << _MEMO_BITS, 2)),
         ("stamp", "i8"),
@@ -55,7 +56,7 @@ def _lower_of_suit(card: int) -> int:
 
 @kernel
 def tabulate_detours(roots: Array, bounds: Array, detours: Array) -> int:
-    """Fill in the fewest detours for every way to shorten the root's columns. Return the root's."""
+    """Tabulate the fewest detours for each way to shorten the root's columns; return the root's."""
     root, bound, stacks = roots[0], bounds[0], scratch(_STACKS)
     size = 1
     for column in range(N_COLUMNS):
@@ -97,7 +98,7 @@ def tabulate_detours(roots: Array, bounds: Array, detours: Array) -> int:
 
 @subroutine
 def prepare_bound(position: Record, root: Record, bound: Record) -> None:
-    """Prepare for questions about the moves of a position."""
+    """Set `bound` up for `least_detours` and `is_within` on the moves of a position."""
     bound.index = bound.unmoved = bound.doomed = bound.added = 0
     for card in range(N_CARDS):
         bound.above[card] = 0
@@ -137,15 +138,15 @@ def _doomed_after(bound: Record, card: int, target: int) -> int:
 
 @inlined
 def least_detours(bound: Record, detours: Array, card: int, target: int) -> int:
-    """A quick lower bound after a move, which overlooks what the added cards block."""
+    """A quick lower bound on the detours after a move, ignoring what the added cards block."""
     return int(detours[np.uint32(_index_after(bound, card))] + _doomed_after(bound, card, target))
 
 
 @subroutine
 def is_within(bound: Record, detours: Array, card: int, target: int, allowed: int) -> bool:
-    """Whether so many detours are enough after a move. `least_detours` has said that they may be.
+    """Whether `allowed` detours suffice after a move that has passed `least_detours`.
 
-    It digs out the lowest card of one suit after another, until the table knows the rest.
+    The search digs out the lowest card of one suit after another, until the table settles the rest.
     """
     bit, buried = 1 << card, bound.column[target]
     unmoved, added = bound.unmoved & ~bit, bound.added & ~bit
@@ -166,7 +167,7 @@ def is_within(bound: Record, detours: Array, card: int, target: int, allowed: in
             wanted = lowest(needed)
             needed &= needed - 1
             cover = (bound.above[wanted] & ~bit | holds(buried, wanted) << card) & cards
-            if cover == 0:  # nothing is better than a card that goes for nothing
+            if cover == 0:  # taking a free card is always best, so drop the alternatives
                 n_waiting, needed = first, 0
             dug, rest = cover | 1 << wanted, allowed - count(cover)
             lower = index - count(dug & unmoved) * bound.stride[wanted]

@@ -24,7 +24,7 @@ _FIRST_FIXED = 8
 
 @subroutine
 def _find_supports(shape: Shape, observation: Array, beneath: Array) -> bool:
-    """What each card lies on. Return False if the observation does not say."""
+    """Write what each card lies on to `beneath`. Return False if the observation is invalid."""
     is_sound, first = True, 0
     while not shape.supports[first]:
         first += 1
@@ -39,7 +39,7 @@ def _find_supports(shape: Shape, observation: Array, beneath: Array) -> bool:
 
 @subroutine
 def _number_rows(shape: Shape, numbers: Array, actions: Array) -> int:
-    """The cards in play get a row each. Return the next row, which stands for no card."""
+    """Give each card in play a row. Return the next row, which stands for no card."""
     beneath, row_of, card_of = numbers[BENEATH], numbers[ROW_OF], numbers[CARD_OF]
     for card in range(N_CARDS):
         row_of[card] = beneath[card] != FOUNDATION
@@ -82,7 +82,7 @@ def _link(shape: Shape, numbers: Array, relatives: Array, nothing: int) -> None:
 
 @subroutine
 def _find_involved(shape: Shape, game: Activations, row_of: Array) -> None:
-    """A move is its card with the three beneath it, and its host with the one beneath that."""
+    """List each move's rows: its card and the three beneath, and its host and the one beneath."""
     under = game.relatives[:, 0]
     for move in range(game.counts[1]):
         action, rows = game.actions[move], game.involved[move]
@@ -98,7 +98,7 @@ def _find_involved(shape: Shape, game: Activations, row_of: Array) -> None:
 def read_position(
     shape: Shape, game: Activations, numbers: Array, observation: Array, mask: Array
 ) -> bool:
-    """Fill `counts`, `relatives`, `actions` and `involved`. Return False if it is no position."""
+    """Fill `counts`, `relatives`, `actions` and `involved`. Return False for a bad observation."""
     if not _find_supports(shape, observation, numbers[BENEATH]):
         return False
     n_moves = 0
@@ -115,7 +115,7 @@ def read_position(
 
 @inlined
 def _sum_of(messages: Array, relatives: Array, row: int, first: int, n: int, column: int) -> Lanes:
-    """The messages of n relatives of a row, from its relative number `first` on."""
+    """Sum the messages of n of a row's relatives, starting at relative number `first`."""
     sums = load(messages, relatives[row, first], column)
     for relative in range(first + 1, first + n):
         sums = sums + load(messages, relatives[row, relative], column)
@@ -140,10 +140,10 @@ def _exchange(heard: Array, at: int, said: Array, start: int, relatives: Array, 
 
 @subroutine
 def exchange(heard: Array, at: int, said: Array, start: int, relatives: Array, size: int) -> None:
-    """Sum the messages to each row, by kind of relative. The last row, no card, says nothing.
+    """Sum the messages to each row, by kind of relative. The last row, for no card, sends zeros.
 
-    They are read from column `start` of `said`, and written from column `at` of `heard`. The kinds
-    come in pairs of opposites: a card hears what the card beneath it says to the card above.
+    Messages are read from column `start` of `said`, and written from column `at` of `heard`. The
+    kinds come in opposite pairs: a card receives what the card beneath it sends upwards.
     """
     clear(said, len(relatives) - 1, start, start + N_MESSAGES * size)
     if size == LANES:  # the usual size, whose loops the compiler can unroll

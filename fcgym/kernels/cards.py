@@ -4,14 +4,17 @@ A card is 4 * (rank - 1) + suit, with the suits in the order C D H S. A set has 
 for each member, so a shift by 4 moves all its cards one rank.
 
 A card's two *hosts* are the cards that it fits on: the *minor* one in clubs or diamonds and the
-*major* one in hearts or spades. It is their *guest*. Its *twin* has its rank and colour.
+*major* one in hearts or spades. The card is their *guest*. Its *twin* has its rank and colour.
 """
 
 from fcgym.kernels.jit import inlined
 
 N_CARDS = 52
+"""The number of cards in the deck, 52."""
 N_RANKS = 13
+"""The number of ranks, 13."""
 N_SUITS = 4
+"""The number of suits, 4."""
 KING = 13
 
 DECK = (1 << N_CARDS) - 1
@@ -34,7 +37,7 @@ HOSTS = tuple(
     )
     for card in range(N_CARDS)
 )
-"""Which card fits which: each card's minor and major host. The kernels below say it in bits."""
+"""Each card's minor and major host. The kernels below compute the same with bit operations."""
 
 
 @inlined
@@ -64,13 +67,13 @@ def twin(card: int) -> int:
 
 @inlined
 def minor_host(card: int) -> int:
-    """Beyond the deck for a king."""
+    """The club or diamond that a card fits on; 52 or more for a king."""
     return (card & ~3) + 5 - is_red(card)
 
 
 @inlined
 def minor_guest(card: int) -> int:
-    """Negative for an ace."""
+    """The club or diamond that fits on a card; negative for an ace."""
     return minor_host(card) - 8
 
 

@@ -1,4 +1,4 @@
-"""Microsoft's numbered deals, uniform shuffles, and the random stream that picks them."""
+"""Microsoft's numbered deals, uniform shuffles, and the RNG that picks them."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from fcgym.kernels.position import HOME, N_COLUMNS, clear, lay
 
 MAX_DEAL = 2**33 - 1
 SHUFFLE = 0
-"""The deal number of a position that has none."""
+"""The deal number that stands for a random shuffle, or any other unnumbered position."""
 
 STREAM = np.dtype([("state", "u8")])
 _DECK = np.dtype([("cards", "i1", N_CARDS)])
@@ -30,9 +30,9 @@ def draw(stream: Record, bound: int) -> int:
 
 @inlined
 def draw_deal(stream: Record, pool: Array) -> int:
-    """Draw from rows of (a range's first deal, how many deals come before the range).
+    """Draw a deal from `pool`, whose rows are (a range's first deal, the deals before the range).
 
-    A last row holds the total. A pool with no range stands for any shuffle.
+    A last row holds the total. A pool with no range gives SHUFFLE.
     """
     if len(pool) == 1:
         return SHUFFLE
@@ -57,7 +57,7 @@ def _microsoft_random(number: int, state: int) -> int:
 
 @subroutine
 def deal(position: Record, number: int, n_cells: int, ranks: int, stream: Record) -> None:
-    """Deal a numbered game, or a shuffle from the stream. Only the top `ranks` ranks stay out."""
+    """Deal a numbered game, or a shuffle from the RNG. All but the top `ranks` ranks start home."""
     deck = scratch(_DECK).cards
     for card in range(N_CARDS):
         deck[card] = card

@@ -23,11 +23,11 @@ NORM_EPSILON = 1e-5
 _SHORT_TILE = 4
 """The fewest rows that keep the processor busy."""
 _CACHE_LINE = 16
-"""In float32 numbers."""
+"""The size of a cache line, in float32 numbers."""
 
 
 def aligned_zeros(*shape: int) -> Array:
-    """float32 zeros that begin at a cache line: a vector across two takes twice as long."""
+    """float32 zeros aligned to a cache line: a vector that spans two lines takes twice as long."""
     size = int(np.prod(shape))
     zeros = np.zeros(size + _CACHE_LINE, np.float32)
     start = -(zeros.ctypes.data // zeros.itemsize) % _CACHE_LINE
@@ -35,16 +35,16 @@ def aligned_zeros(*shape: int) -> Array:
 
 
 def room(*shape: int) -> Array:
-    """Zeros for matrices of this shape, which is the last two axes, with whole tiles to spare."""
+    """Zeros of this shape, with the last two axes padded so that whole tiles fit."""
     *others, n_rows, n_columns = shape
     n_tiles = (n_columns + LANES) // TILE_COLUMNS + 1
     return aligned_zeros(*others, n_rows + -n_rows % TILE_ROWS, n_tiles * TILE_COLUMNS)
 
 
 def panels(weight: Array, bias: Array | None = None) -> Array:
-    """Linear layers (..., outputs, inputs) as (..., tiles of outputs, 1 + inputs, TILE_COLUMNS).
+    """Repack linear layers (..., outputs, inputs) as (..., tiles, 1 + inputs, TILE_COLUMNS).
 
-    The first row of each panel has the biases.
+    Each panel covers one tile of outputs, and its first row holds the biases.
     """
     *others, n_out, n_in = weight.shape
     n_tiles = -(-n_out // TILE_COLUMNS)
@@ -65,7 +65,7 @@ def transposed(layer: Array) -> Array:
 
 @inlined
 def _in_full_tiles(n_rows: int) -> int:
-    """How many of the rows to take in full tiles, so that short ones end with the least waste."""
+    """The number of rows to take in full tiles, so that short tiles finish with least waste."""
     whole, left = divmod(n_rows, TILE_ROWS)
     if left > _SHORT_TILE:
         whole += 1
@@ -86,7 +86,7 @@ def linear(out: Array, inputs: Array, n_rows: int, layer: Array) -> None:
 
 @subroutine
 def add_gradient(gradient: Array, inputs: Array, d_outputs: Array, n_rows: int) -> None:
-    """`gradient` is shaped as the layer's `panels`, with TILE_ROWS - 1 more rows in each."""
+    """Add to a layer's `gradient`, shaped as its `panels` with TILE_ROWS - 1 more rows in each."""
     n_inputs = gradient.shape[1] - TILE_ROWS
     middle = _in_full_tiles(n_inputs)
     for tile in range(len(gradient)):
@@ -113,7 +113,7 @@ def rectify(out: Array, inputs: Array, n_rows: int, width: int) -> None:
 
 @inlined
 def rectify_backward(d_in: Array, d_out: Array, signs: Array, n_rows: int, width: int) -> None:
-    """`signs` are the ReLU's inputs or its outputs."""
+    """ReLU's backward pass. `signs` may be the ReLU's inputs or its outputs."""
     for row in range(n_rows):
         for i in range(0, width, LANES):
             store(d_in, row, i, where_positive(load(signs, row, i), load(d_out, row, i)))
@@ -174,7 +174,7 @@ def normalise(out: Array, scales: Array, inputs: Array, n_rows: int, width: int)
 def normalise_backward(
     d_in: Array, d_out: Array, out: Array, scales: Array, n_rows: int, width: int
 ) -> None:
-    """Add to `d_in`. The width is a multiple of LANES."""
+    """LayerNorm's backward pass, added to `d_in`. The width must be a multiple of LANES."""
     share = np.float32(1 / width)
     for row in range(n_rows):
         sums = products = broadcast(0.0)

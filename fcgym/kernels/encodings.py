@@ -99,7 +99,7 @@ _WORK = np.dtype(
 
 @inlined
 def _describe_card(position: Record, card: int, rows: Array, work: Record) -> None:
-    """What a card knows without its column."""
+    """Write the features of a card that do not depend on its column."""
     in_cell = holds(position.in_cells, card)
     rows[card, AT_HOME] = holds(position.home, card)
     rows[card, IN_CELL] = in_cell
@@ -117,7 +117,7 @@ def _describe_card(position: Record, card: int, rows: Array, work: Record) -> No
 
 @inlined
 def _describe_downwards(position: Record, column: int, rows: Array, work: Record) -> int:
-    """What each card of a column has above it. Return how many of the column's cards are stuck."""
+    """Write the features that depend on the cards above. Return the column's stuck card count."""
     height, card = position.height[column], position.top[column] & 63
     waiting, can_leave = next_home(position), placeable(position)
     in_run, stuck, stuck_in_run = 1, 0, 0
@@ -143,7 +143,7 @@ def _describe_downwards(position: Record, column: int, rows: Array, work: Record
 
 @inlined
 def _describe_upwards(height: int, stuck: int, rows: Array, work: Record) -> None:
-    """What each card of the column in `work` has beneath it."""
+    """Write the features that depend on the cards beneath, for the column in `work`."""
     lowest_rank = nearest = _FAR
     n_breaks, stuck_from_here = 0, stuck
     for place in range(height):
@@ -163,7 +163,7 @@ def _describe_upwards(height: int, stuck: int, rows: Array, work: Record) -> Non
 
 @inlined
 def _describe_relatives(position: Record, card: int, rows: Array, work: Record) -> None:
-    """What a card and its twin know of their hosts, guests and neighbours in suit."""
+    """Write a card's and its twin's features about their hosts, guests and neighbours in suit."""
     host, guest = _MARGIN + minor_host(card), _MARGIN + minor_guest(card)
     in_cells = position.in_cells << _MARGIN
     hosts = work.as_host[host], work.as_host[twin(host)]

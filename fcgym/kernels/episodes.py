@@ -40,23 +40,23 @@ PLAYING, WON, DEAD_END, ONLY_REPEATS, ILLEGAL_ACTION = range(5)
 # What a reset can ask for, apart from a deal number.
 DRAW, KEEP_POSITION = 0, -1
 ANY_PILE = 63
-"""The pile of a step that takes the first empty cell or column."""
+"""The value of `pile` that lets a step take the first empty cell or column."""
 NO_ACTION = -1
 """Pads the lists of actions of games that have ended."""
 
 EPISODE = np.dtype(
     [
         ("deal", "i8"),
-        ("state", "u8"),  # of the random stream
+        ("state", "u8"),  # of the RNG
         ("cards", "i8", N_KINDS),  # the legal actions, as in rules.LEGAL
-        ("have_been", "i8", N_KINDS),  # the cards that lay, in a seen position, where a kind leads
+        ("have_been", "i8", N_KINDS),  # by kind of action, the cards already seen in such a place
         ("steps", "i8"),
         ("max_steps", "i8"),
         ("action", "i8"),  # of the next step
         ("reward", "f8"),  # of the last step
         ("n_seen", "i4"),
         ("switches", "i2"),  # of the rules
-        ("pile", "i1"),  # that the next step's action names
+        ("pile", "i1"),  # the empty cell or column that the next action should use
         ("end_reason", "i1"),
         ("terminated", "?"),
         ("truncated", "?"),
@@ -66,7 +66,7 @@ EPISODE = np.dtype(
         ("progress_reward", "?"),
         ("illegal_terminates", "?"),
         ("resets_itself", "?"),  # on the step after its last
-        ("illegal", "?"),  # the last action was
+        ("illegal", "?"),  # whether the last action was illegal
     ],
     align=True,
 )
@@ -74,7 +74,7 @@ EPISODE = np.dtype(
 # The rows of a time step's flags.
 TERMINATED, TRUNCATED, IS_SUCCESS, ILLEGAL = range(4)
 N_FLAGS = 4
-# The rows of its numbers.
+# The rows of a time step's numbers.
 DEAL, CARDS_HOME, END_REASON = range(3)
 N_NUMBERS = 3
 
@@ -127,7 +127,7 @@ def _has_actions(episode: Record) -> bool:
 
 @inlined
 def _finish(episode: Record, reason: int) -> None:
-    """Leave action 0 alone in the mask, since libraries cannot sample from an empty one."""
+    """End the game. Only action 0 stays in the mask, as libraries cannot sample an empty mask."""
     episode.end_reason = reason
     for kind in range(N_KINDS):
         episode.cards[kind] = kind == 0
@@ -135,7 +135,7 @@ def _finish(episode: Record, reason: int) -> None:
 
 @subroutine
 def _arrive(position: Record, episode: Record, seen: Array) -> None:
-    """Take stock of a new position: its legal actions, and whether the game is over."""
+    """Find a new position's legal actions, and whether the game is over."""
     find_legal(position, episode.switches, episode)
     if is_won(position):
         _finish(episode, WON)
@@ -164,7 +164,7 @@ def _reset(position: Record, episode: Record, seen: Array, pool: Array, request:
 
 @inlined
 def _act_into(position: Record, action: int, pile: int, switches: int) -> None:
-    """Make a legal action. It goes to `pile` if that is as empty as the pile it would take."""
+    """Make a legal action. If it needs an empty cell or column and `pile` is one, use `pile`."""
     card, pile = action // N_KINDS, pile & ANY_PILE
     kind = action - N_KINDS * card
     target = target_of(position, card, kind)
@@ -176,7 +176,7 @@ def _act_into(position: Record, action: int, pile: int, switches: int) -> None:
 
 @inlined
 def _play(position: Record, episode: Record, seen: Array) -> None:
-    """Make the legal action of a game that goes on."""
+    """Make `episode.action`, which must be legal, in a game that has not ended."""
     home_before, breaks_before = count(position.home), breaks(position)
     _act_into(position, episode.action, episode.pile, episode.switches)
     if breaks(position) != breaks_before:
@@ -198,7 +198,7 @@ def _sits_out(episode: Record) -> bool:
 
 @inlined
 def _step(position: Record, episode: Record, seen: Array) -> None:
-    """A game that was over as dealt takes one step to terminate, which it does not count."""
+    """Step one game. A game that was over as dealt terminates on one uncounted step."""
     episode.truncated = episode.steps + 1 >= episode.max_steps
     if episode.end_reason == PLAYING:
         episode.steps += 1
@@ -223,11 +223,11 @@ def reset_many(
 
 @kernel
 def resume_many(positions: Array, episodes: Array, seen: Array) -> None:
-    """Find the legal actions of games that were stored with their ends and their `seen`."""
+    """Recompute the legal actions of games restored with their end reasons and `seen` hashes."""
     for i in range(len(positions)):
         episode = episodes[i]
         for kind in range(N_KINDS):
-            episode.have_been[kind] = DECK  # it only saves work, so any card may have
+            episode.have_been[kind] = DECK  # only an optimisation, so the full deck is safe
         if episode.end_reason == PLAYING:
             episode.n_seen = max(episode.n_seen - 1, 0)  # the position itself is seen again
             _arrive(positions[i], episode, seen[i])
@@ -262,7 +262,7 @@ def report_many(
     flags: Array,
     numbers: Array,
 ) -> None:
-    """Describe each game, from column `first` of `flags` and `numbers` on."""
+    """Write each game's time step, using the columns of `flags` and `numbers` from `first` on."""
     for i in range(len(positions)):
         episode = episodes[i]
         rewards[i] = episode.reward
@@ -278,7 +278,7 @@ def report_many(
 
 @kernel
 def report_one(positions: Array, episodes: Array, mask: Array) -> tuple[float, bool, int, int, int]:
-    """`report_many` for a single env, as Python's own numbers."""
+    """`report_many` for a single env, returning Python scalars."""
     episode = episodes[0]
     write_mask(episode, mask)
     cards_home = count(positions[0].home)
@@ -287,9 +287,9 @@ def report_one(positions: Array, episodes: Array, mask: Array) -> tuple[float, b
 
 @kernel
 def load_actions(episodes: Array, actions: Array, refuse_illegal: bool) -> int:
-    """Give each game its action. Return the first game that refuses it, or -1.
+    """Give each game its action. Return the index of the first game that refuses one, or -1.
 
-    A game that goes on refuses a number that is no action, and if so asked an illegal action.
+    A game in progress refuses a number out of range and, with `refuse_illegal`, an illegal action.
     """
     for i in range(len(episodes)):
         episode = episodes[i]

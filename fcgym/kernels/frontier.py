@@ -35,7 +35,7 @@ BUCKET_SHIFT = 3
 _ACTION_BITS = 0x1FF
 """Tells LLVM that an action is not negative."""
 MOST_MOVES = 128
-"""More than any position has."""
+"""An upper bound on the number of legal moves in a position."""
 
 NODE = np.dtype([("parent", "i4"), ("action", "i2"), ("source", "i2")])
 ENTRY = np.dtype([("following", "i4"), ("node", "i4"), ("action", "i2")])
@@ -44,7 +44,7 @@ STATE = np.dtype(
         ("n_nodes", "i8"),
         ("table_size", "i8"),
         ("n_entries", "i8"),
-        ("spare_entry", "i8"),  # heads the list of entries to use again, which ends at `n_entries`
+        ("spare_entry", "i8"),  # the head of the free list of entries, which ends at `n_entries`
         ("filled_words", "i8"),  # a bit for each word of `filled` that is not 0
         ("origin", "i8"),  # the score that falls in the middle bucket
         ("switches", "i8"),
@@ -60,7 +60,7 @@ class Frontier(NamedTuple):
     state: Array
     root: Array
     recent: Array
-    """The newest nodes' positions, in a ring. An older one is built again from its key."""
+    """A ring buffer of the newest nodes' positions. Older positions are rebuilt from their keys."""
     keys: Array
     nodes: Array
     table: Array
@@ -69,7 +69,7 @@ class Frontier(NamedTuple):
 
 
 def new_frontier(max_nodes: int, weights: Array, n_recent: int = 20_000) -> Frontier:
-    """Reserve room. The system provides the memory only as a search reaches it."""
+    """Allocate a frontier. The operating system commits the memory only as a search touches it."""
     # A long search has few moves waiting for each position, as most lead to known ones.
     n_entries = max(min(8 * max_nodes, 32_000_000), 4 * max_nodes) + 64 * MOST_MOVES
     return Frontier(
@@ -107,7 +107,7 @@ def _push(state: Record, entries: Array, bucket: int, node: int, action: int) ->
 
 @inlined
 def _pop(state: Record, entries: Array) -> Record:
-    """The best entry, the newest among equals. It is valid until the next push."""
+    """Pop the best entry, the newest among equals. The entry is valid until the next push."""
     word = lowest(state.filled_words)
     bucket = 64 * word + lowest(state.filled[word])
     index = state.buckets[bucket]
@@ -121,7 +121,7 @@ def _pop(state: Record, entries: Array) -> Record:
 
 @inlined
 def position_at(frontier: Frontier, node: int) -> Record:
-    """Of a recent node."""
+    """The position of a node that is still in `frontier.recent`."""
     return frontier.recent[np.uint32(node & len(frontier.recent) - 1)]
 
 
@@ -149,9 +149,9 @@ def plant(frontier: Frontier, root: Record, switches: int) -> None:
 
 @subroutine
 def add_root(frontier: Frontier, root: Record) -> bool:
-    """Search on from another position, and keep the table. Return False if it is in there.
+    """Search on from another root, keeping the table. Return False if the root is already in it.
 
-    It must be one that can be reached from `frontier.root`, which the keys refer to.
+    The new root must be reachable from `frontier.root`, which the keys are relative to.
     """
     state, keys = frontier.state[0], frontier.keys
     node = state.n_nodes

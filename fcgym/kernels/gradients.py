@@ -1,7 +1,7 @@
 """The backward pass of network.py. `d_x` is the gradient of the loss with respect to x.
 
-A game at a time, all of it stays in the processor's cache, where torch would stream each layer of
-the whole batch through memory. The card width must be a multiple of LANES.
+Working on one game at a time keeps the data in the processor's cache, where torch would stream each
+layer of the whole batch through memory. The card width must be a multiple of LANES.
 """
 
 from typing import NamedTuple
@@ -37,14 +37,14 @@ class Backward(NamedTuple):
     """Each layer as `dense.transposed` gives it."""
     score: Array
     gradients: Weights
-    """Each game adds to these."""
+    """The accumulated gradients, to which each game adds."""
 
 
 @inlined
 def _linear(
     d_in: Array, d_out: Array, inputs: Array, n_rows: int, back: Array, sums: Array
 ) -> None:
-    """Go back through a linear layer, whose transpose is `back` and whose gradient is `sums`."""
+    """Backpropagate through a linear layer with transpose `back` and gradient sum `sums`."""
     add_gradient(sums, inputs, d_out, n_rows)
     linear(d_in, d_out, n_rows, back)
 
@@ -110,7 +110,7 @@ def _move_vectors(net: Backward, game: Activations, scratch: Scratch) -> None:
 
 @inlined
 def _mix(net: Backward, game: Activations, scratch: Scratch, layer: int) -> None:
-    """From the gradient of the layer's `hidden` in `first`, to that of its cards in `second`."""
+    """Backpropagate from the layer's `hidden` (gradient in `first`) to its cards (in `second`)."""
     back, sums, cards = net.transposed, net.gradients.layers, game.cards[layer]
     first, d_cards, third = scratch.first, scratch.second, scratch.third
     width, n_cards = net.shape.card_width, game.counts[0]
@@ -155,7 +155,7 @@ def _residual_layers(net: Backward, game: Activations, scratch: Scratch) -> None
 def backward(
     net: Backward, activations: Activations, scratch: Scratch, d_logits: Array, d_estimates: Array
 ) -> None:
-    """Add each game's gradients to `net.gradients`. `activations` are of the forward pass."""
+    """Add each game's gradients to `net.gradients`, given the forward pass's `activations`."""
     for i in range(len(d_logits)):
         game = activations_of(activations, i)
         _value_head(net, game, scratch, d_estimates[i])

@@ -29,11 +29,11 @@ _HAS_AVX512 = "+avx512f" in (numba.config.CPU_FEATURES or binding.get_host_cpu_f
 TILE_LANES = 16 if _HAS_AVX512 else 8
 TILE_ROWS = 8 if _HAS_AVX512 else 6
 TILE_COLUMNS = 2 * TILE_LANES
-"""The part of a matrix product whose sums fit in the processor's registers."""
+"""A tile is the part of a matrix product whose sums fit in the processor's registers."""
 
 
 def _source_digest() -> str:
-    """With all that a kernel takes from the host, since a cache may move to another processor."""
+    """Hash the kernels' source and host settings, since a cache may move to another processor."""
     digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK} {TILE_ROWS} {TILE_COLUMNS}".encode())
     for path in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(path.read_bytes())
@@ -45,9 +45,10 @@ _DIGEST = _source_digest()
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba's own first imports all that it could compile, which doubles the start-up.
+        """Load a cached kernel without importing all that numba could compile.
 
-        Kernels call nothing of that, and a compilation still imports it.
+        Those imports double the start-up time. Cached kernels do not need them, and a compilation
+        still makes them.
         """
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
@@ -56,7 +57,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 @contextlib.contextmanager
 def _jit_enabled() -> Iterator[None]:
-    """NUMBA_DISABLE_JIT is for users' own code. Kernels cannot run as Python."""
+    """Ignore NUMBA_DISABLE_JIT, which is for users' own code: kernels cannot run as Python."""
     with compiler_lock.global_compiler_lock:
         disabled = numba.config.DISABLE_JIT
         numba.config.DISABLE_JIT = False
@@ -80,13 +81,13 @@ def kernel(function: _Function) -> _Function:
 
 
 def for_arguments_like(compiled: _Function, *arguments: Any) -> _Function:
-    """A kernel that does not look at its arguments' types, which takes as long as a step."""
+    """Specialise a kernel to these arguments' types: numba's dispatch takes as long as a step."""
     dispatcher: Any = compiled
     return cast(_Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
 
 
 def on_compile(callback: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
-    """While this is entered, `callback` is called whenever a function is not in the cache."""
+    """A context manager that calls `callback` whenever a cache miss starts a compilation."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _event: Any) -> None:

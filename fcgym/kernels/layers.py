@@ -1,6 +1,6 @@
 """The search for a win in few single-card moves: breadth first, within a limit on its length.
 
-With a `width` it is a beam, and keeps the best of each layer. Without, it misses nothing.
+With a `width` it is a beam search, which keeps each layer's best nodes. With 0 it is exhaustive.
 """
 
 from typing import NamedTuple
@@ -52,7 +52,7 @@ FINISHED, PAUSED, OUT_OF_ROOM = range(3)
 _N_SCORES = 4096
 _EXPANDED = -1
 _MOVE_WEIGHT = 256
-"""What a move of the bound counts in the beam, beside the learned score. Set on training deals."""
+"""The weight in a beam score of each move of the lower bound. Tuned on training deals."""
 
 # A node's `cost` is the moves that led to it, and one more for each card that is not at home.
 NODE = np.dtype([("parent", "i4"), ("action", "i2"), ("cost", "i2"), ("score", "i2")])
@@ -68,7 +68,7 @@ STATE = np.dtype(
         ("next_node", "i8"),
         ("layer_end", "i8"),
         ("origin", "i8"),
-        ("worst_score", "i8"),  # of those that the beam keeps
+        ("worst_score", "i8"),  # among the nodes that the beam keeps
         ("ties_left", "i8"),
         ("best_win", "i8"),
         ("scores", "i4", _N_SCORES),
@@ -88,7 +88,7 @@ class Layers(NamedTuple):
 
 
 def new_layers(max_nodes: int, weights: Array) -> Layers:
-    """Reserve room. The system provides the memory only as a search reaches it."""
+    """Allocate a search. The operating system commits the memory only as the search touches it."""
     size = max_nodes + MOST_MOVES  # the last node's children may pass the limit
     return Layers(
         np.zeros(1, STATE),
@@ -130,7 +130,7 @@ def _open_layer(state: Record, nodes: Array) -> None:
 
 @inlined
 def _list_children(layers: Layers, position: Record, parent: int) -> int:
-    """Write those that pass the quick bound after the last node. Return where they end."""
+    """Write the children that pass the quick bound after the last node. Return their end index."""
     state, bound, nodes = layers.state[0], layers.bound[0], layers.nodes
     child, legal, end = scratch(POSITION), scratch(LEGAL), int(state.n_nodes)
     find_legal(position, state.switches & ~SUPERMOVES | AUTOPLAY, legal)
@@ -164,7 +164,7 @@ def _beam_score(layers: Layers, position: Record, action: int, at_least: int) ->
 
 @inlined
 def _expand(layers: Layers, root: Record, parent: int) -> None:
-    """Much of its time goes to waiting for memory, so it asks for all the children's at once."""
+    """Expand a node. Memory latency dominates, so all the children's entries are prefetched."""
     state, bound, nodes = layers.state[0], layers.bound[0], layers.nodes
     keys, table, position = layers.keys, layers.table, scratch(POSITION)
     read_key(keys[parent], root, position)
@@ -202,7 +202,7 @@ def _expand(layers: Layers, root: Record, parent: int) -> None:
 
 @kernel
 def search_layers(layers: Layers, roots: Array, budget: int) -> int:
-    """Search on for about `budget` nodes, and say why it stopped."""
+    """Search on for about `budget` nodes. Return FINISHED, PAUSED or OUT_OF_ROOM."""
     state, nodes = layers.state[0], layers.nodes
     for _ in range(budget):
         if state.next_node == state.n_nodes:

@@ -79,7 +79,7 @@ def _embed(layers: Layers, shape: Shape, game: Activations, cards: Array, observ
     n_cards, n_features = game.counts[0], observed.shape[1]
     for row in range(n_cards):
         for i in range(0, n_features, LANES):
-            at = min(i, n_features - LANES)  # an observation has no room to spare
+            at = min(i, n_features - LANES)  # an observation is not padded
             store(
                 game.features, row, at, load(observed, cards[row], at) * load(shape.readable, 0, at)
             )
@@ -89,7 +89,7 @@ def _embed(layers: Layers, shape: Shape, game: Activations, cards: Array, observ
 
 @inlined
 def kind_of(action: int) -> int:
-    """Its row of `move_kind`. The two hosts share one."""
+    """An action's row of `move_kind`. Moves onto the two hosts share a row."""
     return min(action % N_KINDS, TO_MINOR_HOST)
 
 
@@ -171,9 +171,9 @@ def forward(
     log_probs: Array,
     estimates: Array,
 ) -> bool:
-    """Fill the last three. Return False, at once, for an observation that is none of the env's.
+    """Fill `logits`, `log_probs` and `estimates`. Return False at the first invalid observation.
 
-    `activations` has room for each game, or for one at a time.
+    `activations` has room either for every game, or for one game at a time.
     """
     layers, numbers = weights.layers, scratch.numbers
     for i in range(len(observations)):

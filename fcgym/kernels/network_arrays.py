@@ -12,7 +12,7 @@ from fcgym.kernels.rules import N_ACTIONS
 N_MESSAGES = 8
 CARDS_A_MOVE = 6
 N_RELATIVES = 14
-"""Beneath, above, three deeper, three higher, two hosts, two guests, and the two in its suit."""
+"""A card's relatives: beneath, above, 3 deeper, 3 higher, 2 hosts, 2 guests and 2 in its suit."""
 BENEATH, ROW_OF, CARD_OF = range(3)
 _MOST_ROWS = N_CARDS + 1
 
@@ -23,9 +23,9 @@ class Layers(NamedTuple):
     embed: Array
     message: Array
     mixing: Array
-    """`own` and `heard` side by side."""
+    """The weights of the `own` and `heard` layers, side by side."""
     board: Array
-    """None are stacked in the `graph` network, here or in `out`."""
+    """An empty stack in the `graph` network, as is `out`."""
     out: Array
     context: Array
     move_context: Array
@@ -45,12 +45,12 @@ class Weights(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """What a network is, apart from its weights."""
+    """A network's architecture: everything but its weights."""
 
     readable: Array
-    """(1, features): 1 for each that it may read."""
+    """(1, features): 1 for each feature that the network may read."""
     supports: Array
-    """(features,): their weights in the number of the card beneath."""
+    """(features,): weights whose dot product with a card's features is the card beneath it."""
     fixed_relatives: Array
     """(52, 6): hosts, guests, and neighbours in suit."""
     host_of_action: Array
@@ -64,19 +64,19 @@ class Shape(NamedTuple):
 
 
 class Activations(NamedTuple):
-    """What a forward pass computes for one game. Those of many games have a first axis.
+    """What a forward pass computes for one game. For many games, each array has a leading axis.
 
     Each card in play has a row, and the next row stands for no card. `cards`, `hidden`, `scales`
-    and `pooled` are by layer. Where no backward pass follows, all layers share one.
+    and `pooled` have a slot per layer. If no backward pass follows, all layers share one slot.
     """
 
     counts: Array
-    """The cards in play, and the legal moves."""
+    """The numbers of cards in play and of legal moves."""
     relatives: Array
     features: Array
     embedded: Array
     cards: Array
-    """A layer's input, and after it the messages that each row hears. The last is the output."""
+    """Each layer's input, followed by each row's incoming messages. The last slot is the output."""
     hidden: Array
     scales: Array
     pooled: Array

@@ -25,15 +25,18 @@ CELL_PILES = 0xF00
 
 # What a card can lie on, apart from another card. TABLE is also the top of an empty pile.
 TABLE = 52
+"""The `card_beneath` feature, before scaling, of a card at the base of a column: 52."""
 CELL = 53
+"""The `card_beneath` feature, before scaling, of a card in a free cell: 53."""
 FOUNDATION = 54
+"""The `card_beneath` feature, before scaling, of a card on a foundation: 54."""
 
 #   pile    0    1   ...  7   |  8 .. 11  |  12          under[7H] = 8S     place[7H] = 1
 #          8S   KD            |   cells   | foundations  under[8S] = TABLE  place[8S] = 0
 #          7H                 |           |              top[0] = 7H        height[0] = 2
 #
-# `under` alone is the position up to the order of columns and cells, and `hash` follows it.
-# The sets repeat it in the form that makes finding moves a few shifts.
+# `under` alone is the position up to the order of columns and cells, and determines `hash`.
+# The bit sets hold the same information, in a form where finding moves takes a few shifts.
 POSITION = np.dtype(
     [
         ("home", "i8"),  # the set of cards on the foundations
@@ -86,7 +89,7 @@ def breaks(position: Record) -> int:
 
 @inlined
 def cards_above(position: Record, card: int) -> int:
-    """0 for a card in a cell or at home."""
+    """The number of cards on top of a card; 0 for a card in a cell or at home."""
     return int(max(position.height[np.uint8(position.pile[card])] - position.place[card] - 1, 0))
 
 
@@ -145,7 +148,7 @@ def lay(position: Record, card: int, pile: int) -> None:
 
 @inlined
 def _lift(position: Record, card: int) -> None:
-    """Take a card off the board, and its pile's claim to the cards above it."""
+    """Take a card off the board, and detach the cards above it from their pile."""
     pile, support, others = position.pile[card] & 15, position.under[card] & 63, ~(1 << card)
     if pile < N_COLUMNS:
         position.uncovered = (position.uncovered & ~(1 << position.top[pile]) | 1 << support) & DECK
@@ -166,8 +169,8 @@ def _lift(position: Record, card: int) -> None:
 
 @subroutine
 def move(position: Record, card: int, target: int) -> None:
-    """Move a card, with everything on top of it, to a pile. The caller knows that it may."""
-    card, target = card & 63, target & 15  # spares each index its test for a negative one
+    """Move a card, with everything on top of it, to a pile. The move must be legal."""
+    card, target = card & 63, target & 15  # lets numba skip its checks for negative indices
     riders = cards_above(position, card)
     rider = position.top[position.pile[card]] if riders else card
     _lift(position, card)
@@ -192,7 +195,7 @@ def arrange(positions: Array, n_cells: int, cards: Array, piles: Array) -> None:
 
 @inlined
 def _rider_of(position: Record, card: int) -> int:
-    """The card that lies on a covered one."""
+    """The card that lies directly on `card`, which must be covered."""
     rider = position.top[position.pile[card]]
     while position.under[rider] != card:
         rider = position.under[rider]
@@ -207,7 +210,7 @@ def count_breaks(positions: Array, counts: Array) -> None:
 
 @kernel
 def sort_piles(positions: Array) -> None:
-    """Put the columns in the order of their bases, and the cells in that of their cards."""
+    """Sort each position's columns by their base cards, and its cells by their cards."""
     old = scratch(POSITION)
     for i in range(len(positions)):
         position = positions[i]

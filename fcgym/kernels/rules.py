@@ -43,7 +43,9 @@ from fcgym.kernels.position import (
 # action = N_KINDS * card + kind
 TO_HOME, TO_CELL, TO_EMPTY_COLUMN, TO_MINOR_HOST, TO_MAJOR_HOST = range(5)
 N_KINDS = 5
+"""The number of kinds of action for each card, 5. An action is `N_KINDS * card + kind`."""
 N_ACTIONS = N_KINDS * N_CARDS
+"""The size of the action space, 260: five kinds of action for each of the 52 cards."""
 
 # The rules that can be on or off. A kernel's `switches` has a bit for each that is on.
 AUTOPLAY, TAKE_BACK, SUPERMOVES, MASK_REPEATS = (1 << bit for bit in range(4))
@@ -82,7 +84,7 @@ def is_won(position: Record) -> bool:
 
 @inlined
 def next_home(position: Record) -> int:
-    """The card that each foundation waits for."""
+    """The set of the cards that the foundations need next."""
     return int((position.home << 4 | ACES) & ~position.home & DECK)
 
 
@@ -216,7 +218,7 @@ def _lift_refusal(position: Record, card: int, target: int, switches: int) -> in
 def refusal(position: Record, card: int, target: int, switches: int) -> int:
     """Why a card may not go to a pile, or ALLOWED. Pointless moves are allowed.
 
-    So are supermoves whatever the switches say, since they stand for moves of single cards.
+    Supermoves are allowed whatever the switches say, since they stand for moves of single cards.
     """
     if FIRST_CELL + position.n_cells <= target < HOME:
         return NO_SUCH_CELL

@@ -56,7 +56,7 @@ _TABLE_SHAPES = (
     (4, 6, 7, 4),  # MOVE_BURIES: kind, origin, depth of the target's needed card, its breaks
 )
 *_STARTS, N_WEIGHTS = (0, *itertools.accumulate(map(math.prod, _TABLE_SHAPES)))
-# A table is its first feature, and then the stride of each of its axes.
+# Each table is a tuple: the index of its first feature, and then the stride of each axis.
 (
     _, SPACE, NEEDED, BREAK, BREAK_DEPTH, IN_CELL, CELL_HOST, BASE, COLUMN,
     MOVE_SPACE, MOVE_RANK, MOVE_SEQUEL, MOVE_CARD, MOVE_UNCOVERS, MOVE_DIGS, MOVE_LEAVES,
@@ -76,20 +76,20 @@ _DEEP_OR_NONE = 6
 _DEEP, _NOT_IN_A_COLUMN, _SUIT_IS_DONE = 7, 8, 9
 """Where a host or a needed card is, apart from depths of 0 to 6."""
 _CELL_BIT = 8
-"""Set in the number of each cell, and of no column. It equals _NOT_IN_A_COLUMN."""
+"""The bit that is set in each cell's pile number and no column's. It equals _NOT_IN_A_COLUMN."""
 _MEMO_BITS = 9
 _CLAMP_REACH = 32
 _CLAMPED = np.arange(-_CLAMP_REACH, _CLAMP_REACH).clip(0, np.arange(12)[:, None]).astype(np.uint8)
 
 SCORER = np.dtype(
     [
-        # Of the search's root. A break has never moved, so these hold while it lasts.
+        # These describe the search's root. A break has never moved, so they stay true of it.
         ("column_cards", "i8", HOME + 1),
         ("break_feature", "i2", N_CARDS),
         ("covers", "i1", 64),  # 0 nothing lower, 1 a lower card, 2 a lower one of its suit
         ("memo_column", "i8", 1 << _MEMO_BITS),  # most columns of a position were scored before
         ("memo_score", "i4", 1 << _MEMO_BITS),
-        # Of the position at hand.
+        # These describe the current position.
         ("needed_depth", "i1", 16),
         ("column_breaks", "i1", 16),
         ("foundation", "i1", N_SUITS),
@@ -127,13 +127,13 @@ def prepare_scorer(root: Record, scorer: Record) -> None:
 
 @inlined
 def _clamp(value: int, most: int) -> int:
-    """Into 0..most. LLVM would turn `min` into a branch, which is mispredicted."""
+    """Clamp to 0..most by table, since LLVM would turn `min` into a mispredicted branch."""
     return int(_CLAMPED[most, np.uint64(value + _CLAMP_REACH)])
 
 
 @inlined
 def _add_feature(score: int, feature: int, scorer: Record, weights: Array | None) -> int:
-    """Add a feature's weight to a score. With no weights, it is listed for the tuner instead."""
+    """Add a feature's weight to a score. With no weights, list the feature for the tuner."""
     if weights is None:
         scorer.features[scorer.n_features] = feature
         scorer.n_features += 1
@@ -252,7 +252,7 @@ def list_features(position: Record, scorer: Record) -> int:
 
 @inlined
 def _uncovers(scorer: Record, bases: int, card: int) -> int:
-    """What is to be had from the card that a move uncovers."""
+    """The MOVE_UNCOVERS feature for the card that a move uncovers."""
     support = holds(scorer.breaks, card) + 2 * holds(bases, card)
     distance, safe = _home_distance(scorer, card), holds(scorer.safe, card)
     can_go = holds(scorer.placeable, card)
@@ -263,7 +263,7 @@ def _uncovers(scorer: Record, bases: int, card: int) -> int:
 
 @inlined
 def describe_movers(position: Record, scorer: Record, cards: int) -> None:
-    """What the moves of each card share. `score_position` must have seen the position last."""
+    """Compute the features that each card's moves share. Call `score_position` just before."""
     cells, empties = free_cells(position), empty_columns(position)
     room, empties = _clamp(cells + empties, 4), _clamp(empties, 2)
     while cards:

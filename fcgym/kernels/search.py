@@ -28,12 +28,12 @@ _LEAST_PENALTY, _MOST_PENALTY, _NODES_A_PENALTY_STEP = 40, 160, 128
 RESULT = np.dtype([("verdict", "i8"), ("nodes", "i8"), ("length", "i8"), ("moves_end", "i8")])
 PROGRESS = np.dtype(
     [
-        ("root", "i8"),  # the one being searched
+        ("root", "i8"),  # the index of the root being searched
         ("under_way", "i8"),
         ("n_moves", "i8"),  # written so far
         ("moves_wanted", "i8"),  # the room that the next solution needs
         ("first_node", "i8"),  # of the root being searched
-        ("first_barred", "i8"),  # the state's, as that root began
+        ("first_barred", "i8"),  # the frontier's `first_barred` when that root's search began
         ("visits", "i4", 1 << _VISIT_BITS),
     ]
 )
@@ -41,10 +41,10 @@ PROGRESS = np.dtype(
 
 @inlined
 def _novelty_penalty(progress: Record, position: Record, node: int) -> int:
-    """Grows with the number of nodes that have had the same breaks.
+    """A penalty that grows with the number of nodes that have had the same breaks.
 
-    A search that fails shuffles cards without digging any out. This sends it elsewhere, the
-    more firmly the longer it has run: easy deals are won soonest with a light penalty.
+    A failing search shuffles cards without digging any out, and the penalty sends it elsewhere. The
+    weight rises as the search goes on, because easy deals are won soonest with a light penalty.
     """
     mixed = np.uint64(breaks(position)) * np.uint64(0x9E3779B97F4A7C15)
     slot = mixed >> np.uint64(64 - _VISIT_BITS)
@@ -64,7 +64,7 @@ def _begin(progress: Record, state: Record, node: int) -> None:
 
 @subroutine
 def _best_first(frontier: Frontier, progress: Record, repeats: Array, pause_at: int) -> int:
-    """Go on from the newest node. A win is left as the newest node."""
+    """Search on from the newest node, and return a verdict. A win is left as the newest node."""
     node = frontier.state[0].n_nodes - 1
     while not is_won(position_at(frontier, node)):
         if not has_room(frontier):
@@ -132,12 +132,12 @@ def search_backward(
     actions: Array,
     budget: int,
 ) -> tuple[int, int, int]:
-    """Search a game's positions from `root` back, until one is not proved lost. `root` is that one.
+    """Search a game's positions backwards from `root`, leaving `root` at the first not proved lost.
 
-    All share one table, since what is lost from a later position is lost from an earlier one. Of
-    `repeats`, each is barred from those up to its own. Return the verdict, the length of any win
-    in `actions`, and the earliest position that the lost ones could return to but for the mask.
-    It pauses, with SEARCHING, after about `budget` nodes.
+    The searches share one table, since what is lost from a later position is lost from an earlier
+    one. Each position is barred from the `repeats` up to its own. Return the verdict, the length of
+    any win in `actions`, and the earliest position that the lost ones could return to but for the
+    mask. The search pauses, with SEARCHING, after about `budget` nodes.
     """
     progress, state = progresses[0], frontier.state[0]
     if progress.root == len(positions) - 1 and not progress.under_way:
@@ -170,7 +170,7 @@ def search_backward(
 def beam_search(
     frontier: Frontier, roots: Array, repeats: Array, switches: int, width: int, actions: Array
 ) -> tuple[int, int]:
-    """Look for a win of at most len(actions) decisions. Return its length or NONE, and nodes."""
+    """Look for a win of at most len(actions) decisions. Return (its length or NONE, node count)."""
     state = frontier.state[0]
     plant(frontier, roots[0], switches)
     if is_won(position_at(frontier, 0)):

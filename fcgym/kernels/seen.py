@@ -23,19 +23,19 @@ _FIRST_TABLE_SIZE = 1024
 _AHEAD = 16
 
 KEY = np.dtype([("minor", "i8"), ("major", "i8"), ("floor", "i8")])
-"""A card in a cell is in `minor` and `major`, and one at home in `minor` and `floor`."""
+"""Sets of cards. One in a cell is in `minor` and `major`; one at home, in `minor` and `floor`."""
 
 _COVERS = np.dtype([("card", "i1", N_CARDS)])
 
 
 def new_table(max_nodes: int) -> Array:
-    """Room for a table that is at most half full. It holds nodes, or NONE."""
+    """Allocate a hash table that stays at most half full. Each slot holds a node, or NONE."""
     return np.empty(max(1 << (2 * max_nodes + 2).bit_length(), _FIRST_TABLE_SIZE), np.int32)
 
 
 @inlined
 def write_key(position: Record, key: Record) -> None:
-    """The position up to the order of its columns and cells."""
+    """Write the key of a position, which ignores the order of its columns and cells."""
     key.minor = position.on_minor | position.in_cells | position.home
     key.major = position.on_major | position.in_cells
     key.floor = position.bases | position.home
@@ -55,7 +55,7 @@ def cards_home(key: Record) -> int:
 
 @subroutine
 def read_key(key: Record, root: Record, position: Record) -> None:
-    """Build a key's position. A column that has the base of one of the root's takes its place."""
+    """Rebuild a key's position. A column whose base is a base in the root keeps the root's pile."""
     in_cells, home = key.minor & key.major, cards_home(key)
     bases, covers = key.floor & ~home, scratch(_COVERS).card
     for card in range(N_CARDS):
@@ -103,7 +103,7 @@ def slot_of(key: Record, keys: Array, table: Array, size: int) -> int:
 
 @subroutine
 def _fill_table(keys: Array, n_nodes: int, table: Array, size: int) -> None:
-    """Of two nodes with one key, `slot_of` then finds the newer."""
+    """Rebuild the table, newest node first, so that `slot_of` finds the newer of two equal keys."""
     for slot in range(size):
         table[slot] = NONE
     for node in range(n_nodes - 1, -1, -1):
@@ -124,7 +124,7 @@ def start_from(root: Record, state: Record, keys: Array, table: Array) -> None:
 
 @inlined
 def admit(state: Record, keys: Array, table: Array, slot: int) -> None:
-    """Make the key after the last node a node. `state` has `n_nodes` and `table_size`."""
+    """Add `keys[state.n_nodes]` as a new node. `state` needs `n_nodes` and `table_size`."""
     table[slot] = state.n_nodes
     state.n_nodes += 1
     if 2 * state.n_nodes > state.table_size:
@@ -134,7 +134,7 @@ def admit(state: Record, keys: Array, table: Array, slot: int) -> None:
 
 @subroutine
 def path_to(nodes: Array, node: int, actions: Array) -> int:
-    """Write the actions from its root to a node, if they fit. Return how many there are."""
+    """Write the actions that lead from the root to a node, if they fit. Return their number."""
     length, step = 0, node
     while step != 0 and nodes[step].parent != NONE:
         length += 1

@@ -98,7 +98,7 @@ def moved_card(position: Record, packed: int) -> int:
 
 @subroutine
 def replay(position: Record, moves: Array, switches: int) -> int:
-    """Play written moves under the rules, up to the first illegal one. Return how many."""
+    """Play written moves under the rules, up to the first illegal one. Return the number played."""
     for i in range(len(moves)):
         card, target = moved_card(position, moves[i]), target_in(moves[i])
         if card < 0 or refusal(position, card, target, switches) != ALLOWED:
@@ -155,9 +155,10 @@ def _action_of(position: Record, card: int, target: int) -> int:
 def replay_decisions(
     positions: Array, moves: Array, switches: int, indices: Array, actions: Array, hashes: Array
 ) -> tuple[int, int]:
-    """Replay like `replay_moves`. Also list the decisions, and return how many there were.
+    """Replay like `replay_moves`, and return the numbers of legal moves and of decisions.
 
-    Each has its index among the moves, its action, and the hash of the position that it is made in.
+    For each decision, write its index among the moves, its action, and the hash of the position
+    before it.
     """
     position, n_decisions = positions[0], 0
     for i in range(len(moves)):
@@ -200,9 +201,10 @@ def pack_action(positions: Array, action: int) -> int:
 
 @kernel
 def positions_along(moves: Array, indices: Array, positions: Array, first_alike: Array) -> None:
-    """From the start in `positions[0]`, write the position before each of these legal moves.
+    """From the start in `positions[0]`, write the position before each legal move in `indices`.
 
-    `first_alike` gets the first of them with the same breaks: none before it can come again.
+    `first_alike` gets the index of the first position with the same breaks. No position before that
+    one can recur.
     """
     made = 0
     for i in range(len(indices)):

@@ -1,4 +1,4 @@
-"""Playing by hand: all that the window and the terminal share. It knows nothing of either."""
+"""The logic of playing by hand, shared by the window and the terminal and independent of both."""
 
 import itertools
 import queue
@@ -37,7 +37,7 @@ _NO_WAY_OUT = {
 class _Click(NamedTuple):
     card: Card
     places: list[Move]
-    """Where it could go from where it was. It went to the first."""
+    """The card's possible moves before the click. The first is the one that was made."""
 
 
 class Controller:
@@ -81,14 +81,14 @@ class Controller:
         return True
 
     def drop(self, card: Card, target: int) -> bool:
-        """Move a card, with those on top of it, to a pile."""
+        """Move a card, and the cards on top of it, to a pile."""
         try:
             return self.play(move_of_card(self.game.board, card, target, self.game.rules))
         except IllegalMoveError as error:
             return self._refuse(str(error))
 
     def click(self, card: Card) -> bool:
-        """Send a card to its best place. Clicked again, it goes to the next one instead."""
+        """Send a card to its best place. A repeated click sends it to the next best instead."""
         if self._click and self._click.card == card and len(self._click.places) > 1:
             tried, *others = self._click.places
             places = [*others, tried]
@@ -149,7 +149,7 @@ class Controller:
         return move
 
     def poll(self, wait: bool = False) -> None:
-        """Take the solver's answer, if it is there."""
+        """Apply the solver's answer if it has arrived, or wait for it if `wait` is true."""
         if self._answers is not None and (wait or not self._answers.empty()):
             apply, self._answers = self._answers.get(), None
             apply()
@@ -184,7 +184,7 @@ class Controller:
             self.message = otherwise
 
     def _changed(self, last_move: tuple[Board, Move] | None = None) -> None:
-        """Forget all that was about the board before."""
+        """Reset all state that belonged to the previous board."""
         self.last_move, self.queued = last_move, deque()
         self.hinted = self._click = self._answers = None
         self._won_at = self._clock() if self.game.is_won else None
@@ -196,7 +196,7 @@ class Controller:
             self.message = "No move is left. Undo, or restart."
 
     def _win_text(self) -> str:
-        # Counted as the solver's are, so that safe cards sent home by hand cost nothing.
+        # Count decisions as the solver does, so that safe cards sent home by hand cost nothing.
         if not self.game.is_won:
             return ""
         length = sum(1 for _ in decisions(self.game.start, self.game.moves))
@@ -222,7 +222,7 @@ class Controller:
             self._think(lambda: way_out(board, rules), answer)
 
     def _think(self, question: Callable[[], Any], use: Callable[[Any], None]) -> None:
-        """Ask the solver on another thread. If the board changes, nobody reads the answer."""
+        """Ask the solver on another thread. The answer is discarded if the board changes first."""
         answers: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._answers = answers
 

@@ -13,7 +13,7 @@ _FPS = 30
 
 
 class Player:
-    """Which frame is on show. Space pauses, and the arrow keys step."""
+    """Tracks which frame is shown. Space pauses, and the arrow keys step."""
 
     def __init__(self, n_frames: int, speed: float, now: float) -> None:
         self.index, self.paused = 0, False

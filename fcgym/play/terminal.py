@@ -39,7 +39,7 @@ def play_in_terminal(controller: Controller, lines: Iterable[str]) -> None:
 
 
 def watch_in_terminal(frames: Iterable[Frame], speed: float) -> None:
-    """A terminal redraws one board. Anything else, such as a pipe, gets them all at once."""
+    """Animate the frames in place on a terminal. Other outputs, such as a pipe, get all at once."""
     live = sys.stdout.isatty()
     for board, _, caption in frames:
         shown = "".join(filter(str.isprintable, caption))

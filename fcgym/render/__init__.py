@@ -1,4 +1,4 @@
-"""Boards as text and pictures."""
+"""Drawing boards as text and as pictures."""
 
 import os
 

@@ -13,7 +13,7 @@ from fcgym.render.picture import Scene, draw, marks_of, pixels
 
 _GIF_COLOURS = 32
 _TRANSPARENT = _GIF_COLOURS
-"""The index after the last colour."""
+"""The palette index after the last colour."""
 _LAST_FRAME_MS = 2500
 _TRAILER = b";"
 
@@ -26,7 +26,7 @@ def scenes_of(frames: Sequence[Frame]) -> list[Scene]:
 
 
 def as_gif(scenes: Sequence[Scene], speed: float) -> bytes:
-    """Each frame stores only what changed. Pillow's `save` is ten times as slow at finding that."""
+    """Encode only each frame's changes. Pillow's `save` takes ten times as long to find them."""
     sample = Image.fromarray(pixels(scenes[min(2, len(scenes) - 1)]))
     palette = sample.quantize(_GIF_COLOURS, Image.Quantize.FASTOCTREE)
     screen = palette.copy()
@@ -45,7 +45,7 @@ def as_gif(scenes: Sequence[Scene], speed: float) -> bytes:
 
 
 def _patch(picture: Array, changed: Array, palette: Image.Image) -> tuple[Image.Image, Point]:
-    """The box around the changed pixels, transparent at the others, and that box's corner."""
+    """Crop to the changed pixels, with the rest transparent. Return the patch and its corner."""
     rows, columns = _span(changed, axis=1), _span(changed, axis=0)
     shown = changed[rows, columns]
     colours = picture[rows, columns][shown].astype("<u4")  # each is 0xRRGGBB
@@ -56,6 +56,6 @@ def _patch(picture: Array, changed: Array, palette: Image.Image) -> tuple[Image.
 
 
 def _span(changed: Array, axis: int) -> slice:
-    """From the first line with a change to the last. With no change it covers all lines."""
+    """The slice from the first changed line to the last, or of all lines if none changed."""
     flags = np.asarray(changed.any(axis))
     return slice(int(flags.argmax()), len(flags) - int(flags[::-1].argmax()))

@@ -1,4 +1,4 @@
-"""A finished game, a decision at a time."""
+"""A finished game as a list of frames, one for each decision."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A board as an image for users. pygame is imported for the first one, not before."""
+"""A board as a Pillow image. pygame is imported only when the first image is drawn."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -19,10 +19,18 @@ def draw_board(
     mistake: Move | str | None = None,
     better: Move | str | None = None,
 ) -> "Image":
-    """A Pillow image, which a notebook shows and `save` writes.
+    """Draw a board, and return the picture as an RGB Pillow image of 704 x 608 pixels.
 
-    `labels` names the columns and cells. `chances` are as `agent.analyse` gives them. `mistake`
-    gets a red arrow and `better` a blue one.
+    A notebook displays the image, and its `save` method writes a file. Drawing needs the `viz`
+    extra, but no display.
+
+    Args:
+        board: the position to draw.
+        labels: whether to label the piles with their names in the move notation.
+        chances: a probability for each move, such as `agent.analyse(board).probabilities`. Up to
+            five of the likeliest moves, each of at least 2%, get an arrow with their probability.
+        mistake: a legal move to mark with a red arrow.
+        better: a legal move to mark with a blue arrow.
     """
     require("viz", "a picture")
     from PIL.Image import fromarray

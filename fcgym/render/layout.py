@@ -11,7 +11,7 @@ from fcgym.kernels.position import FIRST_CELL, HOME, N_COLUMNS
 WIDTH, HEIGHT = 704, 608
 CARD_WIDTH, CARD_HEIGHT = 72, 96
 FAN = 26
-"""How much of a covered card shows. A column too long for that is squeezed."""
+"""The visible height of a covered card. It shrinks in a column that would not fit otherwise."""
 _PITCH, _MARGIN = 84, 22
 _TOP_ROW, _COLUMNS_ROW = 12, 124
 _TOP_ROW_SHIFT = 8
@@ -33,7 +33,7 @@ def pile_corner(pile: int, suit: int = 0) -> Point:
 
 
 def spots(board: Board) -> Iterator[Spot]:
-    """All 52 cards, each after those that it covers."""
+    """All 52 cards in drawing order: each comes after the cards that it covers."""
     for suit, rank in enumerate(board.foundations):
         for card in CARDS[suit : N_SUITS * rank : N_SUITS]:
             yield Spot(card, HOME, pile_corner(HOME, suit))

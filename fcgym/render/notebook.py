@@ -1,4 +1,4 @@
-"""A finished game as HTML, which is how it shows itself in a notebook."""
+"""A finished game as HTML, for display in a notebook."""
 
 import html
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _FRAME = "flex:none;scroll-snap-align:start"
 
 
 def as_strip(frames: Sequence[Frame]) -> str:
-    """The outcome, above a row of boards to scroll through. It needs no script and no extra."""
+    """The outcome, above a scrolling row of boards. It needs no JavaScript or optional package."""
     boards = (
         f'<div style="{_FRAME}"><p>{html.escape(caption)}</p>{board._repr_html_()}</div>'
         for board, _, caption in frames

@@ -1,4 +1,4 @@
-"""A board as a picture. It needs no display."""
+"""Draws a board with pygame, without needing a display."""
 
 import io
 from dataclasses import dataclass
@@ -48,18 +48,18 @@ def with_riders(board: Board, card: Card) -> tuple[Card, ...]:
 class Scene:
     board: Board
     last_move: Marks | None = None
-    """Its cards are tinted."""
+    """The move just made, whose cards are tinted."""
     arrows: tuple[tuple[Marks, Colour], ...] = ()
-    """Moves that could be made next."""
+    """Possible next moves, drawn as arrows."""
     outlines: tuple[tuple[Marks, Colour], ...] = ()
-    """Such moves with no arrow, which would cover cards."""
+    """Possible next moves, drawn only as outlines because an arrow would cover cards."""
     held: tuple[tuple[Card, ...], Point] | None = None
     """Cards that are being dragged, and the first one's corner."""
     caption: str | None = None
     labels: bool = False
-    """Whether the columns and cells show their names, as moves are written."""
+    """Whether the piles show their names in the move notation."""
     chances: tuple[tuple[Move, float], ...] = ()
-    """An agent's, shown on the moves."""
+    """An agent's move probabilities, shown on arrows."""
 
 
 def draw(scene: Scene) -> pygame.Surface:
@@ -118,7 +118,7 @@ def _labels(surface: pygame.Surface, board: Board) -> None:
 def _probabilities(
     surface: pygame.Surface, board: Board, chances: tuple[tuple[Move, float], ...]
 ) -> None:
-    """The likeliest few moves, each with its chance on its arrow."""
+    """Draw the likeliest few moves as arrows, each labelled with its probability."""
     likeliest_last = sorted(chances, key=lambda each: each[1])[-_MOST_ARROWS:]
     likely = [(move, chance) for move, chance in likeliest_last if chance >= _LEAST_CHANCE]
     ends = [_arrow(surface, board, marks_of(board, move), CHANCE) for move, _ in likely]
@@ -165,7 +165,7 @@ def _caption(surface: pygame.Surface, caption: str) -> None:
 
 
 def pixels(scene: Scene) -> Array:
-    """Rows of RGB."""
+    """The scene as RGB, uint8 (height, width, 3)."""
     surface = draw(scene)
     data = bytearray(pygame.image.tobytes(surface, "RGB"))
     return np.frombuffer(data, np.uint8).reshape(surface.get_height(), surface.get_width(), 3)

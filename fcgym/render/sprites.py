@@ -1,4 +1,4 @@
-"""Card faces. Suits are drawn as shapes and text uses pygame's own font, so no system font is."""
+"""Card faces. Suits are drawn as shapes and text in pygame's font, so no system font is needed."""
 
 import functools
 import math
@@ -17,12 +17,12 @@ _RED: Colour = (200, 24, 36)
 _BLACK: Colour = (22, 22, 28)
 _EDGE: Colour = (96, 100, 96)
 _FINE = 4
-"""Shapes are drawn so many times larger, and scaled down for smooth edges."""
+"""The supersampling factor: shapes are drawn larger, and scaled down for smooth edges."""
 
 
 @functools.lru_cache(256)
 def text(words: str, size: int, colour: Colour) -> pygame.Surface:
-    """Loading the font costs far more than the writing. Callers must not draw on the result."""
+    """Render text, cached because loading the font is slow. Callers must not draw on the result."""
     pygame.font.init()  # again, in case other code has quit pygame
     printable = "".join(char if char.isprintable() else "?" for char in words)
     return pygame.font.Font(None, size).render(printable, True, colour)

@@ -1,4 +1,4 @@
-"""An env's three render modes. pygame is imported for the first picture, not before."""
+"""An env's three render modes. pygame is imported only when the first picture is drawn."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ class Viewer:
         self._window: Window | None = None
 
     def show(self, board: Board, last: tuple[Board, Move] | None = None) -> Any:
-        """`last` is the move to mark, with the board that it was made on."""
+        """Render a board. `last` is the move to mark, with the board that it was made on."""
         if self._mode == "ansi":
             return board_text(board, wants_colour()) + "\n"
         require("viz", f"render_mode={self._mode!r}")

@@ -1,4 +1,4 @@
-"""Finds the last position of a game that can be won, for about the cost of one proof."""
+"""Finds a game's last winnable position, for about the cost of one proof."""
 
 from typing import NamedTuple
 
@@ -15,15 +15,15 @@ from fcgym.usage import note_solver
 
 class LastWin(NamedTuple):
     lost_from: int
-    """The first position that is proved lost, as are all after it; or the number of positions."""
+    """The index from which all positions are proved lost; the number of positions if none is."""
     actions: Array | None
-    """A win from the position before that, if one was found."""
+    """A win from the position before `lost_from`, if one was found."""
     is_shut_in: bool
-    """With a win: whether the lost positions could return to a won one, but for the repeat mask."""
+    """Given a win: whether only the repeat mask bars a return from lost to winnable positions."""
 
 
 class BackwardSearch:
-    """It keeps its memory from one game to the next. Each position may add `max_nodes` to it."""
+    """A search that reuses its memory between games. Each position may add `max_nodes` nodes."""
 
     def __init__(self, rules: Rules, max_nodes: int) -> None:
         self._rules = rules
@@ -34,7 +34,7 @@ class BackwardSearch:
             self._actions = np.empty(room, np.int16)
 
     def last_win(self, positions: Array) -> LastWin:
-        """Of a game's positions, in the order in which they were played."""
+        """Find the last winnable one of a game's positions, given in the order of play."""
         note_solver()
         repeats = positions["hash"].copy() if self._rules.mask_repeats else np.zeros(0, np.int64)
         progress = np.zeros(1, search.PROGRESS)

@@ -37,12 +37,12 @@ class Outcomes:
     nodes: Array
     lengths: Array
     moves: list[Array]
-    """Packed, with the automatic moves spelled out."""
+    """Each win's packed moves, with the automatic moves spelled out."""
     lower_bounds: Array | None = None
-    """On the single-card moves of any win, where the search was for few of those."""
+    """Lower bounds on any win's single-card moves. None unless the search minimised those moves."""
 
     def replace(self, index: int, root: Array, actions: Array | list[int], rules: Rules) -> None:
-        """Take another win, once the rules have replayed it."""
+        """Replace a position's win with `actions`, after checking them by replay."""
         moves = spell_out_packed(root, actions, rules)
         end = root.copy()
         if transcript.replay_moves(end, moves, rules.switches) < len(moves) or end["home"] != DECK:
@@ -51,14 +51,14 @@ class Outcomes:
         self.lengths[index] = len(actions)
 
     def lower_bound(self, index: int) -> int | None:
-        """None unless the position is won, by a search for few single-card moves."""
+        """A position's lower bound, or None unless a search for few single-card moves won it."""
         if self.lower_bounds is None or self.verdicts[index] != search.SOLVABLE:
             return None
         return int(self.lower_bounds[index])
 
 
 def _no_repeats(n_roots: int) -> Array:
-    """`repeats` has a row for each root: the hashes that may not come again, padded with zeros."""
+    """An empty `repeats`, which has a row per root of the barred hashes, padded with zeros."""
     return np.zeros((n_roots, 0), np.int64)
 
 
@@ -74,12 +74,12 @@ def solve_positions(
     cancel: threading.Event | None = None,
     repeats: Array | None = None,
 ) -> Outcomes:
-    """The search plays with autoplay, whatever the rules say: that never costs a win."""
+    """Solve each root. The search uses autoplay whatever the rules say, which never costs a win."""
     repeats = _no_repeats(len(roots)) if repeats is None else repeats
     max_nodes = checked_max_nodes(max_nodes)
     weights = load_weights("fast")
-    # Nearly all searches are small. Only the others reserve the full memory, and they repeat the
-    # same steps, so the result is that of one search.
+    # Nearly all searches are small, so try with little memory first. A retry with the full memory
+    # repeats the same steps, so the result is that of one search.
     outcomes = best_first(roots, rules, min(max_nodes, _FIRST_TRY_NODES), weights, cancel, repeats)
     hard = np.flatnonzero(outcomes.verdicts == search.UNKNOWN)
     if len(hard) and max_nodes > _FIRST_TRY_NODES:
@@ -136,14 +136,14 @@ def best_first(
 
 
 class Beam:
-    """A beam search that keeps its memory from one position to the next."""
+    """A beam search that reuses its memory from one position to the next."""
 
     def __init__(self, width: int, weights: Array | None = None) -> None:
         self._width = width
         weights = load_weights("short") if weights is None else weights
         self._frontier = new_frontier(width * _LONGEST_BEAM, weights, n_recent=2 * width)
         self.nodes = 0
-        """Of the last search."""
+        """The number of nodes of the last search."""
 
     def actions(
         self, root: Array, rules: Rules, limit: int = _LONGEST_BEAM, repeats: Array | None = None
@@ -180,7 +180,7 @@ class Beam:
 def beam_positions(
     roots: Array, rules: Rules, width: int, repeats: Array | None = None
 ) -> Outcomes:
-    """The beam search alone. It finds short wins and proves nothing."""
+    """Run only the beam search, which finds short wins and proves no position lost."""
     repeats = _no_repeats(len(roots)) if repeats is None else repeats
     verdicts = np.full(len(roots), search.UNKNOWN)
     nodes, lengths = np.zeros((2, len(roots)), np.int64)

@@ -23,19 +23,22 @@ from fcgym.solver.solve import VERDICTS, Verdict
 
 RESCUE_LENGTH = 5
 _FIRST_REACH = 2
-"""The decisions within which the first stage looks for goals. Each later one looks one further."""
+"""How many decisions ahead the first stage looks for goals. Each later stage adds one."""
 _BEAM_WIDTH = 32
 _FIRST_NODES = 1000
 
 
 @dataclass(frozen=True)
 class Rescue:
-    """The start of a way out of a position."""
+    """The result of `rescue`: the solver's verdict on a position, and the first moves of a win."""
 
     verdict: Verdict
-    """ "unsolvable": there is no way out. "unknown": the solver could not tell."""
+    """The solver's verdict: "solvable", "unsolvable" (proved lost) or "unknown" (undecided)."""
     moves: tuple[Move, ...]
-    """The next five decisions of a way out, with the automatic moves around them."""
+    """The next moves of a win: up to five decisions, and the automatic moves around them.
+
+    The tuple is empty if the position is already won, or no win was found.
+    """
 
 
 class _Goals(NamedTuple):
@@ -43,20 +46,30 @@ class _Goals(NamedTuple):
     distances: Array
     first_actions: Array
     are_all: bool
-    """Whether a longer reach would find no more."""
+    """Whether a deeper search would find no more goals."""
 
 
 def hint(board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES) -> Move | None:
-    """A move that keeps the game winnable. None if it is won, or no way to win was found.
+    """Return a move that keeps the game winnable, or None if the game is won or no win is found.
 
-    It depends on the arguments alone, and following hints wins without a repeat.
+    The hint depends only on the arguments, and following hints wins without repeating a position.
+    If autoplay would send a card to the foundations, that move is the hint.
+
+    Args:
+        board: the position.
+        take_back: whether a card may move from a foundation back to a column.
+        max_nodes: the limit on the positions that each search visits, 8,000,000 by default.
     """
     moves = way_out(board, board_rules(take_back), max_nodes, n_decisions=1).moves
     return moves[0] if moves else None
 
 
 def rescue(board: Board, take_back: bool = True, max_nodes: int = DEFAULT_MAX_NODES) -> Rescue:
-    """The next hints, or the reason why there is none to give."""
+    """Return the solver's verdict on a board and, if it is winnable, the first moves of a win.
+
+    The moves are those that repeated calls of `hint` give, for up to five decisions (moves that are
+    not automatic). The arguments are the same as for `hint`.
+    """
     return way_out(board, board_rules(take_back), max_nodes)
 
 
@@ -84,7 +97,7 @@ def way_out(
 
 
 def _next_action(root: Array, rules: Rules, max_nodes: int) -> tuple[Verdict, int | None]:
-    """The first stage that wins any goal takes the one with the shortest game in all."""
+    """Head for the goal with the shortest whole game, in the first stage that wins any goal."""
     stages = itertools.islice(_goals_within_reach(root, rules), _FIRST_REACH - 1, None)
     for stage, goals in enumerate(stages):
         nodes = min(_FIRST_NODES << stage, max_nodes)
@@ -107,7 +120,7 @@ def _next_action(root: Array, rules: Rules, max_nodes: int) -> tuple[Verdict, in
 
 
 def _goals_within_reach(root: Array, rules: Rules) -> Iterator[_Goals]:
-    """Breadth first: all positions with fewer breaks within one decision, two, and so on."""
+    """Yield the positions with fewer breaks within one decision, then within two, and so on."""
     root_breaks = _breaks_of(root)[0]
     seen = {root["under"].tobytes()}
     level, first_actions = root, None

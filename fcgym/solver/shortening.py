@@ -1,4 +1,4 @@
-"""A long search wanders, and so does its solution. This cuts the detours out."""
+"""Cuts the detours out of the wandering solutions that long searches find."""
 
 from collections import deque
 
@@ -11,7 +11,7 @@ from fcgym.kernels.cards import DECK
 
 
 def direct_actions(root: Array, moves: Array, rules: Rules) -> list[int]:
-    """The shortest win that keeps to a solution's positions and those one move from them."""
+    """The shortest win that visits only a solution's positions and their children."""
     rules = rules.replace(autoplay=True)
     path = [board for _, board, _ in decisions(board_at(root), map(unpack, moves.tolist()))]
     nearby = child_positions(positions_of(path), rules)[2]

@@ -25,13 +25,13 @@ from fcgym.solver.weights import load_weights
 
 _FIRST_WIDTH, _WIDENING = 2048, 4
 _BEAM_NODES = 2_000_000
-"""The first beam's room, whatever `max_nodes` is."""
+"""The node limit of the first beam, whatever `max_nodes` is."""
 _LONGEST = 1000
 _NODES_BETWEEN_PAUSES = 20_000
 
 
 class _Search:
-    """Closes in on one position's optimum from both sides. Lengths start after its autoplay."""
+    """Narrows the bounds on a position's shortest win. Lengths omit the initial automatic moves."""
 
     def __init__(self, max_nodes: int, rules: Rules, cancel: threading.Event | None) -> None:
         self._max_nodes, self._cancel = max_nodes, cancel
@@ -40,7 +40,7 @@ class _Search:
         self._layers.state["switches"] = rules.switches
 
     def start(self, root: Array, actions: Array | list[int], length: int) -> None:
-        """From a position and a win of so many moves."""
+        """Start from a position and a known win of `length` single-card moves."""
         self._root = root.copy()
         autoplay_many(self._root)
         self.automatic = (int(self._root["home"][0]) ^ int(root["home"][0])).bit_count()
@@ -86,7 +86,7 @@ class _Search:
             return
         layers.take_up_dropped(self._layers)
         if not self._finish():
-            # It was too large. Smaller ones raise the lower bound, and may yet meet a win.
+            # Out of room. Searches with lower limits raise the lower bound, and may find a win.
             while self.lower < min(self.upper, _LONGEST):
                 if not self._run(self.lower, 0, self._max_nodes):
                     break
@@ -99,7 +99,7 @@ def shortest_wins(
     prove: bool = True,
     cancel: threading.Event | None = None,
 ) -> Outcomes:
-    """Verdicts, with wins in moves of one card and a lower bound on the moves of each."""
+    """Solve each root, with a win in single-card moves and a lower bound on their number."""
     outcomes = solve_positions(roots, rules, max_nodes, cancel=cancel)
     outcomes.lower_bounds = np.zeros(len(roots), np.int64)
     search = _Search(max_nodes, rules, cancel)

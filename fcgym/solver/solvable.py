@@ -15,11 +15,14 @@ from fcgym.solver.batch import solve_positions
 MAX_MISSES = 10_000
 """With no cells about one deal in 460 can be won, so this many misses are no accident."""
 SOLVABLE_NODES = 200_000
-"""What `solvable_only=True` lets the solver spend on a deal."""
+"""The solver's node limit for each deal under `solvable_only=True`."""
 
 
 def are_solved(positions: Array, rules: Rules, max_nodes: int = SOLVABLE_NODES) -> Array:
-    """Which deals count, and which are drawn, does not depend on `supermoves`."""
+    """Whether the solver wins each position, bool (n,).
+
+    Supermoves are always on, so that the deals drawn and scored do not depend on that rule.
+    """
     rules = rules.replace(supermoves=True)
     solved: Array = solve_positions(positions, rules, max_nodes).verdicts == SOLVABLE
     return solved

@@ -1,4 +1,4 @@
-"""Verdicts for boards."""
+"""The solver's public interface: verdicts and solutions for boards."""
 
 import functools
 import threading
@@ -20,25 +20,34 @@ from fcgym.solver.shortest import shortest_wins
 
 Verdict: TypeAlias = Literal["solvable", "unsolvable", "unknown"]
 VERDICTS: tuple[Verdict, ...] = ("unknown", "solvable", "unsolvable")
-"""In the order of the kernel's codes."""
+"""The verdicts, indexed by the kernel's codes."""
 
 
 @dataclass(frozen=True)
 class Solution:
-    """What the solver found for one position."""
+    """The solver's result for one position: a verdict and, if one was found, a win."""
 
     verdict: Verdict
-    """ "unsolvable" is a proof: the search was exhausted. "unknown" means that it hit a limit."""
+    """The solver's verdict: "solvable", "unsolvable" or "unknown".
+
+    "unsolvable" is a proof by exhaustive search. "unknown" means that the search hit a limit.
+    """
     moves: tuple[Move, ...]
-    """A win that the rules have replayed, with the automatic moves spelled out; or nothing."""
+    """The winning moves, automatic ones included, checked by replay. Empty if no win was found."""
     length: int | None
-    """Its decisions: a supermove is one, an automatic move none."""
+    """The number of decisions in the win, or None if no win was found.
+
+    A move of several cards counts as one decision, and an automatic move as none.
+    """
     nodes: int
-    """How many positions were expanded."""
+    """The number of positions that the search expanded."""
     actions: tuple[int, ...] = ()
-    """The same win as the default env's actions, without the automatic moves."""
+    """The win as the default env's action numbers, without the automatic moves."""
     lower_bound: int | None = None
-    """No win has fewer single-card moves. Only for a win that `single_cards` or `optimal` found."""
+    """A proved lower bound on the number of single-card moves in any win.
+
+    The bound is None unless the win was found with `single_cards` or `optimal`.
+    """
 
     @property
     def optimal(self) -> bool:
@@ -52,7 +61,7 @@ def is_optimal(n_moves: int, lower_bound: int | None) -> bool:
 
 @dataclass(frozen=True)
 class Effort:
-    """How far a search goes, and what it looks for. `solve` explains each."""
+    """How far a search goes, and what it looks for. `solve` explains each field."""
 
     max_nodes: int = DEFAULT_MAX_NODES
     short: bool = False
@@ -61,27 +70,33 @@ class Effort:
 
 
 class Solutions(Sequence[Solution]):
-    """A `Solution` for each of n games, and the same as arrays."""
+    """A sequence with a `Solution` for each of n games, which also gives the results as arrays.
+
+    `GameBatch.solve` returns a `Solutions`.
+    """
 
     def __init__(self, roots: Array, outcomes: Outcomes) -> None:
         self._roots, self._outcomes = roots, outcomes
         self.solvable: Array = outcomes.verdicts == SOLVABLE
-        """bool (n,)"""
+        """Whether a win was found for each game, as bool (n,)."""
         self.unsolvable: Array = outcomes.verdicts == UNSOLVABLE
-        """bool (n,). A game that is neither is unknown."""
+        """Whether each game is proved lost, as bool (n,).
+
+        A game that is neither solvable nor unsolvable has the verdict "unknown".
+        """
         self.lengths: Array = outcomes.lengths
-        """int64 (n,): the decisions of each win; 0 where there is none."""
+        """The number of decisions in each game's win, as int64 (n,); 0 where no win was found."""
         self.nodes: Array = outcomes.nodes
-        """int64 (n,)"""
+        """The number of positions that the search expanded for each game, as int64 (n,)."""
 
     @property
     def verdicts(self) -> list[Verdict]:
-        """Each game's "solvable", "unsolvable" or "unknown"."""
+        """Each game's verdict: "solvable", "unsolvable" or "unknown"."""
         return [VERDICTS[code] for code in self._outcomes.verdicts.tolist()]
 
     @functools.cached_property
     def actions(self) -> Array:
-        """int64 (n, longest): each win's actions, padded with -1."""
+        """The env's actions for each game's win, as int64 (n, longest win), padded with -1."""
         table = np.full((len(self), self.lengths.max(initial=0)), -1)
         for i in np.flatnonzero(self.lengths).tolist():
             table[i, : self.lengths[i]] = self._actions_of(i)
@@ -116,14 +131,23 @@ def solve(
     single_cards: bool = False,
     optimal: bool = False,
 ) -> Solution:
-    """Find a win or prove that there is none.
+    """Search for a win from a board, or prove that there is none, and return a `Solution`.
 
-    `short` spends more time on a win of few decisions or, with `single_cards`, of few moves of one
-    card. `optimal` goes on until no win can have fewer of those, or `max_nodes` is reached.
+    Args:
+        board: the position to solve.
+        take_back: whether a card may move from a foundation back to a column.
+        max_nodes: the limit on the positions that a search visits, from 1 to 200,000,000 and
+            8,000,000 by default. If no win is found within the limit, the verdict is "unknown".
+        short: whether to spend more time looking for a win with few decisions (moves that are not
+            automatic).
+        single_cards: whether `short` looks for few single-card moves instead of few decisions.
+        optimal: whether to search on until no win can have fewer single-card moves, or until
+            `max_nodes` is reached. `Solution.optimal` says whether the proof was completed.
 
     Raises:
         TypeError: if `board` is not a Board.
-        ValueError: if `max_nodes` is out of range, or `single_cards` comes without `short`.
+        ValueError: if `max_nodes` is out of range, or `single_cards` is given with neither `short`
+            nor `optimal`.
     """
     effort = Effort(max_nodes, short, single_cards, optimal)
     return solve_board(board, board_rules(take_back), effort)
@@ -151,9 +175,15 @@ def move_verdicts(
     max_nodes: int = DEFAULT_MAX_NODES,
     autoplay: bool = False,
 ) -> list[dict[Move, Verdict]]:
-    """For each board, the verdict after each of its legal moves.
+    """Return a dict for each board that maps each legal move to the solver's verdict after it.
 
-    With `autoplay` those are the env's, which leave out a take-back that would go home again.
+    Args:
+        boards: the positions whose moves are judged.
+        take_back: whether a card may move from a foundation back to a column.
+        max_nodes: the limit on the positions that the search after each move visits, 8,000,000 by
+            default.
+        autoplay: whether to list the moves that an env with autoplay allows, which leave out taking
+            back a card that would go straight to its foundation again.
     """
     positions = positions_of(boards)
     rules = Rules(autoplay=bool(autoplay), take_back=bool(take_back))

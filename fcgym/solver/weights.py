@@ -8,13 +8,13 @@ import numpy as np
 from fcgym.arrays import Array
 
 SOLVER_VERSION = 1
-"""Raise it with any change that alters the solutions found: cached lengths depend on it."""
+"""Increase this with any change that alters the solutions found: cached lengths depend on it."""
 
 WEIGHTS_FOLDER = Path(__file__).parent
 
 
 @functools.cache
 def load_weights(name: str) -> Array:
-    """The table for "fast" or "short"."""
+    """Load the table of weights named "fast" or "short"."""
     weights: Array = np.load(WEIGHTS_FOLDER / f"{name}.npy")
     return weights

@@ -1,1 +1,1 @@
-"""Boards, moves and lists of deals as people write them: a file for each format."""
+"""Boards, moves and lists of deals as people write them, with a module for each format."""

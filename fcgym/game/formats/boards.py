@@ -19,7 +19,7 @@ from fcgym.kernels.position import HOME, N_COLUMNS
 MAX_BOARD_KIB = 64
 LAYOUTS = ("rows", "columns")
 
-# Evidence is counted in cards that fit the one beneath them, as one in 25 does by chance.
+# The unit of evidence is a card that fits the one beneath it. By chance, one card in 25 does.
 _CLEAR = 3
 _HINT = 2
 _JSON = re.compile(r'\{(?:[^:]*"|.*\}$)|\[\s*\n\s*\[', re.DOTALL)
@@ -59,9 +59,9 @@ def parse_board(text: str | bytes, n_cells: int, layout: str | None = None) -> A
 
 
 def _find_deck(lines: list[str], layout: str | None) -> tuple[int, list[list[Card]]]:
-    """The number of a line that holds all 52 cards and nothing else, and its columns.
+    """Find a line of all 52 cards and nothing else. Return its number and the columns, or (0, []).
 
-    It is a deck in the order of dealing, or columns with marks between.
+    The line is either a deck in the order of dealing, or columns with separators between them.
     """
     for number, line in enumerate(lines, 1):
         groups = [group for part in _BETWEEN_COLUMNS.split(line) if (group := _words_in(part))]
@@ -120,8 +120,8 @@ def _rows_or_columns(sheet: Sheet, as_columns: Array | None) -> Array:
         if abs(lead) >= _CLEAR:
             return rows.position if lead > 0 else as_columns
     elif _is_overfull(rows.columns):
-        return read_columns(sheet)  # which says what is wrong
-    else:  # they could still be columns, with the empty ones left out
+        return read_columns(sheet)  # raises, with the reason
+    else:  # the lines could still be columns, with the empty columns left out
         lines = [[card for card in line if card is not None] for line in sheet.cards.values()]
         is_no_board = len(lines) > N_COLUMNS or max(map(_unfitted, lines)) > _DEALT[0]
         if is_no_board or for_rows >= _evidence(lines):
@@ -133,7 +133,7 @@ def _rows_or_columns(sheet: Sheet, as_columns: Array | None) -> Array:
 
 
 def _unfitted(column: Sequence[int]) -> int:
-    """The cards that must lie as they were dealt: all but the run on top."""
+    """The number of a column's cards that must lie as dealt: all but those fitted on top."""
     pairs = itertools.pairwise(reversed(column))
     run = itertools.takewhile(lambda pair: pair[1] in CARDS[pair[0]].hosts, pairs)
     return len(column) - len(list(run))
@@ -144,5 +144,5 @@ def _is_overfull(columns: Sequence[Sequence[int]]) -> bool:
 
 
 def _evidence(columns: Sequence[Sequence[int]]) -> int:
-    """That these columns arose in play: their runs, and that none holds more than was dealt."""
+    """Score how likely columns are to come from play: runs count for it, overfull ones against."""
     return sum(len(c) - _unfitted(c) for c in columns) - _CLEAR * _is_overfull(columns)

@@ -1,4 +1,4 @@
-"""A column a line: fc-solve's format, PySolFC's, and labelled columns."""
+"""Boards with one column per line: fc-solve's format, PySolFC's, and labelled columns."""
 
 from fcgym.arrays import Array
 from fcgym.errors import InvalidBoardError
@@ -19,7 +19,7 @@ def format_board(piles: Piles) -> str:
 
 
 def read_columns(sheet: Sheet, pads: bool = False) -> Array:
-    """With `pads`, columns that are left out are the last ones."""
+    """Read each line as a column. With `pads`, missing columns become empty ones at the end."""
     numbers = _column_lines(sheet, pads)
     return sheet.packed([_column_in(sheet, n) for n in numbers], lambda column, _: numbers[column])
 
@@ -33,7 +33,7 @@ def _column_in(sheet: Sheet, number: int) -> list[Card]:
 
 
 def _column_lines(sheet: Sheet, pads: bool) -> list[int]:
-    """The line of each column. Blank lines count where they add up to eight."""
+    """The line number of each column. Blank lines are empty columns if that makes eight."""
     written = list(sheet.cards)
     if len(written) > N_COLUMNS:
         raise InvalidBoardError(f"line {written[N_COLUMNS]}: a ninth column; a board has 8")
@@ -45,7 +45,7 @@ def _column_lines(sheet: Sheet, pads: bool) -> list[int]:
     before = [number for number in sheet.blanks if top < number < written[0]]
     span = sorted(written + [n for n in sheet.blanks if written[0] < n < written[-1]])
     after = [number for number in sheet.blanks if number > written[-1]]
-    if sheet.is_pysols and len(before + span) <= N_COLUMNS:  # it writes no line that is no column
+    if sheet.is_pysols and len(before + span) <= N_COLUMNS:  # each of its blanks is a column
         return (before + span + [0] * N_COLUMNS)[:N_COLUMNS]
     for lines in (span, before + span, before + span + after):
         if len(lines) == N_COLUMNS:
@@ -62,7 +62,7 @@ def _column_lines(sheet: Sheet, pads: bool) -> list[int]:
 
 
 def _by_label(sheet: Sheet) -> list[int]:
-    """A column that is not listed is empty."""
+    """The line number of each labelled column, or 0 for an unlisted column, which is empty."""
     lines = dict.fromkeys(range(8) if 0 in sheet.labels.values() else range(1, 9), 0)
     for number in sheet.cards:
         label = sheet.labels.get(number)

@@ -1,4 +1,4 @@
-"""A file of deals is a table. The deals are the column that is so named, or that has numbers."""
+"""Reads a file of deals as a table, whose deal column is found by its header or its numbers."""
 
 import csv
 import functools
@@ -29,19 +29,19 @@ _TOTAL = re.compile(r"\W*(?:(?:grand|sub)\W?)?(?:total[es]?|sum|summe|gesamt)\W*
 _STATISTIC = re.compile(r"\W*(?:average|avg|mean|median|count|min|max)\W*", re.IGNORECASE)
 _SUMMARY_ROW = "could be a deal or a spreadsheet's summary: delete that row, or put the deals first"
 _ADVICE = "write one deal a line, or put a header such as deal,notes above the columns"
-_SAMPLE, _WIDEST, _END = 1000, 10_000, "#\x1a"  # clean lines never hold that character
+_SAMPLE, _WIDEST, _END = 1000, 10_000, "#\x1a"  # `clean_lines` strips \x1a from real lines
 
 
 class _Table(NamedTuple):
     first: int
-    """The number of its first line of deals."""
+    """The line number of the first row of deals."""
     mark: str
-    """What stands between its columns."""
+    """The delimiter between columns."""
     column: int
-    """That of the deals."""
+    """The index of the column of deals."""
     has_header: bool = True
     numbering: int | None = None
-    """With no header, the one other column that may hold numbers."""
+    """In a table with no header, the index of the column that numbers the rows, if any."""
 
 
 def parse_deal_list(text: str | bytes) -> Deals:
@@ -58,7 +58,7 @@ def parse_deal_list(text: str | bytes) -> Deals:
 def _lines(text: str, mark: str = "") -> Iterator[str]:
     for block in _BLOCK.finditer(text):
         clean = _NUMBERING.sub("", "\n".join(clean_lines(block[0])))
-        if mark == " ":  # that is no CSV, so a quote ends with its line
+        if mark == " ":  # space-separated text is not CSV, so a quote ends with its line
             clean = re.sub(r'("[^"\n]*")|"', r"\1", clean.replace("\t", " "))
         yield from clean.split("\n")
 
@@ -81,7 +81,7 @@ def _fields(line: str, mark: str) -> list[str]:
 
 
 def _under_a_hash(text: str) -> _Table | None:
-    """The table of a header that looks like a comment, such as `# deal,moves` or `Game #,Moves`."""
+    """Find a table whose header looks like a comment, such as `# deal,moves` or `Game #,Moves`."""
     title = ""
     for number, line in enumerate(itertools.islice(_lines(text), _SAMPLE), 1):
         if not _begins_with_a_number(row := _bare(line[:_WIDEST])):
@@ -133,7 +133,7 @@ def _find_table(sample: dict[int, str]) -> _Table:
 
 
 def _has_header(lines: list[str], first: int) -> bool:
-    """A header names several columns. A title fills one, though a spreadsheet pads it."""
+    """Whether the line above `first` names several columns. A title fills one, even if padded."""
     if not first or (mark := _mark_in(lines[first - 1])) == " ":
         return False
     title, row = lines[first - 1 : first + 1]
@@ -144,12 +144,12 @@ def _has_header(lines: list[str], first: int) -> bool:
 
 
 def _is_prose(title: str, row: str) -> bool:
-    """Words after a comma and a space, above a row that has no such space."""
+    """Whether a title is a sentence: it has a space after a comma, and the row below does not."""
     return ", " in title and ", " not in row and any(" " in name for name in _fields(title, ","))
 
 
 def _without_header(table: _Table, lines: list[str]) -> _Table:
-    """Of two columns of numbers, one may count the rows. Then the other has the deals."""
+    """Pick the deal column: if one of two numeric columns numbers the rows, it is the other."""
     columns = zip(*(_fields(line, table.mark) for line in lines), strict=False)
     numeric = {i: each for i, each in enumerate(columns) if all(map(_DEALS.fullmatch, each))}
     counting = [i for i, words in numeric.items() if _counts_rows(words)]
@@ -193,7 +193,7 @@ def _spans(text: str, table: _Table) -> Iterator[tuple[int, int]]:
             yield deal, stop
     except (ValueError, csv.Error) as error:
         raise ValueError(f"line {first + rows.line_num - 1}: {error}") from None
-    is_sum = count > 2 and total == 2 * deal and deal > count  # as the 3 of 1, 2, 3 is not
+    is_sum = count > 2 and total == 2 * deal and deal > count  # the 3 of 1, 2, 3 is no total
     if column and is_sum:
         raise ValueError(f"the last number, {deal}, is the sum of the others, and {_SUMMARY_ROW}")
 
@@ -228,7 +228,7 @@ def _span(table: _Table, *row: str) -> tuple[int, int] | None:
 
 
 def _other_deal(table: _Table, row: tuple[str, ...]) -> str | None:
-    """Another field that could be a deal. A number within a note is none."""
+    """Another field of the row that could be a deal. A number inside a note does not count."""
     fields = dict(enumerate(_bare("\n".join(row)).split("\n")))
     own = fields.pop(table.column, "").strip()
     words = [] if _GROUPED.fullmatch(own) else words_of(own)[1:2]

@@ -1,4 +1,4 @@
-"""The same written moves mean different games to different programs. This plays each meaning."""
+"""Plays written moves in each dialect, since programs read the same notation differently."""
 
 import dataclasses
 from typing import NamedTuple
@@ -18,17 +18,17 @@ _TRIES_A_MOVE = 10
 
 
 class Attempt(NamedTuple):
-    """The first `n_read` of the written moves, played."""
+    """The result of playing the first `n_read` of the written moves."""
 
     end: Board
     n_read: int = 0
     before: "Attempt | None" = None
     latest: tuple[Move, ...] = ()
     refusal: str | None = None
-    """Why the next one is illegal."""
+    """Why the next written move is illegal, if it is."""
 
     def moves(self) -> tuple[Move, ...]:
-        """In the standard dialect."""
+        """The moves played so far, in the standard dialect."""
         steps = [self]
         while steps[-1].before is not None:
             steps.append(steps[-1].before)
@@ -60,7 +60,7 @@ def _replayed(start: Board, written: list[Move], rules: Rules) -> Attempt:
 
 
 def _searched(dialect: str, start: Board, written: list[Move], rules: Rules) -> Attempt:
-    """Depth first over the counts that are not written. A wrong one soon makes a move illegal."""
+    """Search depth first over unwritten card counts. A wrong count soon makes a move illegal."""
     stack, furthest = [Attempt(start)], Attempt(start, n_read=-1)
     seen: set[tuple[int, Board]] = set()
     while stack and len(seen) <= _TRIES_A_MOVE * (len(written) + 1):
@@ -105,9 +105,9 @@ def _counts(dialect: str, board: Board, move: Move) -> list[int]:
 
 
 def _autoplayed(board: Board) -> tuple[list[Move], Board]:
-    """By Microsoft's rule: aces, twos, and rank N once the other colour has both N-1 at home.
+    """Autoplay by Microsoft's rule, sweeping the columns and then the cells until no card moves.
 
-    It sweeps the columns and then the cells, again and again.
+    The rule sends home aces, twos, and rank N once the other colour has both N-1 at home.
     """
     moves: list[Move] = []
     n_before = -1

@@ -1,4 +1,4 @@
-"""A board as HTML, which is how it draws itself in a notebook."""
+"""A board as HTML, for display in a notebook."""
 
 import itertools
 

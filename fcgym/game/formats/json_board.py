@@ -51,7 +51,7 @@ def _leaves(value: Any) -> list[Any]:
 
 
 def _foundations(written: list[Any], in_play: list[Card]) -> list[int]:
-    """They are cards, or else ranks in an order of suits that only the other cards can tell."""
+    """Read foundations given as cards, or as bare ranks whose suits the cards in play imply."""
     ranks = sorted(int(value) for value in written if re.fullmatch("[1-9]|1[0-3]", str(value)))
     if ranks:
         suits = ([card.rank for card in in_play if card.suit == suit] for suit in range(N_SUITS))

@@ -27,7 +27,14 @@ _PILES = {"stack": (0, N_COLUMNS), "freecell": (FIRST_CELL, MAX_CELLS)}
 
 
 def parse_moves(text: str | bytes) -> list[Move]:
-    """Read a list of moves. It may be numbered, have `#` comments, or be fc-solve's output."""
+    """Read a list of moves from text in the standard notation, or from fc-solve's output.
+
+    The list may be numbered and have `#` comments. `Move.parse` describes the notation. The moves
+    are not checked against any board.
+
+    Raises:
+        InvalidMoveError: if the text is not a list of moves, or is over 1 MiB.
+    """
     return moves_in(lines_of(text))
 
 
@@ -36,7 +43,7 @@ def lines_of(text: str | bytes) -> list[str]:
 
 
 def moves_in(lines: list[str], first: int = 1) -> list[Move]:
-    """`first` is the number of the first line, for messages."""
+    """Read the moves in these lines. `first` is the first line's number, for messages."""
     if spoken := _spoken_moves(lines, first):
         return spoken
     if any(line.startswith("====") for line in lines) and any("H-" in line for line in lines):
@@ -54,7 +61,7 @@ def moves_in(lines: list[str], first: int = 1) -> list[Move]:
 
 @functools.lru_cache(4096)
 def _move_in_word(word: str) -> Move | None:
-    """None for a word that only numbers the next move."""
+    """The move in a word, or None if the word only numbers the next move."""
     notation = _NUMBERING.sub("", word)
     return Move.parse(notation) if notation else None
 

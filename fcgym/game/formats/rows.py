@@ -19,18 +19,18 @@ _Laid = dict[int, dict[int, Card]]  # the cards by line and column
 
 
 class DoubtError(InvalidBoardError):
-    """The lines are rows, but of which board is in doubt."""
+    """The lines are rows, but could describe more than one board."""
 
 
 class Rows(NamedTuple):
     position: Array
     columns: list[list[Card]]
-    has_gaps: bool  # between the cards of a row, which no column has
+    has_gaps: bool  # between the cards of a row; a line that is a column has none
     is_indented: bool
 
 
 def read_rows(sheet: Sheet, guesses: bool = False) -> Rows:
-    """With `guesses`, spacing that is in doubt is taken for the narrowest."""
+    """Read each line as a row. With `guesses`, ambiguous spacing is taken to be the narrowest."""
     for number, row in sheet.cards.items():
         if len(row) > N_COLUMNS:
             raise InvalidBoardError(f"line {number}: a row has at most 8 cards")
@@ -65,7 +65,7 @@ def _first_gap(laid: _Laid) -> str | None:
 
 
 def _refuse_top_row(sheet: Sheet, top: dict[int, Card]) -> None:
-    """On screen, the cells and the foundations stand side by side above the columns."""
+    """Refuse a first row that could be the cells and foundations, side by side as on screen."""
     cards = {card for row in sheet.cards.values() for card in row if card is not None}
     lowest = {card for card in cards if card - N_SUITS not in cards}
     halves = [{top[c] for c in top if c // 4 == half} for half in (0, 1)]
@@ -82,10 +82,10 @@ def _is_deal(sheet: Sheet) -> bool:
 
 
 def _from_the_left(sheet: Sheet) -> list[_Places]:
-    """For rows with no gaps in them."""
+    """Assign each row's cards to columns from the left, for rows with no gaps."""
     first, spread, is_deal = min(sheet.cards), spread_lines(sheet), _is_deal(sheet)
     if is_deal and spread - {max(sheet.cards)}:
-        spread.clear()  # full rows have such spaces too, so they are no gaps
+        spread.clear()  # full rows have wide spaces too, so those spaces are not gaps
     for number, row in sheet.cards.items():
         is_moved = abs(_indent(sheet.lines[number]) - _indent(sheet.lines[first])) > 1
         if len(row) < N_COLUMNS and ((is_moved and not is_deal) or number in spread):
@@ -98,7 +98,7 @@ def _indent(line: str) -> int:
 
 
 def spread_lines(sheet: Sheet) -> set[int]:
-    """Those with room for one more card between two of theirs."""
+    """The numbers of the lines with a space wide enough for another card between two cards."""
     spaces = [
         (len(space), number)
         for number in sheet.cards
@@ -123,7 +123,7 @@ def _by_delimiter(lines: list[str]) -> list[_Places]:
 
 
 def _by_position(sheet: Sheet, lines: list[str], guesses: bool) -> list[_Places]:
-    """Words that overlap from row to row are a column."""
+    """Assign words to columns by position: words that overlap from row to row share a column."""
     ruler = [sheet.lines[sheet.numbers]] if sheet.numbers else []
     margin = min((_indent(sheet.lines[n]) for n in sheet.headings.values()), default=0)
     # A 10 may have been given room, or have pushed the rest of its row along.
@@ -145,7 +145,7 @@ def _by_position(sheet: Sheet, lines: list[str], guesses: bool) -> list[_Places]
 
 
 def _numbering(groups: list[list[int]], margin: int, guesses: bool) -> list[int] | None:
-    """Which columns the groups are. Empty columns show only in the spacing."""
+    """The column index of each group of words. Empty columns show only in the spacing."""
     if len(groups) >= N_COLUMNS:
         return list(range(N_COLUMNS)) if len(groups) == N_COLUMNS else None
     for pitches in (_USUAL_PITCHES, _WIDE_PITCHES):

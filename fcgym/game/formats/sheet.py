@@ -29,14 +29,14 @@ _PICTURE_HEAD = re.compile(r"(?:a (?:b (?:c (?:d )?)?)?)?h h h h")
 @dataclass
 class Sheet:
     lines: dict[int, str]
-    """By their numbers, from 1. Those of cards are without their labels."""
+    """The lines by number, from 1. Lines of cards have their labels removed."""
     cells: list[Card | None]
     shared_word: str
     foundations: list[int] = field(default_factory=lambda: [0] * 4)
     headings: dict[int, int] = field(default_factory=dict)  # the lines of HOME and FIRST_CELL
     cards: dict[int, list[Card | None]] = field(default_factory=dict)  # None marks a gap
     labels: dict[int, int | None] = field(default_factory=dict)
-    """The lines that have a label, each with the number in it."""
+    """For each labelled line, the number in its label, or None."""
     numbers: int | None = None  # the line that numbers the columns
     is_picture: bool = False
     blanks: list[int] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Sheet:
         return any(self.lines[n].startswith(("Founds:", "FC:")) for n in self.headings.values())
 
     def packed(self, columns: list[list[Card]], line_of_card: Callable[[int, int], int]) -> Array:
-        """The position with these columns, whose cards stood in `line_of_card(column, height)`."""
+        """Pack the position with these columns. `line_of_card(column, height)` is for messages."""
 
         def line_of(pile: int, height: int) -> int | None:
             if pile < FIRST_CELL:
@@ -102,10 +102,10 @@ def _shared_word(lines: list[str]) -> str:
 
 
 def _label_pattern(lines: list[str], shared_word: str) -> re.Pattern[str]:
-    """A number, perhaps after a name; or the shared word; or a colon."""
+    """A pattern for a line's label: a number, perhaps after a name; the shared word; or a colon."""
     cards = [word for line in lines for word in words_of(line) if card_named(word) is not None]
     is_suit_first = 4 * sum(word[0].upper() in "DHS♦♥♠" for word in cards) > len(cards)
-    no_card = "(?!c[0-9]++(?! ?[:.)]))" if is_suit_first else ""  # there, C7 is a club
+    no_card = "(?!c[0-9]++(?! ?[:.)]))" if is_suit_first else ""  # C7 is then a card, not a label
     word = re.escape(shared_word) or "(?!)"
     numbered = rf"{no_card}(?:(?:{_NAMES}|{word}){MARK}*+#?)?([0-9]{{1,2}})"
     ending = rf"(?:{MARK}*+[:.)=]|(?={MARK})|$)"
@@ -128,7 +128,7 @@ def _read_card(word: str) -> Card | None:
 
 
 def _read_foundations(words: list[str]) -> list[int]:
-    """Each is `H-7`, or its top card."""
+    """Read foundations, each written as in `H-7` or as its top card."""
     ranks: dict[str, int] = {}
     for word in words:
         if (card := card_named(word)) is not None:
@@ -145,7 +145,7 @@ def _read_foundations(words: list[str]) -> list[int]:
 
 
 def _read_cells(words: list[str], n_cells: int, line: str) -> list[Card | None]:
-    """In order, unless `line` sets them out as fc-solve does, four characters a cell."""
+    """Fill the cells in order, or by position if `line` has fc-solve's four characters a cell."""
     cells = [_read_card(word) for word in words]
     listed = line.partition(":")[2]
     ends = [found.end() for found in re.finditer("[^ ]+", listed)]
@@ -164,7 +164,7 @@ def fitted(cells: list[Card | None], n_cells: int) -> list[Card | None]:
 
 
 def _is_column(label: re.Match[str] | None, words: list[str]) -> bool:
-    """An empty one, or one with a mistake in it, though a title could begin with a number too."""
+    """Whether a labelled line that looks like a title is an empty or a mistyped column."""
     marks = "".join(words_of(label[0])) if label else ""
     is_bare = marks.endswith(":") or marks.isalpha()
     return marks == ":" or (is_bare and all(map(_GAP.fullmatch, words)))

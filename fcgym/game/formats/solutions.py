@@ -1,4 +1,4 @@
-"""Written solutions in any dialect, one or many to a text."""
+"""Reads written solutions in any dialect, from a text that holds one game or many."""
 
 import contextlib
 import re
@@ -17,19 +17,22 @@ _CELLS = re.compile(r"\bNumFcs ?= ?([0-9]{1,2})\b", re.IGNORECASE)  # FreeCell P
 
 @dataclass(frozen=True)
 class WrittenGame:
-    """A written game, replayed from `start`. `deal` is None for a board that was given."""
+    """A game that `read_games` has read from text and replayed under the rules."""
 
     deal: int | None
+    """The deal number, or None if the game starts from a board and not from a numbered deal."""
     start: Board
+    """The starting position."""
     moves: tuple[Move, ...]
-    """In the standard notation, with the automatic moves spelled out, as far as they are legal."""
+    """The moves up to the first illegal one, in the standard notation, automatic moves included."""
     dialect: str
+    """The dialect that the moves were read in: "standard", "fc-solve" or "catalogue"."""
     problem: str | None
-    """Why it is no win, or None."""
+    """The reason why the game is not a win, or None for a win."""
 
     @property
     def won(self) -> bool:
-        """Whether its moves are legal and win."""
+        """Whether the moves are legal and win the game."""
         return self.problem is None
 
 
@@ -41,13 +44,22 @@ def read_games(
     free_cells: int = 4,
     take_back: bool = True,
 ) -> list[WrittenGame]:
-    """Replay each game of a text. `start` is a board or a deal, for a text that names none.
+    """Read the games in a text, replay each under the rules, and return a `WrittenGame` for each.
 
-    `dialect` is "standard", "fc-solve" or "catalogue". By default it is the first that wins, of
-    those that the text allows; and if none does, the one that gets furthest.
+    Args:
+        text: one list of moves, or a catalogue in which each game follows a header such as `#617`.
+        start: the starting board or deal number, for a text that names none. For a catalogue, a
+            deal number selects that deal's games.
+        dialect: the convention that the moves are written in: "standard", "fc-solve" or "catalogue"
+            (see docs/formats.md). By default each dialect that the text allows is tried, and the
+            first that wins is used; if none wins, the one that gets furthest.
+        free_cells: the number of free cells, unless `start` is a `Board` or a game's header gives a
+            number.
+        take_back: whether a card may move from a foundation back to a column.
 
     Raises:
-        InvalidMoveError: if the text has no start, or is one game and is no list of moves.
+        InvalidMoveError: if no starting position is known, or the text is a single game that cannot
+            be read as a list of moves.
     """
     rules = Rules(free_cells, take_back=bool(take_back))
     one_of("dialect", dialect, (None, *DIALECTS))
@@ -80,7 +92,7 @@ def read_games(
 
 
 def _entries(lines: list[str]) -> list[tuple[int, int, list[str]]]:
-    """A catalogue's games: each one's deal, the number of its first line, and its lines."""
+    """Split a catalogue into games, each as its deal, its first line's number and its lines."""
     entries: list[tuple[int, int, list[str]]] = []
     for number, line in enumerate(lines, 1):
         if header := _HEADER.match(line):
@@ -109,7 +121,7 @@ def _judged(
 
 
 def _possible_dialects(lines: list[str], written: list[Move], headed: bool) -> list[str]:
-    """The likeliest first."""
+    """The dialects that the text allows, the likeliest first."""
     if any(move.count > 1 or move.suit is not None for move in written):
         return [STANDARD]
     if any(map(REMARK.match, lines)) and not headed:

@@ -1,4 +1,4 @@
-"""What the formats share: text as editors and spreadsheets save it."""
+"""Decodes and cleans text as editors and spreadsheets save it, for all the formats."""
 
 import json
 import logging
