@@ -1,4 +1,4 @@
-"""The harness: agents against the exact solver, on the same deals."""
+"""The evaluation harness, which compares agents with each other and with the exact solver."""
 
 from fcgym.evaluation.agent import Agent, AgentError, AgentRecord, Plan, Planner, Training
 from fcgym.evaluation.benchmark.run import Run

@@ -1,4 +1,4 @@
-"""What an agent is: what the harness asks of one, and the record that results keep of it."""
+"""The protocols that agents implement, and the record that results keep of each agent."""
 
 import dataclasses
 import json
@@ -27,59 +27,79 @@ RULES_OF_PLAY = ("mask_repeats", "take_back", "supermoves", "autoplay")
 
 @runtime_checkable
 class Agent(Protocol):
-    """Plays a move at a time, in many games at once.
+    """The protocol for an agent that chooses one move at a time, in a batch of games.
 
-    It may also have any of these:
+    Only `act` is required. An agent may also have any of these attributes:
 
-    - `observation`: "cards" (the default), another of the env's, your own, or "text".
-    - `mask_repeats`: True to have moves into earlier positions masked.
-    - `take_back`, `supermoves`, `autoplay`: False to play without them.
-    - `searches`: True if it looks ahead. The harness also notices that by itself.
-    - `record`: an `AgentRecord`, which says how it was made.
+    - `observation`: the name of one of the env's observations, an observation of your own, or
+      "text" for a language model. The default is the task's, which is usually "cards".
+    - `mask_repeats`: True to mask moves into positions that the game has already been in.
+    - `take_back`, `supermoves`, `autoplay`: False to play without that rule.
+    - `searches`: True if the agent looks ahead. The harness also detects look-ahead by itself.
+    - `record`: an `AgentRecord`, which says how the agent was made.
     - `version`: text that is stored with the results, and must match to resume them.
-    - `about`: a dict of plain values that the results store, such as how it was trained.
-    - `batches`: False for a text agent that takes as long for each prompt alone.
-    - `start(deals)`: called before each batch of games, for instance to seed.
+    - `about`: a dict of JSON values to store with the results, such as details of training.
+    - `batches`: False for a text agent that gains no speed from a batch of prompts. Its games are
+      then played one by one.
+    - `start(deals)`: a method that is called with the list of deal numbers before each batch of
+      games, for instance to seed the agent.
     """
 
     def act(self, observations: NDArray[Any], masks: NDArray[np.bool_]) -> ArrayLike:
-        """From observations (n, ...) and bool masks (n, 260), an integer action for each row.
+        """Return an integer action from 0 to 259 for each of n games, with the shape (n,).
 
-        With a parameter `games`, it also gets int64 (n,): each row's index into the list of deals
-        that `start` was given. For "text", it gets a list of strings and returns one of replies.
+        Rows drop out of the batch as games end. If the method has a parameter `games`, that gets
+        an int64 array (n,) of each row's index into the list of deals that `start` was given.
+        A text agent gets a list of n prompts as its observations, and returns a list of n replies.
+
+        Args:
+            observations: an array (n, ...) of the games' observations.
+            masks: a bool array (n, 260) that is true for the legal actions.
         """
 
 
 class Plan(NamedTuple):
-    """A planner's game of one board."""
+    """The whole game that a `Planner` returns for one board, with the cost of its search."""
 
     moves: Iterable[Move]
-    """From the board as given, with the automatic moves spelled out. Empty to give up."""
+    """The moves from the given board, including the automatic ones. Empty to give up."""
     nodes: int
-    """How many positions were expanded."""
+    """The number of positions that the search expanded, from 0 to `max_nodes`."""
 
 
 @runtime_checkable
 class Planner(Protocol):
-    """Searches, and hands in whole games."""
+    """The protocol for an agent that searches, and returns whole games in place of single moves."""
 
     def plan(self, boards: Sequence[Board], take_back: bool, max_nodes: int) -> Sequence[Plan]:
-        """A plan for each board, from at most `max_nodes` expansions each."""
+        """Return a `Plan` for each board, in the same order.
+
+        Args:
+            boards: the starting positions as dealt, before any automatic move.
+            take_back: whether a card may move from a foundation back to a column.
+            max_nodes: the most positions that the search may expand for each board.
+        """
 
 
 AnyAgent: TypeAlias = Agent | Planner
 
 
 class AgentError(RuntimeError):
-    """An agent raised an exception or returned nonsense. It has `agent`, `deal` and `problem`."""
+    """The error for an agent that raised an exception or returned an invalid answer.
+
+    Attributes:
+        agent: the agent's name.
+        deal: the number of the deal, or of the puzzle, on which the agent failed.
+        problem: a description of what went wrong.
+    """
 
     unit = "deal"
-    """What `deal` numbers: a deal, or a puzzle."""
+    """The kind of item that the attribute `deal` numbers: "deal" or "puzzle"."""
 
     def __init__(self, agent: str, deal: int, problem: str, traceback: str = "") -> None:
         super().__init__(agent, deal, problem, traceback)
         self.traceback = traceback
-        """The agent's own, as text, so that it survives the way back from a worker."""
+        """The traceback of the agent's exception, as text so that a worker can send it back."""
         self.agent, self.deal, self.problem = agent, deal, problem
 
     def __str__(self) -> str:
@@ -88,100 +108,120 @@ class AgentError(RuntimeError):
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Training:
-    """How an agent was trained, over all its stages. What is not known is None."""
+    """A description of an agent's training, over all its stages. Unknown fields are None."""
 
     algorithm: str | None = None
+    """The name of the training algorithm."""
     env_id: str | None = None
-    """The task."""
+    """The id of the task that the agent was trained on."""
     free_cells: int | None = None
+    """The number of free cells in the training games."""
     ranks: int | None = None
+    """The number of ranks in the training games. A full deck has 13."""
     observation: str | None = None
+    """The name of the observation that the agent was trained on."""
     deals: str | None = None
-    """Those that its games were drawn from, as `Deals.parse` reads them."""
+    """The deals that the training games were drawn from, as text for `Deals.parse`."""
     steps: int | None = None
-    """All that were spent, also after the weights that play."""
+    """The env steps spent on training, including any after the checkpoint that plays."""
     moves: int | None = None
-    """All that were made, in easier games and in searches too."""
+    """The number of moves made in training, including those in easier games and in searches."""
     finished: bool | None = None
-    """Whether its run reached its end."""
+    """Whether the training run reached its end."""
     from_weights: bool | None = None
-    """Whether it began with another run's weights."""
+    """Whether training started from another run's weights."""
     teacher: str | None = None
-    """The checksum or the name of an agent that it learned from, as its trainer declared."""
+    """The checksum or name of another agent that this one learned from, as the trainer declared."""
     solver: bool | None = None
-    """Whether the solver was asked while it learned."""
+    """Whether the solver was called during training."""
     validation_deals: str | None = None
-    """Those that chose its best weights."""
+    """The deals that were used to choose the best checkpoint, as text for `Deals.parse`."""
     reward: str | None = None
+    """The name of the training reward. With "sparse", the agent learns only from wins."""
     seconds: float | None = None
-    """The wall-clock time of its training, with its validations."""
+    """The wall-clock time of training in seconds, including validation."""
     cpu_seconds: float | None = None
-    """The CPU time of the same, with that of its child processes."""
+    """The CPU time of training in seconds, including validation and child processes."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class AgentRecord:
-    """What an agent is. `load_agent` makes it, and results store it.
+    """A description of an agent's origin and way of playing, which is stored with its results.
 
-    The harness fills in how the agent plays from its attributes, which may be set after loading.
+    `load_agent` makes the record. The harness then fills in the way of playing from the agent's
+    attributes, so you may set those attributes after loading.
     """
 
     version: str = ""
-    """A fingerprint of its weights or its request. It must match to resume results."""
+    """A fingerprint of the weights, or of a language model's request. It must match to resume."""
     checksum: str | None = None
-    """Of its weights."""
+    """The checksum of the agent's weights."""
     recipe: str | None = None
-    """Equal for agents that differ only in their seed."""
+    """An identifier of the agent's settings, equal for agents that differ only in their seed."""
     seed: int | None = None
+    """The random seed of the training run."""
     source: str | None = None
-    """What `load_agent` was given."""
+    """The name or path that `load_agent` was given."""
     is_shipped: bool = False
-    """It comes with fcgym."""
+    """Whether the agent comes with fcgym."""
     plays_by: str | None = None
-    """For a network: "policy", "sample" or "search"."""
+    """How a network chooses moves: "policy" (its likeliest move), "sample" or "search"."""
     estimate: str | None = None
-    """What its network says of a position: "value" or "distance"."""
+    """What the network predicts for a position: "value", or "distance" to a win."""
     training: Training | None = None
+    """How the agent was trained, if that is known."""
     training_steps: int | None = None
-    """The step that its weights are from."""
+    """The training step at which the agent's weights were saved."""
     curve: tuple[CurvePoint, ...] = ()
-    """Its validation win rates, over all its stages."""
+    """The learning curve over all stages of training: points with `steps` and `win_rate`.
+
+    The win rates are on validation deals, as shares of 1.
+    """
     curve_is_whole: bool = True
-    """False if its weights began as another run's, whose curve was not kept."""
+    """False if training started from the weights of another run, whose curve was not kept."""
     adviser: str | None = None
-    """The checksum of a second network that it plays with."""
+    """The checksum of a second network, if the agent plays with one beside its own."""
     knows_its_rules: bool = True
-    """False for a model that does not say which rules it was trained by."""
+    """False for a model that does not record the rules that it was trained under."""
     wrappers: tuple[str, ...] | None = ()
-    """Those that it plays behind, from the outermost. None if its own env is not known."""
+    """The class names of the env wrappers that the agent plays in, outermost first.
+
+    None if the agent's own env is not known.
+    """
     sees_the_board: bool = True
     """False for an agent that reads only the mask, so that its observation does not matter."""
     calls_tools: bool = False
-    """A text agent that is offered a tool to make its move with."""
+    """Whether the agent is a language model that is offered a tool call to make its move with."""
     observation: str = "cards"
+    """The name of the observation that the agent reads, or "text"."""
     mask_repeats: bool = False
+    """Whether moves into positions that the game has already been in are masked."""
     take_back: bool = True
+    """Whether the agent may move a card from a foundation back to a column."""
     supermoves: bool = True
+    """Whether the agent may move a run of several cards at once."""
     autoplay: bool = True
+    """Whether safe cards go to the foundations automatically."""
     searches: bool = False
+    """Whether the agent is a `Planner`, or declares that it looks ahead."""
     max_nodes: int | None = None
-    """For a planner: its budget, in expansions a deal."""
+    """A planner's search budget, in positions expanded per deal. None for other agents."""
     prompting: Prompting | None = None
-    """For a text agent."""
+    """The settings of a text agent's prompts. None for other agents."""
     run: str | None = None
-    """In a benchmark: a checksum of the entry, with the task and the seed."""
+    """The task and seed of the benchmark run that made the agent, as in "hard 0"."""
     release: str = __version__
-    """The fcgym that it played in."""
+    """The version of fcgym that the agent played in."""
     about: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    """The agent's own plain values, which are stored and shown, and decide nothing."""
+    """The JSON values of the agent's own `about`. They are stored, and affect no score."""
 
 
 Records: TypeAlias = Mapping[str, AgentRecord]
-"""By the agents' names."""
+"""Agents' records, by agent name."""
 
 
 class Player(NamedTuple):
-    """An agent as it takes part in a job."""
+    """An agent with its name and record, as it takes part in a job."""
 
     name: str
     agent: Any
@@ -207,7 +247,7 @@ def own_env_of(agent: object) -> OwnEnv | None:
 
 
 def rules_for(name: str, agent: object, allowed: Rules, mask_repeats: bool | None) -> Rules:
-    """The rules that an agent plays by. It may forgo what is allowed, and ask for the repeat mask.
+    """The rules that an agent plays by. It may forgo allowed moves, and ask for the repeat mask.
 
     `mask_repeats` is None unless the task decides that for all agents.
 
@@ -221,7 +261,7 @@ def rules_for(name: str, agent: object, allowed: Rules, mask_repeats: bool | Non
     def is_on(rule: str) -> bool:
         return all(bool(getattr(each, rule, True)) for each in (allowed, own, agent))
 
-    if isinstance(agent, Planner):  # it hands in whole games, and is held only to the task
+    if isinstance(agent, Planner):  # a planner's games are held only to the task's rules
         return allowed.replace(take_back=is_on("take_back"), mask_repeats=bool(mask_repeats))
     if mask_repeats is None:
         mask_repeats = bool(getattr(own or agent, "mask_repeats", False))
@@ -242,7 +282,7 @@ def _check_own_rules(name: str, own: Rules, allowed: Rules, mask_repeats: bool |
 
 
 def player_of(name: str, agent: object, task: Task, allowed: Rules, prompting: Prompting) -> Player:
-    """`allowed` are the task's rules, with any that the evaluation has changed."""
+    """Check an agent and complete its record. `allowed` are the evaluation's rules."""
     if not isinstance(agent, Agent | Planner) or isinstance(agent, type):
         raise ValueError(f"{name!r} is not an agent: it needs a method act or a method plan")
     own = getattr(agent, "record", None)
@@ -264,7 +304,7 @@ def player_of(name: str, agent: object, task: Task, allowed: Rules, prompting: P
         prompting=own_prompting if observation == TEXT else None,
         about=_own_values(agent, name),
     )
-    try:  # now, and not when its games have been played
+    try:  # fail now, and not after the agent's games have been played
         return Player(name, agent, msgspec.convert(as_json(record), AgentRecord, strict=False))
     except (msgspec.ValidationError, TypeError) as error:
         raise ValueError(f"the record of {name!r} cannot be stored: {error}") from None

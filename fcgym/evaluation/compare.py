@@ -1,4 +1,4 @@
-"""Any folders of one kind, checked and joined."""
+"""Checks folders of results of one kind, and joins them into one comparison."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,22 +23,24 @@ _KINDS: dict[str, type[Results[Any]]] = {
 
 
 def compare(folders: Sequence[Path | str], *, out: Path | str | None = None) -> Any:
-    """Check folders of results by replaying their games, and compare all their agents.
+    """Verify stored results by replaying their games, and return one comparison of their agents.
 
-    It needs no weights. Agents of one name and one recipe become the seeds of a method, and others
-    of one name are told apart by their folders. The summary's `notes` say what was left out.
+    No weights are needed. Agents in different folders that share a name and training settings
+    become the seeds of one method. Other agents that share a name get their folder as a prefix.
+    The summary's `notes` say what was left out.
 
     Args:
-        folders: one or more, all of games, of puzzles, or of the benchmark. `"NAME=FOLDER"`
-            names an entry, or declares games or puzzles to be of a seed of the method NAME.
-        out: a folder for the joint results.
+        folders: one or more folders of results, all of games, all of puzzles or all of the
+            benchmark. The form `"NAME=FOLDER"` names a benchmark entry. For games or puzzles, it
+            declares the folder's agent to be a seed of the method NAME.
+        out: a new or empty folder in which to store the joint results.
 
     Returns:
-        An `Evaluation`. For puzzles or a benchmark, results that print and export as it does.
+        An `Evaluation`, or for puzzles and benchmarks an object that prints and exports like one.
 
     Raises:
         StorageError: if a game does not replay, or a summary disagrees with its games.
-        ValueError: if the rules or the budgets differ, or no deal is in all.
+        ValueError: if the folders differ in kind, rules or benchmark track, or share no deal.
     """
     if isinstance(folders, str | Path) or not len(folders):
         raise ValueError("compare takes a list of one or more folders")

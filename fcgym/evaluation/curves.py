@@ -10,7 +10,7 @@ class CurvePoint:
     steps: int
     win_rate: float
     validation: str = "deals that were not recorded"
-    """A `Validation.caption`. Two points share an axis only if their captions are equal."""
+    """The `Validation.caption` of the point. Points share a chart only if their captions match."""
     task: str | None = None
     """A `Validation.task`, if it is known."""
 
@@ -39,7 +39,7 @@ class Validation:
         return ", ".join(parts)
 
     def labels(self) -> dict[str, str]:
-        """The fields of a `CurvePoint` that say what it was validated on."""
+        """The fields of a `CurvePoint` that say what the point was validated on."""
         return {"validation": self.caption, "task": self.task}
 
     def _changed_rules(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Stored files, and the loop that every sharded job shares."""
+"""Crash-safe files, versioned JSON and output folders for jobs that can be resumed."""
 
 from fcgym.jobs.formats import dump_stamped, parse_stamped
 from fcgym.jobs.storage import StorageError, check_same, lock_folder, write_atomically

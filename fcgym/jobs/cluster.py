@@ -25,9 +25,9 @@ def on_ray(
     address: str,
     device: str | None = None,
 ) -> Iterator[Iterator[_Result]]:
-    """Ray runs a shard again if its node dies.
+    """Run `work` on each shard, and yield the results in order. Ray retries if a node dies.
 
-    With the `device` "cuda", each shard waits for a GPU. With "auto", the first shards get the
+    If `device` is "cuda", each shard waits for a GPU. If it is "auto", the first shards get the
     cluster's GPUs, and the others run on its CPUs.
     """
     require("ray", "--ray")
@@ -67,14 +67,14 @@ def _run(shipped: bytes, shard: Any) -> Any:
 
 
 def visible_gpus() -> dict[str, str]:
-    """The environment that keeps a task's child process to the GPUs that the task was given."""
+    """Environment variables that limit a Ray task's child process to the task's GPUs."""
     import ray
 
     return {"CUDA_VISIBLE_DEVICES": ",".join(map(str, ray.get_gpu_ids()))}
 
 
 def for_any_device(work: object) -> bytes:
-    """A pickle whose tensors go to the CPU on a node that lacks their device."""
+    """Pickle `work` so that its tensors load on the CPU of a node that lacks their device."""
     file = io.BytesIO()
     AnyDevicePickler(file).dump(work)
     return file.getvalue()
@@ -92,7 +92,7 @@ class AnyDevicePickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _device(name: str) -> Any:
-    """That device if it is here, and otherwise the CPU."""
+    """The named torch device if this node has it, and otherwise the CPU."""
     import torch
 
     try:

@@ -1,4 +1,4 @@
-"""A user's source files: which they are, their checksums, and copies that no edit can change."""
+"""Finds a user's source files, takes their checksums, and holds snapshots of their text."""
 
 import contextlib
 import hashlib
@@ -16,13 +16,13 @@ _OURS = ("fcgym", "fcgym_agents")
 _DEEPEST_NAMESPACE = 2
 """Folders with no __init__.py are mostly data, and a search through all would be slow."""
 frozen: dict[str, bytes] = {}
-"""In a process that runs a `Program`, the text of each of its files, by path."""
+"""In a process that runs a `Program`, the snapshot of each source file, by path."""
 
 
 def module_checksum(value: object) -> str | None:
-    """Of the file that defines a module, class or function.
+    """The checksum of the file that defines a module, class or function.
 
-    None for a notebook's, and for a script's, since that is edited to say that it resumes.
+    None for code in a notebook or in the main script, since a script is edited in order to resume.
     """
     if getattr(value, "__module__", None) == "__main__":
         return None
@@ -39,7 +39,7 @@ def file_checksum(file: str) -> str:
 
 
 def checksums_of(files: Mapping[str, str]) -> dict[str, str]:
-    """By the names that messages and job.json give them. A script goes by its file's name."""
+    """Each file's checksum, under the name that messages and job.json use for its module."""
     names = {name: Path(files[name]).stem if name == "__main__" else name for name in files}
     return {f"the module {names[name]}": file_checksum(file) for name, file in files.items()}
 
@@ -57,7 +57,7 @@ def _libraries() -> tuple[str, ...]:
 
 
 def user_modules() -> dict[str, ModuleType]:
-    """The imported modules that are no library's, the script among them."""
+    """The imported modules that belong to no library, including the main script."""
     libraries, modules = _libraries(), {}
     for name, module in sys.modules.copy().items():
         file = vars(module).get("__file__") if type(module) is ModuleType else None
@@ -76,7 +76,7 @@ def _is_readable(file: str) -> bool:
 
 
 def user_files() -> dict[str, str]:
-    """The file of each module of the user's, be it imported or only on the path."""
+    """The file of each of the user's modules, whether it is imported or only on the path."""
     libraries, search = _libraries(), [*sys.path, str(Path.cwd())]
 
     def walk(
@@ -97,7 +97,7 @@ def user_files() -> dict[str, str]:
 
 
 def _namespace_packages(folders: Sequence[str]) -> Iterator[Path]:
-    """The folders in these that Python can import though they have no __init__.py."""
+    """The subfolders that Python can import although they have no __init__.py."""
     for folder in folders:
         with contextlib.suppress(OSError):
             for path in Path(folder).absolute().iterdir():

@@ -1,4 +1,4 @@
-"""Stored descriptions: JSON that says its kind and its format version, with a checksum."""
+"""Stamped JSON: files that state their kind and format version, with a checksum."""
 
 import json
 import zlib
@@ -19,7 +19,7 @@ _Value = TypeVar("_Value")
 
 
 def as_json(value: object) -> Any:
-    """A typed value as the dicts and lists that its JSON gives."""
+    """Convert a typed value to plain dicts and lists, as a round trip through JSON would."""
     return json.loads(_dumped(value))
 
 
@@ -38,7 +38,7 @@ def typed(content: object, kind: type[_Value], path: Path) -> _Value:
 
 
 class JsonLines:
-    """Values as the lines of a file, made one at a time: a transcript can be very long."""
+    """Encodes values as JSON lines one at a time, since a transcript can be very long."""
 
     def __init__(self, values: Iterable[Any]) -> None:
         self._values = values
@@ -56,9 +56,15 @@ def stamp(kind: str) -> Content:
 
 
 def dump_stamped(kind: str, content: Mapping[str, Any], sealed: bool = False) -> str:
-    """JSON that says its kind and format version.
+    """Return JSON text of `content`, stamped with its kind, format version and fcgym's version.
 
-    fcgym's own kinds always get a checksum. `sealed` adds one to a kind of your own.
+    `parse_stamped` reads the text back.
+
+    Args:
+        kind: a name for this type of file, such as "evaluation".
+        content: the values to store, which `json.dumps` must accept.
+        sealed: whether to add a checksum. fcgym's own kinds get one in any case from their format
+            version 2 on.
     """
     whole = json.loads(json.dumps(stamp(kind) | dict(content)))
     if sealed or format_version(kind) >= FIRST_SEALED_VERSION:
@@ -67,10 +73,19 @@ def dump_stamped(kind: str, content: Mapping[str, Any], sealed: bool = False) ->
 
 
 def parse_stamped(text: str | bytes, kind: str, path: Path, *keys: str) -> Content:
-    """Read what `dump_stamped` wrote in any release, in the latest form of its kind.
+    """Parse JSON that `dump_stamped` wrote, and return it as a dict in its kind's latest format.
+
+    Files from earlier releases are migrated, and a checksum is verified if there is one.
+
+    Args:
+        text: the content of the file.
+        kind: the kind that the file must be of.
+        path: the file's path, which is used only in error messages.
+        *keys: top-level keys that the file must have.
 
     Raises:
-        StorageError: if it is damaged, of another kind or a later version, or lacks one of `keys`.
+        StorageError: if the text is damaged, is of another kind or a later format version, or
+            lacks one of `keys`.
     """
     try:
         content = json.loads(text)

@@ -1,7 +1,7 @@
-"""The output folder of a job: lines that only grow, and a file that says how many of them count.
+"""A job's output folder: an append-only file of lines, and job.json, which says how many count.
 
-Lines are appended first, and the job file is then replaced in one step. So whenever a job
-dies, the job file describes whole shards, and resuming cuts off what came after them.
+Lines are appended first, and job.json is then replaced atomically. So whenever a job dies,
+job.json describes whole shards, and resuming cuts off any lines after them.
 """
 
 import hashlib
@@ -35,19 +35,19 @@ class JobFile(msgspec.Struct):
     settings: dict[str, Any]
     n_done: int = 0
     size: int = 0
-    """Of the finished lines, in bytes."""
+    """The size of the finished lines, in bytes."""
     crc32: int = 0
     totals: dict[str, Any] = {}
     earlier_solvers: dict[str, int] = {}
-    """For each, how many items were done when a later one took over."""
+    """For each earlier solver version, the number of items done when a later one took over."""
     earlier_releases: dict[str, int] = {}
-    """The same for releases, which the migrations fill in."""
+    """The same count for each earlier release of fcgym. The migrations fill it in."""
     code: dict[str, str | None] = {}
-    """Checksums of the users' modules that did the latest items."""
+    """Checksums of the user's modules, as they were for the latest items."""
 
 
 class Journal:
-    """Counts a job's progress. This one stores nothing."""
+    """Counts a job's progress. This base class stores nothing."""
 
     def __init__(self) -> None:
         self.n_done = 0
@@ -55,14 +55,14 @@ class Journal:
         self.earlier_solvers: dict[str, int] = {}
         self.earlier_releases: dict[str, int] = {}
         self.edited: list[str] = []
-        """The names in `code` whose checksums were others when the job stopped."""
+        """The names in the job's `code` whose checksums have changed since the job stopped."""
 
     def add(self, n_items: int, lines: Iterable[bytes], totals: Mapping[str, Any]) -> None:
         self.n_done += n_items
         self.totals.update(totals)
 
     def save(self) -> None:
-        """Now, and not only with the next items."""
+        """Write job.json now, without waiting for the next items."""
 
     def records(self) -> Iterator[dict[str, Any]]:
         return iter(())
@@ -148,7 +148,7 @@ def open_journal(
 
 
 def _abridged(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The job file is written after each shard, so a long list of deals goes by its digest."""
+    """Replace a long list of deals by its digest, since job.json is written after each shard."""
     deals = settings.get("deals", "")
     if len(deals) <= _LONGEST_DEALS:
         return dict(settings)
@@ -161,14 +161,14 @@ def read_job(folder: Path) -> JobFile:
 
 
 def stored_setting(folder: Path | None, resume: bool, name: str, default: Any) -> Any:
-    """A resumed job keeps its own limits."""
+    """A setting's stored value if the job is being resumed, and otherwise `default`."""
     if resume and folder is not None and (folder / JOB).exists():
         return read_job(folder).settings.get(name, default)
     return default
 
 
 def read_records(path: Path) -> Iterator[dict[str, Any]]:
-    """The finished lines of a job's file, after a check that they are as they were written."""
+    """The finished lines of a job's file, after a check of their size and checksum."""
     job = read_job(path.parent)
     _check_lines(path, job)
     return _records(path, job.size)
@@ -179,7 +179,7 @@ def _opened(path: Path) -> BinaryIO:
 
 
 def with_unix_ending(line: bytes) -> bytes:
-    """git on Windows rewrites the ends of lines."""
+    """Undo the CRLF line ending that git on Windows may have put in."""
     return line[:-2] + b"\n" if line.endswith(b"\r\n") else line
 
 

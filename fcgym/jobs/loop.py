@@ -1,4 +1,4 @@
-"""The one loop of every job: items go out in shards, and results come back in order."""
+"""The loop that all jobs share: items go out in shards, and results come back in order."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,15 +17,15 @@ from fcgym.jobs.workers import on_processes, on_threads
 
 class ShardResult(NamedTuple):
     items: Sequence[Any] | Array
-    """Those that are done."""
+    """The items that are done."""
     lines: Iterable[bytes] = ()
-    """In pieces of any size."""
+    """The bytes to append to the job's file of lines, in pieces of any size."""
     totals: Mapping[str, Any] = {}
     """Numbers that the journal adds up."""
     content: Any = None
-    """For `Job.add`."""
+    """Anything else that `Job.add` needs."""
     failure: Exception | None = None
-    """If there is one, the rest is about the items before it."""
+    """The error that stopped the shard. The other fields cover the items before it."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class JobOptions:
     workers: int = 1
     ray: str | None = None
     progress: Callable[[int], None] | None = None
-    """Gets the number of items done."""
+    """Called with the number of items done."""
 
     def __post_init__(self) -> None:
         whole_number("workers", self.workers, 1, 1024)
@@ -47,26 +47,26 @@ class Job:
     """Work on items of any kind: deals, puzzles, or the runs of a benchmark."""
 
     kind: str
-    """Of its summary."""
+    """The kind that summary.json is stamped with."""
     lines_file: str | None = None
     settings: dict[str, Any]
     """What a resumed job must share with the stored one. `command` says what kind of job it is."""
     work: Callable[[Any, threading.Event | None], ShardResult] | None = None
-    """It is sent to the workers with a shard, and should stop when the event is set."""
+    """The function that workers run on each shard. It should stop when the event is set."""
     may_change: tuple[str, ...] = ()
-    """Keys in those settings that a resumed job need not share."""
+    """The keys of `settings` that may differ when the job is resumed."""
     code: Mapping[str, str | None] = {}
-    """Checksums of the users' modules that it runs, by any names."""
+    """Checksums of the user's modules that the job runs, under any names."""
     runs_in_kernels = False
-    """Then threads can share the work. Otherwise it takes processes."""
+    """Whether the work is compiled code, which threads can share. If not, workers are processes."""
     is_complete = False
-    """A job may set it, to end before the shards that are in flight."""
+    """A job sets this to end early, without waiting for the shards in flight."""
 
     def recall(self, journal: Journal) -> None:
-        """Take up what was finished before."""
+        """Restore the job's state from the items that were finished before a resume."""
 
     def shards(self, n_done: int) -> Iterable[Any]:
-        """Of the items that are left."""
+        """The shards of the items that are left."""
         return ()
 
     def results(
@@ -81,13 +81,13 @@ class Job:
         return on_processes(self.work, shards, options.workers)
 
     def add(self, result: ShardResult) -> None:
-        """Take a result, before the journal counts it."""
+        """Receive a shard's result, before the journal counts it."""
 
     def release(self, result: ShardResult) -> None:
-        """Drop what was kept for a shard's sake, now that the journal has counted it."""
+        """Drop a shard's temporary data, now that the journal has counted the shard."""
 
     def summary(self, journal: Journal) -> dict[str, Any]:
-        """By default the totals."""
+        """The content of summary.json: by default, the settings and the totals."""
         return {"settings": self.settings, **journal.totals}
 
 

@@ -1,7 +1,7 @@
-"""The way up from each older version of a stored description. Readers only see the latest.
+"""Migrations from each older version of a stamped JSON file. Readers see only the latest version.
 
 To change a kind, add a migration to the end of its chain. A migration gets the content in the
-version before, and changes it in place. Stored games have theirs in evaluation/games/migrations.py.
+version before, and changes it in place. evaluation/games/migrations.py migrates stored games.
 """
 
 import contextlib
@@ -40,7 +40,7 @@ _CONFIG_DEFAULTS_OF_VERSION_2: Content = {
     },
     "validation": {"ranks": None},
 }
-"""What a stored config meant by each key that it may lack."""
+"""The value that each key had when a stored config of version 2 left it out."""
 
 
 def _add_missing(content: Content, **values: Any) -> None:
@@ -67,7 +67,7 @@ def _evaluation_settings_1_to_2(settings: Content) -> None:
 def _job_1_to_2(job: Content) -> None:
     settings = job["settings"]
     remarks = job["remarks"] = {}
-    settings.setdefault("command", "benchmark")  # whose job had a kind of its own, in 0.3
+    settings.setdefault("command", "benchmark")  # in 0.3, a benchmark's job had its own kind
     if solvers := job.pop("earlier_solvers", None):
         remarks["earlier_solvers"] = solvers
     if settings["command"] == "evaluate":
@@ -98,7 +98,7 @@ def _sweep_1_to_2(summary: Content) -> None:
 
 
 def _config_1_to_2(config: Content) -> None:
-    """The earlier release let a network see what a card lies on, even where told not to."""
+    """The earlier release showed a network `card_beneath`, even if the config hid that feature."""
     network = config["network"]
     if "hidden_features" in network:
         hidden = network.pop("hidden_features")
@@ -124,14 +124,14 @@ def _only_sealed(content: Content) -> None:
 
 
 def _present_task(env_id: str) -> str:
-    """The v0 cell tasks had the rules and the test deals of v1, and drew their games otherwise."""
+    """The v0 cell tasks had v1's rules and test deals, and drew training games differently."""
     return re.sub(r"([123]Cells?)-v0$", r"\1-v1", env_id)
 
 
 def _settings_2_to_3(settings: Content) -> None:
     if "env_id" in settings:
         settings["env_id"] = _present_task(settings["env_id"])
-    if "order" not in settings:  # of the agents of an evaluation
+    if "order" not in settings:  # only an evaluation stores the order of its agents
         return
     prompting = {key: settings[key] for key in ("prompt", "legal_moves", "history", "retries")}
     for agent in settings["agents"].values():
@@ -167,7 +167,7 @@ def _evaluation_2_to_3(summary: Content) -> None:
 
 
 def _origin(name: str, about: Content) -> Content:
-    """What a record says of an agent's making, as far as its `about` had it."""
+    """The fields of a record that say how an agent was made, as far as its `about` had them."""
     source = about.get("source", name)
     origin: Content = {
         "is_shipped": source in _SHIPPED_AGENTS,
@@ -184,7 +184,7 @@ def _origin(name: str, about: Content) -> Content:
 
 
 def _config_2_to_3(config: Content) -> None:
-    """It keeps `deals` and `solvable_only`, so a run on a v0 cell task draws as it did."""
+    """`deals` and `solvable_only` are kept, so a run on a v0 cell task draws the same games."""
     _add_missing(config, **_CONFIG_DEFAULTS_OF_VERSION_2)
     config["env"]["id"] = _present_task(config["env"]["id"])
     if "practice_cells" in config:
@@ -265,7 +265,7 @@ _FACTS_IN_ABOUT = {
 
 
 def _agents_to_records(summary: Content) -> None:
-    """An agent's facts stood beside its record, and in its `about`."""
+    """Move into each agent's record the facts that were stored beside it or in its `about`."""
     for agent in summary["agents"].values():
         record, about = agent["record"], without_secrets(agent["about"])
         record["release"] = about.pop("fcgym", summary["fcgym"])
@@ -280,7 +280,7 @@ def _agents_to_records(summary: Content) -> None:
                 record["training"]["algorithm"] = about.pop("algorithm")
         record["about"] = about
         agent["about"] = without_secrets(agent["about"])
-    # The advice on tokens was often wrong. Where advice holds, counting the lines gives it again.
+    # The advice on tokens was often wrong. Recounting the lines restores the notes that are right.
     summary["notes"] = [n for n in summary["notes"] if not re.search("--max-tok|--explain-n", n)]
 
 
@@ -290,14 +290,14 @@ def _evaluation_3_to_4(summary: Content) -> None:
         agent.setdefault("remarks", [])
         if agent.pop("wins_within_nodes", None):  # which only a planner had
             agent["record"]["max_nodes"] = summary["settings"]["max_nodes"]
-        agent.pop("decisions_until_fatal", None)  # it took in games that had no fatal move
+        agent.pop("decisions_until_fatal", None)  # it included games with no fatal move
     for name, method in summary["methods"].items():
         method["is_declared"] = name != ", ".join(method["agents"])
     summary["lasting_notes"] = [note for note in summary["notes"] if " fcgym 0." in note]
 
 
 def _puzzles_1_to_2(summary: Content) -> None:
-    """The intervals are worked out anew, as those of games are."""
+    """Intervals are dropped here, and computed again in the same way as for games."""
     _agents_to_records(summary)
     summary.update(methods={}, pairs=[])
     for agent in summary["agents"].values():
@@ -307,16 +307,16 @@ def _puzzles_1_to_2(summary: Content) -> None:
 
 
 def _benchmark_1_to_2(summary: Content) -> None:
-    """The score's interval is worked out anew, as a task's is."""
+    """The score's interval is dropped here, and computed again in the same way as a task's."""
     del summary["interval"]
     summary.get("settings", {}).update(command="benchmark")
     for task in summary["tasks"].values():
-        for seed in task["seeds"]:  # these two are read from its record, by other rules now
+        for seed in task["seeds"]:  # these two are now derived from the run's record
             del seed["steps"], seed["curve"]
 
 
 def _job_4_to_5(job: Content) -> None:
-    """An agent's rules were those that it asked for, and not those that it got."""
+    """Version 4 stored the rules that an agent asked for, and not the rules that it played by."""
     settings = job["settings"]
     for agent in settings["agents"].values() if settings["command"] == "evaluate" else ():
         for rule in ("take_back", "supermoves"):
@@ -327,7 +327,7 @@ def _job_4_to_5(job: Content) -> None:
 
 
 def _evaluation_4_to_5(summary: Content) -> None:
-    """The blunder rate fell when an agent stalled."""
+    """The blunder rate is dropped, because an agent could lower it by stalling."""
     for agent in summary["agents"].values():
         for key in ("rate", "interval", "by_cards_left"):
             (agent.get("blunders") or {}).pop(key, None)
@@ -336,7 +336,7 @@ def _evaluation_4_to_5(summary: Content) -> None:
 
 
 def _name_the_tasks(curve: Iterable[Content]) -> None:
-    """A point's task stood only in its caption, between the deals and the search budget."""
+    """Give each curve point its `task`, which was stored only as a part of its caption."""
     for point in curve:
         parts = point.get("validation", "").split(", ")
         task = [part for part in parts if not part.startswith(("deals ", "search "))]
@@ -344,7 +344,7 @@ def _name_the_tasks(curve: Iterable[Content]) -> None:
 
 
 def _config_4_to_5(config: Content) -> None:
-    """One of our trainers that was given as a class is stored under its module, which has moved."""
+    """Update the module path of a built-in trainer that was given as a class: the module moved."""
     ours = r"^fcgym_agents\.training\.(?=\w+:)(?!trainer:|rollouts:)"
     config["algorithm"] = re.sub(ours, "fcgym_agents.training.algorithms.", config["algorithm"])
 
@@ -354,7 +354,7 @@ def _run_4_to_5(run: Content) -> None:
 
 
 def _weights_4_to_5(about: Content) -> None:
-    """The stored outputs were the live network's, and not those of one rebuilt from its weights."""
+    """Version 4 stored the outputs of the live network, not of one rebuilt from its weights."""
     _config_4_to_5(about["config"])
     if about["outputs"]:
         about["outputs"] = {"numbers": about["outputs"], "are_of_rebuilt_network": False}
@@ -363,12 +363,12 @@ def _weights_4_to_5(about: Content) -> None:
 
 
 def curve_points(stored: bytes) -> list[list[Any]]:
-    """Those of a benchmark's curve.json. Release 0.4 kept a fourth number in each."""
+    """The points of a benchmark's curve.json, without the fourth number that release 0.4 kept."""
     return [point[:3] for point in json.loads(stored)]
 
 
 FIRST_SEALED_VERSION = 2
-"""Descriptions of version 1 have no checksum."""
+"""Files of version 1 have no checksum."""
 FORMER_NAMES = {"fcgym-benchmark-job": "fcgym-job"}
 MIGRATIONS: dict[str, tuple[Callable[[Content], None], ...]] = {
     "job": (_job_1_to_2, _job_2_to_3, _job_3_to_4, _job_4_to_5),

@@ -1,4 +1,4 @@
-"""Runs a user's program in a process of its own, which may start processes in its turn."""
+"""Runs a user's program in a process of its own, which may start further processes."""
 
 import atexit
 import contextlib
@@ -41,7 +41,10 @@ class _RemoteError(Exception):
 def in_own_process(
     program: Program, argument: object, cancel: threading.Event, environment: Mapping[str, str]
 ) -> Any:
-    """When it is cancelled or interrupted, the process gets SIGTERM and some time to save."""
+    """Call the program's function with `argument` in a new process, and return its result.
+
+    On cancellation or an interrupt, the process gets SIGTERM and some time to save.
+    """
     with tempfile.TemporaryDirectory() as folder:
         script, outcome = Path(folder, f"{_MAIN}.py"), Path(folder, "outcome")
         path = [*map(os.path.abspath, sys.path), folder]
@@ -71,7 +74,7 @@ def in_own_process(
 
 
 def serve(folder: str, parent: int, script: dict[str, Any]) -> None:
-    """The script of that process. A worker that `multiprocessing` spawns there imports it too."""
+    """The child process's entry point. Workers that `multiprocessing` spawns there call it too."""
     script["__spec__"] = ModuleSpec(_MAIN, None)
     program, argument, jobs_leases = pickle.loads(Path(folder, "work").read_bytes())
     leases.update(jobs_leases)
@@ -85,7 +88,7 @@ def serve(folder: str, parent: int, script: dict[str, Any]) -> None:
         outcome = program.restore(script)(argument), ""
     except Exception as error:
         outcome = error, traceback.format_exc()
-    except KeyboardInterrupt:  # the parent has had it too, and says so
+    except KeyboardInterrupt:  # the parent was interrupted too, and reports it
         _end_soon()
         return
     write_atomically(Path(folder, "outcome"), cloudpickle.dumps(outcome))
@@ -102,7 +105,7 @@ def _end_with(parent: int, folder: str) -> None:
 
 
 def _end_soon() -> None:
-    """Python would wait for every thread and worker, and a logger's may never end."""
+    """Exit within seconds. Python would wait for all threads, and a logger's may never end."""
     for worker in multiprocessing.active_children():
         worker.terminate()
     timer = threading.Timer(_SECONDS_FOR_THREADS, _end_now)
@@ -126,7 +129,7 @@ def _kill_descendants() -> None:
 
 
 def _kill_session(leader: int) -> None:
-    """This also finds the processes whose own parent has died."""
+    """Kill a whole process group, which includes processes whose own parent has died."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.killpg(leader, signal.SIGKILL)

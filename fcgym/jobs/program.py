@@ -1,8 +1,8 @@
-"""A user's program as this process has it now, for other processes to run later.
+"""A snapshot of a user's program, for other processes to run later.
 
-There, the user's modules are imported from the text that their files have now. Then each name gets
-the value that it has here, if the import gave it another. A script cannot be run again, so the
-parts of it that the function uses are pickled, and become the other process's `__main__`.
+The other process imports the user's modules from the snapshot of their source. Each name then gets
+the value that it had in the snapshot, if the import gave it another. The main script cannot be run
+again, so the parts of it that the function uses are pickled, and become the new `__main__`.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ Address = tuple[str, ...]
 """A module's name, and the attributes that lead from that module to a value."""
 _SCRIPT: Address = ("__main__",)
 _TENSORS: Address = ("<tensors>",)
-"""They are pickled together, since a network and its optimiser must go on sharing them."""
+"""Tensors are pickled together, since a network and its optimiser must go on sharing them."""
 _IMMUTABLE = str, bytes, int, float, tuple, frozenset, type(None)
 
 
@@ -52,7 +52,7 @@ class Program:
         values = dict(each for m in modules for each in _values_in(m, (m.__name__,), m))
         # An object that several names share belongs to the module that was imported first.
         homes = {id(v): at for at, v in reversed(values.items()) if len(at) == 2 and _is_shared(v)}
-        # The defaults of a dataclass's __init__ hold a marker, which it knows by its identity.
+        # The defaults of a dataclass's __init__ hold a sentinel, which is compared by identity.
         homes |= {id(v): ("dataclasses", k) for k, v in vars(dataclasses).items() if _is_shared(v)}
         seen: dict[int, Any] = {}
         self._values = {at: _pickled(value, at, homes, seen) for at, value in values.items()}
@@ -77,7 +77,7 @@ class Program:
         self._tensors = _pickled({n: v for n, v in seen.items() if _is_tensor(v)}, _TENSORS, {}, {})
 
     def restore(self, script: dict[str, Any]) -> Callable[..., Any]:
-        """Make this process the program's, and return its function. `script` is its globals."""
+        """Load the snapshot here, with `script` as the globals, and return the function."""
         sys.argv[:] = self._argv
         del script["__file__"]
         script.update(self._script)
@@ -93,8 +93,8 @@ class Program:
 
 
 def _values_in(owner: Any, at: Address, module: ModuleType) -> Iterator[tuple[Address, Any]]:
-    """All that a caller may have set in a module or a class, with the code of its functions."""
-    if getattr(module.__spec__, "_initializing", False):  # its import is what called us
+    """Each value that a caller may have set in a module or a class, and its functions' code."""
+    if getattr(module.__spec__, "_initializing", False):  # the module is still being imported
         return
     for name, value in vars(owner).copy().items():
         here, is_function = (*at, name), inspect.isfunction(value)
@@ -113,7 +113,7 @@ def _values_in(owner: Any, at: Address, module: ModuleType) -> Iterator[tuple[Ad
 
 
 def _attributes(value: object, at: Address) -> Iterator[tuple[Address, Any]]:
-    """Those of a user's object that are plain settings."""
+    """The public attributes of a user's object that have immutable values."""
     for name, inner in getattr(value, "__dict__", {}).items():
         if isinstance(inner, _IMMUTABLE) and not name.startswith("_"):
             yield (*at, name), inner
@@ -124,7 +124,7 @@ def _name_of(value: Any) -> str | None:
 
 
 def _is_shared(value: object) -> bool:
-    """Whether it has an identity to keep, which pickle would not keep by itself."""
+    """Whether the value's identity matters, and pickle would not preserve it."""
     return not (isinstance(value, (*_IMMUTABLE, type, ModuleType)) or inspect.isroutine(value))
 
 
@@ -137,7 +137,7 @@ def _cached(function: Callable[..., Any], parameters: Mapping[str, Any]) -> Any:
 
 
 class _Pickler(AnyDevicePickler):
-    """It refers to the script's globals, and to a module's object, by their addresses."""
+    """Pickles the script's globals and module-level objects by address, and not by value."""
 
     def __init__(
         self, file: io.BytesIO, own: Address, homes: Mapping[int, Address], seen: dict[int, Any]
@@ -155,7 +155,7 @@ class _Pickler(AnyDevicePickler):
         return None if home == self._own else home
 
     def reducer_override(self, value: Any) -> Any:
-        """`functools.cache` pickles by name, and the script's names come only afterwards."""
+        """`functools.cache` pickles by name, but the script's names are restored only later."""
         if isinstance(value, functools._lru_cache_wrapper) and value.__module__ == "__main__":
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
@@ -164,7 +164,7 @@ class _Pickler(AnyDevicePickler):
 def _pickled(
     value: object, at: Address, homes: Mapping[int, Address], seen: dict[int, Any]
 ) -> bytes | None:
-    """None for what cannot be pickled, such as a lock."""
+    """The value's pickle, or None if it cannot be pickled, as a lock cannot."""
     file = io.BytesIO()
     with contextlib.suppress(Exception):
         _Pickler(file, at, homes, seen).dump(value)
@@ -195,7 +195,7 @@ class _Importer:
 
     @contextlib.contextmanager
     def _importing(self, name: str) -> Iterator[None]:
-        """The caller set its values after its own imports, and before any other."""
+        """Apply the caller's values as soon as none of the caller's modules is mid-import."""
         is_callers = name in self._callers_modules
         self._depth += is_callers
         try:
@@ -251,6 +251,6 @@ class _FrozenLoader(SourceFileLoader):
 
 
 def _show_frozen_text(file: str) -> None:
-    """In tracebacks, in pdb, and to compilers that read a function's source."""
+    """Make tracebacks, pdb and compilers that read source see the snapshot of this file."""
     text = importlib.util.decode_source(code.frozen[file])
     linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file

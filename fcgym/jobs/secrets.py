@@ -1,4 +1,4 @@
-"""Results get published, so of requests and settings they keep only what cannot be a secret."""
+"""Removes possible secrets from requests and settings, since results get published."""
 
 import re
 import zlib
@@ -12,7 +12,7 @@ _PLAIN_TEXT_FIELDS = {
     "stop", "reasoning_effort", "effort", "verbosity", "service_tier", "tool_choice", "type",
 }  # fmt: skip
 _SECRET_IN_TEXT = re.compile(rf"://\S*@|(?:{SECRET_NAME.pattern})\w*=(?!None)", re.IGNORECASE)
-"""A URL's user or query, or a field in an object's `repr`."""
+"""Matches a URL's user or query, or a secret field in an object's `repr`."""
 _HIDDEN = "(not stored)"
 _LEAST_SECRET = 10_000
 """A smaller number is a setting, as in key_width=64."""
@@ -33,7 +33,7 @@ def _kept(name: str, value: Any) -> Any:
 
 
 def hide_secrets(settings: Any, hidden: list[Any] | None = None, name: str = "") -> Any:
-    """Plain settings, less whatever may be a secret. Those values are added to `hidden`."""
+    """The settings with each possible secret masked. The masked values are added to `hidden`."""
     is_small = settings is None or (isinstance(settings, int | float) and settings < _LEAST_SECRET)
     holds_one = isinstance(settings, str) and _SECRET_IN_TEXT.search(settings)
     if holds_one or (SECRET_NAME.search(name) and not is_small):
@@ -46,14 +46,14 @@ def hide_secrets(settings: Any, hidden: list[Any] | None = None, name: str = "")
 
 
 def checksum_of_secrets(settings: Any) -> str:
-    """It tells whether a hidden value has changed, and is too short to guess the value from."""
+    """A checksum that shows a change in a hidden value, but is too short to reveal the value."""
     hidden: list[Any] = []
     hide_secrets(settings, hidden)
     return f"{zlib.crc32(str(sorted(set(map(repr, hidden)))).encode()) % 4096:03x}"
 
 
 def split_secrets(fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The fields whose names are no secret's, at any depth, and the values of the others."""
+    """Split the fields by name, at any depth, into the harmless fields and the secret values."""
     plain = {}
     secrets: list[str] = []
     for name, value in fields.items():

@@ -1,4 +1,4 @@
-"""Lines that are set aside in a nameless file, so that they take no memory."""
+"""JSON lines that are kept in a temporary file, to save memory."""
 
 import json
 import tempfile
@@ -20,7 +20,7 @@ class Spool:
         weakref.finalize(self, self._file.close)
 
     def add(self, lines: Iterable[bytes]) -> "Spooled":
-        """Each is one line of JSON."""
+        """Append lines of JSON, and return a view of them."""
         with self._lock:
             start = self._file.seek(self._size)
             for line in lines:
@@ -40,7 +40,7 @@ class Spool:
 
 
 class Spooled:
-    """The values of some lines, read anew for each loop. It pickles as a list."""
+    """The values of a range of a spool's lines, read again on each iteration. Pickles as a list."""
 
     def __init__(self, spool: Spool, start: int, stop: int) -> None:
         self._spool = spool

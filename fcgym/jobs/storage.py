@@ -23,12 +23,16 @@ leases: dict[Path, str | None] = {}
 
 
 class StorageError(ValueError):
-    """A stored file or folder is damaged, of another kind, or not to be overwritten."""
+    """The error for a stored file or folder that cannot be used.
+
+    The file or folder is damaged, is of the wrong kind, is in use, or must not be overwritten.
+    This is a subclass of `ValueError`.
+    """
 
 
 @contextmanager
 def naming_file(path: Path) -> Iterator[None]:
-    """The system's error for a full disk names no file, or only an unfinished one."""
+    """Make an OSError name `path`. A full disk's error names no file, or only a temporary one."""
     try:
         yield
     except OSError as error:
@@ -38,12 +42,14 @@ def naming_file(path: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, data: bytes | Iterable[bytes] | Callable[[Path], None]) -> None:
-    """Whatever happens, `path` holds either its old content or all of the new.
+    """Write a file so that, even after a crash, it has either its old content or all of the new.
 
-    `data` may also be a function that writes the file that it is given.
+    Args:
+        path: the file to create or replace. Its folder must exist.
+        data: bytes, an iterable of bytes, or a function that writes to the path that it is given.
 
     Raises:
-        OSError: which names `path`.
+        OSError: if the write fails. The error names `path`.
         StorageError: if another process has taken over the folder that `lock_folder` held.
     """
     unfinished = path.with_name(f"{path.name}.{os.getpid()}{_UNFINISHED}")
@@ -59,7 +65,7 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes] | Callable[[Path]
 
 
 def _write_by(write: Callable[[Path], None], path: Path) -> None:
-    """safetensors renames a temporary file of its own to `path`, which only its owner may read."""
+    """Call `write`, then restore the usual permissions: safetensors makes its files private."""
     path.touch()
     usual_mode = path.stat().st_mode
     write(path)
@@ -74,10 +80,10 @@ def append_durably(path: Path, data: bytes | Iterable[bytes]) -> None:
 
 
 def cut_to(path: Path, size: int) -> None:
-    """Keep only the start of a file that is appended to.
+    """Truncate an append-only file to `size` bytes.
 
     An earlier holder of the folder's lease may have been suspended with the file open. So under a
-    lease a copy takes the file's place, and what that process still writes reaches nobody.
+    lease the file is replaced by a copy, which that process's later writes cannot reach.
     """
     with path.open("ab") as file:
         check_lease(path)
@@ -97,7 +103,7 @@ def _leases_over(path: Path) -> list[tuple[Path, str | None]]:
 
 
 def check_lease(path: Path) -> None:
-    """Before a change of `path`. A lease runs out while its holder is suspended.
+    """Check the lease before `path` is changed. A lease runs out while its holder is suspended.
 
     Raises:
         StorageError: if another process has taken over the folder that `lock_folder` held.
@@ -112,14 +118,14 @@ def check_lease(path: Path) -> None:
 
 def _write_through(path: Path, mode: str, data: bytes | Iterable[bytes]) -> None:
     with path.open(mode) as file:
-        check_lease(path)  # only now: see `cut_to`
+        check_lease(path)  # after opening the file: see `cut_to`
         file.writelines([data] if isinstance(data, bytes | bytearray | memoryview) else data)
         file.flush()
         os.fsync(file.fileno())
 
 
 def replace_patiently(source: Path, target: Path) -> None:
-    """Windows refuses while a reader or a virus scanner has the target open."""
+    """Rename with retries: Windows refuses while a reader or virus scanner has the target open."""
     for seconds in _SECONDS_BETWEEN_TRIES:
         check_lease(target)
         try:
@@ -148,14 +154,23 @@ def refuse_used_folder(folder: Path | None) -> None:
 
 
 def check_same(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    """Refuse to resume with other settings, by a StorageError that names each difference."""
+    """Check that a job is resumed with the same settings that it was started with.
+
+    Args:
+        folder: the job's folder, which is used only in the error message.
+        stored: the settings that the job stored, as read from JSON.
+        given: the present settings, which `json.dumps` must accept.
+
+    Raises:
+        StorageError: if the settings differ. The message names each difference.
+    """
     differences = list(differences_between(stored, json.loads(json.dumps(given))))
     if differences:
         raise StorageError(f"{folder} was made with other settings: {'; '.join(differences)}")
 
 
 def without(value: Any, keys: Collection[str]) -> Any:
-    """Plain values, less these keys at any depth."""
+    """A copy of nested dicts and lists, without these keys at any depth."""
     if isinstance(value, dict):
         return {key: without(inner, keys) for key, inner in value.items() if key not in keys}
     return [without(each, keys) for each in value] if isinstance(value, list) else value
@@ -174,12 +189,18 @@ def differences_between(
 
 @contextmanager
 def lock_folder(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
-    """Hold an output folder against other processes. Yield whether there is work to resume.
+    """Lock a job's output folder against other processes, for the length of a `with` block.
 
-    `marker` is the file that the job writes first.
+    The context manager yields True if the folder holds earlier work to resume.
+
+    Args:
+        folder: the output folder, which is created if it does not exist.
+        marker: the name of the file that the job writes first, and that shows earlier work.
+        resume: whether a folder with earlier work is accepted.
 
     Raises:
-        StorageError: if the folder is in use, is another's, or has work and `resume` is false.
+        StorageError: if another process holds the folder, if it has files but no `marker`, or if
+            it has earlier work and `resume` is false.
     """
     if folder.exists() and not folder.is_dir():
         raise StorageError(f"{folder} is a file, not a folder")
@@ -204,7 +225,7 @@ def lock_folder(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
 
 
 def _acquired(folder: Path) -> filelock.BaseFileLock:
-    """Where the file system has no flock, a lease does: it runs out soon after its holder dies."""
+    """Lock the folder by flock, or else by a lease, which runs out soon after its holder dies."""
     lock: filelock.BaseFileLock = filelock.FileLock(folder / _LOCK, fallback_to_soft=False)
     try:
         with naming_file(folder / _LOCK):
@@ -227,7 +248,7 @@ def _check_unused(folder: Path, marker: str, resume: bool) -> bool:
 
 
 def _content_of(folder: Path) -> str:
-    """Its first few names. Hidden files, such as locks and what Jupyter leaves, are no content."""
+    """The first few names in a folder, ignoring hidden files such as locks and Jupyter's."""
     paths = folder.iterdir() if folder.is_dir() else ()
     names = sorted(p.name for p in paths if p.name[0] != "." and p.suffix != _UNFINISHED)
     return ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3:,} more" if names[3:] else "")

@@ -1,4 +1,4 @@
-"""Runs a function over shards, here or elsewhere, and returns the results in order."""
+"""Runs a function over shards, on threads or processes, and returns the results in order."""
 
 import ctypes
 import functools
@@ -26,7 +26,7 @@ Submit: TypeAlias = Callable[[Any], Callable[[], Any]]
 """Starts on a shard, and returns a function that waits for its result."""
 
 SHARDS_A_WORKER = 4
-"""In flight at once: enough to work on while a slow shard holds up the results."""
+"""The shards in flight per worker: enough to work on while a slow shard holds up the results."""
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -35,7 +35,7 @@ class WorkerError(RuntimeError):
 
 
 def in_order(submit: Submit, shards: Iterable[Any], cores: Callable[[], int]) -> Iterator[Any]:
-    """`cores` is asked again after each result, since a cluster can grow."""
+    """Yield each shard's result in order. `cores` is called repeatedly, as a cluster can grow."""
     remaining = iter(shards)
     waiting = deque[Callable[[], Any]]()
     finished: list[Any] = []
@@ -52,7 +52,7 @@ def in_order(submit: Submit, shards: Iterable[Any], cores: Callable[[], int]) ->
 def on_threads(
     work: Work[_Result], shards: Iterable[Any], workers: int
 ) -> Iterator[Iterator[_Result]]:
-    """For work that runs in kernels, and that stops when its event is set."""
+    """Run the shards on threads: for compiled work that stops when its event is set."""
     cancel = threading.Event()
     if workers == 1:
         yield (work(shard, cancel) for shard in shards)
@@ -69,7 +69,7 @@ def on_threads(
 def on_processes(
     work: Work[_Result], shards: Iterable[Any], workers: int
 ) -> Iterator[Iterator[_Result]]:
-    """For work that runs in Python. Each process gets its own copy of `work`."""
+    """Run the shards on processes: for work in Python. Each process gets its own copy of `work`."""
     import loky  # slow to import
 
     if multiprocessing.current_process().daemon:
@@ -93,7 +93,7 @@ def on_processes(
 
 @contextmanager
 def exiting_on_sigterm() -> Iterator[None]:
-    """By an exception, so that workers are ended in order. A handler of the caller's stays."""
+    """Turn SIGTERM into SystemExit, so that workers end cleanly, unless a handler is set."""
     is_main = threading.current_thread() is threading.main_thread()
     takes_over = is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     if takes_over:
@@ -117,9 +117,9 @@ def _start_process(lifeline: Any, jobs_leases: dict[Path, str | None]) -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc would hand each large tensor back to the system, to be paged in again at each step.
+    """Stop glibc from returning large freed tensors to the system, which costs page faults.
 
-    It holds for the whole process, so only a command or a worker may ask for it.
+    The setting affects the whole process, so only a command or a worker may call this.
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_threshold = -1, -3
@@ -135,7 +135,7 @@ def pickled(work: object, dumps: Callable[[object], bytes] = cloudpickle.dumps) 
 
 
 def unpickled(work: bytes) -> Any:
-    """Its arrays are writable, and torch keeps to the one core that a worker stands for."""
+    """Unpickle a worker's function with writable arrays, and limit torch to one thread."""
     loaded = pickle.loads(work)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)

@@ -29,7 +29,7 @@ class NonsenseError(Exception):
 
 
 def call_agent(name: str, deals: Array, call: Callable[[slice], _Answer]) -> _Answer:
-    """Ask about all the games. If that fails, ask about each alone to find the deal at fault."""
+    """Call the agent on all games. If that fails, try each alone to find the deal at fault."""
     try:
         return call(slice(None))
     except _FAULTS as error:

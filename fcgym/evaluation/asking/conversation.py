@@ -1,4 +1,4 @@
-"""Asks a text agent in many conversations: all in step, or each at its own pace."""
+"""Asks a text agent in many conversations, either in lockstep batches or each on its own."""
 
 import contextlib
 import dataclasses
@@ -27,7 +27,7 @@ class AskingOptions:
     """How text agents are asked. None of this changes a result."""
 
     folder: Path | None = None
-    """Of the results, where replies are kept."""
+    """The folder of results, in which replies are kept."""
     concurrency: int = 1
     on_reply: Callable[[], None] | None = None
 
@@ -44,24 +44,24 @@ class Conversation(Protocol):
     """A game or a puzzle."""
 
     number: int
-    """The deal's, or the puzzle's in its file."""
+    """The deal's number, or the puzzle's number in its file."""
     variant: int
-    """With the number and the agent, it names the log of its replies."""
+    """Tells apart the reply logs of one agent's conversations with the same `number`."""
 
     def prompt(self) -> str | None:
-        """None once it has ended."""
+        """The next prompt, or None once the conversation has ended."""
 
     def question(self) -> str | list[Message]:
         """What the agent is given: the prompt, or the chat that ends with it."""
 
     def masks(self) -> Array:
-        """bool (1, 260)"""
+        """The action mask, as bool (1, 260)."""
 
     def take(self, reply: Reply) -> None: ...
 
 
 class Asker:
-    """Takes conversations to their ends, going on from the replies that are already there."""
+    """Runs conversations to their ends, continuing from any stored replies."""
 
     def __init__(
         self, agent: Agent, name: str, conversations: Sequence[Conversation], options: AskingOptions
@@ -99,7 +99,7 @@ class Asker:
             self._take_turns(rows)
 
     def _run_apart(self, rows: list[int]) -> None:
-        """The threads are daemons, so that Ctrl-C need not wait for a slow server."""
+        """Run each conversation alone, on daemon threads so that Ctrl-C need not wait for them."""
         waiting = iter(rows)
         ends: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
@@ -135,7 +135,7 @@ class Asker:
 
         try:
             call_agent(self._name, np.array([self._conversations[row].number for row in rows]), ask)
-        finally:  # also those that came while the deal at fault was looked for
+        finally:  # also keep the replies that came during the search for the deal at fault
             for row, reply in arrived.items():
                 conversation = self._conversations[row]
                 self._replies.check_model(self._name, reply.model)

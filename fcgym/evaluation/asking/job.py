@@ -20,9 +20,9 @@ from fcgym.jobs.storage import StorageError
 
 SHARD = 500
 _SLOW_SHARD = 16
-"""For language models and for proofs, so that little is lost to an interruption."""
+"""The shard size for language models and optimal solving, so that an interruption loses little."""
 _ITEMS_A_THREAD = 20
-"""In a concurrent shard, so that its last slow ones leave the threads idle for little."""
+"""Items per thread in a concurrent shard: enough that waiting for the slowest costs little."""
 
 
 def check_names(agents: Mapping[str, Any], seeds: Seeds) -> None:
@@ -51,7 +51,10 @@ def slow_shard_size(concurrency: int) -> int:
 
 
 def as_it_began(player: Player, options: JobOptions) -> Player:
-    """In a job that is resumed, an agent whose rules nothing fixes goes on under the job's."""
+    """On a resume, give a planner, or an agent that does not know its rules, the stored rules.
+
+    An agent whose `former_version` is the stored version keeps that version.
+    """
     record = player.record
     stored = stored_setting(options.out, options.resume, "agents", {}).get(player.name)
     if isinstance(stored, Mapping) and (not record.knows_its_rules or record.max_nodes):
@@ -63,14 +66,17 @@ def as_it_began(player: Player, options: JobOptions) -> Player:
 
 
 def _has_no_version(player: Player) -> bool:
-    """No version covers the code of a user's wrappers."""
+    """Whether the agent could change unnoticed. No version covers a user's wrappers."""
     return bool(player.record.wrappers) or not (
         player.record.version or player.record.is_shipped or hasattr(player.agent, "version")
     )
 
 
 class AgentsJob(Job):
-    """With no folder, it keeps its lines in a spool. A shard's content is its lines' values."""
+    """A job with lines for each agent. A shard's `content` is its lines as values.
+
+    A job with no folder keeps its lines in a spool.
+    """
 
     def __init__(self, players: Sequence[Player], seeds: Seeds, options: JobOptions) -> None:
         self.records = {player.name: player.record for player in players}
@@ -105,7 +111,7 @@ class AgentsJob(Job):
                 )
 
     def plays_as_before(self, player: Player, journal: Journal) -> bool | None:
-        """None where that cannot be found out."""
+        """Whether the agent still plays as the journal says, or None if that is unknown."""
         return None
 
     def add(self, result: ShardResult) -> None:

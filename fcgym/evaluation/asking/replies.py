@@ -1,4 +1,4 @@
-"""Keeps each reply of a text agent as it arrives, so that none is bought twice."""
+"""Stores each reply of a text agent as it arrives, so that none is paid for twice."""
 
 import hashlib
 import json
@@ -34,9 +34,9 @@ class ReplyLog:
         self._path = path
 
     def recall(self, prompt: Callable[[], str | None], take: Callable[[Reply], None]) -> None:
-        """Hand over each reply, while there is a prompt for it.
+        """Pass each stored reply to `take`, for as long as `prompt` returns a prompt.
 
-        A line that was cut short, is damaged or answers another prompt is dropped, with all after.
+        The log is truncated at the first line that is cut short, damaged or for another prompt.
         """
         if not self._path.exists():
             return
@@ -66,7 +66,7 @@ def _checksum(prompt: str, text: bytes) -> bytes:
 
 
 class Replies:
-    """The logs of the games or puzzles that their job's file does not have yet."""
+    """The reply logs of the games or puzzles that are not yet in the job's file of lines."""
 
     def __init__(self, results: Path) -> None:
         self._folder = results / REPLIES
@@ -76,7 +76,7 @@ class Replies:
         return ReplyLog(self._folder / str(number) / f"{_file_name(agent)}-{variant}.log")
 
     def check_model(self, agent: str, model: str | None) -> None:
-        """Refuse a reply from another model than gave this agent's earlier ones."""
+        """Refuse a reply from a different model than the one that gave the agent's earlier ones."""
         if model is None:
             return
         path = self._folder / f"{_file_name(agent)}.model"
@@ -109,7 +109,7 @@ def _file_name(agent: str) -> str:
 
 
 def reached_the_limit(record: AgentRecord, reply: Mapping[str, Any]) -> bool:
-    """Of a stored reply. More tokens do not help one that a filter or the context cut off."""
+    """Whether the token limit cut off a stored reply, as opposed to a filter or a full context."""
     limit, n_tokens = _max_tokens(record), reply.get("completion_tokens")
     if limit and n_tokens:
         return bool(reply["outcome"] == CUT_OFF and n_tokens >= limit)

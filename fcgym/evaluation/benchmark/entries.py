@@ -23,18 +23,18 @@ _MOST_OF_THE_BUDGET = 0.9
 class RunResult(Struct):
     win_rate: float
     won: bytes
-    """A bit for each deal."""
+    """A bit for each deal, set if the deal was won."""
     checksum: str | None
     steps: int | None = None
     curve: list[tuple[int, float]] = []
     curve_on: str | None = None
     """What the curve was validated on."""
     is_counted: bool = False
-    """Whether its steps were, or are only declared."""
+    """Whether the harness counted the steps. If not, they are only declared."""
     is_lower_bound: bool = False
-    """Its steps were counted, but not declared, so other processes may have made more."""
+    """Whether the steps were counted but not declared, so other processes may have made more."""
     seconds: float | None = None
-    """Of CPU time."""
+    """The CPU time of training, or else its wall-clock time, with a remark."""
     remarks: list[str] = []
     won_in_validation: bytes | None = None
     training_win_rate: float | None = None
@@ -78,12 +78,12 @@ class Entry(Struct, kw_only=True):
 
     @property
     def steps(self) -> int | None:
-        """Of its longest run."""
+        """The steps of the entry's longest run."""
         return max((run.steps for run in self.runs if run.steps is not None), default=None)
 
     @property
     def is_short(self) -> bool:
-        """Whether it is known to have left a good part of its budget unused."""
+        """Whether the entry is known to have left over a tenth of its budget unused."""
         budget = TRACKS[self.track].steps
         if not budget or self.steps is None or any(run.is_lower_bound for run in self.runs):
             return False
@@ -94,7 +94,7 @@ class Entry(Struct, kw_only=True):
         return [seed for result in self.tasks.values() for seed in result.seeds]
 
     def on(self, tasks: Sequence[str], split: str) -> Self | None:
-        """On those of the tasks that it has, and perhaps on their validation deals."""
+        """The entry rescored on `split` and on those of `tasks` that it has, if it has results."""
         seeds = {task: self.tasks[task].seeds for task in tasks if task in self.tasks}
         if split != self.split:
             if not all(seed.won_in_validation for seed in self.runs):
@@ -123,7 +123,7 @@ def baselines_of(track: str) -> dict[str, Entry]:
 def scores_of(
     entries: Mapping[str, Mapping[str, Sequence[RunResult]]], tasks: Sequence[str], split: str
 ) -> Scores:
-    """A deal's tasks are its samples, since a deal that is hard in one is hard in another."""
+    """The entries' scores. Tasks are a deal's samples, as a deal hard in one is hard in others."""
     deals = [np.fromiter(benchmark_tasks.deals_of(task, split), np.int64) for task in tasks]
     items = np.unique(np.concatenate(deals))
     rows: dict[str, range] = {}

@@ -1,4 +1,4 @@
-"""A benchmark's folder. Its score comes from games that are replayed."""
+"""The layout of a benchmark's folder, and how an entry is scored from its replayed games."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,9 +24,9 @@ BENCHMARK = "benchmark.json"
 RESULTS = "results"
 VALIDATION_RESULTS, TRAINING_RESULTS = "results-on-validation-deals", "results-on-training-deals"
 AGENT = "agent"
-"""Its name in each folder of results."""
-_MOST_STEPS = 0.9
-"""A count of this share of the declared steps confirms them. A reset is a step, and no move."""
+"""The agent's name in each folder of results."""
+_MIN_COUNTED = 0.9
+"""Counting this share of the declared steps confirms them, as a reset is a step but no move."""
 
 
 class Submission(Struct):
@@ -41,9 +41,9 @@ class Submission(Struct):
     function: str | None = None
     keywords: dict[str, Any] = {}
     config_keys: dict[str, list[str]] = {}
-    """For each task, the keys that the user set."""
+    """For each task, the config keys that the user set."""
     edits: list[str] = []
-    """What was changed between its runs."""
+    """The modules and settings that were changed between runs."""
 
     def __post_init__(self) -> None:
         self.keywords = hide_secrets(self.keywords)
@@ -63,7 +63,7 @@ def seed_folder(folder: Path, task: str, seed: int) -> Path:
 
 
 def scoring_of(submission: Submission, task: str) -> dict[str, Settings]:
-    """The settings of each folder of results that a run gets, in the order of their making."""
+    """The settings for each of a run's folders of results, in the order that they are made."""
     track = TRACKS[submission.track]
     deals = {VALIDATION_RESULTS: tasks.deals_of(task, "validation")}
     if track.n_deals:
@@ -101,7 +101,7 @@ def read_run(
         steps=steps_of(training),
         curve=[(p.steps, p.win_rate) for p in record.curve if p.validation == validation],
         curve_on=validation,
-        is_counted=training.steps is not None and moves >= _MOST_STEPS * (training.steps or 1),
+        is_counted=training.steps is not None and moves >= _MIN_COUNTED * (training.steps or 1),
         is_lower_bound=training.steps is None and moves > 0,
         seconds=training.cpu_seconds,
         remarks=[remark for remark in agent.remarks if remark != CHOSE_ITS_WEIGHTS],
@@ -127,7 +127,7 @@ def _checked_results(folder: Path, wanted: Settings) -> Evaluation:
 
 
 def read_entry(folder: Path, submission: Submission) -> tuple[Entry, list[str]]:
-    """Also what a reader must know of it."""
+    """Read an entry from its runs' folders, and return it with notes for the reader."""
     seeds, records = {}, []
     for task in submission.tasks:
         read = [read_run(folder, submission, task, seed) for seed in range(submission.seeds)]
@@ -145,9 +145,9 @@ def read_entry(folder: Path, submission: Submission) -> tuple[Entry, list[str]]:
 
 
 def _remark_on_copies(plays: Sequence[int]) -> str | None:
-    """Seeds that all play alike have the mean and the interval of one.
+    """A remark if some seeds play alike. If all do, their mean and interval are those of one seed.
 
-    Where only some do, all stay in the mean: those are the seeds that learned nothing, as a rule.
+    If only some do, all stay in the mean, since those are usually seeds that learned nothing.
     """
     alike = [str(seed) for seed, play in enumerate(plays) if plays.count(play) > 1]
     if alike and len(set(plays)) == 1:
@@ -158,7 +158,7 @@ def _remark_on_copies(plays: Sequence[int]) -> str | None:
 def _unchecked(
     submission: Submission, entry: Entry, records: Sequence[AgentRecord]
 ) -> Iterator[str]:
-    """What the track asks, and we did not see for ourselves."""
+    """The track's requirements that the harness could not verify."""
     track = TRACKS[submission.track]
     if not track.steps:
         return

@@ -28,7 +28,7 @@ from fcgym.jobs.workers import ONE_THREAD, WorkerError, exiting_on_sigterm, on_t
 
 _Files = Mapping[str, bytes]
 _JAX_SHARES_ITS_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-"""Or each worker would claim three quarters of the GPU's memory."""
+"""Without this, JAX in each worker would claim three quarters of the GPU's memory."""
 
 
 def run_benchmark(
@@ -39,7 +39,7 @@ def run_benchmark(
     completed: contextlib.AbstractContextManager[Iterator[Checksums]],
     progress: Callable[[int], None],
 ) -> BenchmarkResult:
-    """`completed` does the runs that are left, and gives the checksums of each one's code."""
+    """Finish a benchmark. `completed` does the remaining runs, yielding their code checksums."""
 
     def save() -> None:
         write_stamped(folder / JOB, "job", JobFile(as_json(submission), code=checksums))
@@ -76,7 +76,7 @@ def _advising(folder: Path) -> Iterator[None]:
 
 
 def complete(train: Callable[[Run], Any], run: Run) -> Checksums:
-    """What a run's own process does."""
+    """Train and score one run. This is what the run's own process calls."""
     if run._submission.function:
         interrupt_on_sigterm()
     return run._complete(train)
@@ -94,7 +94,7 @@ def _in_own_process(
 def on_this_machine(
     program: Program, runs: Sequence[Run], workers: int, device: str | None
 ) -> contextlib.AbstractContextManager[Iterator[Checksums]]:
-    """Workers take the GPUs in turn."""
+    """Do the runs in local processes. The GPUs are assigned to the workers round-robin."""
     slots: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
     gpus = _gpus() if workers > 1 and device in (None, "auto", "cuda") else []
     for slot in range(workers):
@@ -126,9 +126,9 @@ def _gpus() -> list[str]:
 def on_a_cluster(
     program: Program, runs: Sequence[Run], address: str, device: str | None
 ) -> Iterator[Iterator[Checksums]]:
-    """The nodes cannot reach the folder, so each run's files go there and come back.
+    """Do the runs on Ray. The nodes cannot reach the folder, so files are sent there and back.
 
-    After a failure no run begins. It is raised when the weights of those under way have come back.
+    After a failure no new run starts. The error is raised once the runs under way have returned.
     """
 
     failures: list[Exception] = []
@@ -170,7 +170,7 @@ def _files_of(run: Run) -> _Files:
 
 
 def _put_files(run: Run, files: _Files) -> None:
-    """The scored summary goes last, as it says that the run is done."""
+    """Write a run's files. The scored summary goes last, as it marks the run as done."""
     scored = run._submission.scored_results
     for name in sorted(files, key=lambda name: name == f"{scored}/{SUMMARY}"):
         path = run.folder.parent / name

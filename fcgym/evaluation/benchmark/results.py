@@ -29,22 +29,22 @@ class Comparison(Struct):
     track: str
     split: str
     tasks: list[str]
-    """Those that all the entries have."""
+    """The tasks that all the entries have."""
     entries: dict[str, Entry]
-    """The best first."""
+    """The entries by name, best first."""
     baselines: dict[str, Entry]
     pairs: list[Difference]
-    """Of each two entries, and of each entry and baseline."""
+    """The differences between each two entries, and between each entry and each baseline."""
     notes: list[str]
     settings: Submission | None = None
-    """Of an entry on its own."""
+    """What was submitted, if there is only one entry."""
 
     @property
     def rows(self) -> dict[str, Entry]:
         return self.entries | self.baselines
 
     def as_stored(self) -> dict[str, Any]:
-        """A baseline that lacks a task has no score."""
+        """The comparison as plain values, in which a baseline that lacks a task has no score."""
         whole: dict[str, Any] = as_json(self)
         for row in whole["baselines"].values():
             if list(row["tasks"]) != self.tasks:
@@ -81,7 +81,7 @@ def _compared(entries: Mapping[str, Entry], notes: Sequence[str]) -> Comparison:
 
 
 class BenchmarkResult(Results[Comparison]):
-    """What `benchmark` returns. It prints as a table, beside the baselines of its track."""
+    """The results that `benchmark` returns, which print as tables beside the track's baselines."""
 
     _TITLE, _N_PRINTED = "The fcgym benchmark", 3
 
@@ -100,7 +100,7 @@ class BenchmarkResult(Results[Comparison]):
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
-        """For one entry, the content of benchmark.json. For several, that of comparison.json."""
+        """The content of benchmark.json for one entry, or of comparison.json for several."""
         whole = self._summary.as_stored()
         if self._summary.settings is None:
             return whole
@@ -154,7 +154,7 @@ class BenchmarkResult(Results[Comparison]):
         return {name: row for name, row in rows.items() if list(row.tasks) == self._summary.tasks}
 
     def _arrays(self) -> dict[str, bytes]:
-        """An array (seeds, tasks) for each row, as rliable takes them."""
+        """scores.npz, with an array (seeds, tasks) of win rates for each row, as rliable takes."""
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:  # np.savez would refuse a row called "file"
             for name, row in self._full_rows().items():

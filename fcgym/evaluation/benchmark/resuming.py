@@ -12,7 +12,7 @@ from fcgym.jobs.secrets import hide_secrets
 from fcgym.jobs.storage import StorageError, differences_between, without
 
 MAY_CHANGE = ("threads", "device")
-"""They change how fast a run is, and not what it learns."""
+"""Settings that change how fast a run is, and not what it learns."""
 HIDDEN_SETTINGS = "a setting that is not stored, as it may be a secret"
 _SUMMARIES = [RESULTS, SUMMARY], [VALIDATION_RESULTS, SUMMARY]
 Checksums = dict[str, str | None]
@@ -21,9 +21,9 @@ Checksums = dict[str, str | None]
 def take_up(
     folder: Path, submission: Submission, checksums: Checksums, resume: bool, allow_edits: bool
 ) -> None:
-    """Refuse a folder that this submission may not go on with, or else take over its history.
+    """Check that the submission may resume this folder, and take over the folder's history.
 
-    That adds to the submission's `edits`, and to the `checksums` of its code.
+    This adds to the submission's `edits`, and to `checksums`.
     """
     if not (folder / JOB).exists():
         return
@@ -50,7 +50,7 @@ def take_up(
     now = code.checksums_of(code.user_files()) | checksums
     edits = [name for name in job.code if now.get(name, job.code[name]) != job.code[name]]
     edits += differences_between(_editable(stored), _editable(submission))
-    # A key may have been renewed, so a hidden setting's change gets only the remark.
+    # An API key may have been renewed, so a changed secret gets a remark and no refusal.
     if set(edits) - {HIDDEN_SETTINGS} and not (resume and allow_edits):
         raise StorageError(
             f"the program has changed since {folder} began: {'; '.join(edits)}. Undo that, use "

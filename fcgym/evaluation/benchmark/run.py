@@ -1,4 +1,4 @@
-"""One run of an entry: one seed on one task. Its function trains, and we score what it returns."""
+"""One run of a benchmark entry: one seed on one task, which is trained and then scored."""
 
 import dataclasses
 import json
@@ -49,7 +49,11 @@ class _Point(NamedTuple):
 
 
 class Run:
-    """What an entry's function is called with, for one task and seed. The benchmark makes it."""
+    """One task and seed of the benchmark, as passed to your training function.
+
+    The benchmark creates this object. Your function trains on the env that `env_id` and
+    `env_options` describe, may call `validate` along the way, and returns its agent.
+    """
 
     def __init__(
         self,
@@ -61,17 +65,17 @@ class Run:
     ) -> None:
         self._track = TRACKS[submission.track]
         self.task = task
-        """ "hard", "2Cells", "1Cell" or "Raw"."""
+        """The task's name in the benchmark: "hard", "2Cells", "1Cell" or "Raw"."""
         self.seed = seed
-        """From 0."""
+        """The run's random seed. An entry's seeds count up from 0."""
         self.steps = self._track.steps
-        """The track's budget, or None if it has none."""
+        """The track's training budget in env steps, or None if the track has no such budget."""
         self.env_id = tasks.ENV_IDS[task]
-        """The task's id."""
+        """The task's Gymnasium id, such as "FreeCell-2Cells-v1"."""
         self.env_options = tasks.env_options(task, self._track.n_deals)
-        """The baselines' rules and the training deals, as keywords for any of our envs."""
+        """Keywords for any fcgym env, which set the training deals and the baselines' rules."""
         self.folder = seed_folder(benchmark.absolute(), task, seed) / "run"
-        """For its logs and checkpoints. A stopped run finds them there again."""
+        """A folder for the run's logs and checkpoints. A resumed run gets the same files."""
         self._submission = submission
         self._name = submission.function or ("this config" if submission.configs else "the agent")
         self._as_agent = as_agent
@@ -80,25 +84,30 @@ class Run:
         self._watch = Watch()
         self._started = self._cpu_at_start = 0.0
         self._earlier_points: list[_Point] = []
-        """The curve of the call that was stopped."""
+        """The learning curve from before the run was interrupted."""
         self._points: list[_Point] = []
 
     def __str__(self) -> str:
         return f"{self.task}, seed {self.seed}"
 
     def validate(self, agent: Any, steps: float) -> float:
-        """The win rate on the task's validation deals. It becomes a point of the learning curve.
+        """Return an agent's win rate on the task's validation deals, as a share of 1.
 
-        `agent` is whatever `evaluate` or `load_agent` takes, and `steps` are those made so far.
+        The win rate is also stored as a point of the run's learning curve.
+
+        Args:
+            agent: anything that `evaluate` or `load_agent` accepts as an agent.
+            steps: the number of training steps made so far.
 
         Raises:
-            ValueError: if the run already does not fit its track.
+            ValueError: if the run already breaks a rule of its track.
+            AgentError: if the agent raises an exception or returns an invalid answer.
         """
         steps = steps.item() if hasattr(steps, "item") else steps
         steps = whole_number("steps", round(steps) if isinstance(steps, float) else steps, 0)
         self._earlier_points = [point for point in self._earlier_points if point.steps < steps]
         player = self._player(agent, steps, finished=None)
-        with uncounted(others=threading.enumerate()):  # a loop's actors go on meanwhile
+        with uncounted(others=threading.enumerate()):  # actor threads keep training meanwhile
             games = self._try_out(player)
         win_rate = float(np.mean([game.won for game in games]))
         self._points.append(_Point(steps, win_rate, self._cpu_seconds()))
@@ -110,7 +119,7 @@ class Run:
         return (self.folder.with_name(self._submission.scored_results) / SUMMARY).exists()
 
     def _try_out(self, player: Player, n_deals: int | None = None) -> list[Played]:
-        """Its games of the validation deals, if it fits the track."""
+        """Play the validation deals, and check that the agent fits the track."""
         settings = self._scoring[VALIDATION_RESULTS]
         check_fit(self._track, self.task, self._name, player.record)
         shards = Deals.parse(list(Deals.parse(settings.deals))[:n_deals]).shards(SHARD)
@@ -120,18 +129,18 @@ class Run:
         return games
 
     def _cpu_seconds(self) -> float:
-        """A stopped call's time counts as far as its curve was kept."""
+        """The CPU time so far, including an interrupted call's up to its last kept curve point."""
         earlier = self._earlier_points[-1].cpu_seconds if self._earlier_points else 0
         return round(earlier + cpu_seconds() - self._cpu_at_start, 1)
 
     def _player(self, returned: Any, declared: int | None = None, **changes: Any) -> Player:
-        """Its record says what we saw of its training. Our trainer keeps its own record."""
+        """Make a player whose record has the training as observed. fcgym's trainer has its own."""
         with uncounted():
             player = self._scoring[VALIDATION_RESULTS].player(AGENT, self._as_agent(returned, self))
         training = player.record.training or Training()
         if self._submission.function:
             training = self._as_seen(training, declared)
-        elif not self._submission.configs:  # whatever its record says, we counted nothing
+        elif not self._submission.configs:  # a ready-trained agent's moves were not counted here
             training = dataclasses.replace(training, steps=steps_of(training), moves=None)
         training = dataclasses.replace(training, **changes)
         masks = self.task != tasks.RAW
@@ -191,7 +200,7 @@ class Run:
     def _score(self, player: Player) -> None:
         check_fit(self._track, self.task, self._name, player.record)
         check_lease(self.folder)
-        for results in self._scoring:  # of an earlier call, whose agent may have been another
+        for results in self._scoring:  # an interrupted call may have scored another agent
             shutil.rmtree(self.folder.with_name(results), ignore_errors=True)
         for results, settings in self._scoring.items():
             out = self.folder.with_name(results)
@@ -208,7 +217,10 @@ class Run:
 
 
 def interrupt_on_sigterm() -> None:
-    """So that a function's `finally` can save. A scheduler and the job may each send one."""
+    """Turn the first SIGTERM into KeyboardInterrupt, so that a function's `finally` can save.
+
+    Later ones are ignored, since a scheduler and the job may each send one.
+    """
 
     def interrupt_once(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -1,4 +1,4 @@
-"""The tables of the benchmark. They say what each entry was, beside what it won."""
+"""The tables of the benchmark: each entry's scores, with its seeds, steps and time."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -22,7 +22,7 @@ _Rows = Mapping[str, Entry]
 
 
 def overview(title: str, rows: _Rows, tasks: Sequence[str], entries: Collection[str]) -> Table:
-    """The best first. Only a row that has all the tasks has a score."""
+    """The main table, best first. Only a row that has all the tasks has a score."""
     lines = []
     for name, row in sorted(rows.items(), key=lambda row: (-len(row[1].tasks), -row[1].score)):
         is_whole = len(row.tasks) == len(tasks)
@@ -71,7 +71,7 @@ def differences(pairs: Sequence[Difference], rows: _Rows, tasks: Sequence[str]) 
 
 
 def at_equal_steps(entries: _Rows, baselines: _Rows, tasks: Sequence[str]) -> Table:
-    """Each short entry, beside the baselines as they were after as many steps."""
+    """A table of the entries that stopped early, beside the baselines after as many steps."""
     lines = []
     for name, entry in entries.items():
         own = entry.on(tasks, "validation") if entry.is_short else None

@@ -17,7 +17,7 @@ ENV_IDS = {
     "1Cell": "FreeCell-1Cell-v1",
     RAW: "FreeCell-Raw-v0",
 }
-"""Of each task."""
+"""The env id of each task."""
 _N_DEALS = {"test": 2000, "validation": 1000}
 _HARD_SPLITS = {"test": "hard", "validation": "hard-validation"}
 
@@ -28,21 +28,21 @@ def first_deals(task: str, split: str, n_deals: int) -> Deals:
 
 
 def deals_of(task: str, split: str) -> Deals:
-    """Of "test" or "validation". All tasks have as many, and so weigh the same."""
+    """A task's "test" or "validation" deals. All tasks have as many, so they weigh the same."""
     if task == HARD:
         return Deals.parse(_HARD_SPLITS[split])
     return first_deals(task, split, _N_DEALS[split])
 
 
 def validation_deals(task: str) -> str:
-    """As a config names them. A task skips those in the range that cannot be won."""
+    """A task's validation deals, as text for a config. The task skips any unwinnable ones."""
     deals = list(deals_of(task, "validation"))
     return _HARD_SPLITS["validation"] if task == HARD else f"{deals[0]}-{deals[-1]}"
 
 
 @functools.cache
 def is_validation_deal() -> Array:
-    """For each deal number up to one past the last that any task may be validated on."""
+    """A bool for each deal number, true if any task may validate on it. The last entry is false."""
     deals = np.fromiter(Deals.parse(f"validation,{_HARD_SPLITS['validation']}"), np.int64)
     return np.isin(np.arange(deals.max() + 2), deals)
 
@@ -53,7 +53,7 @@ def are_for_validation(deals: str) -> bool:
 
 
 def env_options(task: str, n_deals: int | None) -> dict[str, Any]:
-    """Repeats are masked for all, except on Raw."""
+    """The env's keywords for training. Repeats are masked on every task except Raw."""
     deals = TASKS[ENV_IDS[task]].options.get("deals", "train")
     if n_deals:
         deals = str(first_deals(task, "train", n_deals))

@@ -9,7 +9,7 @@ from fcgym.evaluation.benchmark.tasks import ENV_IDS, RAW
 from fcgym.game.deals import Deals
 
 _LEEWAY = 1.01
-"""For a run's last round."""
+"""A run's last iteration may overshoot the budget by this factor."""
 
 
 class MisfitError(ValueError):
@@ -19,17 +19,17 @@ class MisfitError(ValueError):
 class Track(NamedTuple):
     name: str
     steps: int | None = None
-    """The budget of a track in which agents learn from random weights, with no teacher."""
+    """The training budget, in a track where agents learn from random weights with no teacher."""
     n_deals: int | None = None
-    """That it may train on."""
+    """The number of deals that an entry may train on."""
     solver: bool = False
-    """Whether it may ask the solver while it learns."""
+    """Whether an entry may call the solver during training."""
     max_nodes: int | None = None
-    """The budget of a track in which agents search."""
+    """The search budget per deal, in a track where agents search."""
 
     @property
     def tasks(self) -> list[str]:
-        """A search needs more than Raw's observation."""
+        """The track's tasks. Search tracks omit Raw: a search needs more than its observation."""
         return [task for task in ENV_IDS if task != RAW or not self.max_nodes]
 
 
@@ -49,7 +49,7 @@ TRACKS = {
 
 
 def steps_of(training: Training | None) -> int | None:
-    """The larger of those that were declared and the moves that were counted."""
+    """The larger of the declared steps and the counted moves."""
     known = [n for n in (training.steps, training.moves) if n is not None] if training else []
     return max(known, default=None)
 
@@ -57,9 +57,9 @@ def steps_of(training: Training | None) -> int | None:
 def check_fit(
     track: Track, task: str, name: str, record: AgentRecord, looked_ahead: bool = False
 ) -> None:
-    """Raise a MisfitError that says why an agent does not fit, and which track it does.
+    """Raise a MisfitError if an agent breaks a rule of the track, naming a track that it fits.
 
-    `looked_ahead` is within `act` or its observation, where its expansions cannot be counted.
+    `looked_ahead` means a search within `act` or the observation, where nodes cannot be counted.
     """
     breach = next(_breaches(track, task, record, looked_ahead), None)
     if breach is None:

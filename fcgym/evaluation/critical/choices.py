@@ -17,7 +17,7 @@ _AT_ONCE = 500
 
 
 class Choices(Struct, omit_defaults=True):
-    """An agent's answers as results store them, or else the reason that it has none."""
+    """An agent's actions in the critical positions, or else the reason that it has none."""
 
     actions: str | None = None
     """An action for each position, with spaces between."""
@@ -30,7 +30,7 @@ def ask(player: Player, positions: CriticalPositions, task: Task) -> Choices:
     firsts = range(0, len(positions.games), _AT_ONCE)
     try:
         parts = [_ask(player, positions, slice(i, i + _AT_ONCE), task) for i in firsts]
-    except AgentError as error:  # its games are played, and are not thrown away over this
+    except AgentError as error:  # don't lose the agent's finished games over this
         return Choices(reason=f"it failed on a position of deal {error.deal}: {error.problem}")
     return Choices(" ".join(map(str, np.concatenate(parts).tolist())))
 
@@ -68,7 +68,7 @@ def _ask(player: Player, positions: CriticalPositions, rows: slice, task: Task) 
 
 
 def scores_of(choices: Mapping[str, Choices], positions: CriticalPositions) -> Scores:
-    """1 for each choice that does not keep the win, for the agents that were asked.
+    """Scores of 1 for each choice that does not keep the win, for the agents that were asked.
 
     A move that is not on offer counts as fatal, so that an agent gains nothing by stalling.
     """
@@ -86,7 +86,7 @@ def n_not_on_offer(actions: str, positions: CriticalPositions) -> int:
 
 
 def chance_rate(positions: CriticalPositions) -> float:
-    """Of fatal choices, for an agent that picks among the offered moves at random."""
+    """The rate of fatal choices of an agent that picks among the offered moves at random."""
     return float((positions.fatal.sum(axis=1) / positions.masks.sum(axis=1)).mean())
 
 

@@ -19,7 +19,7 @@ FOLDER = Path(__file__).parent
 
 
 class CriticalPositions(NamedTuple):
-    """n winnable positions, each with a move that wins and a move that loses."""
+    """A set of n winnable positions, each with a move that wins and a move that loses."""
 
     games: GameBatch
     """The positions, without take-back and with no history."""
@@ -30,10 +30,21 @@ class CriticalPositions(NamedTuple):
 
 
 def critical_positions(env: str = ENV_ID) -> CriticalPositions:
-    """A task's fixed set of positions, each from a deal of its own that is in no split.
+    """Return a task's fixed test set of winnable positions, in which some moves win and some lose.
+
+    Each position comes from a different deal, and none of those deals is in a split. The solver
+    has proved every label, under the rules without take-back.
+
+    Args:
+        env: the task's id.
+
+    Returns:
+        A named tuple. `games` is a `GameBatch` of the n positions. `masks` is a bool array
+            (n, 260) of the moves on offer, which are the legal moves that cannot be undone.
+            `fatal` is a bool array (n, 260) of the offered moves that lose.
 
     Raises:
-        ValueError: for a task with fewer than 13 ranks, which has no set.
+        ValueError: for a task with fewer than 13 ranks, which has no such set.
     """
     task = task_named(env)
     games, masks, fatal = set_for(task.rules)
@@ -44,7 +55,7 @@ def critical_positions(env: str = ENV_ID) -> CriticalPositions:
 
 
 def set_for(rules: Rules) -> CriticalPositions:
-    """The set with these rules' cells. It is shared, so callers leave it unchanged."""
+    """The set for these rules' number of cells. It is cached, so callers must not change it."""
     if rules.ranks != N_RANKS or rules.free_cells not in CELLS:
         raise ValueError("there are critical positions only for 13 ranks and 1 to 4 cells")
     return _load(rules.free_cells)

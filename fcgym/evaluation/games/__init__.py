@@ -1,1 +1,1 @@
-"""Agents on deals, beside the solver: playing, judging, explaining, and showing the games."""
+"""Evaluation on whole games: playing deals, judging the games, and explaining the losses."""

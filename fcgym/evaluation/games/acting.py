@@ -47,7 +47,7 @@ class Claim(NamedTuple):
     moves: Array
     nodes: int | None
     loss: str
-    """How it was lost, if the replay shows no win."""
+    """How the game was lost, if the replay shows no win."""
     details: dict[str, Any]
 
 
@@ -110,7 +110,7 @@ def act_in_own_env(
     settings: Settings,
     with_outputs: bool,
 ) -> list[Claim]:
-    """The claim is the moves that reached our env, whatever the agent told its wrappers."""
+    """Play in the agent's wrapped env. Only the moves that reach the FreeCell env count."""
     name, agent, record = player
     rules = settings.rules_of(record, plans=False).replace(autoplay=record.autoplay)
     takes_games = "games" in parameters_of(agent)
@@ -164,7 +164,7 @@ def act_in_own_env(
 
 
 def _why_illegal(deal: int, actions: list[int], rules: Rules) -> str:
-    """The last of a game's actions."""
+    """Why the last of a game's actions is illegal."""
     game = games_of(np.array([deal]), rules, illegal_action="ignore")
     for action in actions[:-1]:
         game.step([action])
@@ -181,7 +181,7 @@ def _written(start: Board, actions: Array, rules: Rules) -> Array:
 
 
 def _checked_in_space(answer: Any, space: Space[Any], wanted: int) -> Sequence[Any]:
-    """An action for each game, from a batch of them as a vector env takes it."""
+    """Split a batch of actions, in a vector env's form, into an action for each game."""
     if isinstance(space, Discrete):
         first = int(space.start)
         return list(checked_actions(answer, wanted, range(first, first + int(space.n))))
@@ -198,7 +198,7 @@ class NetworkOutputs:
         self._probabilities: defaultdict[int, list[list[int]]] = defaultdict(list)
 
     def add(self, rows: Array, outputs: tuple[Array, Array] | None) -> None:
-        """An agent's `last_outputs`: probabilities (n, 260), and values or distances (n,)."""
+        """Record `last_outputs`: probabilities (n, 260), and values or distances (n,)."""
         if outputs is None or len(outputs[1]) != len(rows):
             return
         probabilities, values = outputs
@@ -212,7 +212,7 @@ class NetworkOutputs:
             self._probabilities[row].append(pairs[start:end])
 
     def of_game(self, row: int, n_decisions: int, is_won: bool) -> dict[str, Any]:
-        """Its fields of games.jsonl. Only the post-mortem of a loss shows the probabilities."""
+        """A game's fields for games.jsonl. Probabilities are kept only for a loss's post-mortem."""
         values, chances = self._values[row][:n_decisions], self._probabilities[row][:n_decisions]
         if len(values) < n_decisions:
             return {}

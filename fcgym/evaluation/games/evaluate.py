@@ -1,4 +1,4 @@
-"""Agents against the solver, in one call."""
+"""The public function `evaluate`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -44,33 +44,52 @@ def evaluate(
     progress: Callable[[int], None] | None = None,
     on_reply: Callable[[int], None] | None = None,
 ) -> Evaluation:
-    """Have each agent play each deal once, and compare them with the exact solver.
+    """Have each agent play each deal once, and return their results beside the exact solver's.
+
+    Every game is verified by replaying its moves under the rules.
 
     Args:
-        agents: each under the name that the results will give it.
-        env: a task's id. It sets `free_cells`, `take_back` and `ranks`, and which deals count.
-        retries: how often a text agent is asked again after a reply that is no legal move.
-        prompt: your own for text agents, in which {rules}, {board} and {moves} are filled in.
-        legal_moves: whether a prompt lists them.
-        history: a text agent gets each game's chat messages, not only its latest prompt.
-        concurrency: how many games ask a text agent at once, each on a thread of its own.
-        out: a folder for summary.json and games.jsonl. `resume` finishes the job in it.
-        max_nodes: the expansions that a searching agent may use on a deal.
-        short: compare lengths with the solver's best found ones, not its first.
-        optimal: also compare the single-card moves of wins with the fewest possible.
-        explain: find the fatal move of each lost game.
-        explain_nodes: the positions that each search for it may take; by default 300,000.
-        difficulty: also give win rates by the cells that a deal needs, and with 3 and 2 cells.
-        critical: also ask each agent once about each of the task's `critical_positions`.
-        seeds: for each method, the names of the agents that are its seeds. A copy of another's
-            weights, or a run that is not finished, is left out.
-        workers: processes on this machine; or `ray`, the address of a cluster.
-        progress: called with the number of deals done.
-        on_reply: called with the number of new replies, unless other processes get them.
+        agents: the agents, each under the name that the results will give it.
+        deals: a split's name such as "test", text such as "32001-32100", or deal numbers.
+        env: the task's id. The task sets the rules, and which of the deals are scored.
+        out: a folder in which to store summary.json and games.jsonl.
+        resume: whether to finish an interrupted evaluation in `out`.
+        free_cells: the number of free cells. The default is the task's, and only "FreeCell-v0"
+            allows another. The same holds for `take_back` and `ranks`.
+        take_back: whether a card may move from a foundation back to a column.
+        ranks: the number of ranks in the deck.
+        supermoves: whether a run of several cards may move at once.
+        retries: how many times a text agent is asked again after a reply with no legal move.
+        prompt: a template for text agents' prompts, in which `{rules}`, `{board}` and `{moves}`
+            are filled in.
+        legal_moves: whether a text agent's prompt lists the legal moves.
+        history: whether a text agent gets the game's whole chat, and not only the latest prompt.
+        concurrency: how many games query a text agent at once, each on its own thread. More than
+            1 cannot be combined with `workers` or `ray`.
+        max_nodes: the most positions that a `Planner` may expand on each deal.
+        short: whether to compare game lengths with the shortest win that the solver finds, and
+            not with its first.
+        optimal: whether to compare each win's single-card moves with the fewest possible.
+        explain: whether to find each lost game's fatal move, which turned a winnable position
+            into a lost one.
+        explain_nodes: the most positions that each search for a fatal move may expand. The
+            default is 300,000, or the stored value when resuming.
+        difficulty: whether to add win rates by the fewest cells that a deal needs, and in further
+            games with 3 and 2 cells.
+        critical: whether to also test each agent once on each of the task's `critical_positions`.
+        seeds: for each method's name, the names of two or more agents that are its seeds. Agents
+            with the same weights, or that play every deal alike, count as one seed. An agent from
+            an unfinished run does not count as a seed.
+        workers: the number of processes to play in, on this machine.
+        ray: the address of a Ray cluster to play on, in place of `workers`.
+        progress: a function that is called with the number of deals done so far.
+        on_reply: a function that is called after each new reply of a text agent, with the number
+            of new replies so far. It is not called with `ray` or several `workers`.
 
     Raises:
-        ValueError: for a wrong argument, before any game.
-        AgentError: if an agent raises or returns nonsense. The results so far stay in `out`.
+        ValueError: if an argument is invalid. This is raised before any game.
+        AgentError: if an agent raises an exception or returns an invalid answer. The results so
+            far stay in `out`.
         StorageError: if `out` is in use, or holds other results.
     """
     check_names(agents, seeds or {})

@@ -51,7 +51,7 @@ def run_evaluation(
 ) -> Evaluation:
     players = [as_it_began(player, options) for player in players]
     if stored_setting(options.out, options.resume, "critical", False):
-        settings = settings.replace(critical=True)  # or its choices would be lost
+        settings = settings.replace(critical=True)  # or the stored choices would be lost
     job = _EvaluationJob(players, settings, options, asking, seeds)
     summary = msgspec.convert(run_job(job, options), GamesSummary)
     return Evaluation(summary, options.out, None if options.out else job.spool.whole())
@@ -60,7 +60,7 @@ def run_evaluation(
 class _EvaluationJob(AgentsJob):
     kind = "evaluation"
     lines_file = GAMES
-    may_change = ("critical",)  # those positions are asked about when the games are done
+    may_change = ("critical",)  # the critical positions are asked about after all games
 
     def __init__(
         self,
@@ -93,8 +93,8 @@ class _EvaluationJob(AgentsJob):
         return read_games(stored, self._settings, self.records, upgrade)
 
     def plays_as_before(self, player: Player, journal: Journal) -> bool | None:
-        """It plays the first shard again, or all of them if its module has been edited."""
-        if player.record.prompting:  # replies cost money, and seldom come twice
+        """Have the agent repeat the first shard, or all done shards if its module was edited."""
+        if player.record.prompting:  # replies cost money, and are seldom reproducible
             return None
         is_edited = player.name in journal.edited
         games = self.read(journal.records(), Upgrade(journal.earlier_releases))
@@ -124,14 +124,14 @@ class _EvaluationJob(AgentsJob):
 
 @dataclasses.dataclass(frozen=True)
 class _EvaluateShard:
-    """Its games come deal by deal, and within a deal in the order of the agents."""
+    """Plays and analyses one shard. Games are ordered by deal, and then by agent."""
 
     players: Sequence[Player]
     settings: Settings
     asking: AskingOptions
 
     def __call__(self, deals: Array, _cancel: threading.Event | None = None) -> ShardResult:
-        """If an agent fails, the result has the deals before that one."""
+        """If an agent fails on a deal, the result covers the deals before it."""
         failure = None
         with self.asking.with_a_folder() as asking:
             while len(scored := deals[is_scored(self.settings.task, deals)]):

@@ -1,4 +1,4 @@
-"""What one evaluation of the agents of several folders would have given."""
+"""Joins several folders of games, as if their agents had played in one evaluation."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,12 +19,12 @@ _ANALYSES: dict[str, dict[str, Any]] = {
     "critical": {},
     "difficulty": {"fewest_cells": None, "won_with_cells": None},
 }
-"""With the fields that each adds to a game, as they are without it."""
+"""For each optional analysis, the fields that it adds to a game, with their values when absent."""
 
 
 def join_games(joint: Joint) -> tuple[GamesSummary, list[GameRecord], dict[str, float]]:
     settings = _settings(joint)
-    # The solver's lengths come from a folder that has the kind that all can show.
+    # Take the solver's lengths from a folder whose `short` matches the joint settings.
     solver = next(each for each in joint.everyone if each.summary.settings.short == settings.short)
     games = list(_games(joint, solver, settings))
     totals = _totals(joint, solver.summary)
@@ -67,7 +67,7 @@ def _games(joint: Joint, solver: Source, settings: Settings) -> Iterator[GameRec
 
 
 def _totals(joint: Joint, solver: GamesSummary) -> dict[str, float]:
-    """Times and the solver's positions are not stored by deal, so each deal gets the mean."""
+    """Times and the solver's nodes are not stored by deal, so totals are scaled from means."""
     n_deals = len(joint.items)
     totals = {
         "solver nodes": solver.solver.mean_nodes * n_deals,

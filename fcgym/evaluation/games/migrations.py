@@ -1,4 +1,4 @@
-"""The way up from the games that earlier releases stored. jobs/migrations.py has the summaries'."""
+"""Migrates the games that earlier releases stored. jobs/migrations.py migrates the summaries."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ _REFUSED_MOVE = re.compile(r"[1-8a-dh]{2}\w{0,2}: ")
 def read_games(
     lines: Iterable[Any], settings: Settings, records: Records, upgrade: Upgrade
 ) -> Iterator[GameRecord]:
-    """Every reader of stored games gets them here, as this release would have stored them."""
+    """Yield stored games in this release's form. Every reader of stored games uses this."""
     earlier = upgrade.earlier_releases
     for line in lines:
         game = _completed(line, settings) if earlier else msgspec.convert(line, GameRecord)
@@ -42,7 +42,7 @@ def read_games(
 
 
 def _completed(line: dict[str, Any], settings: Settings) -> GameRecord:
-    """With the fields that its release did not store, which follow from the others."""
+    """Parse a game, and compute the fields that its release did not store."""
     game = msgspec.convert({"cards_home": 0, **line}, GameRecord)
     if "cards_home" not in line:
         played = game.replayed(settings)

@@ -32,13 +32,13 @@ MISTAKES = (
     OTHER, STILL_WINNABLE, UNKNOWN, UNSOLVABLE_DEAL,
 ) = MISTAKES  # fmt: skip
 _SOON = 5
-"""A card is needed if the solver's win moves it, or one beneath it, within so many decisions."""
+"""A card is needed if the solver's win moves it, or one beneath it, within this many decisions."""
 
 
 class Mistake(msgspec.Struct, omit_defaults=True):
     kind: str
     index: int | None = None
-    """Of the fatal move among the game's moves, if it has one."""
+    """The fatal move's index among the game's moves, if there is a fatal move."""
     move: str | None = None
     better: str | None = None
     line: str | None = None
@@ -54,7 +54,7 @@ class MistakeFinder:
         return self._search.last_win(game.positions)
 
     def mistake(self, game: PlayedGame, found: LastWin) -> Mistake:
-        """Of a lost game."""
+        """Classify a lost game, given the result of `last_win`."""
         if found.lost_from == 0:
             return Mistake(UNSOLVABLE_DEAL)
         if found.actions is None:

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting a figure: remarks beside it, and notes beneath."""
+"""The caveats on a result: remarks in an agent's row, and notes beneath the table."""
 
 from collections.abc import Iterator
 

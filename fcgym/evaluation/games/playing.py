@@ -1,4 +1,4 @@
-"""Has one agent play a batch of deals. What it claims is then judged by the rules."""
+"""Has one agent play a batch of deals, and then judges its games by replaying them."""
 
 import time
 from collections.abc import Iterator
@@ -41,31 +41,41 @@ _LONGEST_PLAN = 100_000
 
 
 class Played(NamedTuple):
-    """A game as the rules replayed it."""
+    """One finished game from `play_games`, as verified by replaying its moves under the rules.
+
+    A notebook shows the game as a strip of pictures.
+    """
 
     deal: int
-    """Its number."""
+    """The deal's number."""
     packed_moves: Array
-    """In fcgym's own form. `moves` has them as `Move`s."""
+    """The moves as an array in fcgym's internal encoding. `moves` has them as `Move` objects."""
     length: int
-    """Its decisions."""
+    """The number of decisions, which are the moves that were not automatic."""
     nodes: int | None
-    """None for an agent that searches within `act`, where the harness cannot count."""
+    """The positions that a planner expanded, or the steps that any other agent took.
+
+    None for an agent that searches within `act`, where the harness cannot count.
+    """
     loss: str | None
-    """How it was lost, or None for a win."""
+    """How the game was lost, such as "dead end" or "time-out", or None for a win."""
     details: dict[str, Any]
-    """Its `cards_home`; and its `illegal_move` and its `transcript`, if it has them."""
+    """Further facts about the game, as a dict.
+
+    `cards_home` is the number of cards on the foundations at the end. `illegal_move` describes an
+    illegal move that lost the game. A text agent's game has a `transcript`, and counts of replies.
+    """
     start: Board
-    """The deal, with the task's cells and ranks."""
+    """The starting board as dealt, with the number of cells and ranks that the game had."""
 
     @property
     def won(self) -> bool:
-        """Whether the rules found it won."""
+        """Whether the game was won."""
         return self.loss is None
 
     @property
     def moves(self) -> list[Move]:
-        """From the deal on, with the automatic moves spelled out."""
+        """The game's moves from `start`, including the automatic ones."""
         return [*map(unpack, self.packed_moves.tolist())]
 
     @property
@@ -80,10 +90,20 @@ class Played(NamedTuple):
 def play_games(
     agent: AnyAgent, deals: DealSpec | Deals, *, env: str = ENV_ID, **rules: Any
 ) -> Iterator[Played]:
-    """An agent's games under `evaluate`'s rules and budget, with no solver and no files.
+    """Have an agent play each deal once, and yield each game as a `Played`.
+
+    The rules and the search budget are the same as in `evaluate`, but there is no comparison with
+    the solver and no results are stored.
+
+    Args:
+        agent: an `Agent` or a `Planner`.
+        deals: a split's name, text such as "1-100", or deal numbers. Deals that the task does not
+            score are skipped.
+        env: the task's id.
+        **rules: keywords of `evaluate` that affect play, such as `free_cells` or `max_nodes`.
 
     Raises:
-        AgentError: if the agent raises or returns nonsense.
+        AgentError: if the agent raises an exception or returns an invalid answer.
     """
     settings = Settings.of(env, **rules)
     player = settings.player(type(agent).__name__, agent)
@@ -145,7 +165,7 @@ def _judged(deal: int, start: Board, claim: Claim, rules: Rules) -> Played:
 
 
 class _GameConversation:
-    """When it ends, its transcript goes to a spool, so that only games in play take memory."""
+    """A text agent's game. A finished game's transcript goes to a spool, to save memory."""
 
     def __init__(self, start: Board, game: GameBatch, prompting: Prompting, spool: Spool) -> None:
         self.number = int(game.deals[0])

@@ -49,7 +49,7 @@ class GameRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
     completion_tokens: int | None = None
     models: list[str] | None = None
     transcript: Any = None
-    """Its turns, which may lie in a spool."""
+    """A text agent's turns, as a list or in a spool."""
 
     @property
     def item(self) -> int:
@@ -64,11 +64,11 @@ class GameRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
         return self.mistake is not None and self.mistake.index is not None
 
     def rules(self, settings: Settings, record: AgentRecord) -> Rules:
-        """Only a planner is declared to search and has its expansions counted."""
+        """The game's rules. Only a planner both declares a search and has a count of nodes."""
         return settings.rules_of(record, plans=record.searches and self.nodes is not None)
 
     def is_winnable_by(self, rules: Rules, settings: Settings) -> bool:
-        """Whether the solver's win of the deal shows that it can be won by these rules too."""
+        """Whether the solver's win shows that the deal can also be won under `rules`."""
         return self.solver_verdict == "solvable" and rules.take_back == settings.take_back
 
     def replayed(self, settings: Settings) -> PlayedGame:
@@ -76,9 +76,9 @@ class GameRecord(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
 
     @property
     def n_winnable(self) -> int | None:
-        """How many of its decisions were made while it could be won; None if that is unknown.
+        """The number of decisions made while the game could be won, or None if that is unknown.
 
-        They are its first ones, and all the others were made in lost positions.
+        These decisions come first, and all later ones were made in lost positions.
         """
         if self.won:
             return self.length
@@ -98,7 +98,7 @@ def decisions_until_fatal(game: PlayedGame, mistake: Mistake | None) -> int | No
 
 
 def reply_totals(turns: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The fields that follow from a transcript."""
+    """The fields of a `GameRecord` that are computed from its transcript."""
     outcomes = [turn["outcome"] for turn in turns if turn["outcome"] != CONTEXT_FULL]
     return {
         "replies": len(outcomes),

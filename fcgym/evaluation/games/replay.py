@@ -27,14 +27,14 @@ DEAD_END, ONLY_REPEATS, TIME_OUT, ILLEGAL_ACTION, GAVE_UP, CUT_OFF, CONTEXT_FULL
 
 class Judged(NamedTuple):
     game: Replayed
-    """As far as it keeps to the rules."""
+    """The game up to the first move that breaks a rule."""
     loss: str | None = None
-    """If it does not keep to them to its end."""
+    """The kind of loss, if a move broke a rule or the time limit."""
     illegal_move: str | None = None
 
 
 def judge(start: Board, moves: Array, rules: Rules) -> Judged:
-    """The first of an illegal move, a barred repeat and the time limit ends a game."""
+    """Replay the moves, up to the first illegal move, masked repeat or the time limit."""
     judged = Judged(replay_packed(start, moves, rules))
 
     def cut(index: int, loss: str, reason: str | None = None) -> Judged:
@@ -76,7 +76,7 @@ def _first_repeat(game: Replayed) -> int | None:
 
 
 class PlayedGame:
-    """Its positions are numbered by the decisions made so far, from 0 to `length`."""
+    """A replayed game. Its positions are numbered by the decisions so far, from 0 to `length`."""
 
     def __init__(self, start: Board, moves: Array) -> None:
         self.start = start
@@ -108,7 +108,7 @@ class PlayedGame:
         return unpack(int(self.moves[self.indices[number]]))
 
     def games(self, numbers: Array, rules: Rules, deal: int = 0) -> GameBatch:
-        """A game for each of these positions, with any automatic moves that a planner had left."""
+        """A batch of the numbered positions, after any automatic moves that a planner left."""
         positions, first_alike = self._along
         firsts = first_alike[numbers]
         earlier = firsts[:, None] + np.arange((numbers - firsts).max(initial=0))

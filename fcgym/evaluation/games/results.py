@@ -1,4 +1,4 @@
-"""A finished evaluation, and the ways to take it to a page or a paper."""
+"""A finished evaluation, with its games, tables, charts and report."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -32,21 +32,22 @@ class Positions(NamedTuple):
     """The n positions in which an agent decided, game by game, with the solver's verdicts."""
 
     games: GameBatch
-    """Under the rules that the agent played by, each with its history."""
+    """The positions, each with its history, under the rules that the agent played by."""
     deals: Array
-    """int64 (n,)"""
+    """int64 (n,): each position's deal number."""
     decisions: Array
-    """int64 (n,): how many it had made in that game before."""
+    """int64 (n,): the number of decisions that the agent had already made in that game."""
     actions: Array
-    """int64 (n,): what it played."""
+    """int64 (n,): the action that the agent chose."""
     verdicts: Array
-    """int8 (n,): 1 winnable, 2 lost, 3 unknown."""
+    """int8 (n,): 1 if the position is winnable, 2 if it is lost, 3 if that is unknown."""
 
 
 class Evaluation(AgentResults[GamesSummary]):
-    """The outcome of `evaluate`. It prints as a table, in a notebook too.
+    """The results that `evaluate` returns: win rates, comparisons and the games themselves.
 
-    `summary` is the content of summary.json, which docs/evaluation.md explains.
+    The object prints as a table, and shows as one in a notebook. Its `summary` is the content of
+    summary.json, which docs/evaluation.md explains.
     """
 
     _KIND, _TYPE, _LINES, _ITEM = "evaluation", GamesSummary, GAMES, "deal"
@@ -54,11 +55,25 @@ class Evaluation(AgentResults[GamesSummary]):
     _join = staticmethod(join_games)
 
     def games(self) -> Iterator[dict[str, Any]]:
-        """The lines of games.jsonl. If they are gone, it raises ValueError."""
+        """Return an iterator over the games, as one dict for each line of games.jsonl.
+
+        Raises:
+            ValueError: if the results' folder no longer has the games.
+        """
         return map(as_json, self._lines())
 
     def positions(self, agent: str) -> Positions:
-        """Every position in which this agent decided. Without `explain`, losses are unknown."""
+        """Return all n positions in which the named agent chose a move, with the solver's verdicts.
+
+        Returns:
+            A named tuple. `games` is a `GameBatch` of the positions. `deals`, `decisions` (the
+                number made earlier in that game) and `actions` are int64 arrays (n,). `verdicts`
+                is int8 (n,): 1 for winnable, 2 for lost and 3 for unknown. If the evaluation had
+                `explain=False`, lost games are unknown unless the deal is unsolvable.
+
+        Raises:
+            ValueError: if no agent has this name, or the folder no longer has the games.
+        """
         settings, records = self._summary.settings, self._summary.records
         one_of("the agent", agent, records)
         actions, verdicts = [], []
@@ -80,7 +95,10 @@ class Evaluation(AgentResults[GamesSummary]):
         )
 
     def dataframe(self) -> Any:
-        """The games as a pandas DataFrame, with columns such as `mistake.kind`."""
+        """Return a pandas DataFrame with a row for each game. This needs the `pandas` extra.
+
+        Nested fields become columns with dotted names, such as `mistake.kind`.
+        """
         require("pandas", "a DataFrame")
         import pandas
 
@@ -133,7 +151,7 @@ class Evaluation(AgentResults[GamesSummary]):
         return charts(self._summary, _typed(curves) if curves else self._own_curves(), kind)
 
     def _own_curves(self) -> dict[str, Sequence[CurvePoint]]:
-        """The agents' learning curves, cut to the points that are on the table's task."""
+        """The agents' learning curves, with only the points validated on this evaluation's task."""
         settings = self._summary.settings
         rules = settings.free_cells, settings.ranks, settings.supermoves
         task = Validation(settings.env_id, settings.deals, *rules).task

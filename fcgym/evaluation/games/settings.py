@@ -20,7 +20,7 @@ from fcgym.solver.weights import SOLVER_VERSION
 DEFAULT_AGENT_NODES = 10_000
 DEFAULT_EXPLAIN_NODES = 300_000
 CHOSEN_RULES = ("free_cells", "take_back", "ranks", "supermoves")
-"""Those that an evaluation may choose, and stores. The others come with the task."""
+"""The rules that an evaluation may choose, and stores. The others come from the task."""
 
 
 class Settings(msgspec.Struct, frozen=True, dict=True):
@@ -54,7 +54,7 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
 
     @classmethod
     def of(cls, env: str = ENV_ID, **keywords: Any) -> Self:
-        """From a task and `evaluate`'s keywords. None means the default."""
+        """Settings from a task's id and `evaluate`'s keywords. None means the default."""
         task = task_named(env)
         given = {name: value for name, value in keywords.items() if value is not None}
         for name in CHOSEN_RULES:
@@ -81,7 +81,7 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
 
     @property
     def prompting(self) -> Prompting:
-        """What text agents are given. Each one's record has its own."""
+        """The prompt settings for text agents. Each agent's record has its own copy."""
         return Prompting(self.prompt, self.legal_moves, self.history, self.retries)
 
     def player(self, name: str, agent: object) -> Player:
@@ -90,7 +90,7 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
         return player._replace(record=dataclasses.replace(player.record, max_nodes=budget))
 
     def rules_of(self, record: AgentRecord, plans: bool) -> Rules:
-        """Those that its games are judged by. A written game has its automatic moves in it."""
+        """The rules that judge an agent's games. Written games spell out any automatic moves."""
         if plans:
             return self.rules
         return self.rules.replace(
@@ -100,7 +100,7 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
         )
 
     def start(self, deal: int) -> Board:
-        """As it is dealt, before any automatic move."""
+        """The deal's board, before any automatic move."""
         return Board.from_deal(deal, self.free_cells, ranks=self.ranks)
 
 

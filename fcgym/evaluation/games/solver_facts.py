@@ -33,10 +33,10 @@ class FirstWin(NamedTuple):
 
 
 def first_wins(deals: Array, rules: Rules, are_winnable: bool) -> list[FirstWin]:
-    """The solver's game of each deal.
+    """The solver's verdict and first solution for each deal.
 
-    Deals that are listed as winnable are hard ones, so their games are cached. They need no proof,
-    so the search gives up sooner, and then only the length is missing.
+    Deals that a task lists as winnable are hard, so their results are cached. Their verdict is
+    already known, so the search gives up sooner, and then only the length is missing.
     """
 
     def find(new: Array) -> list[FirstWin]:
@@ -58,7 +58,7 @@ def first_wins(deals: Array, rules: Rules, are_winnable: bool) -> list[FirstWin]
 
 
 def short_lengths(deals: Array, rules: Rules) -> list[int | None]:
-    """The best found length of each solvable deal."""
+    """The length of the shortest win that the solver finds for each solvable deal."""
 
     def find(new: Array) -> list[int | None]:
         games = games_of(new, rules.replace(autoplay=False))
@@ -83,7 +83,7 @@ def optimal_lengths(deals: Array, rules: Rules) -> list[int | None]:
 def _cached(
     measure: str, deals: Array, rules: Rules, find: Callable[[Array], list[Any]]
 ) -> list[Any]:
-    """A cache that cannot be used is done without."""
+    """Look up each deal in the disk cache, and `find` the rest. A broken cache is ignored."""
     measure += f" {rules.free_cells} {rules.ranks} {rules.take_back} {SOLVER_VERSION}"
     known: dict[int, Any] = {}
     with contextlib.suppress(*_CACHE_FAULTS), _open_cache() as cache:

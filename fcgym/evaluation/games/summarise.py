@@ -43,7 +43,7 @@ _NUMBERS = (
 _ROW = np.dtype(
     [("won", "?"), ("fatal", "?"), ("verdict", "S10"), *((name, "f8") for name in _NUMBERS)]
 )
-"""What is kept of a game, with NaN for None."""
+"""The numbers that are kept for each game, with NaN for None."""
 
 
 def summarise(
@@ -54,7 +54,7 @@ def summarise(
     totals: Mapping[str, float],
     choices: Mapping[str, Choices],
 ) -> GamesSummary:
-    """The games come deal by deal. `totals` has what no game stores: times, and solver's nodes."""
+    """Summarise games that are ordered by deal. `totals` has the times and the solver's nodes."""
     counts = {name: _AgentCounts(record, settings) for name, record in records.items()}
 
     def rows() -> Iterator[tuple[object, ...]]:
@@ -129,7 +129,7 @@ def _graded(values: Array, most: float = np.inf) -> Graded:
 
 
 class _AgentCounts:
-    """What does not fit in a game's row."""
+    """One agent's running counts of whatever does not fit in a `_ROW`."""
 
     def __init__(self, record: AgentRecord, settings: Settings) -> None:
         self._settings = settings

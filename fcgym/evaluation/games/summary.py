@@ -44,7 +44,7 @@ class BothWon(Struct):
     mean_length: float | None
     solver_mean_length: float | None
     extra_decisions: dict[str, int]
-    """The games, by how much longer than the solver's they are."""
+    """The number of games, by how many more decisions they took than the solver's."""
 
 
 class AgainstOptimum(Struct):
@@ -58,7 +58,7 @@ class AgainstOptimum(Struct):
 class FatalExample(Mistake, kw_only=True):
     deal: int
     after: str
-    """The moves before it."""
+    """The moves before the fatal move."""
 
 
 class FatalChoices(Struct):
@@ -67,16 +67,16 @@ class FatalChoices(Struct):
     rate: float
     interval: Interval
     chance: float
-    """The rate of random choices."""
+    """The rate of an agent that chooses at random among the offered moves."""
     positions: int
 
 
 class Blunders(Struct):
-    """Counts only. A rate of fatal moves for each decision would fall when an agent stalls."""
+    """Counts only, since an agent could lower a rate of fatal moves per decision by stalling."""
 
     fatal_moves: int = 0
     decisions: int = 0
-    """In winnable positions."""
+    """The number of decisions made in winnable positions."""
     unknown_games: int = 0
     unknown_decisions: int = 0
 
@@ -116,7 +116,7 @@ class AgentStatistics(Rate, omit_defaults=True):
     record: AgentRecord
     about: dict[str, Any]
     searches: bool
-    """By its own word, or as the harness saw."""
+    """Whether the agent declared that it searches, or the harness saw it look ahead."""
     remarks: list[str]
     on_solvable: Rate
     mean_length: float | None
@@ -181,9 +181,9 @@ class GamesSummary(Summary, kw_only=True):
     methods: dict[str, Method]
     method_pairs: list[MethodPair]
     lead: Difference | None = None
-    """The best against the next best, where a method stands for its seeds."""
+    """The best win rate minus the next best. A method takes the place of its seeds."""
     critical_lead: Difference | None = None
-    """The same for the fewest fatal choices, so its difference is not above 0."""
+    """The lowest rate of fatal choices minus the next lowest, which is never above 0."""
 
     @property
     def choices(self) -> dict[str, Choices]:

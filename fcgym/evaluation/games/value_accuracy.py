@@ -18,7 +18,7 @@ _VALUE_BINS = 10
 
 
 class ValueCounts:
-    """A network's *score* is its value, or minus its distance, so that more is always better."""
+    """Counts positions by *score*: the value, or minus the distance, so that more is better."""
 
     def __init__(self, estimate: str) -> None:
         self._estimate = estimate
@@ -28,7 +28,7 @@ class ValueCounts:
         self._n_unknown = 0
         self._n_blundered = 0
         self._new_lows: Counter[tuple[int, float, float]] = Counter()
-        """After fatal moves: the decisions since, the lowest score before, and the new lowest."""
+        """Counts each new low after a fatal move, by (decisions since, previous low, new low)."""
 
     def add(self, game: GameRecord) -> None:
         scores = [self._sign * value for value in game.values or ()]
@@ -84,7 +84,7 @@ class ValueCounts:
         ]
 
     def _notices(self, threshold: float) -> DetectionDelay:
-        """A game is noticed at the first decision after its fatal move that scores below this."""
+        """How many decisions after a fatal move the score first falls below `threshold`."""
         delays: Counter[int] = Counter()
         for (delay, before, lowest), count in self._new_lows.items():
             if lowest < threshold <= before:
@@ -104,13 +104,13 @@ def _hundredths_below(score: float) -> float:
 
 
 def _auc(winnable: Array, lost: Array) -> float:
-    """From the counts at each score, in rising order. A tie counts half."""
+    """The AUC from the counts at each score, in rising order of score. A tie counts half."""
     lost_below = np.cumsum(lost) - lost / 2
     return float(winnable @ lost_below / winnable.sum() / lost.sum())
 
 
 def _threshold(scores: Array, winnable: Array, lost: Array) -> float:
-    """The hundredth that best tells lost positions from winnable ones, by Youden's J."""
+    """The score, to two decimals, that best separates lost from winnable, by Youden's J."""
     rounded = np.array([_hundredths_below(score) for score in scores.tolist()])
     gain = np.cumsum(lost / lost.sum() - winnable / winnable.sum())
     is_last_of_its_hundredth = np.append(rounded[1:] != rounded[:-1], True)

@@ -1,1 +1,1 @@
-"""An agent plays in copies of its owner's env, behind whatever wrappers that has."""
+"""Has an agent play in copies of the user's own env, with all its wrappers."""

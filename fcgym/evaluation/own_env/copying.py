@@ -1,4 +1,4 @@
-"""Looks through an env's wrappers, and copies an env without changing it."""
+"""Inspects an env's wrappers, and copies an env without changing it."""
 
 import io
 import pickle
@@ -16,7 +16,7 @@ Env = gym.Env[Any, Any]
 
 _MONITOR = "stable_baselines3.common.monitor.Monitor"
 _FOR_SHOW = wrappers.RecordVideo, wrappers.HumanRendering, wrappers.RenderCollection
-"""A copy goes without these, or it would overwrite the owner's videos."""
+"""Wrappers that a copy leaves out, or it would overwrite the user's videos."""
 _WITHOUT_EFFECT = (
     *_FOR_SHOW,
     wrappers.OrderEnforcing,
@@ -24,11 +24,11 @@ _WITHOUT_EFFECT = (
     wrappers.RecordEpisodeStatistics,
     wrappers.NormalizeReward,
 )
-"""These change nothing that an agent sees or does. A subclass of one might."""
+"""Wrappers that change nothing that an agent sees or does. Their subclasses might."""
 
 
 def layers_of(env: Env) -> list[Any]:
-    """From the outermost wrapper to our env. An env of the user's own may hold the next one."""
+    """The envs from the outermost wrapper to the FreeCellEnv. A user's env may hold the next."""
     layers: list[Any] = [env]
     while not isinstance(layer := layers[-1], FreeCellEnv):
         held = vars(layer).values()
@@ -48,12 +48,12 @@ def _is_monitor(value: object) -> bool:
 
 
 def _own_time_limit(layers: list[Any]) -> Any:
-    """The one that `gym.make` puts on. Like the env's cells, it gives way to the task's."""
+    """The innermost TimeLimit, which `gym.make` adds. The task's time limit overrides it."""
     return next((each for each in reversed(layers) if type(each) is wrappers.TimeLimit), None)
 
 
 def wrapper_classes(env: Env) -> tuple[type, ...]:
-    """Of the layers that may change what an agent sees or does."""
+    """The classes of the layers that may change what an agent sees or does."""
     layers = layers_of(env)
     time_limit = _own_time_limit(layers)
     return tuple(
@@ -72,7 +72,7 @@ def _has_no_effect(layer: Any) -> bool:
 
 
 def without_videos(env: Env) -> Env:
-    """Take those wrappers out of an env that was made for the harness."""
+    """Remove the video and rendering wrappers from an env that was made for the harness."""
     outermost = layer = gym.Wrapper[Any, Any, Any, Any](env)
     while isinstance(layer, gym.Wrapper):
         inner: Any = layer.env
@@ -102,7 +102,7 @@ class EnvPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if type(value) in _FOR_SHOW:
             return _itself, (value.env,)
-        if _is_monitor(value):  # its file stays with the original
+        if _is_monitor(value):  # only the original writes to the log file
             return object.__new__, (type(value),), vars(value) | {"results_writer": None}
         return super().reducer_override(value)
 
@@ -114,9 +114,9 @@ class Copier(NamedTuple):
 
 
 def copier_of(original: object) -> Copier:
-    """Of an object as it is now.
+    """Take a snapshot of an object, and return a `Copier` that makes copies of the snapshot.
 
-    Copies share its classes, since cloudpickle would rewrite those of the caller's script.
+    Copies share the original's classes, since cloudpickle would rewrite those of the main script.
     """
     classes: list[type] = []
 

@@ -22,11 +22,11 @@ from fcgym.game.rules import Rules
 
 _MOST_COPIES = 128
 _MOST_BYTES = 2**28
-"""Of all copies together, since a wrapper may hold a network."""
+"""The size limit for all copies together, since a wrapper may hold a network."""
 
 
 class Turn(NamedTuple):
-    """What some copies show. A row is an index into the dealer's deals."""
+    """The observations and masks of the copies in play. Rows index the dealer's deals."""
 
     rows: Array
     observations: Sequence[Any]
@@ -59,17 +59,17 @@ class Copies:
 class OwnEnv:
     """The env that an agent plays in. `make`, if given, makes more envs like `env`.
 
-    Without `make`, each batch of games copies `env` as it then is. So its running statistics
-    follow the owner's training, as the weights of a live model do.
+    Without `make`, each batch of games takes new copies of `env`. So the env's running statistics
+    follow the user's training, as the weights of a live model do.
     """
 
     def __init__(self, env: Env, make: Callable[[], Env] | None = None) -> None:
         layers = layers_of(env)
         self.options: dict[str, Any] = layers[-1]._settings
-        """Those of our env, beneath the wrappers."""
+        """The options of the FreeCellEnv beneath the wrappers."""
         self.rules = Rules.among(self.options)
         self.wrappers = wrapper_classes(env)
-        """None of them if it is bare: the agent can then play in a `GameBatch`."""
+        """The wrapper classes that affect play. With none, the agent can play in a `GameBatch`."""
         self.observation_space: gym.Space[Any] = env.observation_space
         self.action_space: gym.Space[Any] = env.action_space
         if make is not None and layers_of(make())[-1] is layers[-1]:
@@ -79,10 +79,10 @@ class OwnEnv:
         self.has_blank_statistics = any(
             isinstance(layer, NormalizeObservation) and layer.obs_rms.count < 2 for layer in layers
         )
-        """Whether it normalises observations, and has seen none but those of a first reset."""
+        """Whether the env normalises observations, but has seen no more than a first reset."""
 
     def with_rules(self, **changes: bool) -> Self:
-        """The same, but its copies have these rules."""
+        """A new `OwnEnv` like this one, whose copies play with these changes to the rules."""
         changed = object.__new__(type(self))
         vars(changed).update(vars(self), rules=self.rules.replace(**changes))
         return changed
@@ -92,7 +92,7 @@ class OwnEnv:
         return vars(self) | {"_env": copier_of(self._original()).make() if is_needed else None}
 
     def check_copying(self) -> None:
-        """Raise a ValueError now, if playing would."""
+        """Raise a ValueError now if the env cannot be copied, and not later during play."""
         if self.wrappers and not self._make:
             copier_of(self._original()).make()
 
@@ -110,7 +110,7 @@ class OwnEnv:
         return Copies([Referee(env, dealer) for env in envs])
 
     def batched(self, observations: Sequence[Any]) -> Any:
-        """As Gymnasium's vector envs batch them."""
+        """Batch the observations as Gymnasium's vector envs do."""
         batch: Any = create_empty_array(self.observation_space, len(observations), np.empty)
         return concatenate(self.observation_space, observations, batch)
 

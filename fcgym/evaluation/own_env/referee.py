@@ -14,7 +14,7 @@ from fcgym.evaluation.own_env.copying import Env, layers_of, prepare_for_play
 from fcgym.game.rules import Rules
 
 MOST_STEPS = 10 * MAX_STEPS
-"""Of the outermost env in one game. A wrapper may take several for a move, or never make one."""
+"""The outermost env's step limit per game. A wrapper may take several for a move, or never move."""
 
 
 class Dealer:
@@ -24,9 +24,9 @@ class Dealer:
         self.deals = deals
         self.most_steps = most_steps
         self.games: list[RecordedGame] = []
-        """By row, those that have begun."""
+        """The games that have begun, by row."""
         self.latest_row = 0
-        """Whose env ran last, and so is at fault if one fails."""
+        """The row whose env ran last, which is blamed if an env fails."""
         self.rules = rules
 
     def recorder(self, row: int) -> Recorder:
@@ -60,7 +60,7 @@ class Referee(gym.Wrapper[Any, Any, Any, Any]):
             if not self._game.has_ended:
                 return self.observation, info
         self.row = None
-        if self.observation is None:  # a vector env wants one from each of its envs
+        if self.observation is None:  # a vector env needs an observation from every env
             self._begin(0)
         return self.observation, {}
 
@@ -68,7 +68,7 @@ class Referee(gym.Wrapper[Any, Any, Any, Any]):
         self._recorder = self._core._recorder = self._dealer.recorder(row)
         self.observation, info = self.env.reset(seed=self._recorder.deal)
         self._game, self._n_steps = self._recorder.game, 0
-        if not self._game.actions:  # it may be over as dealt
+        if not self._game.actions:  # the game may be over as dealt
             self._game.end_reason = self._core._game.end_reasons[0]
         return info
 

@@ -77,7 +77,7 @@ def _checked(line: str) -> Question:
 
 
 class _Conversation:
-    """One reply to one puzzle. Its answer goes to a spool, as it may be very long."""
+    """One reply to one puzzle. The answer goes to a spool, as it may be very long."""
 
     def __init__(self, agent: str, number: int, asked: Question, sample: int, spool: Spool) -> None:
         self.number = number

@@ -10,7 +10,7 @@ from fcgym.evaluation.results.by_agent import Upgrade
 
 
 def read_answers(lines: Iterable[Any], upgrade: Upgrade) -> Iterator[Answer]:
-    """Each reply is graded again and must agree, unless it is of 0.3, which misread some."""
+    """Grade each reply again. Stored grades must agree, except from 0.3, which misread some."""
     for line in lines:
         answer = msgspec.convert(line, Answer)
         grade = graded_again(answer)

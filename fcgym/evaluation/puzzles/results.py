@@ -98,7 +98,7 @@ def _scores(results: _Contenders, n_samples: int) -> list[dict[str, str]]:
 
 
 def _rows(results: _Contenders) -> Iterator[tuple[dict[str, str], Any]]:
-    """The best first."""
+    """Each row's labels and statistics, best agent first."""
     for name, result in sorted(results.items(), key=lambda item: -item[1].score):
         yield from (({"agent": name, **where}, group) for where, group in _with_total(result))
 

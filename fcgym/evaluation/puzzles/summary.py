@@ -76,7 +76,7 @@ class Statistics(Struct, kw_only=True):
 
     @classmethod
     def of(cls, scores: Array, outcomes: Array, chances: Array, **more: Any) -> Self:
-        """From arrays (seeds, puzzles, samples), and each puzzle's chance."""
+        """Statistics from arrays (seeds, puzzles, samples), and each puzzle's score by guessing."""
         n_samples = scores.shape[2]
         n_wrong = (scores < 1).sum(axis=2).ravel().tolist()
         pass_at = {
@@ -123,7 +123,7 @@ class Settings(Struct, omit_defaults=True):
     command: str
     samples: int
     puzzles: str | None = None
-    """A checksum of them all."""
+    """A checksum of all the puzzles."""
 
 
 class PuzzlesSummary(Summary, kw_only=True):
@@ -131,13 +131,13 @@ class PuzzlesSummary(Summary, kw_only=True):
     agents: dict[str, AgentStatistics]
     methods: dict[str, Method]
     pairs: list[Pair]
-    """The best first. A method stands for its seeds."""
+    """The paired differences, best agent first. A method takes the place of its seeds."""
 
 
 def summarise(
     settings: Settings, records: Records, answers: Iterable[Answer], methods: Methods
 ) -> PuzzlesSummary:
-    """The answers come puzzle by puzzle, and within a puzzle agent by agent."""
+    """Summarise answers that are ordered by puzzle, and then by agent."""
     puzzles: dict[str, Puzzle] = {}
     tokens: defaultdict[str, Counter[str]] = defaultdict(Counter)
     models: defaultdict[str, set[str]] = defaultdict(set)

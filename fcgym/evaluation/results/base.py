@@ -1,4 +1,4 @@
-"""What all results share: they load, join, print, show in a notebook, and export."""
+"""The base class of all results, which load, join, print, show in a notebook and export."""
 
 import dataclasses
 import functools
@@ -37,33 +37,33 @@ class Part(NamedTuple):
 class Results(Generic[SummaryType]):
     _summary: SummaryType
     folder: Path | None = None
-    """Where its files are, if they were stored."""
+    """The folder that holds the results, or None if they were not stored."""
 
     _TITLE: ClassVar[str]
     _N_PRINTED: ClassVar[int] = 1
-    """Of its tables."""
+    """The number of leading tables that printing shows."""
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
-        """The content of its summary file."""
+        """The summary of the results, as a dict with the content of the stored summary file."""
         return dict(as_json(self._summary))
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
-        """Open a folder of results, replay what it holds, and check its summary against that.
+        """Load the results in a folder, and verify their summary by replaying the stored games.
 
         Raises:
-            StorageError: if a file is damaged, a game does not replay, or a figure is wrong.
+            StorageError: if a file is damaged, a game does not replay, or a statistic is wrong.
         """
         raise NotImplementedError
 
     @classmethod
     def joined(cls, parts: Sequence[Part], out: Path | None) -> Self:
-        """What `compare` returns for folders of this kind."""
+        """Verify and join several folders of this kind. Call `compare`, which uses this method."""
         raise NotImplementedError
 
     def _headline(self) -> str:
-        """The answer, in a sentence."""
+        """The main result, in a sentence or two."""
         raise NotImplementedError
 
     def _tables(self) -> Sequence[Table]:
@@ -89,7 +89,7 @@ class Results(Generic[SummaryType]):
         return str(self)
 
     def details(self) -> str:
-        """The tables that printing leaves out."""
+        """Return, as text, the further tables that printing the results leaves out."""
         return "\n\n".join(map(as_text, self._others()))
 
     def _repr_html_(self) -> str:
@@ -98,9 +98,14 @@ class Results(Generic[SummaryType]):
         return "\n".join([*(as_html(table, "h4") for table in self._printed()), *paragraphs])
 
     def write_report(self, path: Path | str, curves: Curves | None = None) -> None:
-        """Write a self-contained HTML page, and for games the lost ones in a folder beside it.
+        """Write a report with all tables and charts, as one self-contained HTML page.
 
-        `curves` are those that training returns, by name. By default they are the agents' own.
+        For an evaluation of games, post-mortems of the lost games go into a folder beside the page.
+
+        Args:
+            path: the HTML file to write.
+            curves: learning curves to plot for an evaluation of games, by name, each as `train`
+                returns it. The default is the curves in the agents' records.
         """
         answer = page.answer(self._headline(), self._printed(), self._summary.notes)
         page.write_page(Path(path), self._TITLE, self._page_parts(Path(path), answer, curves))
@@ -111,7 +116,14 @@ class Results(Generic[SummaryType]):
         formats: Sequence[str] = ("csv", "tex", "pdf"),
         curves: Curves | None = None,
     ) -> list[Path]:
-        """Write each table as csv or tex, and each chart as pdf, svg or png. Return the files."""
+        """Write each table and chart to a file of its own, and return the paths of the files.
+
+        Args:
+            folder: the folder to write to, which is created if it does not exist.
+            formats: any of "csv" and "tex" for the tables, and "pdf", "svg" and "png" for the
+                charts. Charts need the `viz` extra.
+            curves: learning curves to plot, as in `write_report`.
+        """
         files = self._arrays()
         for kind in checked_exports(formats):
             if write := _TABLE_WRITERS.get(kind):
@@ -125,7 +137,7 @@ class Results(Generic[SummaryType]):
         return [Path(folder, name) for name in files]
 
     def _arrays(self) -> dict[str, bytes]:
-        """Files that every export has, by name."""
+        """Further files, by name, that an export writes whatever its formats."""
         return {}
 
 

@@ -1,4 +1,4 @@
-"""Results with a line for each agent and item, as those of games and of puzzles have."""
+"""The base of results with a line for each agent and item: games and puzzles."""
 
 import dataclasses
 import zlib
@@ -30,17 +30,17 @@ class Line(Protocol):
 
     @property
     def play(self) -> str:
-        """Its moves, or its reply."""
+        """The game's moves, or the reply to the puzzle."""
 
 
 class Summary(msgspec.Struct, kw_only=True):
     agents: Mapping[str, Any]
-    """Each has its `record`."""
+    """Each agent's statistics, which include its `record`."""
     methods: Mapping[str, Any] = {}
-    """Each has its `agents`, and `is_declared`."""
+    """Each method's statistics, which include its `agents` and `is_declared`."""
     notes: list[str] = []
     lasting_notes: list[str] = []
-    """Those of them that are about earlier releases, which a comparison repeats."""
+    """The notes about earlier releases, which a comparison repeats."""
 
     @property
     def records(self) -> dict[str, AgentRecord]:
@@ -53,7 +53,7 @@ class Summary(msgspec.Struct, kw_only=True):
 
     @property
     def contenders(self) -> dict[str, Any]:
-        """The figures of the methods, and of the agents that are no seed of one."""
+        """The statistics of each method, and of each agent that is not a seed of one."""
         names = contenders(self.agents, self.grouping.seeds)
         return {name: self.methods.get(name) or self.agents[name] for name in names}
 
@@ -70,7 +70,7 @@ class Upgrade:
     """Which lines of a job are from earlier releases, and what bringing them up to date did."""
 
     earlier_releases: Mapping[str, int]
-    """For each, how many items were done when a later one took over."""
+    """For each earlier release, the number of items done when a later one took over."""
     notes: list[str] = dataclasses.field(default_factory=list)
     n_corrected: int = 0
 
@@ -116,11 +116,11 @@ class AgentResults(Results[SummaryType]):
         raise NotImplementedError
 
     def _count(self, lines: Iterable[Any]) -> SummaryType:
-        """Check these lines, which are its own, and count them."""
+        """Verify these results' own lines, and summarise them."""
         raise NotImplementedError
 
     def _kept(self, line: Any, spool: Spool) -> Any:
-        """A line to hold in memory, whose long parts may go to the spool."""
+        """Prepare a line to be held in memory, by moving its long parts to the spool."""
         return line
 
     @staticmethod
@@ -129,7 +129,7 @@ class AgentResults(Results[SummaryType]):
         raise NotImplementedError
 
     def _shared_settings(self) -> dict[str, Any]:
-        """Those that folders must agree in, to be compared."""
+        """The settings that must be equal for folders to be compared."""
         raise NotImplementedError
 
     def _lines(self, upgrade: Upgrade | None = None) -> Iterator[Any]:
@@ -150,7 +150,7 @@ class AgentResults(Results[SummaryType]):
         return results
 
     def _recounted(self) -> tuple[SummaryType, bool]:
-        """From its folder; and whether a migration has corrected what an old release stored."""
+        """The summary recomputed from the folder, and whether a migration corrected any line."""
         assert self.folder
         upgrade = Upgrade(read_job(self.folder).earlier_releases)
         try:
@@ -173,7 +173,14 @@ class AgentResults(Results[SummaryType]):
 
     @classmethod
     def joined(cls, parts: Sequence[Part], out: Path | None) -> Self:
-        """What one job with all those agents would have given."""
+        """Verify and join several folders, as if their agents had taken part in one evaluation.
+
+        Call `compare`, which uses this method.
+
+        Args:
+            parts: for each folder, a named tuple of its `label` (or None) and the `folder`.
+            out: a folder in which to store the joint results, or None.
+        """
         loaded = [cls.load(part.folder) for part in parts]
         for part, each in zip(parts, loaded, strict=True):
             first, own = loaded[0]._shared_settings(), each._shared_settings()

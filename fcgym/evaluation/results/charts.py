@@ -19,7 +19,7 @@ OTHERS = "0.75"
 _LONGEST_NAME = 32
 _N_COLOURS = 10
 _LONGEST_ON_A_LINEAR_AXIS = 8
-"""In lengths of the shortest run, which would shrink to a dot beside a longer one."""
+"""The ratio of the longest run to the shortest, above which steps get a log axis."""
 _SIZE = 5.6, 3.4
 # Users' names are shown as typed: a $ in one does not start a formula.
 _STYLE: dict[Any, Any] = {
@@ -48,7 +48,7 @@ def drawn(
 
 
 def colours_of(ranked: Sequence[str]) -> dict[str, str]:
-    """No two names share a colour, but for grey."""
+    """A colour of its own for each of the first ten names, and grey for the rest."""
     return {
         name: f"C{i}" if i < _N_COLOURS else OTHERS for i, name in enumerate(dict.fromkeys(ranked))
     }
@@ -62,7 +62,7 @@ def label(name: str, longest: int = _LONGEST_NAME) -> str:
 def draw_lines(
     axes: Axes, points: Mapping[str, Points], colours: Colours, marker: str = "."
 ) -> None:
-    """Lines of one colour share the first name that has it, as a method's seeds do."""
+    """Draw a line for each name. Lines of one colour share a legend entry, as seeds do."""
     lines = {}
     for name in filter(points.get, points):
         colour = colours[name]
@@ -81,7 +81,7 @@ def draw_lines(
 def draw_learning(
     axes: Axes, curves: Mapping[str, Sequence[Points]], colours: Colours, title: str
 ) -> None:
-    """Each name has a curve of steps and win rates for each seed. Seeds become their mean."""
+    """Draw each name's mean learning curve, from a curve of (steps, win rate) for each seed."""
     scaled = {
         name: [(np.array(curve) * (1e-6, 100)).T for curve in seeds]
         for name, seeds in curves.items()
@@ -92,7 +92,7 @@ def draw_learning(
     means = {}
     for name, seeds in scaled.items():
         steps = min((own for own, _ in seeds), key=max)
-        if is_logarithmic:  # where a straight line between two points is a curve
+        if is_logarithmic:  # linear interpolation is curved on a log axis, so add points
             steps = np.union1d(steps, steps[-1] * np.geomspace(1e-4, 1, 200))
         rates = np.array([np.interp(steps, *seed) for seed in seeds])
         means[name] = list(zip(steps, rates.mean(axis=0), strict=True))

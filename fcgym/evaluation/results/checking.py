@@ -1,4 +1,4 @@
-"""Stored results are not taken at their word: they are counted again, and must agree."""
+"""Checks that a stored summary agrees with the summary recomputed from its games."""
 
 import math
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def check_agreement(path: Path, stored: Any, counted: Any) -> None:
 
 
 def _disagreements(stored: Any, counted: Any, path: str = "") -> Iterator[str]:
-    """Among the figures that both have."""
+    """Describe each mismatch among the statistics that both summaries have."""
     if isinstance(stored, dict) and isinstance(counted, dict):
         keys_are_names = path in ("agents.", "methods.")
         for key in stored:

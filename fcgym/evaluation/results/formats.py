@@ -1,4 +1,4 @@
-"""A table as text, HTML, CSV and LaTeX. Users' names stay text in each."""
+"""Renders a table as text, HTML, CSV or LaTeX, with users' names escaped in each."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Escapes any text as plain ASCII that pdflatex sets with no package."""
+"""Escapes any text as plain ASCII that pdflatex can typeset with no extra package."""
 
 import re
 import unicodedata
@@ -25,5 +25,5 @@ _ENCODER = latexencode.UnicodeToLatexEncoder(
 
 
 def as_latex_text(text: str) -> str:
-    """A character that TeX lacks is written as its code point."""
+    """Escape text for LaTeX. A character that TeX lacks is written as its code point."""
     return str(_ENCODER.unicode_to_latex(unicodedata.normalize("NFKC", text)))

@@ -26,7 +26,7 @@ def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
 
 
 def answer(headline: str, tables: Iterable[Table], notes: Iterable[str]) -> list[str]:
-    """What a report opens with."""
+    """The HTML that opens a report: the headline, the main tables and the notes."""
     return [
         f'<p class="headline">{escape(headline)}</p>',
         *(f'<section class="answer">{as_html(table)}</section>' for table in tables),

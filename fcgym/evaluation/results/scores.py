@@ -23,16 +23,16 @@ class Difference(msgspec.Struct):
 @dataclasses.dataclass(frozen=True)
 class Scores:
     array: Array
-    """(agent or seed, item, sample), as statistics.py takes it."""
+    """The scores, with the shape (agents or seeds, items, samples) that statistics.py takes."""
     rows: Mapping[str, Sequence[int]]
-    """For each name, its place on the first axis, or those of its seeds."""
+    """For each name, its indices on the first axis: one for an agent, several for a method."""
 
     @classmethod
     def of_agents(cls, names: Iterable[str], array: Array) -> Self:
         return cls(array, {name: [row] for row, name in enumerate(names)})
 
     def by_method(self, seeds: Seeds) -> Self:
-        """Each method stands for its seeds."""
+        """The same scores, with each method's seeds grouped under the method's name."""
         groups = contenders(self.rows, seeds)
         rows = {name: [row for seed in groups[name] for row in self.rows[seed]] for name in groups}
         return dataclasses.replace(self, rows=rows)
@@ -53,9 +53,9 @@ class Scores:
         return [self.difference(*pair) for pair in itertools.combinations(names, 2)]
 
     def ranked(self) -> list[str]:
-        """The best first."""
+        """The names, highest mean first."""
         return sorted(self.rows, key=lambda name: -self.estimate(name).mean)
 
     def lead(self) -> Difference | None:
-        """Of the best over the next best."""
+        """The best mean minus the next best, or None if there is only one name."""
         return self.difference(*self.ranked()[:2]) if len(self.rows) > 1 else None

@@ -1,7 +1,8 @@
-"""Which agents are the seeds of one method, and what each is called.
+"""Groups agents into the seeds of methods, and names the agents.
 
-Agents are seeds if they are declared so, or if they have one recipe and no names that set them
-apart. A copy of another is never a seed, and nor is a run that is not finished.
+Agents are seeds of one method if they are declared so, or if they share a recipe and were given no
+names of their own. Two agents with the same weights, or that play alike, count as one seed. An
+unfinished run does not count as a seed.
 """
 
 import dataclasses
@@ -20,19 +21,19 @@ _SAME_NAME = "two agents have the same name: seeds are called NAME/1, NAME/2 and
 class Methods(NamedTuple):
     seeds: Seeds
     declared: Sequence[str]
-    """Those of them that were named, and not found by their recipe."""
+    """The methods that the user named, as opposed to those found by a shared recipe."""
     notes: Sequence[str]
-    """On who does not count."""
+    """Notes on the agents that do not count as seeds."""
 
 
 class Candidate(NamedTuple):
     record: AgentRecord
     play: int
-    """A checksum of its games or replies."""
+    """A checksum of the agent's games or replies."""
 
 
 def contenders(names: Iterable[str], seeds: Seeds) -> Seeds:
-    """The methods, and the agents that are no seed of one."""
+    """The rows of a results table: each method with its seeds, and each other agent alone."""
     grouped = {name for group in seeds.values() for name in group}
     return {**seeds, **{name: [name] for name in names if name not in grouped}}
 
@@ -55,7 +56,7 @@ def find_methods(records: Records, declared: Seeds, plays: Mapping[str, int]) ->
                 counted[name] = candidate
         if len(counted) > 1:
             seeds[method or ", ".join(counted)] = list(counted)
-    # Tables and pairs list methods beside the agents that are no seed, so their names must differ.
+    # Tables and pairs list methods beside ungrouped agents, so their names must differ.
     alone = set(records).difference(*seeds.values())
     shown = {m: f"{m} ({len(seeds[m])} seeds)" if m in alone else m for m in seeds}
     return Methods(
@@ -81,19 +82,19 @@ def why_no_seed(candidate: Candidate, counted: Mapping[str, Candidate]) -> str |
 
 
 def are_one_method(records: Iterable[AgentRecord]) -> bool:
-    """As far as they say."""
+    """Whether all the records that state a recipe state the same one."""
     return len({_recipe(record) for record in records} - {None}) <= 1
 
 
 def _recipe(record: AgentRecord) -> tuple[object, ...] | None:
-    """Equal for the seeds of one method. None if the record does not say."""
+    """A key that is equal for the seeds of one method, or None if the record has no recipe."""
     if record.recipe is None:
         return None
     return record.recipe, record.max_nodes, record.wrappers, *way_of_playing(record).values()
 
 
 def split_name(text: str, exists: Callable[[str], bool] = os.path.exists) -> tuple[str | None, str]:
-    """NAME=PATH. Both may hold an =, as in λ=0.6=runs/lambda=0.6."""
+    """Split [NAME=]PATH into name and path. Both may contain "=", as in λ=0.6=runs/lambda=0.6."""
     cuts = [(text[:i], text[i + 1 :]) for i in range(1, len(text) - 1) if text[i] == "="]
     if exists(text) or not cuts:
         return None, text
@@ -107,7 +108,7 @@ def _numbered(method: str, n_seeds: int) -> list[str]:
 def name_agents(
     flags: Sequence[str], exists: Callable[[str], bool]
 ) -> tuple[dict[str, str], Seeds]:
-    """From each [NAME=]AGENT: what to load for each name, and the declared seeds."""
+    """Parse [NAME=]AGENT flags into the source to load for each name, and the declared seeds."""
     groups: defaultdict[str, list[str]] = defaultdict(list)
     for flag in flags:
         if flags.count(flag) > 1:
@@ -130,14 +131,14 @@ class Entrant:
     """The NAME of NAME=FOLDER."""
     name: str
     method: str | None
-    """That it is a seed of in its folder."""
+    """The method that the agent is a seed of, within its folder."""
     is_declared: bool
     record: AgentRecord
     play: int
-    """A checksum of its games or replies."""
+    """A checksum of the agent's games or replies."""
 
     def is_twin_of(self, other: "Entrant") -> bool:
-        """The same agent with the same games, in another folder."""
+        """Whether `other` is the same agent with the same games, in another folder."""
         own, theirs = (
             (each.record.version, each.record.prompting, each.record.max_nodes, each.play)
             for each in (self, other)
@@ -148,13 +149,13 @@ class Entrant:
 def name_entrants(
     folders: Sequence[Sequence[Entrant]],
 ) -> tuple[dict[str, Entrant], Seeds, list[str]]:
-    """Each agent once, under a name of its own; the declared seeds; and notes."""
+    """Return the distinct agents under unique names, the declared seeds, and any notes."""
     everyone = [entrant for folder in folders for entrant in folder]
     labelled = {entrant for folder in folders for entrant in _meant_by_label(folder, everyone)}
     groups: defaultdict[tuple[str, object], list[Entrant]] = defaultdict(list)
     notes = []
     for entrant in everyone:
-        name, kin = (entrant.label, None) if entrant in labelled else _kin(entrant, everyone)
+        name, kin = (entrant.label, None) if entrant in labelled else _group_key(entrant, everyone)
         namesakes = (each for key in groups if key[0] == name for each in groups[key])
         if not (twin := next(filter(entrant.is_twin_of, namesakes), None)):
             groups[str(name), kin].append(entrant)
@@ -176,8 +177,8 @@ def name_entrants(
     return {name: entrant for entrant, name in names.items()}, seeds, notes
 
 
-def _kin(entrant: Entrant, everyone: Sequence[Entrant]) -> tuple[str, object]:
-    """Its method's name or its own, and what it must share to join those of other folders."""
+def _group_key(entrant: Entrant, everyone: Sequence[Entrant]) -> tuple[str, object]:
+    """The agent's or its method's name, and the key that namesakes must share to be grouped."""
     name, group = entrant.name, [entrant]
     if entrant.method and entrant.is_declared:
         name = entrant.method
@@ -187,7 +188,7 @@ def _kin(entrant: Entrant, everyone: Sequence[Entrant]) -> tuple[str, object]:
 
 
 def _meant_by_label(folder: Sequence[Entrant], everyone: Sequence[Entrant]) -> Sequence[Entrant]:
-    """A folder's one agent or method, and not the baselines beside it."""
+    """The agents that NAME=FOLDER names: the folder's one agent or method, not its baselines."""
     if folder[0].label is None:
         return []
 
@@ -206,7 +207,7 @@ def _meant_by_label(folder: Sequence[Entrant], everyone: Sequence[Entrant]) -> S
 
 
 def told_apart(wanted: Sequence[tuple[str, str]]) -> list[str]:
-    """From names and folders. Those that want the same name get their folder before it."""
+    """Unique names from (name, folder) pairs. A name that repeats gets its folder as a prefix."""
     counts = Counter(name for name, _ in wanted)
     names = [name if counts[name] == 1 else f"{folder}/{name}" for name, folder in wanted]
     if len(set(names)) < len(names):

@@ -13,8 +13,8 @@ import numpy as np
 from fcgym.arrays import Array
 
 Z = 1.959963984540054
-_DOUBT = 4
-"""The trials that draw a task's mean toward that of all, so that it is never certain."""
+_PRIOR_TRIALS = 4
+"""Pseudo-trials that shrink a task's mean toward the overall mean, so its variance is never 0."""
 Interval: TypeAlias = tuple[float, float]
 
 
@@ -24,7 +24,11 @@ class Estimate(NamedTuple):
 
 
 def wilson_interval(wins: float, games: float) -> tuple[float, float]:
-    """The 95% Wilson score interval of a win rate. Impossible counts raise ValueError."""
+    """Return the 95% Wilson score interval of a win rate, as (low, high) in shares of 1.
+
+    Raises:
+        ValueError: unless `games` is positive, and `wins` is from 0 to `games`.
+    """
     if not 0 <= wins <= games or not games:
         raise ValueError(f"{wins} wins in {games} games is no win rate")
     centre = (wins + Z**2 / 2) / (games + Z**2)
@@ -33,10 +37,10 @@ def wilson_interval(wins: float, games: float) -> tuple[float, float]:
 
 
 def share(hits: Array, trials: Array) -> Estimate:
-    """Of all trials, from the counts (items,) or (items, samples), with Wilson's interval.
+    """The share of hits among all trials, from counts (items,) or (items, samples).
 
-    An item's trials are not independent, so their number is cut to what the items' spread shows.
-    That one task is harder than another is no part of that spread.
+    The interval is Wilson's. An item's trials are not independent, so it uses an effective sample
+    size, from the variance between items. Differences between tasks are left out of that variance.
     """
     hits, trials = (counts.reshape(len(counts), -1) for counts in (hits, trials))
     n_trials = float(trials.sum())
@@ -45,19 +49,19 @@ def share(hits: Array, trials: Array) -> Estimate:
     if variance < 1e-18:
         effective = float(trials.any(axis=1).sum())
     else:
-        means = (hits.sum(axis=0) + _DOUBT * mean) / (trials.sum(axis=0) + _DOUBT)
+        means = (hits.sum(axis=0) + _PRIOR_TRIALS * mean) / (trials.sum(axis=0) + _PRIOR_TRIALS)
         if_independent = float(trials.sum(axis=0) @ (means * (1 - means))) / n_trials**2
         effective = mean * (1 - mean) / max(variance, if_independent)
     return Estimate(mean, wilson_interval(mean * effective, effective))
 
 
 def _residuals(sums: Array, counts: Array) -> Array:
-    """Each item's sum, less what the means of its samples would give."""
+    """Each item's sum, minus the sum that the samples' means over all items would predict."""
     return np.asarray(sums.sum(axis=1) - counts @ (sums.sum(axis=0) / counts.sum(axis=0).clip(1)))
 
 
 def estimate(scores: Array) -> Estimate:
-    """The mean score. Its interval joins Wilson's over the items with Student's over the seeds."""
+    """The mean score. Its interval combines Wilson's over items and Student's over seeds."""
     mean, (low, high) = share(np.nansum(scores, axis=0), (~np.isnan(scores)).sum(axis=0))
     seeds = _seeds_radius(scores)
     below, above = math.hypot(seeds, mean - low), math.hypot(seeds, high - mean)
@@ -65,10 +69,11 @@ def estimate(scores: Array) -> Estimate:
 
 
 def difference(first: Array, second: Array) -> Estimate:
-    """The first's mean less the second's, where both have scores. Items are paired, seeds are not.
+    """The first mean minus the second, where both have scores. Items are paired, seeds are not.
 
     For two single agents, the interval is Agresti and Min's (2005), which adds half an item to
-    each of the four outcomes. With seeds, those count only in the spread, so that it is never 0.
+    each of the four outcomes. With seeds, the added items count only in the variance, which they
+    keep above 0.
     """
     gaps = first.mean(axis=0) - second.mean(axis=0)
     in_both = ~np.isnan(gaps)
@@ -84,7 +89,7 @@ def difference(first: Array, second: Array) -> Estimate:
 
 
 def _seeds_radius(scores: Array) -> float:
-    """0 for an agent on its own, whose interval covers only the items."""
+    """The half-width of Student's interval over the seeds, or 0 for a single agent."""
     return _student_radius(np.nanmean(scores, axis=(1, 2))) if len(scores) > 1 else 0.0
 
 
@@ -99,7 +104,7 @@ def mean_of(values: Array) -> float | None:
 
 
 def mean_interval(values: Array, least: float = 0, most: float = math.inf) -> Interval | None:
-    """Student's, for a graded score such as the cards at home. It takes two values."""
+    """Student's interval for the mean of a graded score, or None with fewer than two values."""
     if len(values) < 2:
         return None
     mean, radius = float(values.mean()), _student_radius(values)
@@ -107,7 +112,7 @@ def mean_interval(values: Array, least: float = 0, most: float = math.inf) -> In
 
 
 def median_interval(values: Array) -> Interval | None:
-    """From order statistics. It takes six values."""
+    """The median's interval from order statistics, or None with fewer than six values."""
     from scipy.special import bdtr  # slow to import
 
     n_outside = int((bdtr(np.arange(len(values)), len(values), 0.5) <= 0.025).sum())

@@ -7,12 +7,12 @@ from fcgym.evaluation.results.scores import Difference
 from fcgym.evaluation.results.statistics import Interval
 
 MANY_AGENTS = 8
-"""With more, tables and charts no longer set each agent against each other."""
+"""With more agents than this, tables and charts no longer compare every pair."""
 Curves = Mapping[str, Sequence[Mapping[str, Any]]]
 
 
 class Cell(str):
-    """A cell as it is shown, with its one or two numbers unrounded. Any other cell is text."""
+    """A numeric cell's text, with its one or two unrounded numbers. Other cells are plain `str`."""
 
     numbers: tuple[float | None, ...]
 
@@ -65,7 +65,7 @@ def count(value: int | None) -> Cell:
 
 
 def table_of(name: str, title: str, rows: Sequence[Mapping[str, str]]) -> Table:
-    """From each row's cells by their headings. A column with nothing in it is left out."""
+    """Build a table from rows that map headings to cells. Empty columns are left out."""
     headings = dict.fromkeys(heading for row in rows for heading in row)
     header = [h for h in headings if any(row.get(h, "") not in ("", "-") for row in rows)]
     return Table(name, title, header, [[row.get(h, "-") for h in header] for row in rows])
@@ -76,7 +76,7 @@ def difference_cells(pair: Difference) -> dict[str, str]:
 
 
 def lead_sentence(lead: Difference) -> str:
-    """Whether the best is ahead of the next by more than noise."""
+    """A sentence that gives the best agent's lead, and says whether it is more than noise."""
     low, high = (100 * end for end in lead.interval)
     verdict = "more than noise" if low > 0 else "within the noise"
     return (

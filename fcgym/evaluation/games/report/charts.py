@@ -109,7 +109,7 @@ def _budgets(summary: GamesSummary, _colours: Colours, axes: Axes) -> None:
 def _learning(
     summary: GamesSummary, curves: _Curves, colours: Colours, kind: str
 ) -> Iterator[Chart]:
-    """Win rates on other deals do not belong on one axis."""
+    """A chart of learning curves for each validation set, since their win rates do not compare."""
     validations = dict.fromkeys(curve[-1].validation for curve in curves.values() if curve)
     for number, validation in enumerate(validations, 1):
         points = {

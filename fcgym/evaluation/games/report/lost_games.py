@@ -1,4 +1,4 @@
-"""A page of post-mortems for each agent of a report: its lost games, and all of a text agent."""
+"""Each agent's page of post-mortems in a report: its lost games, or all games of a text agent."""
 
 import itertools
 import shlex
@@ -20,16 +20,16 @@ from fcgym.jobs.storage import write_atomically
 
 _MOST_GAMES = 1000
 _MOST_BYTES = 15_000_000
-"""For all agents together. Half may go to replies."""
+"""The size limit for all agents' pages together. Up to half may go to replies."""
 _BYTES_A_LINK = 120
 _QUICK_NODES = 1000
-"""For a game whose fatal move the evaluation did not find. It proves the last positions lost."""
+"""The search budget for a game with no known fatal move, to prove its last positions lost."""
 _WON = "won"
 _MORE = "For the verdict of every move in every position, run"
 
 
 class LostGames:
-    """Those of one agent."""
+    """One agent's page of post-mortems, and the report's links to it."""
 
     def __init__(self, summary: GamesSummary, page: Path, results: Path | None) -> None:
         self._summary = summary
@@ -80,7 +80,7 @@ class LostGames:
         return f"{place}-{self._page.stem}-{deal}"
 
     def link(self, deal: int, text: object, place: str = "game") -> str:
-        """The page leads back to it, by its id."""
+        """An HTML link to a deal's post-mortem, with an id that the page uses to link back."""
         if deal not in self._games:
             return ""
         name = self._id(place, deal)
@@ -95,7 +95,7 @@ class LostGames:
             write_atomically(report.parent / self._page, page)
 
     def _absent(self) -> list[tuple[str, str]]:
-        """Why a deal may have no game on the page, by lists of deals. The first that fits holds."""
+        """Lists of deals, each with a reason for not being on the page. The first match applies."""
         reasons: list[tuple[list[int] | str, str]] = [
             (self._won, "the agent won it"),
             (self._left_out, "the agent lost it, but the page has no room for all lost games"),

@@ -46,7 +46,7 @@ def report_parts(
     games: Iterable[GameRecord],
     results: Path | None,
 ) -> list[str]:
-    """It also writes the pages of the lost games, beside `path`."""
+    """The report's parts as HTML. Also writes the pages of the lost games, beside `path`."""
     losses = lost_games(path, summary, games, results)
     for each in losses.values():
         each.write(path)
@@ -76,7 +76,7 @@ def _listings(summary: GamesSummary, losses: Mapping[str, LostGames]) -> list[st
 
 
 def _fatal_moves(summary: GamesSummary, losses: Mapping[str, LostGames]) -> Iterator[str]:
-    """Each agent's first example, then each one's second, and so on."""
+    """HTML for a few fatal moves: each agent's first example, then each one's second, and so on."""
     ranked = [
         (rank, name, example)
         for name, agent in summary.agents.items()
@@ -90,7 +90,7 @@ def _fatal_moves(summary: GamesSummary, losses: Mapping[str, LostGames]) -> Iter
 
 
 def _fatal_move(name: str, example: FatalExample, start: Board, link: str) -> str:
-    """Each move on a board of its own, with frames and no arrows, so that nothing is covered."""
+    """The played move and the better one on two boards, outlined since arrows would cover cards."""
     moves = parse_moves(example.after)
     board = replay(start, moves)
     number = 1 + sum(1 for _ in decisions(start, moves))

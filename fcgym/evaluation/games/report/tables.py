@@ -56,7 +56,7 @@ def heading(summary: GamesSummary) -> str:
 
 
 def headline(summary: GamesSummary) -> str:
-    """With the budgets of those that it names."""
+    """The main result in words, with the search budgets of the best two agents."""
     sentences = [_answer(summary)]
     if summary.critical_lead:
         sentences.append(_critical_sentence(summary.critical_lead))
@@ -111,7 +111,7 @@ def ranked(results: _Contenders) -> list[tuple[str, AgentStatistics | Method]]:
 
 
 def overview(summary: GamesSummary) -> Table:
-    """Best first. A method stands for its seeds."""
+    """The main table of win rates, best first. A method's row replaces the rows of its seeds."""
     return _win_rates("results" if summary.methods else "wins", summary, summary.contenders)
 
 
@@ -149,7 +149,7 @@ def _win_rates(table: str, summary: GamesSummary, results: _Contenders) -> Table
 
 
 def _own_rules(record: AgentRecord, settings: Settings) -> str:
-    """Where they differ from the table's heading."""
+    """The rules that the evaluation allows, but that the agent played without."""
     is_forgone = {
         "no take-back": settings.take_back and not record.take_back,
         "no supermoves": settings.supermoves and not record.supermoves,
@@ -283,7 +283,7 @@ def _origin(summary: GamesSummary, agent: AgentStatistics) -> _Row | None:
 
 
 def _adviser(record: AgentRecord, summary: GamesSummary) -> str:
-    """The other network that an agent plays with, whose steps are not among its own."""
+    """A label for the agent's second network, whose steps do not count as the agent's."""
     if record.adviser is None:
         return "-"
     names = (name for name, other in summary.records.items() if other.checksum == record.adviser)
@@ -344,7 +344,7 @@ def _critical_tables(summary: GamesSummary) -> Iterator[Table]:
 
 
 def _shown_pairs(pairs: list[_Pair], results: _Contenders) -> tuple[list[_Pair], str]:
-    """Of many, only each against the best. summary.json has them all."""
+    """The pairs to show, and a suffix for the title. With many agents, only those with the best."""
     if len(results) <= MANY_AGENTS:
         return pairs, ""
     best, _ = ranked(results)[0]

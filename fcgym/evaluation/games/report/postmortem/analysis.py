@@ -1,4 +1,4 @@
-"""All that the page shows of a game, as plain data. The page's script makes the moves."""
+"""Everything that the page shows about a game, as plain data. The page's script replays it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from fcgym.game.move import format_packed, parse_packed
 from fcgym.game.rules import Rules
 
 _FIRST_NODES = 1000
-"""Each legal move that is searched at all gets so many, and the unsettled ones more in rounds."""
+"""The budget of the first search of each move. Unsettled moves get more in later passes."""
 _REPORT_ROUNDS, _REPORT_BUDGET = (_FIRST_NODES, 5000, 20_000), 120_000
 _FULL_ROUNDS, _FULL_BUDGET = (_FIRST_NODES, 10_000, 100_000), 4_000_000
 _BOARD_BEGINS = "Foundations: "
@@ -21,9 +21,10 @@ _BOARD_BEGINS = "Foundations: "
 def analyse(
     subject: Subject, max_nodes: int | None = None, progress: Callable[[int], None] = lambda _: None
 ) -> dict[str, Any]:
-    """With `max_nodes` each legal move gets a verdict, and else only those beside the fatal one.
+    """The page's data for one game. `progress` is called with a percentage.
 
-    `progress` gets a percentage.
+    Given `max_nodes`, the legal moves of every position get verdicts. Otherwise only the moves of
+    the position before the fatal move do.
     """
     game, start = subject.game, subject.game.start
     if subject.lost_from is None:
@@ -49,7 +50,7 @@ def analyse(
         "estimate": subject.estimate,
         "values": subject.values,
         "chances": subject.chances,
-        "turns": _rngs(subject.transcript or ()),
+        "turns": _turns(subject.transcript or ()),
     }
 
 
@@ -63,7 +64,7 @@ def _legal_moves(
     max_nodes: int | None,
     progress: Callable[[int], None],
 ) -> dict[int, dict[int, str]]:
-    """For each position, the verdict after each legal action. Those nearest the end go first."""
+    """The verdict after each legal action, by position. Later positions are searched first."""
     game, last_winnable = subject.game, subject.n_winnable - 1
     numbers = np.arange(game.length + 1)
     if max_nodes is None:
@@ -100,8 +101,8 @@ def _legal_moves(
     return legal
 
 
-def _rngs(transcript: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Each with its position. What a prompt says before the board is kept once."""
+def _turns(transcript: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The transcript's turns, each with its position. Text before the board is stored once."""
     preambles: dict[str, int] = {}
     turns = []
     n_decisions = 0

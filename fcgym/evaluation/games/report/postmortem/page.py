@@ -12,7 +12,7 @@ _FOLDER = Path(__file__).parent
 
 
 def as_json(data: object) -> str:
-    """Users' text goes in as JSON, which the script only ever shows as text."""
+    """JSON that is safe inside a script element. The script shows users' text only as text."""
     return json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")
 
 
@@ -21,9 +21,9 @@ def games_page(
     report: str | None = None,
     absent: Sequence[tuple[str, str]] = (),
 ) -> bytes:
-    """`games` are by deal, of which the address chooses one. `report` is a link back.
+    """The HTML page of `games`, which are keyed by deal. The URL's fragment selects the deal.
 
-    `absent` has lists of deals, each with the reason that the page has no game of them.
+    `report` is a link back. `absent` pairs lists of deals with the reason that they are not shown.
     """
     script = "".join((_FOLDER / name).read_text("utf-8") for name in ("moves.js", "page.js"))
     page = string.Template((_FOLDER / "page.html").read_text("utf-8")).substitute(

@@ -54,12 +54,12 @@ def new_game(player: Player, deal: int, settings: Settings) -> Subject:
 def stored_game(
     path: Path, deal: int, agent: str | None, settings: Settings
 ) -> tuple[Subject, AgentRecord]:
-    """A file of games with no job beside it is taken to be under these settings."""
+    """Load one game from a file. `settings` apply only if the file is not part of a job."""
     folder = path.parent
     if path.name != GAMES or not (folder / JOB).exists():
         line, _ = _find_line(path, deal, agent)
         moves = parse_moves(line["moves"])
-        replay(settings.start(deal), moves)  # which names an illegal move
+        replay(settings.start(deal), moves)  # raises an error that names any illegal move
         played, title = (
             PlayedGame(settings.start(deal), pack_all(moves)),
             f"Deal {deal}, {line['agent']}",
@@ -67,7 +67,7 @@ def stored_game(
         subject = Subject(title, played, settings.rules, line.get("loss"))
         return subject._replace(transcript=line.get("transcript")), AgentRecord()
 
-    read_records(path)  # which checks the file against its checksum
+    read_records(path)  # checks the file against its checksum
     job = read_job(folder)
     line, wins = _find_line(path, deal, agent)
     if (folder / SUMMARY).exists():
@@ -85,7 +85,7 @@ def stored_game(
 
 
 def _find_line(path: Path, deal: int, agent: str | None) -> tuple[dict[str, Any], list[str]]:
-    """The agent's game of a deal, or else the first; and the moves of each win of that deal."""
+    """The agent's game of a deal (by default the first game), and the moves of the deal's wins."""
     games: dict[str, dict[str, Any]] = {}
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):

@@ -1,4 +1,4 @@
-"""The game that a post-mortem is about, and what is proved of it."""
+"""The game that a post-mortem is about, and what the solver has proved about it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -33,20 +33,20 @@ _LAST_REPLY = {
 
 
 class Subject(NamedTuple):
-    """A game, and what is already known of it. Its positions are numbered from 0."""
+    """A game, and what is already known about it. Its positions are numbered from 0."""
 
     title: str
     game: PlayedGame
     rules: Rules
     cause: str | None = None
-    """Why it was lost."""
+    """Why the game was lost."""
     mistake: Mistake | None = None
     transcript: Iterable[Mapping[str, Any]] | None = None
     estimate: str | None = None
     values: list[float] | None = None
     chances: list[list[int]] | None = None
     n_winnable: int = 0
-    """So many of its first positions are proved winnable."""
+    """The number of positions, from the start, that are proved winnable."""
     lost_from: int | None = None
     """The first position that is proved lost."""
     line: str | None = None
@@ -92,12 +92,12 @@ def _with_mistake(subject: Subject, mistake: Mistake) -> Subject:
 
 
 def with_wins(subject: Subject, wins: Iterable[str]) -> Subject:
-    """Other agents' wins of the same deal prove the positions that they share with this game."""
+    """Mark as winnable the positions that this game shares with other agents' wins of the deal."""
     game = subject.game
     moves_before = np.append(game.indices, len(game.moves))
     for moves in map(parse_packed, wins if subject.line is None else ()):
         if replay.judge(game.start, moves, subject.rules).loss:
-            continue  # it won by other rules
+            continue  # that win was under other rules
         shortest = min(len(moves), len(game.moves))
         n_alike = np.argmin(np.append(moves[:shortest] == game.moves[:shortest], False))
         n_shared = int(np.count_nonzero(moves_before <= n_alike))
@@ -108,7 +108,7 @@ def with_wins(subject: Subject, wins: Iterable[str]) -> Subject:
 
 
 def explained(subject: Subject, max_nodes: int) -> Subject:
-    """With its fatal move and a winning line, as far as searches of `max_nodes` find them."""
+    """Add the fatal move and a winning line, if searches of `max_nodes` positions find them."""
     game = subject.game
     if game.end.is_won:
         return subject._replace(n_winnable=game.length + 1, line=None)
@@ -120,7 +120,7 @@ def explained(subject: Subject, max_nodes: int) -> Subject:
         return _with_mistake(subject, finder.mistake(game, found))
     if subject.line is not None or not subject.n_winnable:
         return subject
-    # The game has no stored line. A win is found far sooner than the loss after it is proved.
+    # No winning line is stored. Finding one is far cheaper than proving the loss again.
     last = np.array([subject.n_winnable - 1])
     (win,) = game.games(last, subject.rules).solve(max_nodes)
     if win.verdict != "solvable":
@@ -132,7 +132,7 @@ def explained(subject: Subject, max_nodes: int) -> Subject:
 def with_outputs(
     subject: Subject, estimate: str, network: Callable[[GameBatch], tuple[Array, Array]]
 ) -> Subject:
-    """`network` gives the probabilities and the values of some positions."""
+    """Add a network's outputs. `network` maps positions to their probabilities and values."""
     game, outputs = subject.game, NetworkOutputs(least_probability=0.0005)
     if game.length:
         positions = game.games(np.arange(game.length), subject.rules)
