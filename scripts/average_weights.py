@@ -2,7 +2,7 @@
 
     python scripts/average_weights.py OUT CHECKPOINT ...
 
-At a level learning rate the weights wander about a good point, and their mean lies nearer to it.
+At a constant learning rate the weights wander about a good point, and their mean lies nearer to it.
 """
 
 import sys

@@ -3,7 +3,7 @@
     python scripts/benchmark.py [PART ...]
     python scripts/benchmark.py --against CHECKOUT
 
-Run it on an idle Linux machine. docs/speed.md gives the method and the figures.
+Run it on an idle Linux machine. docs/speed.md gives the method and the results.
 """
 
 import argparse

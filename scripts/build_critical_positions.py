@@ -23,7 +23,7 @@ from fcgym_agents import load_agent
 
 SIZE = 4000
 DEALS = range(527_389, 1_000_001)
-"""These are in no split."""
+"""Deals that are in no split."""
 _DEALS_AT_ONCE = 200
 _LONGEST_PATH = 30
 _CANDIDATES = 6
@@ -32,7 +32,7 @@ _FEWEST_MOVES = 3
 _QUICK_NODES, _MOST_NODES = 200, 20_000
 _LEAST_FATAL_SHARE = 1 / 3
 _LEAST_PROOF = 100
-"""Some fatal move must take so many positions to refute, so that the trap is not plain to see."""
+"""The positions that refuting some fatal move must take, so that the trap is not obvious."""
 
 
 class Position(NamedTuple):
@@ -100,7 +100,7 @@ def _labelled(game: GameBatch, mask: Array) -> Array | None:
 
 
 def _can_undo_the_rest(game: GameBatch, mask: Array) -> bool:
-    """A long run may be unable to return. Then it is unclear whether its move should be offered."""
+    """Whether every move outside the mask can be undone. A long run may be unable to move back."""
     _, _, children = _after(game, game.masks() & ~mask)
     parents, _, grandchildren, _ = children.children()
     (origin,), reached = game.keys(), grandchildren.keys()

@@ -2,7 +2,7 @@
 
     python scripts/check_solver.py min-free-cells-1-32000.txt
 
-The list has a line a deal: its number and its fewest cells. Any disagreement makes the exit code 1.
+Each line of the list has a deal's number and its fewest cells. Any disagreement gives exit code 1.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python scripts/fit_puzzle_filter.py
 
-It changes which puzzles every seed gives. It reads only training deals.
+Refitting changes the puzzles that every seed gives. Only training deals are read.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from fcgym.llm.levels import N_LEVELS
 
 POSITIONS_A_LEVEL = 1200
 NEIGHBOURS_WEIGHT = 0.5
-"""Each level away counts this much less. There are too many features for one level's positions."""
+"""A position's weight falls by this factor for each level away. One level alone has too few."""
 RIDGE = 30.0
 
 

@@ -17,7 +17,7 @@ POSITIONS = 30
 
 
 def searched(puzzle: dict[str, Any]) -> float:
-    """The score of the solver, held to a few positions. What it cannot disprove, it believes."""
+    """Score the solver with a tiny budget. A position that it cannot refute counts as winnable."""
     board = board_of(puzzle)
     moves = board.legal_moves(take_back=False)
     boards = [board.play(move) for move in moves] if puzzle["kind"] == "move" else [board]

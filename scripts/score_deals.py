@@ -2,8 +2,8 @@
 
     python scripts/score_deals.py min-free-cells-1-32000.txt
 
-A deal counts if the solver has won it. In the validation split it gets as many positions as the
-tasks give it for a training deal. In the test split longer searches follow wherever the list of
+A deal counts if the solver has won it. On the validation split, the solver has the node budget that
+the tasks allow for a training deal. On the test split, longer searches follow wherever the list of
 fewest cells says that there is a win, which spares the long proofs. The file is written only if it
 is missing: the scored deals never change.
 """

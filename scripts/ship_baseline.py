@@ -21,7 +21,7 @@ from fcgym_agents import loading
 
 
 def ship(name: str, folder: Path) -> None:
-    """A config's row can be made task by task, since a test checks each task's config."""
+    """Ship a folder's scores as a row. A config's row may be shipped one task at a time."""
     entry = typed(compare([folder]).summary, Entry, folder)
     if entry.split != "test":
         sys.exit(f"{folder} is scored on validation deals")
@@ -35,9 +35,9 @@ def ship(name: str, folder: Path) -> None:
 
 
 def ship_networks(name: str, folder: Path) -> None:
-    """Ship the weights of the folder's first seed. The row keeps its scores, and gets their time.
+    """Ship the weights of the folder's first seed, and copy their training time into the row.
 
-    So does the row that searches with the same networks.
+    The row keeps its scores. The row that searches with the same networks gets the same time.
     """
     entry = typed(compare([folder]).summary, Entry, folder)
     for task in entry.tasks:

@@ -1,6 +1,6 @@
 """Fit the solver's move ordering on training deals, and write fcgym/solver/{short,fast}.npy.
 
-Each round finds solutions with the current weights and walks along them. At each step, the
+Each iteration finds solutions with the current weights and walks along them. At each step, the
 solution's move should rank ahead of every other move queued so far, including the moves of the
 positions that a search would wrongly have tried first.
 
@@ -126,7 +126,10 @@ def walk(root: Array, solution: Array, weights: Array, depth_cost: int, detours:
 
 @numba.njit(nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
 def add_gradient(trace: Trace, weights: Array, depth_cost: float, gradient: Array) -> None:
-    """Of the sum over steps of log(1 + sum over wrong entries of exp(right score - its score))."""
+    """Add the gradient of the ranking loss along one trace.
+
+    The loss is the sum over steps of log(1 + sum over wrong entries of exp(right - wrong score)).
+    """
     node_scores = depth_cost * trace.node_depth.astype(np.float64)
     for node, features in enumerate(trace.node_features):
         for feature in features:
@@ -162,7 +165,7 @@ def quantised(weights: Array) -> Array:
 def improve(
     weights: Array, games: list[tuple[Array, Array]], depth_cost: float, detours: int, rate: float
 ) -> None:
-    """One pass. Detours are always those of the newest weights, or the fit oscillates."""
+    """Train for one epoch. Detours always come from the newest weights, or the fit oscillates."""
     parameter = torch.from_numpy(weights)
     optimiser = torch.optim.Adam([parameter], rate, eps=1e-3)
     cost = int(depth_cost * scoring.WEIGHT_UNIT)
@@ -176,7 +179,7 @@ def improve(
 
 
 def training_roots(rng: np.random.Generator, n: int) -> Array:
-    """Some have fewer cells, which gives practice in tight positions."""
+    """Return n training deals. Some have fewer cells, which gives practice in tight positions."""
     deals = rng.integers(SPLITS["train"].start, SPLITS["train"].stop, n)
     parts = zip(np.split(deals, [n // 10, n // 3]), (2, 3, 4), strict=True)
     roots = np.concatenate([deal_positions(part, cells) for part, cells in parts])
@@ -194,7 +197,7 @@ def solutions(roots: Array, weights: Array, width: int) -> list[tuple[Array, Arr
 
 
 def first_guess() -> Array:
-    """Enough to win some games: dig out needed cards, mend breaks and spare the cells."""
+    """Return weights that win some games: dig out needed cards, mend breaks and spare the cells."""
     weights = np.zeros(scoring.N_WEIGHTS)
     weights[scoring.BREAK[0] : scoring.BREAK_DEPTH[0]] = 1.0
     weights[scoring.IN_CELL[0] : scoring.CELL_HOST[0]] = 0.8

@@ -1,4 +1,4 @@
-"""Agents, networks and trainers for fcgym. Training needs torch, and our trained agents do not."""
+"""Agents, networks and trainers for fcgym. Training needs torch; the shipped agents do not."""
 
 from fcgym_agents.benchmarking.entering import benchmark
 from fcgym_agents.loading import load_agent

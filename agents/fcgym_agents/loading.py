@@ -1,4 +1,4 @@
-"""From what a user types after --agent, or from a live network or model, to an agent."""
+"""Makes an agent from a name, as typed after --agent, or from a network or model in memory."""
 
 import contextlib
 import dataclasses
@@ -30,7 +30,7 @@ from fcgym_agents.storage import checkpoints, user_code
 
 SHIPPED = Path(__file__).parent / "weights"
 OURS = "fcgym:"
-"""Before a shipped agent's name, it leaves no doubt that ours is meant."""
+"""A prefix that selects the shipped agent even if a local run has the same name."""
 _SHIPPED_WEIGHTS = ("policy", "search", "raw")
 _BASELINES = {"random": RandomAgent, "heuristic": HeuristicAgent, "solver": SolverAgent}
 _WAYS_TO_PLAY = ("search", "sample")
@@ -39,26 +39,41 @@ _ZIP = re.compile(r"(.*\.zip)(?:\+(.+))?")
 
 
 def load_agent(name: Any, *, env: Any = None, **options: Any) -> Any:
-    """An agent for `evaluate`. A learned one has its `nn.Module` as `network`.
+    """Return an agent for `evaluate`, made from a name, a file, a function, a network or a model.
+
+    A learned agent has its `nn.Module` as the attribute `network`.
 
     Args:
-        name: a built-in agent; a baseline's network, such as "fcgym:1M/pqn/2Cells"; a run folder,
-            weights or a Stable-Baselines3 .zip, perhaps after `search:` or `sample:`;
-            `openai:MODEL`; `module:attribute`; a function `act(observations, masks)`; an agent; or
-            a live `nn.Module`, Stable-Baselines3 model or policy, which the agent shares.
-        env: the env that the agent plays in, with its wrappers, or a function that makes one. The
-            harness plays in copies of it. In a name it follows a plus, as in
-            "model.zip+module:make_env". A live model uses its training env by default.
-        **options: for `openai:MODEL`, the fields of its requests, `timeout` in seconds, and
-            `tools=True`. For an `nn.Module` or a Stable-Baselines3 model, `plays_by` ("policy",
-            "sample" or "search"); and with no `env`, `observation`, `mask_repeats` and
-            `take_back`. A module's defaults are "cards", True and False, and a model's are those
-            that it was trained by. For a stored network, `device` ("cpu"). A zip's `VecNormalize`
-            statistics follow its name, as in "model.zip+statistics.pkl".
+        name: what to load. One of:
+
+            - a built-in agent: "random", "heuristic", "solver", "policy", "search" or "raw";
+            - the network of a benchmark baseline, such as "fcgym:1M/pqn/2Cells";
+            - a run folder, a weights file or a Stable-Baselines3 .zip. The prefix `search:` or
+              `sample:` makes the agent search, or sample its moves. The file of a zip's
+              `VecNormalize` statistics follows a plus, as in "model.zip+statistics.pkl";
+            - `openai:MODEL`, a chat model behind an OpenAI-compatible endpoint;
+            - `module:attribute`, which names an agent in your own code;
+            - an agent, or a function `act(observations, masks)` that returns actions;
+            - an `nn.Module`, or a Stable-Baselines3 model or policy. The agent shares the
+              object's weights, and so follows any further training.
+        env: the env that the agent plays in, with its wrappers, or a function that makes one.
+            Evaluation plays in copies of this env. A name can also give the env after a plus, as
+            in "model.zip+module:make_env". A Stable-Baselines3 model in memory uses its training
+            env by default.
+        **options: settings that depend on the kind of agent.
+
+            - `openai:MODEL` takes the fields of its requests, `timeout` in seconds (600 by
+              default), and `tools=True` to make moves by tool calls.
+            - An `nn.Module` or a Stable-Baselines3 model takes `plays_by`: "policy" (greedy, the
+              default), "sample" or "search". Without `env` it also takes `observation`,
+              `mask_repeats` and `take_back`. These default to "cards", True and False for a
+              module, and to the training settings for a model.
+            - A stored network takes `device`, which is "cpu" by default.
 
     Raises:
-        ValueError: if there is no such agent, it cannot be played, its file is damaged, its env
-            cannot be copied, or a run has a built-in's name.
+        ValueError: if there is no such agent, the agent cannot be played, its file is damaged, its
+            env cannot be copied, or a local run has the name of a built-in agent.
+        TypeError: if the agent does not take an option, or `env` already decides that option.
     """
     if env is not None and (set_twice := options.keys() & _SET_BY_AN_ENV):
         raise TypeError(f"the env decides {min(set_twice)!r}: make the env with that option")
@@ -67,7 +82,7 @@ def load_agent(name: Any, *, env: Any = None, **options: Any) -> Any:
     if is_sb3_model(name) or _is_a(name, "stable_baselines3.common.policies", "BasePolicy"):
         from fcgym_agents.agents.sb3 import live_agent
 
-        return live_agent(name, _made(env), **options)
+        return live_agent(name, _resolved_env(env), **options)
     if is_network(name):
         from fcgym_agents.agents.live_network import NoNetworkError, network_agent
 
@@ -84,12 +99,12 @@ def load_agent(name: Any, *, env: Any = None, **options: Any) -> Any:
             )
         name = FunctionAgent(name)
     _refuse(options, type(name).__name__)
-    return _placed(name, env)
+    return _with_env(name, env)
 
 
 def _agent_named(source: str, env: Any, options: dict[str, Any]) -> Any:
     if source.startswith(chat.PREFIX):
-        return _placed(chat.ChatAgent(source.removeprefix(chat.PREFIX), **options), env)
+        return _with_env(chat.ChatAgent(source.removeprefix(chat.PREFIX), **options), env)
     device = str(options.pop("device", "cpu"))
     _refuse(options, source)
     name, env_name = _split_env(source)
@@ -97,18 +112,18 @@ def _agent_named(source: str, env: Any, options: dict[str, Any]) -> Any:
         if env is not None:
             raise TypeError(f"{source!r} names its env, so it takes no env=")
         with user_code.naming_faults(f"cannot load the env {env_name}"):
-            env = _made(user_code.import_named(env_name))
+            env = _resolved_env(user_code.import_named(env_name))
     plays_by, path = _split(name)
     try:
         if (zipped := _ZIP.fullmatch(path)) and is_path(path):
             from fcgym_agents.agents.sb3 import zipped_agent
 
             agent = zipped_agent(
-                Path(zipped[1]), zipped[2], _made(env), plays_by or "policy", device
+                Path(zipped[1]), zipped[2], _resolved_env(env), plays_by or "policy", device
             )
             agent.origin = dataclasses.replace(agent.origin, source=source)
             return agent
-        return _placed(_named_agent(name, source, device), env)
+        return _with_env(_named_agent(name, source, device), env)
     except ModuleNotFoundError as error:
         error.add_note(f'the agent {name!r} needs: pip install ".[train]", in a clone of fcgym')
         raise
@@ -130,7 +145,7 @@ def _takes(function: Any, n_arguments: int) -> bool:
 
 
 def has_agents_method(value: object) -> bool:
-    """A module may also have a layer or a helper that is called `act`."""
+    """Whether `act` or `plan` is an agent's method, and not a layer or helper of that name."""
     return _is_method(value, "act", 2) or _is_method(value, "plan", 3)
 
 
@@ -139,7 +154,7 @@ def _is_method(value: object, name: str, n_arguments: int) -> bool:
     return inspect.ismethod(method) and _takes(method, n_arguments)
 
 
-def _placed(agent: Any, env: Any) -> Any:
+def _with_env(agent: Any, env: Any) -> Any:
     own_env = _own_env(env)
     if own_env is None:
         return agent
@@ -150,7 +165,7 @@ def _placed(agent: Any, env: Any) -> Any:
 
 
 def _own_env(env: Any) -> OwnEnv | None:
-    made = _made(env)
+    made = _resolved_env(env)
     if made is None or isinstance(made, OwnEnv):
         return made
     from fcgym_agents.agents.sb3_envs import OwnVecEnv
@@ -158,8 +173,8 @@ def _own_env(env: Any) -> OwnEnv | None:
     return refuse_blank_statistics(OwnVecEnv(made))
 
 
-def _made(env: Any) -> Any:
-    """None, an `OwnEnv`, or a Stable-Baselines3 VecEnv, whose statistics a model may take over."""
+def _resolved_env(env: Any) -> Any:
+    """Return None, an `OwnEnv`, or an SB3 VecEnv, from which a model may take statistics."""
     if isinstance(env, str):
         env = gym.make(env)
     make = env if callable(env) and not isinstance(env, gym.Env) else None
@@ -177,7 +192,7 @@ def _made(env: Any) -> Any:
 
 
 def _is_a(value: object, module: str, class_name: str) -> bool:
-    """With no import: where a module is not imported, nothing is of its classes."""
+    """`isinstance` without importing the module: if it is not loaded, it has no instances."""
     return isinstance(value, getattr(sys.modules.get(module), class_name, ()))
 
 
@@ -190,13 +205,13 @@ def is_sb3_model(value: object) -> bool:
 
 
 def as_name(name: object) -> str:
-    """A Path is never a built-in agent."""
+    """Return an agent's name as text. A Path named like a built-in agent gets the prefix "./"."""
     is_taken = str(name) in (*_BASELINES, *_SHIPPED_WEIGHTS)
     return f"./{name}" if isinstance(name, Path) and is_taken else str(name)
 
 
 def _built_in(name: str) -> str | None:
-    """The built-in agent that is meant, if any."""
+    """Return the built-in agent that a name refers to, or None."""
     bare = name.removeprefix(OURS)
     if name.startswith(OURS) and "/" in bare:
         if bare not in (known := _baseline_networks()):
@@ -213,7 +228,7 @@ def _built_in(name: str) -> str | None:
 
 
 def _baseline_networks() -> list[str]:
-    """Each as TRACK/ROW/TASK."""
+    """Return the names of the shipped baseline networks, as TRACK/ROW/TASK."""
     paths = sorted(SHIPPED.glob("*/*/*.safetensors"))
     return [path.relative_to(SHIPPED).with_suffix("").as_posix() for path in paths]
 
@@ -251,7 +266,7 @@ def _named_agent(name: str, source: str, device: str) -> Any:
 
 
 def _split_env(name: str) -> tuple[str, str | None]:
-    """AGENT+module:make_env"""
+    """Split "AGENT+module:make_env" into the agent's name and the env's, if there is one."""
     agent, _, env = name.rpartition("+")
     has_env = agent and user_code.NAME.fullmatch(env) and not os.path.exists(_split(name)[1])  # noqa: PTH110
     return (agent, env) if has_env else (name, None)
@@ -263,14 +278,14 @@ def _split(name: str) -> tuple[str | None, str]:
 
 
 def is_path(name: str) -> bool:
-    """Whether it names a stored agent that is there."""
+    """Whether a name refers to a file or folder that exists."""
     _, path = _split(_split_env(name)[0])
     zipped = _ZIP.fullmatch(path)
     return os.path.exists(zipped[1] if zipped else path)  # noqa: PTH110 (Path raises on long names)
 
 
 def network_at_hand(record: AgentRecord) -> Learned | None:
-    """The agent of someone's results, if these very weights are here and import nothing."""
+    """Load a record's agent, if its exact weights are on this machine and need no user's code."""
     if record.wrappers:
         return None
     _, name = _split(record.source or "")

@@ -1,4 +1,4 @@
-"""Our network and its shape, for training loops of your own and for Stable-Baselines3."""
+"""The graph network and its settings, for your own training loop and for Stable-Baselines3."""
 
 from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.settings import NetworkConfig

@@ -1,4 +1,4 @@
-"""Our networks as a MaskablePPO policy. Stable-Baselines3's zips name this module."""
+"""fcgym's networks as a MaskablePPO policy. Saved Stable-Baselines3 models import this module."""
 
 from typing import Any
 
@@ -19,16 +19,21 @@ __all__ = ["CardPolicy"]
 
 
 class CardPolicy(MaskableActorCriticPolicy):
-    """For `MaskablePPO(CardPolicy, env)` on the "cards" or "raw" observation.
+    """A policy for sb3-contrib's MaskablePPO that uses one of fcgym's networks, or your own.
 
-    `network` is the shape of one of ours, or any network that follows the protocol. SB3 asks for
-    values without giving masks, so they must not depend on them.
+    Use it as `MaskablePPO(CardPolicy, env)`, with the env's "cards" or "raw" observation. Other
+    arguments are those of `MaskableActorCriticPolicy`.
+
+    Args:
+        network: a `NetworkConfig`, by default `NetworkConfig()`; or an `nn.Module` whose
+            `forward(observations, masks)` returns logits (n, 260) and values (n,). The values must
+            not depend on the masks, because Stable-Baselines3 asks for values without masks.
     """
 
     def __init__(
         self, *args: Any, network: NetworkConfig | nn.Module | None = None, **kwargs: Any
     ) -> None:
-        self._network_given = [network or NetworkConfig()]  # a list, or torch would adopt it
+        self._network_given = [network or NetworkConfig()]  # in a list, to be no submodule
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -53,6 +58,7 @@ class CardPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Array | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose actions (n,), and return them with the values (n, 1) and their log-probs (n,)."""
         output = self._run(obs, action_masks)
         actions = output.log_probs.argmax(dim=1) if deterministic else output.sample()
         return actions, output.values[:, None], output.log_prob(actions)
@@ -60,13 +66,16 @@ class CardPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the values (n, 1), the actions' log-probabilities (n,) and the entropies (n,)."""
         output = self._run(obs, action_masks)
         return output.values[:, None], output.log_prob(actions), output.entropy()
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
+        """Return the values (n, 1) of a batch of observations."""
         return self._run(obs, None, fill=False).values[:, None]
 
     def get_distribution(
         self, obs: PyTorchObs, action_masks: Array | None = None
     ) -> MaskableDistribution:
+        """Return the policy's distribution over the 260 actions, for a batch of observations."""
         return self.action_dist.proba_distribution(self._run(obs, action_masks).log_probs)

@@ -1,4 +1,7 @@
-"""What the three examples share: a game that is learned in a minute, and a small network."""
+"""What the TorchRL, Tianshou and RLlib examples share: an easy game, and a small network.
+
+The game is learned in a minute.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,7 +29,7 @@ def critic() -> nn.Module:
 
 
 def win_rate(scorer: Callable[[Tensor], Tensor]) -> float:
-    """Of the best-scored legal moves, on 200 validation deals."""
+    """Return the win rate of greedy play on 200 validation deals."""
     env, wins = gym.make(ENV_ID, **OPTIONS), 0
     for deal in range(32_001, 32_201):
         observation, info = env.reset(options={"deal": deal})

@@ -21,7 +21,7 @@ env = FreeCell("FreeCell-Mini-v0", take_back=False, max_episode_steps=MOST_STEPS
 
 
 def judge(state: State) -> tuple[Array, Array]:
-    """Logits that prefer building to parking, and a value that prefers order and room."""
+    """Return heuristic prior logits, which prefer building to parking, and a heuristic value."""
     card = dict(zip(CARD_FEATURES, jnp.moveaxis(state.observation, -1, 0), strict=True))
     by_kind = jnp.array([2.0, -1.0, -1.0, 1.0, 1.0])
     logits = (by_kind + (card["covers_lower"] - card["fitted"])[..., None]).reshape(-1, 260)

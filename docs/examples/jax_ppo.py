@@ -4,6 +4,8 @@
 
 It plays all four of the benchmark's tasks. From one validation to the next, the dealing, playing
 and learning are one compiled program. It needs optax, and no torch.
+
+PPO: https://arxiv.org/abs/1707.06347. GAE: https://arxiv.org/abs/1506.02438.
 """
 
 import math
@@ -36,7 +38,7 @@ from fcgym.jax import FreeCell, State, auto_reset
 ENVS = 128
 ROLLOUT = 16
 MINIBATCH = 128
-KEPT = 1024  # of a round's steps, to learn from
+KEPT = 1024  # advantage filtering: how many of a rollout's steps are learned from
 LAYERS = 3
 LAMBDA = 0.6
 CLIP = 0.2
@@ -45,12 +47,14 @@ ENTROPY_WEIGHT = 0.02
 VALIDATIONS = 5
 RAW_RANKS = 5, 7, 9, 11, 13  # a stage for each
 
-# The network. It is `GraphNetwork`, for one position, and its weights have the same names.
+# The network. It is `GraphNetwork`, for one position, and its weights have the same names:
+# "mixing" is the message-passing layers, "prospect" the pooled move features, and "judge" the
+# value head.
 
 Weights = dict[str, Array]
 CARD_WIDTH, MESSAGE_WIDTH, MOVE_WIDTH, CONTEXT_WIDTH, POOLED_MOVE_WIDTH = 32, 8, 64, 32, 16
 N_RELATIONS = 8
-MOST_MOVES = 4 + 12 + 52 + 16  # that can be legal: home, to a cell, to an empty column, to a host
+MOST_MOVES = 4 + 12 + 52 + 16  # legal at once: home, to a cell, to an empty column, to a host
 MASKED = -1e8
 
 # Tables of cards have a last row, NO_CARD, which stands for a relative that does not exist.
@@ -65,7 +69,7 @@ HOST_OF_ACTION = np.array([[NO_CARD] * TO_MINOR_HOST + [*HOSTS[card]] for card i
 
 
 def new_weights(key: Array, n_features: int) -> Weights:
-    """Drawn as torch draws them. A matrix is (outputs, inputs)."""
+    """Initialise the weights as torch does. A matrix is (outputs, inputs)."""
     heard = N_RELATIONS * MESSAGE_WIDTH
     layers = {  # the outputs, the inputs, and whether it has a bias
         "embed": (CARD_WIDTH, n_features, True),
@@ -109,7 +113,7 @@ def read(observation: Array) -> tuple[Array, Array]:
 
 
 def encode(weights: Weights, features: Array, under: Array, in_play: Array) -> Array:
-    """(53, CARD_WIDTH): a vector for each card, after it has heard from its relatives."""
+    """Return a vector for each card (53, CARD_WIDTH), after the message-passing layers."""
     over = jnp.full_like(under, NO_CARD).at[under].set(jnp.arange(N_CARDS + 1))
     over = over.at[NO_CARD].set(NO_CARD)
     down, up = [under], [over]
@@ -133,7 +137,7 @@ def encode(weights: Weights, features: Array, under: Array, in_play: Array) -> A
 def move_vectors(
     weights: Weights, cards: Array, context: Array, under: Array, actions: Array
 ) -> Array:
-    """A move is its card with the three beneath it, and its host with the one beneath that."""
+    """Embed each move from its card, the three beneath, its host and the card beneath that."""
     card, kind = jnp.divmod(actions, N_KINDS)
     host = jnp.asarray(HOST_OF_ACTION)[actions]
     first = under[card]
@@ -161,9 +165,9 @@ def network(weights: Weights, observation: Array, mask: Array) -> tuple[Array, A
     scores = jnp.where(is_legal, linear(weights, "score", moves)[:, 0], MASKED)
     logits = jnp.full(N_ACTIONS, MASKED).at[actions].max(scores)
 
-    # A position is as good as the moves that would be played in it.
-    chances = jax.nn.softmax(jax.lax.stop_gradient(scores))
-    summary = jnp.concatenate([context, chances @ linear(weights, "prospect", moves)])
+    # Pool by the policy: a position is as good as the moves that would be played.
+    probabilities = jax.nn.softmax(jax.lax.stop_gradient(scores))
+    summary = jnp.concatenate([context, probabilities @ linear(weights, "prospect", moves)])
     value, _ = linear(weights, "judge.2", relu(linear(weights, "judge.0", summary)))
     return logits, value
 
@@ -206,7 +210,7 @@ def play(
     actions = jax.random.categorical(for_actions, log_probs)
     step = jax.vmap(auto_reset(env.step, env.init))
     games = step(games, actions, jax.random.split(for_deals, ENVS))
-    # The time limit is no part of the game. The last value stands in for what it cut off.
+    # The time limit is no part of the game, so a truncated game bootstraps from its last value.
     cut_off = games.truncated & ~games.terminated
     rewards = games.rewards[:, 0] + gamma * values * cut_off
     ends = games.terminated | games.truncated
@@ -215,7 +219,7 @@ def play(
 
 
 def advantages_of(steps: Steps, last_values: Array, gamma: float) -> Array:
-    """How much better than expected each action turned out: GAE."""
+    """Return the advantages, by generalised advantage estimation (GAE)."""
 
     def look_back(future: Array, step: Steps) -> tuple[Array, Array]:
         advantages = step.rewards + gamma * ~step.ends * future - step.values
@@ -261,7 +265,7 @@ def learn(optimiser: Any, learner: Learner, steps: Steps, advantages: Array, key
         changes, state = optimiser.update(gradient, learner.optimiser_state, learner.weights)
         return Learner(optax.apply_updates(learner.weights, changes), state), None
 
-    # Most moves change nothing, so learn from those that surprised most.
+    # Most moves change nothing, so learn only from the largest absolute advantages.
     _, kept = jax.lax.top_k(jnp.abs(advantages), KEPT)
     minibatches = jax.random.permutation(key, kept).reshape(-1, MINIBATCH)
     learner, _ = jax.lax.scan(update, learner, minibatches)
@@ -272,9 +276,9 @@ def learn(optimiser: Any, learner: Learner, steps: Steps, advantages: Array, key
 def train_stage(
     env: FreeCell, gamma: float, optimiser: Any, n_rounds: int, learner: Learner, key: Array
 ) -> Learner:
-    """Deal new games, and play and learn for so many rounds."""
+    """Deal new games, and run `n_rounds` iterations of playing and learning."""
 
-    def one_round(carry: tuple[Learner, State], key: Array) -> tuple[tuple[Learner, State], None]:
+    def iterate(carry: tuple[Learner, State], key: Array) -> tuple[tuple[Learner, State], None]:
         learner, games = carry
         for_play, for_order = jax.random.split(key)
         one_step = partial(play, env, gamma, learner.weights)
@@ -283,10 +287,10 @@ def train_stage(
         advantages = advantages_of(steps, last_values, gamma)
         return (learn(optimiser, learner, steps, advantages, for_order), games), None
 
-    for_deals, for_rounds = jax.random.split(key)
+    for_deals, for_iterations = jax.random.split(key)
     games = jax.vmap(env.init)(jax.random.split(for_deals, ENVS))
-    keys = jax.random.split(for_rounds, n_rounds)
-    (learner, _), _ = jax.lax.scan(one_round, (learner, games), keys)
+    keys = jax.random.split(for_iterations, n_rounds)
+    (learner, _), _ = jax.lax.scan(iterate, (learner, games), keys)
     return learner
 
 
@@ -294,7 +298,7 @@ def train_stage(
 
 
 class Agent:
-    """Plays its best move. On Raw, where that could repeat for ever, it draws one."""
+    """Plays greedily, except on Raw, where greedy play could loop for ever and so it samples."""
 
     take_back = False
     CHUNK = 32
@@ -323,8 +327,8 @@ class Agent:
 def train(run: Run, learning_rate: float = 4e-3) -> Agent:
     is_raw = run.task == "Raw"
     if is_raw:
-        # Only a win is rewarded, and chance wins only small games. Moves may repeat, so a short
-        # time limit and a steep discount keep the agent from going round in circles.
+        # Only a win is rewarded, and random play wins only small games. Moves may repeat, so a
+        # short time limit and a steep discount keep the agent from going round in circles.
         options = run.env_options | {"max_episode_steps": 120}
         stages = [FreeCell(run.env_id, ranks=ranks, **options) for ranks in RAW_RANKS]
         gamma = 0.97

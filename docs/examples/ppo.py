@@ -3,6 +3,8 @@
     fcgym benchmark ppo:train --track 1M --out ppo
 
 It plays all four of the benchmark's tasks.
+
+PPO: https://arxiv.org/abs/1707.06347. GAE: https://arxiv.org/abs/1506.02438.
 """
 
 from collections.abc import Callable
@@ -21,7 +23,7 @@ from fcgym_agents.network import GraphNetwork
 ENVS = 128
 ROLLOUT = 16
 MINIBATCH = 128
-KEPT = 1024  # of a round's steps, to learn from
+KEPT = 1024  # advantage filtering: how many of a rollout's steps are learned from
 LAYERS = 3
 LAMBDA = 0.6
 CLIP = 0.2
@@ -41,7 +43,7 @@ class Steps(NamedTuple):
 
 
 def predict(network: nn.Module, observations: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
-    logits, values, _ = network(observations, masks)  # it gives illegal actions no chance
+    logits, values, _ = network(observations, masks)  # the network masks illegal actions
     return Categorical(logits=logits, validate_args=False), values
 
 
@@ -78,17 +80,17 @@ class Games:
 
 @torch.no_grad()
 def play(network: nn.Module, games: Games, gamma: float) -> tuple[Steps, Tensor]:
-    """A round's steps, each part (ROLLOUT, ENVS, ...), and the values of where it stops."""
+    """Return a rollout, each part (ROLLOUT, ENVS, ...), and the values of its last positions."""
     steps = []
     for _ in range(ROLLOUT):
         observations, masks = games.observations, games.masks
         policy, values = predict(network, observations, masks)
         actions = policy.sample()
         rewards, terminated, truncated = games.step(actions)
-        # The time limit is no part of the game, so a game that it cuts off keeps its prospects.
+        # The time limit is no part of the game, so a truncated game bootstraps from its value.
         if (cut_off := truncated & ~terminated).any():
-            _, prospects = predict(network, games.observations[cut_off], games.masks[cut_off])
-            rewards[cut_off] += gamma * prospects
+            _, cut_off_values = predict(network, games.observations[cut_off], games.masks[cut_off])
+            rewards[cut_off] += gamma * cut_off_values
         if (ends := terminated | truncated).any():
             games.restart(ends)
         log_probs = policy.log_prob(actions)
@@ -98,7 +100,7 @@ def play(network: nn.Module, games: Games, gamma: float) -> tuple[Steps, Tensor]
 
 
 def advantages_of(steps: Steps, last_values: Tensor, gamma: float) -> Tensor:
-    """How much better than expected each action turned out: GAE."""
+    """Return the advantages, by generalised advantage estimation (GAE)."""
     advantages = torch.zeros_like(steps.values)
     future = last_values
     for t in reversed(range(ROLLOUT)):
@@ -134,7 +136,7 @@ def learn(
 ) -> None:
     steps = Steps(*(part.flatten(0, 1) for part in steps))
     advantages = advantages.flatten()
-    # Most moves change nothing, so learn from those that surprised most.
+    # Most moves change nothing, so learn only from the largest absolute advantages.
     kept = advantages.abs().topk(KEPT).indices
     for rows in kept[torch.randperm(KEPT)].split(MINIBATCH):
         minibatch = Steps(*(part[rows] for part in steps))
@@ -150,11 +152,11 @@ def train(
     learning_rate: float = 4e-3,
     as_agent: Callable[[nn.Module], Any] = lambda network: network,
 ) -> Any:
-    """The benchmark plays a bare network itself. tree_search.py makes another agent of it."""
+    """Train a network, which the benchmark can play as it is. tree_search.py passes `as_agent`."""
     torch.manual_seed(run.seed)
     if run.task == "Raw":
-        # Only a win is rewarded, and chance wins only small games. Moves may repeat, so a short
-        # time limit and a steep discount keep the agent from going round in circles.
+        # Only a win is rewarded, and random play wins only small games. Moves may repeat, so a
+        # short time limit and a steep discount keep the agent from going round in circles.
         games = Games(run, fewest_ranks=4, time_limit=120)
         gamma = 0.97
     else:
@@ -164,11 +166,11 @@ def train(
     optimisers = new_optimisers(network)
 
     budget = run.steps or 1_000_000  # the open tracks set none
-    n_rounds = budget // (ENVS * ROLLOUT)
-    for stage in np.array_split(np.arange(n_rounds), VALIDATIONS):
-        for done in stage:
+    n_iterations = budget // (ENVS * ROLLOUT)
+    for stage in np.array_split(np.arange(n_iterations), VALIDATIONS):
+        for iteration in stage:
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = learning_rate * (1 - done / n_rounds)
+                optimiser.param_groups[0]["lr"] = learning_rate * (1 - iteration / n_iterations)
             steps, last_values = play(network, games, gamma)
             learn(network, optimisers, steps, advantages_of(steps, last_values, gamma))
         run.validate(as_agent(network), (stage[-1] + 1) * ENVS * ROLLOUT)

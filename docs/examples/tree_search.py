@@ -21,7 +21,7 @@ MOVES_AHEAD = 50  # each move gets 1/50 of the expansions that are left
 
 
 class Node:
-    """A position. The search makes it, and then has the network `judge` it."""
+    """A position in the tree. `judge` gives a new node the network's priors and value."""
 
     def __init__(self, game: GameBatch, parent: "Node | None" = None, reward: float = 0) -> None:
         self.game = game
@@ -30,10 +30,10 @@ class Node:
         self.actions = np.flatnonzero(game.masks())
         self.children: dict[int, Node] = {}
         self.visits = 0
-        self.total = 0.0  # of the values that its visits found
+        self.total = 0.0  # the sum of the values backed up through this node
 
-    def judge(self, chances: np.ndarray, value: float) -> None:
-        self.priors = {int(action): float(chances[action]) for action in self.actions}
+    def judge(self, probabilities: np.ndarray, value: float) -> None:
+        self.priors = {int(action): float(probabilities[action]) for action in self.actions}
         self.back_up(value if self.priors else 0.0)
 
     def back_up(self, value: float) -> None:
@@ -46,12 +46,12 @@ class Node:
         return self.total / self.visits
 
     def record_of(self, action: int) -> tuple[int, float]:
-        """A move's visits and its mean return. An untried one counts as an average one."""
+        """Return a move's visit count and mean return. An untried move gets this node's mean."""
         child = self.children.get(action)
         return (child.visits, child.reward + child.mean()) if child else (0, self.mean())
 
     def promise(self, action: int) -> float:
-        """PUCT's score."""
+        """Return a move's PUCT score."""
         visits, mean = self.record_of(action)
         return mean + EXPLORATION * self.priors[action] * math.sqrt(self.visits) / (1 + visits)
 
@@ -94,7 +94,7 @@ class Game:
 
 
 class TreeSearch:
-    """A `Planner`. All its games go in step, so that the network judges many positions at once."""
+    """A `Planner` that searches all games in step, so that the network evaluates in batches."""
 
     take_back = False  # as its network learned
 
@@ -121,8 +121,10 @@ class TreeSearch:
             return
         games = GameBatch.concatenate([node.game for node in nodes])
         logits, values, _ = self.network(torch.tensor(games.observe()), torch.tensor(games.masks()))
-        for node, chances, value in zip(nodes, logits.softmax(1).numpy(), values, strict=True):
-            node.judge(chances, value.item())
+        for node, probabilities, value in zip(
+            nodes, logits.softmax(1).numpy(), values, strict=True
+        ):
+            node.judge(probabilities, value.item())
 
 
 def train(run: Run) -> Planner:

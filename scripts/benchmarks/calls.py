@@ -43,7 +43,7 @@ def compare_costs(cases: Mapping[str, Cost], rounds: int = ROUNDS) -> None:
 
 
 def steps(repeats: int = 10, reply: str | None = None, **options: Any) -> Cost:
-    """The solver's wins are replayed, as text if there is a `reply`. Resets are not timed."""
+    """Time env steps along the solver's wins, as text if there is a `reply`. Resets are untimed."""
     env = gym.make(ENV_ID, **options)
     games: dict[int, list[Any]] = {}
     for deal, solution in zip(_DEALS, fcgym.GameBatch.from_deals(_DEALS).solve(), strict=True):

@@ -57,12 +57,12 @@ def datasets() -> None:
         solvers, _, _ = _dataset("--env", task, "--deals", deals)
         for agent in agents:
             own, unknown, slowest = _dataset("--env", task, "--deals", deals, "--agent", agent)
-            figures = f"{solvers:8.1f}{own:8.1f}{own / solvers:8.2f}{unknown:9.1%}{slowest:14.2f}"
-            print(f"  {f'{task}, {agent}':38}{figures}")
+            columns = f"{solvers:8.1f}{own:8.1f}{own / solvers:8.2f}{unknown:9.1%}{slowest:14.2f}"
+            print(f"  {f'{task}, {agent}':38}{columns}")
 
 
 def _dataset(*flags: str) -> tuple[float, float, float]:
-    """Its CPU seconds, the share of unknown verdicts, and the seconds of its slowest game."""
+    """Make a dataset. Return its CPU seconds, share of unknown verdicts and slowest game's time."""
     from fcgym.cli.main import main
     from fcgym.datasets.agent_labels import GameLabeller
     from fcgym.datasets.arrays import unknown_share

@@ -38,7 +38,7 @@ def jax_case(env: Any, size: int, steps: int = 50) -> tuple[Timer, float]:
 
 
 def scan_case(env: Any, auto_reset: Any, size: int = 1024, steps: int = 100) -> Timer:
-    """As people train: random legal actions and new deals, all inside one `scan`."""
+    """Time a loop like a training loop: random legal actions and new deals, inside one `scan`."""
     import jax
 
     step = jax.vmap(auto_reset(env.step, env.init))
@@ -64,7 +64,7 @@ def scan_case(env: Any, auto_reset: Any, size: int = 1024, steps: int = 100) -> 
 
 
 def jax_speed() -> None:
-    """In a process of its own, because XLA counts the cores once."""
+    """Run the JAX cases in a new process, because XLA counts the cores only once."""
     if importlib.util.find_spec("pgx") is None:
         sys.exit("the peer is missing: pip install pgx")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:

@@ -49,7 +49,7 @@ def _harness(agent: str, n_deals: int, explain: bool) -> Timer:
 
 
 def _training(config: str | None = None) -> Timer:
-    """The same settings train on in both checkouts, so each round is at the same stage."""
+    """Time training. Both checkouts continue the same run, so each timing is of the same stage."""
     import torch
 
     from fcgym_agents.training import load_config

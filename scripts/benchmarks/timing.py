@@ -38,7 +38,7 @@ def compare(title: str, cases: Mapping[str, Timer], rounds: int = ROUNDS) -> Non
 
 
 class Run(NamedTuple):
-    """Of a whole process."""
+    """A process's CPU and wall seconds, its peak memory in bytes, and its lines of JSON output."""
 
     cpu: float
     wall: float

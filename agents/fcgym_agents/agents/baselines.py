@@ -24,7 +24,7 @@ _SCALES = np.array(CARD_FEATURE_SCALES, np.float32)
 
 
 class RandomAgent:
-    """Any legal move, with equal chance."""
+    """Plays a uniformly random legal move."""
 
     observation = "compact"
     record = AgentRecord(is_shipped=True, sees_the_board=False)
@@ -33,7 +33,7 @@ class RandomAgent:
         self._rng = np.random.default_rng(0)
 
     def start(self, deals: Sequence[int]) -> None:
-        """Each game has a stream of its own, so no game depends on the others in its batch."""
+        """Seed an RNG for each game, so that no game depends on the others in its batch."""
         self._rolls = np.array([np.random.default_rng(deal).random(MAX_STEPS) for deal in deals])
         self._steps = np.zeros(len(deals), np.int64)
 

@@ -1,4 +1,4 @@
-"""Best-first search over many games at once. A move is made only when its turn comes."""
+"""Best-first search over many games at once. A move is applied only when it leaves the queue."""
 
 import heapq
 import math
@@ -20,7 +20,7 @@ class Node(NamedTuple):
     depth: int = 0
     regret: float = 0.0
     rewards: float = 0.0
-    """The sum along its path."""
+    """The sum of the rewards from the root to this node."""
 
     def actions(self) -> list[int]:
         actions, node = [], self
@@ -30,8 +30,8 @@ class Node(NamedTuple):
         return actions[::-1]
 
 
-class _Waiting(NamedTuple):
-    """A move in a tree's queue. A lower priority is sooner."""
+class _QueuedMove(NamedTuple):
+    """A move in a tree's queue. The lowest priority is tried first."""
 
     priority: float
     parent: int
@@ -43,15 +43,15 @@ class _Waiting(NamedTuple):
 class Tree:
     def __init__(self, root: bytes) -> None:
         self.seen = {root}
-        self.queue: list[_Waiting] = []
+        self.queue: list[_QueuedMove] = []
         self.expanded = 0
         self.win: Node | None = None
         self.is_playing = True
-        """Whether it is still following the network's own game."""
+        """Whether the search is still following the network's greedy game."""
         self.own_game = Node()
-        """The end of that game."""
+        """The last node of the greedy game."""
 
-    def next_moves(self, widen_every: int) -> list[_Waiting]:
+    def next_moves(self, widen_every: int) -> list[_QueuedMove]:
         self.is_playing &= self.queue[0].priority == -math.inf
         width = 1 if self.is_playing else 1 + self.expanded // widen_every
         return [heapq.heappop(self.queue) for _ in range(min(width, len(self.queue)))]
@@ -88,10 +88,10 @@ def best_first(
     order: Order,
     widen_every: int = 100,
 ) -> list[Tree]:
-    """A tree for each game, of at most `max_nodes` expansions.
+    """Search each game for at most `max_nodes` expansions, and return the trees.
 
-    After each `widen_every` expansions, a tree takes one more position into each forward pass.
-    That is faster, but wastes some expansions.
+    After each `widen_every` expansions, a tree puts one more position into each forward pass. Wider
+    passes are faster, but waste some expansions.
     """
     forest = _Forest(roots)
     trees = [Tree(key) for key in roots.keys()]  # noqa: SIM118
@@ -102,7 +102,7 @@ def best_first(
             _expand(forest, fresh, evaluate, order)
         searching = [tree for tree in searching if tree.queue]
         fresh = _advance(forest, searching, widen_every)
-        # A round is made whole or not at all, so a smaller budget only cuts a search short.
+        # A tree expands all its new nodes or none, so a smaller budget only cuts a search short.
         wanted = Counter(tree for tree, _ in fresh)
         searching = [t for t in searching if not t.win and t.expanded + wanted[t] <= max_nodes]
         fresh = [(t, node) for t, node in fresh if t.expanded + wanted[t] <= max_nodes]
@@ -114,7 +114,7 @@ def _expand(
 ) -> None:
     """Queue every legal move of these nodes."""
     games = forest.games.take([number for _, number in fresh])
-    # The network also sees the repeats. Where it would rather repeat, all else counts as regret.
+    # Repeats are unmasked here, so if the network prefers a repeat, every other move has regret.
     output = evaluate(games.with_options(mask_repeats=False) if games.rules.mask_repeats else games)
     log_probs, masks = output.log_probs, games.masks()
     rows, actions = np.nonzero(masks)
@@ -138,7 +138,7 @@ def _expand(
         tree, number = fresh[row]
         if nodes[row].depth < MAX_STEPS:
             priority = early if tree.expanded < BOLD_EXPANSIONS else late
-            heapq.heappush(tree.queue, _Waiting(priority, number, action, late, regret))
+            heapq.heappush(tree.queue, _QueuedMove(priority, number, action, late, regret))
     for tree, _ in fresh:
         tree.count_expansion()
 

@@ -19,13 +19,13 @@ from fcgym_agents.storage import migrations
 
 PREFIX = "openai:"
 _SECONDS_BETWEEN_TRIES = (0.5, 1, 2, 4, 8, 16, 32, 60)
-"""Together they outlast a limit on requests a minute."""
+"""These waits add up to more than a per-minute rate limit lasts."""
 _SECONDS_WORTH_A_WARNING = 2
 _NO_KEY = "none"
 """The client insists on a key, though a local server takes any."""
-_PASSING_STATUSES = (408, 409, 429)
+_TRANSIENT_STATUSES = (408, 409, 429)
 _REFUSALS = (400, 413, 422)
-"""Of this very request. A server that is overloaded may speak of its context too."""
+"""Statuses that blame the request. An overloaded server's error may mention the context too."""
 _FAULTS = ("error", "insufficient_system_resource", "abort", "aborted")
 _MALFORMED_CALL = re.compile(
     r"pars\w+ tool.call|tool_use_failed"  # Ollama's words, and others'
@@ -38,7 +38,7 @@ _CONTEXT_FULL = re.compile(
     re.IGNORECASE,
 )
 _NEW_NAME = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
-"""What OpenAI's reasoning models say to `max_tokens`."""
+"""The error with which OpenAI's reasoning models reject `max_tokens`."""
 _TOOL = {
     "type": "function",
     "function": {
@@ -54,15 +54,15 @@ _TOOL = {
 
 
 class EndpointError(Exception):
-    """In one sentence, which never holds a secret."""
+    """A failure of the endpoint. The message is one sentence, and never holds a secret."""
 
 
-class _PassingFaultError(Exception):
-    """The server's own fault, which may be over soon."""
+class _TransientError(Exception):
+    """A fault of the server that is worth a retry."""
 
 
 class ChatAgent:
-    """The address and the key stay in the environment, so they are never stored or pickled."""
+    """A chat model. Its address and key stay in environment variables, and are never stored."""
 
     observation = "text"
     batches = False
@@ -84,7 +84,7 @@ class ChatAgent:
         self.about = {"model": model, "request": fields}
         plain, self._secrets = split_secrets(fields)
         self.former_version = f"{model} {_digest(migrations.formerly_versioned(fields))}"
-        """A stopped job that stored this version resumes too."""
+        """An older form of the version, with which a stopped job may also resume."""
         self.record = AgentRecord(
             version=f"{model} {_digest(plain)}",
             recipe=f"{model} {_digest(plain | {'seed': None})}",
@@ -94,9 +94,9 @@ class ChatAgent:
         _client(*_endpoint())
 
     def act(self, prompts: list[Any]) -> list[Reply]:
-        return [self._ask_patiently(prompt) for prompt in prompts]
+        return [self._ask_with_retries(prompt) for prompt in prompts]
 
-    def _ask_patiently(self, prompt: Any) -> Reply:
+    def _ask_with_retries(self, prompt: Any) -> Reply:
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         for n_faults, seconds in enumerate([0, *_SECONDS_BETWEEN_TRIES]):
             # Workers that overloaded a server together must not come back together.
@@ -104,7 +104,7 @@ class ChatAgent:
             try:
                 with self._in_flight.request() as width:
                     return self._ask(messages)
-            except _PassingFaultError as error:
+            except _TransientError as error:
                 fault = str(error)
             if n_faults and width > 1:
                 self._in_flight.lower_to(width // 2)
@@ -129,15 +129,15 @@ class ChatAgent:
             )
         except openai.APITimeoutError:
             problem = f"gave no reply in {self._timeout:g} s; --timeout sets that"
-            raise _PassingFaultError(f"{_server()} {problem}") from None
+            raise _TransientError(f"{_server()} {problem}") from None
         except openai.APIConnectionError:
             advice = "check OPENAI_BASE_URL, and that the server runs"
-            raise _PassingFaultError(f"cannot reach {_server()}: {advice}") from None
+            raise _TransientError(f"cannot reach {_server()}: {advice}") from None
         except openai.APIStatusError as error:
             status, said = error.status_code, error.body
         else:
             return self._reply_in(answer.text)
-        # Out here, no traceback shows the client's error, which may repeat the key.
+        # Outside the `except`, no traceback shows the client's error, which may quote the key.
         if "max_tokens" in body and _NEW_NAME.search(str(said)):
             renamed = {"max_tokens": "max_completion_tokens"}
             self._fields = {renamed.get(name, name): v for name, v in self._fields.items()}
@@ -150,7 +150,7 @@ class ChatAgent:
     def _reply_in(self, text: str) -> Reply:
         """Some servers put an error in a body of status 200, or send only blank lines."""
         if not text.strip():
-            raise _PassingFaultError(f"{_server()} answers with an empty body")
+            raise _TransientError(f"{_server()} answers with an empty body")
         try:
             response = json.loads(text)
             choice = (response.get("choices") or [{}])[0]
@@ -173,8 +173,8 @@ class ChatAgent:
         if status in _REFUSALS and _CONTEXT_FULL.search(str(body)):
             return Reply(None, context_full=True, server_said=said)
         problem = f"{_server()} answers with the error {status}: {said}"
-        if status >= 500 or status in _PASSING_STATUSES:
-            raise _PassingFaultError(problem)
+        if status >= 500 or status in _TRANSIENT_STATUSES:
+            raise _TransientError(problem)
         if status == 401:
             raise EndpointError(f"{_server()} refuses the key: check OPENAI_API_KEY")
         if status == 404:
@@ -185,7 +185,7 @@ class ChatAgent:
         raise EndpointError(problem)
 
     def _fit_to_print(self, said: str) -> str:
-        """A server may repeat what it was sent, and may send what would steer a terminal."""
+        """Remove secrets and control characters from a server's message, and shorten it."""
         address, key = _endpoint()
         url = urlsplit(address)
         secrets = [key, url.username, url.password, *(value for _, value in parse_qsl(url.query))]
@@ -219,7 +219,7 @@ class ChatAgent:
         )
 
     def _arguments_of(self, calls: list[dict[str, Any]]) -> str | None:
-        """As JSON, whose field is a mark. Only one call counts, of a tool that was offered."""
+        """Return the call's arguments as JSON, or None unless it is one call of an offered tool."""
         offered = [tool["function"]["name"] for tool in self._fields.get("tools") or ()]
         if len(calls) > 1 or calls[0].get("name") not in offered:
             return None
@@ -254,7 +254,7 @@ def _is_plain(part: str) -> bool:
 
 
 def _server() -> str:
-    """Its address, with no part that could be a password or a key."""
+    """Return the server's address, without any part that could be a password or a key."""
     url = urlsplit(_endpoint()[0])
     path = "/".join(part if _is_plain(part) else "..." for part in url.path.split("/"))
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
@@ -262,7 +262,7 @@ def _server() -> str:
 
 @functools.cache
 def _client(address: str, key: str) -> Any:
-    """It does not retry by itself, as it would miss the faults that come with status 200."""
+    """Return a client with retries off, since its own would miss faults sent with status 200."""
     try:
         import openai
     except ModuleNotFoundError as error:

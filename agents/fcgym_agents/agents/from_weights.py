@@ -52,7 +52,10 @@ def learned_agent(
 def agent_of(
     config: Mapping[str, Any], model: Model, observation: Any, taught: bool, plays_by: str
 ) -> Learned:
-    """It forgoes moves that it never practised. A taught search has learned to rank them last."""
+    """Return the agent of a run's config, which avoids kinds of move that it never trained on.
+
+    A search that the solver taught may still take back: it has learned to rank take-backs last.
+    """
     env = config["env"]
     if config["network"]["kind"] == "mlp":
         if plays_by == "search":
@@ -78,7 +81,7 @@ def _built(
     from fcgym_agents.networks.scorer import MoveScorer
 
     space = GameBatch(0, observation=observation).observation_space
-    with IsolatedRngs():  # its first weights are random
+    with IsolatedRngs():  # initialising the weights draws random numbers
         network = build_network(description.config["network"], space, _folder_of(path))
     if isinstance(network, MoveScorer):
         network.value_reads_moves = description.value_reads_moves
@@ -93,7 +96,7 @@ def stored_agent(
     is_shipped: bool = False,
     device: str = "cpu",
 ) -> Learned:
-    """By default it samples if it was validated so, and else plays its likeliest move."""
+    """Load an agent from weights. By default it samples if validation did, and else is greedy."""
     description = checkpoints.describe(path)
     is_plain = description.config["network"]["kind"] in COMPILED_KINDS and not description.state
     tensors, description = checkpoints.load(path, as_numpy=is_plain and device == "cpu")
@@ -133,7 +136,7 @@ def fixed_outputs(agent: Learned, config: Mapping[str, Any]) -> Outputs:
 
 
 def check_outputs(agent: Learned, description: Description, path: Path) -> None:
-    """Weights hold their network's outputs on a few positions, where it gave the same twice."""
+    """Raise a StorageError if the agent's outputs on the fixed positions are not as stored."""
     stored, config = description.outputs, description.config
     if stored and not are_alike(stored.numbers, fixed_outputs(agent, config)):
         raise StorageError(
@@ -158,7 +161,7 @@ def _compiled_model(
 
 
 def _with_latest_progress(description: Description, path: Path) -> Description:
-    """A run's checkpoint knows how far it went after its best weights."""
+    """Take the curve and the costs from the run's checkpoint, which may be later than its best."""
     with contextlib.suppress(StorageError):
         latest = checkpoints.describe(_folder_of(path) / checkpoints.CHECKPOINT)
         if latest.config == description.config and latest.spent.steps > description.spent.steps:

@@ -29,7 +29,7 @@ class FunctionAgent:
 
 
 class _InEnv:
-    """A user's agent with an env. The agent itself is left as it was."""
+    """A proxy that gives a user's agent an env, without changing the agent."""
 
     def __init__(self, agent: Any, own_env: OwnEnv) -> None:
         self._agent = agent
@@ -43,7 +43,7 @@ class _InEnv:
 
 
 def in_env(agent: Any, own_env: OwnEnv) -> Any:
-    """The same agent, as one that plays in this env."""
+    """Return a copy of the agent, or a proxy for it, that plays in this env."""
     if isinstance(agent, Planner) and (own_env.wrappers or not isinstance(agent, Learned)):
         raise ValueError("a search plans from boards, and cannot play in an env with wrappers")
     if getattr(agent, "observation", None) == "text":
@@ -58,7 +58,7 @@ def in_env(agent: Any, own_env: OwnEnv) -> Any:
 
 
 def refuse_blank_statistics(own_env: OwnEnv) -> OwnEnv:
-    """For an env that the user names. Copies freeze its statistics, so they must be trained."""
+    """Refuse an env whose normalisation statistics are empty, since its copies freeze them."""
     if own_env.has_blank_statistics:
         raise ValueError(
             "this env normalises observations, but has seen none yet. Pass the env that the "
@@ -80,7 +80,7 @@ def first_observations(own_env: OwnEnv) -> tuple[Any, Array]:
 
 
 def masks_fit_actions(own_env: OwnEnv) -> bool:
-    """Whether its masks allow only legal moves. They may not, if a wrapper renumbers actions."""
+    """Whether an env's masks allow only legal moves. A wrapper may have renumbered the actions."""
     _, masks = first_observations(own_env)
     if own_env.action_space != Discrete(masks.shape[1]):
         return False

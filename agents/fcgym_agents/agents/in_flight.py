@@ -1,4 +1,4 @@
-"""Sends an overloaded server fewer requests at a time, and slowly more again."""
+"""Limits concurrent requests: fewer when a server is overloaded, and then slowly more again."""
 
 import contextlib
 import math
@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 
 _GROWTH = 1.02
-"""With each reply. The limit doubles after 35."""
+"""The factor by which each reply raises the limit, so that 35 replies double it."""
 
 
 class InFlight:
@@ -20,7 +20,7 @@ class InFlight:
 
     @contextlib.contextmanager
     def request(self) -> Iterator[int]:
-        """Wait for its turn. It gives the number of requests that may be in flight together."""
+        """Wait for a free slot. Yield the number of requests that may be in flight together."""
         with self._changed:
             self._changed.wait_for(lambda: self._n_now + 1 <= self._limit)
             self._n_now += 1

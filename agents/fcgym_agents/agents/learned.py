@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """A network that plays through torch. It shares the module, and so follows its training."""
+    """A network that runs in torch. The module is shared, so play follows any further training."""
 
     def __init__(self, module: "nn.Module") -> None:
         self._module = module
@@ -37,7 +37,7 @@ class Model:
 
 
 class CompiledModel(Model):
-    """It plays through the kernel until its module is asked for, which a user may then change."""
+    """A network that runs in the kernel until `module` is called, as a user may then edit it."""
 
     def __init__(
         self, compiled: CompiledNetwork, checksum: str, build: Callable[[], "nn.Module"]
@@ -62,14 +62,14 @@ class CompiledModel(Model):
 
 @dataclasses.dataclass(frozen=True)
 class Analysis:
-    """What a network makes of a board. An estimate that it was not trained to give is None."""
+    """A network's outputs for one board. An estimate that it was not trained to give is None."""
 
     probabilities: dict[Move, float]
-    """The likeliest move first."""
+    """The probability of each legal move, with the likeliest first."""
     value: float | None
-    """The return that it expects, in the reward that it was trained on."""
+    """The estimated return, under the reward that the network was trained on."""
     distance: float | None
-    """The decisions that it expects a win to take."""
+    """The estimated number of decisions left to a win."""
 
 
 class Learned:
@@ -83,9 +83,9 @@ class Learned:
         self.model = model
         self.observation = observation
         self.taught = taught
-        """Whether the solver taught it distances, or else rewards taught it values."""
+        """True if the network learned distances from the solver, and False if it learned values."""
         self.origin = AgentRecord()
-        """How the weights with its checksum were made."""
+        """The record of how the weights were made. It applies while their checksum is unchanged."""
         self._version: str | None = None
 
     @property
@@ -101,7 +101,7 @@ class Learned:
 
     @property
     def record(self) -> AgentRecord:
-        """Of the weights as they are now. Changed ones are no longer those of their run."""
+        """The record of the current weights. Weights that have changed lose their run's details."""
         checksum = self.model.checksum()
         origin = self.origin
         if checksum != origin.checksum:
@@ -137,20 +137,20 @@ class Learned:
         return games.observe(self.observation)
 
     def probabilities_and_estimates(self, output: Prediction) -> tuple[Array, Array]:
-        """The probabilities, and the estimate that it was trained to give."""
+        """Return the probabilities, and the distances or the values, whichever were trained."""
         return output.probabilities(), output.distances if self.taught else output.values
 
     def analyse(self, board: Board) -> Analysis:
-        """The chances of the env's legal moves on this board, as it stands."""
+        """Return the network's move probabilities and estimate for a board, without autoplay."""
         game = GameBatch.from_boards([board], autoplay=False, take_back=self.take_back)
         masks = game.masks()
         if board.autoplay() == board:  # as in play, where no take-back may bounce home again
             masks = game.with_options(autoplay=True).masks()
         output = self.outputs(self._observe(game), masks)
-        chances = output.probabilities()[0].tolist()
-        actions = sorted(np.flatnonzero(masks).tolist(), key=lambda action: -chances[action])
+        probabilities = output.probabilities()[0].tolist()
+        actions = sorted(np.flatnonzero(masks).tolist(), key=lambda action: -probabilities[action])
         return Analysis(
-            {board.move(action): chances[action] for action in actions},
+            {board.move(action): probabilities[action] for action in actions},
             None if self.taught else output.values.item(),
             output.distances.item() if self.taught else None,
         )

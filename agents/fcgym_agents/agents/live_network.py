@@ -19,7 +19,7 @@ class NoNetworkError(ValueError):
 
 
 def network_agent(network: nn.Module, env: OwnEnv | None, **options: Any) -> Learned:
-    """The network is tried at once, so that one which cannot play is refused here."""
+    """Make an agent of a network, and run it once so that one which cannot play is refused here."""
     if env is not None:
         options["take_back"] = True  # its env's masks decide
     agent = learned_agent(Model(network), **options)

@@ -14,15 +14,15 @@ class PolicyAgent(Learned):
 
     mask_repeats = True
     last_outputs: tuple[Array, Array] | None = None
-    """Of the positions that it last acted in, for the harness."""
+    """The probabilities and estimates from the latest `act`, for the harness."""
 
     def start(self, deals: Sequence[int]) -> None:
-        """Each game has a stream of its own, so no game depends on the others in its batch."""
+        """Seed an RNG for each game, so that no game depends on the others in its batch."""
         if self.plays_by == "sample":
-            self._streams = [np.random.default_rng(deal) for deal in deals]
+            self._rngs = [np.random.default_rng(deal) for deal in deals]
 
     def act(self, observations: Array, masks: Array, games: Array | None = None) -> Array:
-        """It picks no kind of move that it was trained without, while another is legal."""
+        """Choose actions. A kind of move that training left out is played only as a last resort."""
         if isinstance(self.observation, str) and not (self.take_back and self.supermoves):
             rules = self.take_back, self.supermoves
             masks = trained_moves(observations, masks, self.observation, *rules)
@@ -33,6 +33,6 @@ class PolicyAgent(Learned):
         if games is None:  # outside the harness
             rolls = np.random.random(len(masks))  # noqa: NPY002 (so that a user can seed it)
         else:
-            rolls = np.array([self._streams[game].random() for game in games])
+            rolls = np.array([self._rngs[game].random() for game in games])
         cumulative = self.last_outputs[0].astype(float).cumsum(axis=1)
         return np.asarray((cumulative > (rolls * cumulative[:, -1])[:, None]).argmax(axis=1))

@@ -9,7 +9,7 @@ import numpy as np
 from fcgym.arrays import Array
 
 BOLD_EXPANSIONS = 100
-"""A bold search wins most deals at once, but digs too long in a lost position."""
+"""The expansions that use `bold` priorities, which win most deals fast but linger in lost lines."""
 
 
 class Moves(NamedTuple):
@@ -18,24 +18,24 @@ class Moves(NamedTuple):
     surprise: Array
     """Minus the move's log-probability."""
     least_surprise: Array
-    """That of the network's first choice in the same position."""
+    """The surprise of the network's first choice in the same position."""
     is_own: Array
-    """Whether it goes on with the game that the network would play with no search."""
+    """Whether the move continues the game that the network would play with no search."""
     distance: Array
     value: Array
     depth: Array
     rewards: Array
-    """The sum along the path to the position."""
+    """The sum of the rewards along the path to the position."""
     regret: Array
-    """What the order has charged that path."""
+    """The penalty that the path has accumulated for departing from the policy."""
 
 
 class Priorities(NamedTuple):
-    """A lower priority is sooner."""
+    """The priorities of some moves. The lowest is tried first."""
 
     bold: Array
     careful: Array
-    """It takes over after BOLD_EXPANSIONS."""
+    """The priority that replaces `bold` after BOLD_EXPANSIONS."""
     regret: Array
 
 
@@ -43,14 +43,14 @@ Order: TypeAlias = Callable[[Moves], Priorities]
 
 
 def by_distance(moves: Moves) -> Priorities:
-    """For a network that the solver taught."""
+    """Prefer likely moves near a win and near the root, for a network that the solver taught."""
     bold = moves.distance + 0.4 * moves.depth + moves.surprise
     careful = moves.distance + 0.8 * moves.depth + 3 * moves.surprise
     return Priorities(bold, careful, moves.regret)
 
 
 def by_value(moves: Moves) -> Priorities:
-    """The network's own game, and then what departs least from it and promises the most."""
+    """Follow the greedy game first. Then prefer lines of high return that stay near the policy."""
     regret = moves.regret + (moves.surprise - moves.least_surprise)
     priority = regret - 10 * (moves.rewards + moves.value)
     priority = np.where(moves.is_own, -math.inf, priority)
@@ -58,7 +58,7 @@ def by_value(moves: Moves) -> Priorities:
 
 
 def by_both(moves: Moves) -> Priorities:
-    """For one network's distances and another's values. Old surprises count for less."""
+    """Combine one network's distances with another's values. Earlier surprises are discounted."""
     regret = 0.7 * moves.regret + moves.surprise
     priority = regret + 0.25 * moves.distance - 6 * (moves.rewards + moves.value)
     return Priorities(priority, priority, regret)

@@ -55,7 +55,7 @@ _NEEDS_ENV = (
 def live_agent(
     model: Any, env: OwnEnv | VecEnv | None, plays_by: str = "policy", **changes: Any
 ) -> Learned:
-    """A model, or a policy alone. With no `env`, a model plays in its training env."""
+    """Make an agent of a model or a policy. With no `env`, a model plays in its training env."""
     if unknown := changes.keys() - {"observation", "mask_repeats", "take_back"}:
         raise TypeError(f"a Stable-Baselines3 model takes no option {min(unknown)!r}")
     if isinstance(model, BasePolicy):
@@ -87,7 +87,7 @@ def zipped_agent(
         raise StorageError(f"{path} is damaged: it is not a zip file")
     place = device_named(device)
     try:
-        with IsolatedRngs():  # its first weights are random
+        with IsolatedRngs():  # initialising the weights draws random numbers
             facts, policy = _read_zip(path)
     except Exception as error:
         raise StorageError(
@@ -102,7 +102,7 @@ def zipped_agent(
 
 
 def _read_zip(path: Path) -> tuple[Facts, Any]:
-    """Only its policy is made. The algorithm's own `load` would reseed the process."""
+    """Build only the zip's policy, since the algorithm's own `load` would reseed the process."""
     facts, weights, _ = load_from_zip_file(path, device="cpu")
     assert facts
     _check_policy(facts["policy_class"])
@@ -119,7 +119,7 @@ def _check_policy(policy: type) -> None:
 
 
 def _options_in(action_space: gym.Space[Any]) -> Mapping[str, Any]:
-    """Those of the env that made this space. A wrapper's own space has none."""
+    """Return the options of the env that made this space. A wrapper's own space has none."""
     return getattr(action_space, "fcgym_options", {})
 
 
@@ -143,7 +143,7 @@ def _agent(
     changes: Mapping[str, Any],
     name: str = "this model",
 ) -> Learned:
-    """In the env that is given, or else in the bare one. Either must fit what the model saw."""
+    """Make an agent for the given env, or else the bare env. Either must fit the model."""
     is_told = "observation" in changes or statistics is not None
     if isinstance(env, VecEnv):
         is_told |= unwrap_vec_normalize(env) is not None
@@ -178,7 +178,7 @@ def _agent(
 
 
 def _is_bare(env: OwnEnv) -> bool:
-    """SB3Model flattens an array by itself."""
+    """Whether an env has no wrappers, or only flattens an array, which SB3Model does by itself."""
     is_array = GameBatch(0, observation=env.options["observation"]).observation_space.shape
     return not env.wrappers or (bool(is_array) and env.wrappers == (FlattenObservation,))
 
@@ -224,7 +224,7 @@ def _check_spaces(policy: Any, env: OwnEnv, name: str) -> None:
 
 
 def _needs_statistics(facts: Facts, env: OwnEnv | None) -> bool:
-    """Whether it had a VecNormalize that may have changed its observations."""
+    """Whether the model trained under a VecNormalize that may have changed its observations."""
     if facts.get("_last_original_obs") is None:
         return False
     if facts["_last_obs"] is None:  # it was loaded and saved again, so only its owner can tell
@@ -239,7 +239,7 @@ def _needs_statistics(facts: Facts, env: OwnEnv | None) -> bool:
 def _bare_observation(
     space: gym.Space[Any], options: Mapping[str, Any], seen: Array | None, name: str
 ) -> Any:
-    """The observation of ours that a model was trained on, unchanged."""
+    """Return which of our observations a model was trained on. Refuse one that was transformed."""
     kinds = [options["observation"]] if options else OBSERVATIONS
     for kind in filter(None, kinds):
         ours = GameBatch(0, observation=kind).observation_space

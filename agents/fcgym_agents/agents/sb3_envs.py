@@ -80,7 +80,7 @@ class OwnVecEnv(OwnEnv):
         return self._env
 
     def _wrapper_states(self) -> list[tuple[type, dict[str, Any]]]:
-        """Copies of their attributes, without the envs beneath them."""
+        """Return copies of the wrappers' attributes, without the envs beneath the wrappers."""
         left_out = {"venv": None, "class_attributes": None}
         states = [(type(wrapper), vars(wrapper) | left_out) for wrapper in self._vec_wrappers]
         return list(copier_of(states).make())
@@ -143,7 +143,7 @@ def _first_env(envs: Any) -> Env:
 
 
 def _steps_as(envs: VecEnv, kind: type) -> bool:
-    """Whether it is of this class, or of a subclass that leaves the stepping as it is."""
+    """Whether a VecEnv is of this class, or of a subclass that overrides no stepping method."""
     methods = ((getattr(type(envs), name, None), getattr(kind, name, None)) for name in _STEPPING)
     return isinstance(envs, kind) and all(own is usual for own, usual in methods)
 
@@ -162,10 +162,10 @@ def _fetched(envs: SubprocVecEnv) -> Env:
 
 
 class _Packer:
-    """Pickles a worker's env in that worker, and leaves the bytes on it as an attribute.
+    """Pickles a worker's env in that worker, and leaves the bytes on the env as an attribute.
 
-    A worker answers with plain pickle, and dies of a lambda. The only code of ours that it runs on
-    its outermost wrapper is the `isinstance` check of `env_is_wrapped`.
+    A worker replies with plain pickle, and crashes on a lambda. The only way to run our code on its
+    outermost wrapper is the `isinstance` check of `env_is_wrapped`.
     """
 
     def __instancecheck__(self, env: gym.Wrapper[Any, Any, Any, Any]) -> bool:
@@ -179,7 +179,7 @@ class _Packer:
 
 
 class _WorkersPickler(EnvPickler):
-    """The script's classes go by name. Sent whole, they would overwrite the caller's own."""
+    """Pickles the main script's classes by name. By value, they would overwrite the caller's."""
 
     def reducer_override(self, value: Any) -> Any:
         is_scripts = isinstance(value, type) and value.__module__ in ("__main__", "__mp_main__")

@@ -65,7 +65,7 @@ class SB3Model(Model):
 
 
 class OwnActionsAgent(PolicyAgent):
-    """A model whose wrappers give it other actions than ours. It plays by its own `predict`."""
+    """An agent for a model whose wrappers change the actions. It plays by SB3's `predict`."""
 
     model: SB3Model
 

@@ -14,43 +14,43 @@ Facts = Mapping[str, Any]
 
 
 def record_of(algorithm: str | None, facts: Facts, options: Mapping[str, Any]) -> AgentRecord:
-    """`options` are those of the env that it learned in, as far as they are known."""
+    """Return a model's record. `options` are those of its training env, as far as known."""
     steps = facts["num_timesteps"] if _counts_all_its_steps(facts) else None
     training = _training(algorithm, facts, options)
     return AgentRecord(seed=facts["seed"], training=training, training_steps=steps)
 
 
 def algorithm_in(facts: Facts) -> str | None:
-    """A zip does not name it, but has settings that only it takes."""
+    """Infer the algorithm, which a zip does not name, from its distinctive settings."""
     if "clip_range" in facts:
         return (
             "MaskablePPO" if issubclass(facts["policy_class"], MaskableActorCriticPolicy) else "PPO"
         )
     if "target_update_interval" in facts:
         return "DQN"
-    return None if "cg_max_steps" in facts else "A2C"  # that one is TRPO's
+    return None if "cg_max_steps" in facts else "A2C"  # only TRPO has cg_max_steps
 
 
 def _extra_updates(facts: Facts) -> int:
-    """Beyond those that its steps account for. `learn` resets the steps, but not the updates."""
+    """Count the updates that the steps do not explain: `learn` resets only the step count."""
     if "_n_calls" in facts:  # DQN's count of its env's steps
         return int(facts["_n_calls"] - facts["num_timesteps"] // facts["n_envs"])
-    n_rounds = facts["num_timesteps"] // (facts["n_steps"] * facts["n_envs"])
-    return int(facts["_n_updates"] - n_rounds * facts.get("n_epochs", 1))
+    n_iterations = facts["num_timesteps"] // (facts["n_steps"] * facts["n_envs"])
+    return int(facts["_n_updates"] - n_iterations * facts.get("n_epochs", 1))
 
 
 def _counts_all_its_steps(facts: Facts) -> bool:
-    """With `target_kl` a round has any number of updates, so they prove nothing."""
+    """Whether `num_timesteps` covers all training. With `target_kl`, the updates cannot show it."""
     return _extra_updates(facts) <= 0 and not (facts.get("target_kl") and facts["num_timesteps"])
 
 
 def learned_in_several_calls(facts: Facts) -> bool:
-    """Then it may have learned in several envs."""
+    """Whether `learn` was called more than once, and so perhaps with several envs."""
     return _extra_updates(facts) > 0 or facts["_num_timesteps_at_start"] > 0
 
 
 def _training(algorithm: str | None, facts: Facts, options: Mapping[str, Any]) -> Training:
-    """A model that was saved along the way, as the best so far is, does not know its run's end."""
+    """Describe the training. A model saved mid-run does not know how long its run went on."""
     steps = facts["num_timesteps"]
     is_at_end, is_counted = steps >= facts["_total_timesteps"], _counts_all_its_steps(facts)
     known: dict[str, Any] = {

@@ -11,16 +11,16 @@ from fcgym_agents.agents.priorities import by_both, by_distance, by_value
 from fcgym_agents.networks.compiled import Prediction
 
 _WORST_ADVICE = -12.0
-"""A floor on the adviser's log-probabilities. It never learned take-backs, so they get this."""
+"""A floor on the adviser's log-probabilities. Take-backs, which it never learned, get this."""
 _WIDEN_EVERY = 1000
 
 
 class SearchAgent(Learned):
-    """An expansion is one position evaluated. No plan repeats a position."""
+    """Best-first search. An expansion evaluates one position, and no plan repeats a position."""
 
     plays_by = "search"
     adviser: Learned | None = None
-    """A network with values, beside this one's distances."""
+    """A second network, whose values are combined with this network's distances."""
 
     def take_advice(self, adviser: Learned) -> None:
         self.adviser = adviser

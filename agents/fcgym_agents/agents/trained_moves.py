@@ -14,7 +14,10 @@ _AT_HOME, _CARDS_ABOVE = map(CARD_FEATURES.index, ("at_home", "cards_above"))
 def trained_moves(
     observations: Array, masks: Array, kind: str, take_back: bool, supermoves: bool
 ) -> Array:
-    """A game in which no such move is legal keeps its mask. `kind` is one of our observations."""
+    """Mask take-backs and supermoves where the flag is False, unless no move would be left.
+
+    `kind` names one of our observations.
+    """
     masks = np.asarray(masks, np.bool_)
     at_home, is_covered = _READERS[kind](np.asarray(observations), len(masks))
     stays = (at_home & (not take_back)) | (is_covered & ~at_home & (not supermoves))

@@ -15,7 +15,7 @@ _TRIAL_DEALS = 16
 
 
 def agent_for(agents: Sequence[Any], run: Run) -> Any:
-    """A name plays as it says, as it does in `fcgym evaluate`."""
+    """Return the agent of a run's seed. A name is loaded just as `fcgym evaluate` loads it."""
     given = agents[run.seed]
     given = given.replace("{task}", run.task) if isinstance(given, str) else given
     return load_agent(given) if isinstance(given, str | Path) else given
@@ -24,7 +24,7 @@ def agent_for(agents: Sequence[Any], run: Run) -> Any:
 def try_agents(
     agents: Sequence[Any], runs: Sequence[Run], finished: dict[Run, AgentRecord]
 ) -> float:
-    """Refuse what cannot fit, by a few validation deals. Return the seconds for the runs left."""
+    """Check each agent on a few validation deals. Return the estimated seconds of the runs left."""
     seconds = 0.0
     seeds: dict[str, dict[str, Candidate]] = {run.task: {} for run in runs}
     for run in runs:
@@ -43,7 +43,7 @@ def try_agents(
             seconds += (time.perf_counter() - started) * n_deals / len(games)
 
         others = seeds[run.task]
-        candidate = Candidate(player.record, play=run.seed)  # playing alike gets a remark
+        candidate = Candidate(player.record, play=run.seed)  # identical play is only noted
         reason = why_no_seed(candidate, others)
         if not are_one_method([player.record, *(other.record for other in others.values())]):
             reason = reason or f"it has another recipe than {min(others)}"

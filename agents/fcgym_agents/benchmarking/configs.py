@@ -1,4 +1,4 @@
-"""A config as a function of a `Run`, around our trainer."""
+"""Enters a training config in the benchmark, as a function of a `Run` that calls our trainer."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,7 +24,7 @@ _Settings = dict[str, Any]
 
 
 class _PublishedConfig(Config):
-    """The benchmark's folder is made to be published, so its files get no secrets."""
+    """A config whose dumps hide secrets, because a benchmark's folder is meant to be published."""
 
     @pydantic.field_serializer("algorithm_args")
     def _without_secrets(self, arguments: _Settings) -> Any:
@@ -43,7 +43,7 @@ def enter_config(
     """
     track, is_file = TRACKS[submission.track], isinstance(given, str | Path)
     written = files.read_config(Path(given)) if is_file else files.nested(given or {})
-    layers = _less_its_task(written, track), files.nested(overrides)
+    layers = _changes_from_its_task(written, track), files.nested(overrides)
     configs: dict[str, Config] = {}
     for task in submission.tasks:
         own = _own_settings(*layers, task)
@@ -57,7 +57,7 @@ def enter_config(
 
 
 def _own_settings(written: _Settings, overrides: _Settings, task: str) -> _Settings:
-    """What the user sets for a task, less what is the benchmark's to set."""
+    """Return the user's settings for a task, without the keys that the benchmark sets."""
     own = merged(files.for_task(written, ENV_IDS[task]), files.for_task(overrides, ENV_IDS[task]))
     if taken := {"seed", "env.id"}.intersection(files.leaves(own)):
         raise ValueError(f"the benchmark sets {min(taken)} itself: leave it out, or use --tasks")
@@ -67,7 +67,7 @@ def _own_settings(written: _Settings, overrides: _Settings, task: str) -> _Setti
 
 
 def _protocol(track: Track, task: str) -> _Settings:
-    """What the benchmark lays over a task's recipe."""
+    """Return the settings with which the benchmark overrides a task's defaults."""
     protocol: _Settings = {
         "env": {
             "id": ENV_IDS[task],
@@ -78,8 +78,8 @@ def _protocol(track: Track, task: str) -> _Settings:
     return protocol | ({"steps": track.steps} if track.steps else {})
 
 
-def _less_its_task(settings: _Settings, track: Track) -> _Settings:
-    """A config that names its task, as a run's does, stands for what it changed in that recipe."""
+def _changes_from_its_task(settings: _Settings, track: Track) -> _Settings:
+    """Reduce a config that names a task to the keys that differ from that task's defaults."""
     env, network = settings.get("env"), settings.get("network")
     if not isinstance(env, dict) or "id" not in env:
         return settings

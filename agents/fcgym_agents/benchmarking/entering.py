@@ -42,27 +42,35 @@ def benchmark(
     on_estimate: Callable[[float], None] | None = None,
     progress: Callable[[float, int], None] | None = None,
 ) -> BenchmarkResult:
-    """Enter the benchmark. The result has a `summary`, prints, and exports as an `Evaluation` does.
+    """Run the benchmark on a training function, a config or trained agents, and return the scores.
+
+    Each seed is trained and evaluated on each task. The result prints as a table, has a `summary`,
+    and exports as an `Evaluation` does.
 
     Args:
-        config: a function that takes a `Run` and returns an agent, or its name as
-            "module:function". Or a YAML file or its keys, which lie over each task's recipe.
-        track: "1M", "1M-100-deals", "1M-solver", "1M-search", "10M", "open", "search-100" or
-            "search-1000".
-        out: a folder for the runs, their games and benchmark.json. `resume` finishes its job.
-        agents: in place of a config, a trained agent for each seed, or its name for `load_agent`,
-            in which {task} stands for the task's name.
-        tasks: some of "hard", "2Cells", "1Cell" and "Raw". By default all of the track's.
-        seeds: how many to train, five by default.
-        overrides: keywords for the function, or keys on top of the config.
-        validation: score on validation deals, and look at no test deal.
-        allow_edits: resume though the code or the keywords have changed. The table says so.
-        workers: how many runs go on at once on this machine; or `ray`, the address of a cluster.
-        on_estimate: for a config or agents, called first with the seconds that it should take.
-        progress: called with how many runs are done, and of how many.
+        config: a function that takes a `Run` and returns an agent, or the function's name as
+            "module:function". Or a training config, as a YAML file or a mapping, which overrides
+            each task's default settings. None trains with the defaults.
+        track: the rules on what an entry may use: "1M", "1M-100-deals", "1M-solver", "1M-search",
+            "10M", "open", "search-100" or "search-1000".
+        out: the folder for the runs, their games and benchmark.json.
+        agents: trained agents, one for each seed, in place of `config`. An agent may be given as a
+            name for `load_agent`, in which "{task}" stands for the task's name.
+        tasks: some of "hard", "2Cells", "1Cell" and "Raw". By default, all the track's tasks.
+        seeds: the number of seeds to train, five by default.
+        overrides: keyword arguments for the function, or keys that override the config.
+        validation: whether to score on validation deals, and play no test deal.
+        resume: whether to finish the stopped benchmark in `out`.
+        allow_edits: whether to resume even if the code or the keyword arguments have changed. The
+            table of results then says so.
+        workers: the number of runs at once on this machine.
+        ray: the address of a Ray cluster to run on, in place of this machine.
+        on_estimate: called before the runs begin, with the estimated duration in seconds. A
+            training function gets no estimate.
+        progress: called with the number of finished runs and the total number of runs.
 
     Raises:
-        ValueError: for a wrong argument, an entry that does not fit its track, or one that raises.
+        ValueError: if an argument is wrong, or the entry does not fit its track or raises an error.
     """
     user_code.refuse_while_importing()
     one_of("the track", track, TRACKS)
@@ -106,7 +114,7 @@ def benchmark(
         finished = {run: read_run(folder, submission, run.task, run.seed)[1].record for run in done}
         left = [run for run in runs if run not in finished]
         completed: contextlib.AbstractContextManager[Iterator[Checksums]]
-        if agents and workers == 1 and not ray:  # here, so that they need not pickle
+        if agents and workers == 1 and not ray:  # in this process, so agents need not pickle
             completed = contextlib.nullcontext(run._complete(train) for run in left)
         else:
             program = Program(functools.partial(job.complete, train), callers_modules)
@@ -130,7 +138,7 @@ def benchmark(
 
 @contextlib.contextmanager
 def _importing_for_this_call() -> Iterator[set[str]]:
-    """Yield the modules that the caller has imported. A later call reads the others anew."""
+    """Yield the modules imported so far. On exit, unload any user's modules imported since."""
     callers = set(sys.modules)
     try:
         yield callers
@@ -140,7 +148,10 @@ def _importing_for_this_call() -> Iterator[set[str]]:
 
 
 def _try_configs(configs: Mapping[str, Any], runs: Sequence[Run], on_cpu: bool) -> float:
-    """The machine that drives a cluster need not have the device that its nodes have."""
+    """Try each task's config, and return the estimated seconds of the runs.
+
+    `on_cpu` is for a cluster, whose driver may lack the device that its nodes have.
+    """
     from fcgym_agents.benchmarking.trial import try_config
 
     changes, seconds = {"device": "cpu"} if on_cpu else {}, {}

@@ -35,7 +35,7 @@ _WAYS = ("search:", "sample:")
 
 
 def as_agent(returned: Any, run: Run) -> Any:
-    """An agent that has an env of its own gets the benchmark's rules in it."""
+    """Make an agent of what an entry returned. An agent's own env gets the benchmark's rules."""
     agent = _loaded(returned, run)
     if own_env := own_env_of(agent):
         agent = in_env(agent, own_env.with_rules(take_back=False, mask_repeats=run.task != RAW))
@@ -43,7 +43,7 @@ def as_agent(returned: Any, run: Run) -> Any:
 
 
 def _loaded(returned: Any, run: Run) -> Any:
-    """A bare network or model, be it live or stored, plays as the baselines do."""
+    """Load what an entry returned. A bare network or model plays as the baselines do."""
     plays_by = "search" if run._track.max_nodes else "sample" if run.task == RAW else "policy"
     if is_agent(returned) and (not is_network(returned) or has_agents_method(returned)):
         return returned
@@ -90,14 +90,14 @@ def enter_function(
 
 
 def _call(function: Any, keywords: Mapping[str, Any], run: Run) -> Any:
-    """A name is imported here, so that what the import does is counted too."""
+    """Call the entry. A name is imported here, so that what its import uses is counted too."""
     if isinstance(function, str):
         function = user_code.import_named(function)
     return function(run, **keywords)
 
 
 def _plain(value: Any) -> Any:
-    """As JSON holds it, less the addresses that change from process to process."""
+    """Convert a value to JSON's types, without memory addresses, which differ between processes."""
     if isinstance(value, argparse.Namespace | types.SimpleNamespace):
         value = vars(value)
     elif isinstance(value, tuple) and hasattr(value, "_asdict"):

@@ -1,4 +1,4 @@
-"""Trains a config for a moment, and writes nothing, to see what its whole run would be."""
+"""Trains a config for two iterations, writing nothing, to predict the costs of its whole run."""
 
 import contextlib
 import copy
@@ -16,7 +16,7 @@ from fcgym_agents.training.folder import RunFolder
 from fcgym_agents.training.run import Run
 
 _VALIDATION_SHARE = 0.3
-"""What validating and evaluating add to a run's time, as a rule."""
+"""The typical time of validation and evaluation, as a fraction of the training time."""
 
 
 def try_config(config: Config, track: Track, task: str) -> float:

@@ -1,1 +1,1 @@
-"""The protocol of a network, and ours. docs/network.md describes them."""
+"""The interface of a network, and fcgym's own networks. docs/network.md describes them."""

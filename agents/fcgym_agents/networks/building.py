@@ -1,4 +1,4 @@
-"""From a config's `network` section to a network."""
+"""Builds a network from a config's `network` section."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -35,7 +35,7 @@ def our_network(space: gym.Space[Any], shape: NetworkConfig) -> MoveScorer:
 def build_network(
     section: Mapping[str, Any], space: gym.Space[Any], run: Path | None = None
 ) -> nn.Module:
-    """`run` is the folder that the section was read from, if any."""
+    """Build the network of a section. `run` is the folder that the section came from, if any."""
     kind = section["kind"]
     if kind in OURS:
         return our_network(space, shape_of(section))
@@ -50,9 +50,9 @@ def build_network(
 
 
 def compiled(network: nn.Module) -> CompiledNetwork | None:
-    """A network's present weights in the kernel, if it is ours, on the CPU, and unchanged.
+    """Copy a network into the compiled kernel, if it is an unmodified graph network on the CPU.
 
-    A hook or a swapped layer leaves the class as it is, so the outputs must agree too.
+    A hook or a swapped layer does not change the class, so the outputs are compared too.
     """
     if not isinstance(network, GraphNetwork) or type(network) not in OURS.values():
         return None

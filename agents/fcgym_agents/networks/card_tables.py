@@ -22,9 +22,9 @@ NOTHING = TABLE
 """Stands for a card that does not exist. As what a card lies on, it is the table."""
 
 HOSTS = np.array([Card(card).hosts or (NOTHING, NOTHING) for card in range(N_CARDS)])
-"""int64 (52, 2)"""
+"""int64 (52, 2): the two cards that each card fits on, or NOTHING for a king."""
 HOST_OF_ACTION = np.pad(HOSTS, ((0, 0), (TO_MINOR_HOST, 0)), constant_values=NOTHING).ravel()
-"""int64 (260,)"""
+"""int64 (260,): the card that each action moves onto, or NOTHING."""
 
 
 def fixed_relatives() -> Array:
@@ -38,7 +38,11 @@ def fixed_relatives() -> Array:
 
 
 def feature_weights(n_features: int, masked_features: Sequence[str]) -> tuple[Array, Array]:
-    """float32 (n_features,): 1 for those that may be read; and what gives the card beneath."""
+    """Return two float32 arrays (n_features,).
+
+    The first is 1 for each feature that the network may read. The dot product of the second with a
+    card's features is the number of the card or place beneath that card.
+    """
     readable, supports = np.ones(n_features, np.float32), np.zeros(n_features, np.float32)
     if n_features == len(CARD_FEATURES):
         readable[[BENEATH, *map(CARD_FEATURES.index, masked_features)]] = 0

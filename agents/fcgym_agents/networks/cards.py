@@ -18,7 +18,7 @@ _HOST_SUITS = [[host.suit for host in Card(ace).hosts] for ace in range(N_SUITS)
 
 
 class _Mixing(nn.Module):
-    """Each card hears from the cards beneath and above it, its hosts, guests and suit."""
+    """A message-passing layer over column neighbours, hosts, guests and neighbours in suit."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class _Mixing(nn.Module):
 
 
 def _rows(cards: Tensor) -> Tensor:
-    """With a row of zeros after each game's cards, for NOTHING."""
+    """Flatten to rows, adding a row of zeros for NOTHING after each game's cards."""
     return functional.pad(cards, (0, 0, 0, 1)).flatten(0, 1)
 
 

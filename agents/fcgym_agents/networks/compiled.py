@@ -1,4 +1,4 @@
-"""Our graph networks through a kernel: as fast for one position as for many, and no torch."""
+"""Graph network inference in a compiled kernel: no torch, and no overhead for small batches."""
 
 import threading
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ class Prediction(NamedTuple):
 
 
 class CompiledNetwork:
-    """A copy of a network's weights, which are named as in its `state_dict`, in the kernel."""
+    """A copy of a network in the compiled kernel. `arrays` is its `state_dict`, in NumPy."""
 
     def __init__(
         self, arrays: Mapping[str, Array], config: NetworkConfig, value_reads_moves: bool
@@ -59,7 +59,7 @@ class CompiledNetwork:
         return self.forward(observations, masks)[0]
 
     def forward(self, observations: Array, masks: Array) -> tuple[Prediction, Array]:
-        """The prediction, and also the logits."""
+        """Return the prediction and the logits (n, 260)."""
         with self._lock:
             network = self._weights, self._shape, self._activations, self._scratch
             return run_kernel(*network, observations, masks)
@@ -110,7 +110,7 @@ def kernel_shape(config: NetworkConfig, n_features: int, value_reads_moves: bool
 
 
 def packed(arrays: Mapping[str, Array], shape: kernel.Shape, depth: int) -> kernel.Weights:
-    """The same numbers in the kernel's order. It checks no index, so each size is checked here."""
+    """Lay the weights out for the kernel. The kernel checks no bounds, so check sizes here."""
     cards, hidden, moves = shape.card_width, shape.hidden_width, shape.move_width
     context, heard = moves // 2, kernel.N_MESSAGES * shape.message_width
     unused = {name: array for name, array in arrays.items() if not name.startswith("heads.")}

@@ -18,12 +18,12 @@ from fcgym_agents.networks.graph import GraphNetwork
 from fcgym_agents.networks.settings import DISTANCE_UNIT
 
 _MOST_WEIGHTS = 2_000_000
-"""More would not stay in the processor's cache."""
+"""A larger network would not fit in the processor's cache."""
 _PLAIN_MODULES = nn.Linear, nn.ReLU, nn.Sequential, nn.ModuleList, nn.ModuleDict
 
 
 def can_learn_compiled(network: nn.Module) -> TypeGuard[GraphNetwork]:
-    """Whether the kernels are faster than torch here, and would leave out nothing that it runs."""
+    """Whether the kernels would be faster than torch, and would skip no hook or custom layer."""
     if not isinstance(network, GraphNetwork) or type(network) not in OURS.values():
         return False
     config = network.config
@@ -47,7 +47,7 @@ def _has_hooks(module: nn.Module) -> bool:
 
 
 class CompiledLearner(nn.Module):
-    """Stands in for a network in training. Each forward pass ends the use of the one before."""
+    """Replaces a network in training. Only the latest forward pass can be backpropagated."""
 
     def __init__(self, network: GraphNetwork) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class CompiledLearner(nn.Module):
         self._shape = kernel_shape(
             network.config, network.embed.in_features, network.value_reads_moves
         )
-        # Packing each weight's number in place of the weight shows where it goes. 0 is padding.
+        # Packing the weights' indices gives a map to the kernel's layout. Index 0 is padding.
         weights = packed(_numbered(network), self._shape, self._depth)
         back = kernel.Layers(*map(transposed, weights.layers))
         self._read = [(array, array.astype(np.intp)) for array in (*_arrays(weights), *back)]
@@ -95,7 +95,7 @@ class CompiledLearner(nn.Module):
         return [logits, prediction.values.copy(), prediction.distances]
 
     def gradients(self, d_logits: Array, d_values: Array, d_distances: Array, size: int) -> Array:
-        """The gradients of all `size` weights in a row, from those of the latest outputs."""
+        """Backpropagate the latest outputs' gradients. Return the weights' gradient (size,)."""
         for array, _ in self._written:
             array.fill(0)
         d_estimates = np.stack([d_values, DISTANCE_UNIT * d_distances], axis=1)
@@ -131,7 +131,7 @@ class _Pass(torch.autograd.Function):
 
 
 def _numbered(network: nn.Module) -> dict[str, Array]:
-    """Each weight's place in `parameters()`, from 1."""
+    """Replace each weight by its index in the flattened `parameters()`, counted from 1."""
     numbers, first = {}, 1
     for name, weights in network.named_parameters():
         numbers[name] = np.arange(first, first + weights.numel()).reshape(weights.shape)
@@ -144,5 +144,5 @@ def _arrays(weights: kernel.Weights) -> tuple[Array, ...]:
 
 
 def _with_spare_rows(layer: Array) -> Array:
-    """A gradient is summed a whole tile at a time."""
+    """Pad a layer's rows, because the kernel accumulates gradients a whole tile at a time."""
     return np.pad(layer, [(0, 0)] * (layer.ndim - 2) + [(0, TILE_ROWS - 1), (0, 0)])

@@ -15,7 +15,7 @@ from fcgym_agents.networks.compiled import Prediction
 Outputs = dict[str, list[float]]
 _DEALS = range(1_000_001, 1_000_009)
 _TOLERANCE, _LEAST_ERROR = 0.03, 1e-3
-"""Of a network's outputs. Another device keeps within them, and so does bfloat16."""
+"""Relative and absolute tolerances, wide enough for another device or for bfloat16."""
 
 
 def _fixed_actions(games: GameBatch, step: int) -> Array:
@@ -23,7 +23,7 @@ def _fixed_actions(games: GameBatch, step: int) -> Array:
 
 
 def fixed_positions(rules: Mapping[str, Any]) -> GameBatch:
-    """A few moves into games with these `free_cells` and `ranks`."""
+    """Return fixed positions, a few moves into games with these rules' `free_cells` and `ranks`."""
     size = {"free_cells": rules["free_cells"], "ranks": rules["ranks"]}
     games = GameBatch.from_deals(_DEALS, mask_repeats=True, take_back=False, **size)
     with uncounted():
@@ -35,7 +35,7 @@ def fixed_positions(rules: Mapping[str, Any]) -> GameBatch:
 
 
 def outputs_of(prediction: Prediction, masks: Array) -> Outputs:
-    """Each legal move's log-probability less their mean, which is 0 for a policy with no view."""
+    """Return the values, and the legal moves' log-probabilities centred on each position's mean."""
     legal = np.where(masks, prediction.log_probs, 0)
     centred = legal - legal.sum(axis=1, keepdims=True) / masks.sum(axis=1, keepdims=True)
     return {"logits": centred[masks].tolist(), "values": prediction.values.tolist()}

@@ -1,4 +1,4 @@
-"""The graph network: the cards in play pass a message of its own to each kind of relative."""
+"""The graph network: each card in play sends a separate message to each kind of relative."""
 
 import dataclasses
 from typing import Any, ClassVar
@@ -17,6 +17,8 @@ from fcgym_agents.networks.settings import NetworkConfig
 
 
 class _Mixing(nn.Module):
+    """A message-passing layer: `x + relu(own(x) + heard(messages to x))`."""
+
     def __init__(self, width: int, message_width: int) -> None:
         super().__init__()
         self.message = nn.Linear(width, N_MESSAGES * message_width, bias=False)
@@ -30,13 +32,24 @@ class _Mixing(nn.Module):
 
 
 class GraphNetwork(MoveScorer):
-    """Our network, for the `cards` or `raw` observation space. By default the training recipe's.
+    """A graph neural network over the cards, with policy and value heads, as an `nn.Module`.
 
-    Keywords change fields of its `NetworkConfig`. `forward(observations, masks)` returns logits
-    (n, 260), values (n,), distances (n,) and, if it has heads, a dict of those.
+    Related cards exchange messages, and then each legal move is scored from the cards that it
+    involves. `forward(observations, masks)` returns logits (n, 260), values (n,), estimated
+    decisions left to a win (n,) and, if the config has `heads`, a dict of their outputs.
+
+    Args:
+        space: the observation space of one env, with the "cards" or "raw" observation.
+        config: the network's sizes; its `kind` is ignored. The default is the network of the
+            default training settings, `NetworkConfig(mixing_layers=2)`.
+        **shape: fields of `NetworkConfig` to override, such as `card_width=64`.
+
+    Raises:
+        ValueError: if the space has the shape of neither observation.
     """
 
     relatives: Tensor
+    """Each card's two hosts, two guests and two neighbours in suit, as int64 (52, 6)."""
     _KIND: ClassVar[str] = "graph"
     _LAYER: ClassVar[type[nn.Module]] = _Mixing
 
@@ -52,10 +65,15 @@ class GraphNetwork(MoveScorer):
         self.register_buffer("relatives", torch.from_numpy(fixed_relatives()), persistent=False)
 
     def encode(self, observations: Tensor, beneath: Tensor, masks: Tensor) -> Cards:
-        """Each card in play gets a row. The next row stands for NOTHING; the rest is padding."""
+        """Embed the cards in play and run the message-passing layers, for `forward`.
+
+        `beneath` is int64 (n, 52): the card that each card lies on, or 52 and above for a place.
+        The result's `vectors` has a row for each card in play, then one row that stands for no
+        card, and then padding.
+        """
         in_play = beneath != FOUNDATION
-        if self.value_reads_moves:  # and so may depend on the masks
-            in_play |= masks.unflatten(1, (N_CARDS, N_KINDS)).any(dim=2)  # those that may come back
+        if self.value_reads_moves:  # only then may the encoding depend on the masks
+            in_play |= masks.unflatten(1, (N_CARDS, N_KINDS)).any(dim=2)  # cards with a take-back
         chosen = in_play.flatten().nonzero()[:, 0]
         nothing, games = len(chosen), chosen // N_CARDS
         padding = ROW_MULTIPLE - nothing % ROW_MULTIPLE

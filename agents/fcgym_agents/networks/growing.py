@@ -1,4 +1,4 @@
-"""A larger graph network that begins by playing as a smaller one does."""
+"""Starts a network from stored weights, growing a smaller graph network into a larger one."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -20,8 +20,8 @@ _NEW_LAYER_SCALE = 0.01
 def start_like(
     network: nn.Module, tensors: Mapping[str, Tensor], section: Mapping[str, Any], path: Path
 ) -> None:
-    """Take stored weights, whose config has this `network` section."""
-    if isinstance(network, MoveScorer):  # it may have other heads
+    """Load stored weights into a network. `section` is the `network` section of their config."""
+    if isinstance(network, MoveScorer):  # its extra heads may differ from the stored ones
         own = checkpoints.network_tensors(network)
         heads = {name: own[name] for name in own if name.startswith("network.heads.")}
         kept = {name: tensors[name] for name in tensors if ".heads." not in name}
@@ -71,6 +71,6 @@ def _grow(small: GraphNetwork, large: GraphNetwork) -> None:
 
 
 def _copy_into_corner(old: Tensor, new: Tensor) -> None:
-    """The old outputs ignore the new inputs at first."""
+    """Copy the old weights in, and zero the weights from the new inputs to the old outputs."""
     new[: len(old)] = 0
     new[tuple(slice(size) for size in old.shape)] = old

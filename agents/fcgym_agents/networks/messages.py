@@ -1,4 +1,4 @@
-"""How the cards of a batch of games reach each other: their relatives, and their game."""
+"""Message passing between the cards of a batch of games, and pooling over each game's cards."""
 
 import functools
 from collections.abc import Callable
@@ -41,10 +41,11 @@ def _mapped(inputs: Tensor, apply: _Map, transpose: _Map) -> Tensor:
 
 
 class CardGraph:
-    """A row for each card in play, game by game. The next row is no card, and the rest padding.
+    """The relations between the cards in play of a batch of games.
 
-    `under` (rows,) is the row of the card beneath. `fixed` (rows, 6) has the rows of the hosts,
-    the guests and the neighbours in suit. `games` has the game of each card in play.
+    There is a row for each card in play, game by game, then one row for no card, and then padding.
+    `under` (rows,) is the row of the card beneath. `fixed` (rows, 6) has the rows of the hosts, the
+    guests and the neighbours in suit. `games` has the game of each card in play.
     """
 
     def __init__(self, under: Tensor, fixed: Tensor, games: Tensor, n_games: int) -> None:
@@ -57,7 +58,7 @@ class CardGraph:
                 chain.append(chain[0].index_select(0, chain[-1]))
         in_column = torch.stack([down[0], up[0], *down[1:], *up[1:]], dim=1)
         opposites, firsts = _bags_of_a_row(under.device)
-        # For each row and kind of relative, the messages that it sums, as `embedding_bag` has it.
+        # `embedding_bag`'s indices and offsets: one bag for each row and kind of relative.
         self._sources = (torch.cat([in_column, fixed], dim=1) * N_MESSAGES + opposites).flatten()
         self._offsets = (rows[:, None] * len(opposites) + firsts).flatten()
 
@@ -67,7 +68,7 @@ class CardGraph:
         self._first_rows = torch.searchsorted(games, numbers, out_int32=True)
 
     def exchange(self, messages: Tensor) -> Tensor:
-        """From what each row says to each kind of relative, to the sums of what it hears."""
+        """Deliver the messages. Return what each row receives, summed by kind of relative."""
         # Every relation has its opposite, so gradients flow back by the same exchange.
         return _mapped(messages, self._exchange, self._exchange)
 

@@ -1,9 +1,9 @@
-"""What trainers and agents ask of a network, ours or a user's.
+"""The interface that trainers and agents expect of a network, built in or a user's.
 
-It is made as `Class(observation_space, **args)`. `forward(observations, masks)` takes
-(n, *space.shape) and bool (n, 260), and returns logits (n, 260) and values (n,). A third result,
-distances (n,), is for imitation to teach and for search to use. A last result may be a dict of
-heads, each (n, ...).
+A network is made as `Class(observation_space, **args)`. `forward(observations, masks)` takes (n,
+*space.shape) and bool (n, 260), and returns logits (n, 260) and values (n,). An optional third
+result, distances (n,), is trained by imitation and used by search. An optional last result is a
+dict of extra heads, each (n, ...).
 """
 
 import contextlib
@@ -24,33 +24,36 @@ CHUNK = 256
 
 
 class Output(NamedTuple):
-    """A network's output for n positions, as tensors."""
+    """A network's policy and value outputs for a batch of n positions, as tensors."""
 
     log_probs: Tensor
-    """(n, 260), and MASKED or less for an illegal action."""
+    """The actions' log-probabilities, float32 (n, 260). An illegal action has about -1e8."""
     values: Tensor
-    """(n,): the expected return, as PPO learns it."""
+    """The estimated return from each position, float32 (n,)."""
     distances: Tensor
-    """(n,): the decisions left to a win, as the solver teaches it."""
+    """The estimated number of decisions left to a win, float32 (n,), which imitation trains.
+
+    For a network that returns only logits and values, this is the same as `values`.
+    """
     logits: Tensor
-    """(n, 260), as the network gave them."""
+    """The logits as the network returned them, float32 (n, 260), with no mask applied here."""
     heads: Mapping[str, Tensor]
-    """The network's further outputs by name, each (n, ...)."""
+    """The outputs of the network's extra heads by name, each of shape (n, ...)."""
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        """(n,): of an int64 action (n,) in each position."""
+        """Return the log-probability (n,) of one action in each position, given as int64 (n,)."""
         return self.log_probs.gather(1, actions[:, None])[:, 0]
 
     def probabilities(self) -> Tensor:
-        """(n, 260), and 0 for an illegal action."""
+        """Return the actions' probabilities (n, 260), which are 0 for illegal actions."""
         return self.log_probs.softmax(dim=1)  # exp is slow on numbers as low as MASKED
 
     def entropy(self) -> Tensor:
-        """(n,), in nats."""
+        """Return the policy's entropy in each position (n,), in nats."""
         return -(self.probabilities() * self.log_probs).sum(dim=1)
 
     def sample(self) -> Tensor:
-        """int64 (n,): an action drawn for each position, with one random number each."""
+        """Sample an action for each position, as int64 (n,), using one random number for each."""
         probabilities = self.probabilities()
         cumulative = probabilities.cumsum(dim=1)
         total = cumulative[:, -1:]
@@ -58,7 +61,7 @@ class Output(NamedTuple):
         drawn = torch.searchsorted(cumulative, point, right=True)
         # On MPS, rounding lets cumsum rise at an illegal action. The likeliest one then stands in.
         is_legal = probabilities.gather(1, drawn)[:, 0] > 0
-        if is_legal.is_cpu and is_legal.all():  # asking another device would wait for it
+        if is_legal.is_cpu and is_legal.all():  # on a GPU this check would force a sync
             return drawn[:, 0]
         return torch.where(is_legal, drawn[:, 0], probabilities.argmax(dim=1))
 
@@ -96,7 +99,7 @@ def run(network: nn.Module, observations: Array | Tensor, masks: Array | Tensor)
         )
     logits, values, *rest = (part.float() for part in parts)
     log_probs = logits.masked_fill(~allowed, MASKED).log_softmax(dim=1)
-    # A network with two results has one estimate, which is whatever it was trained to be.
+    # Without a distance output, the value output serves as both.
     return Output(log_probs, values, rest[0] if rest else values, logits, heads)
 
 
@@ -126,24 +129,26 @@ def predict(network: nn.Module, observations: Array, masks: Array) -> Prediction
 
 @contextlib.contextmanager
 def for_playing(network: nn.Module) -> Iterator[None]:
-    """In evaluation mode, and a small network on one thread.
+    """Put a network in evaluation mode, and run a small network on one thread.
 
     torch's threads spin while they wait, so on a busy machine several are far slower than one.
     """
     modes = [(module, module.training) for module in network.modules()]
     n_threads = torch.get_num_threads()
-    goes_alone = n_threads > 1 and sum(p.numel() for p in network.parameters()) < _SMALL_NETWORK
+    uses_one_thread = (
+        n_threads > 1 and sum(p.numel() for p in network.parameters()) < _SMALL_NETWORK
+    )
     try:
         if any(is_training for _, is_training in modes):
             network.eval()
-        if goes_alone:
+        if uses_one_thread:
             torch.set_num_threads(1)
         yield
     finally:
         for module, is_training in modes:
             if module.training != is_training:
                 module.training = is_training
-        if goes_alone:
+        if uses_one_thread:
             torch.set_num_threads(n_threads)
 
 

@@ -1,4 +1,4 @@
-"""The random streams that a whole process shares: Python's, NumPy's and torch's."""
+"""The global RNGs of a process: Python's, NumPy's and torch's."""
 
 import contextlib
 import random
@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 _CPU = torch.device("cpu")
-_turn = threading.RLock()
+_lock = threading.RLock()
 
 
 def seed_rngs(seed: int, device: torch.device) -> None:
-    """Of the devices' streams, only this one's."""
+    """Seed the global RNGs and this device's RNG, but no other device's."""
     torch.default_generator.manual_seed(seed)
     if device != _CPU:
         state = torch.Generator(device).manual_seed(seed).get_state()
@@ -43,7 +43,7 @@ def set_rng_states(states: dict[str, Any], device: torch.device) -> None:
 
 
 class IsolatedRngs:
-    """Inside it, the streams and torch's threads are its own. Threads take turns at that."""
+    """A context with its own global RNG state and torch thread count. Threads take turns in it."""
 
     def __init__(self, device: torch.device = _CPU, n_threads: int | None = None) -> None:
         self._device = device
@@ -51,7 +51,7 @@ class IsolatedRngs:
         self._own: dict[str, Any] | None = None
 
     def __enter__(self) -> Self:
-        _turn.acquire()
+        _lock.acquire()
         self._callers = rng_states(self._device), torch.get_num_threads()
         if self._own:
             set_rng_states(self._own, self._device)
@@ -64,11 +64,11 @@ class IsolatedRngs:
             set_rng_states(self._callers[0], self._device)
             torch.set_num_threads(self._callers[1])
         finally:
-            _turn.release()
+            _lock.release()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """For the caller's own code, and for other threads."""
+        """Leave the context for a while, so that the caller's code and other threads can run."""
         self.__exit__()
         try:
             yield

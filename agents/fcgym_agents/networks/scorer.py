@@ -1,6 +1,6 @@
-"""What our two networks share: from a vector for each card to a score for each legal move.
+"""What our networks share: the policy and value heads, on top of a vector for each card.
 
-Weights are shared between cards and between moves, and nothing in them names a suit.
+Weights are shared between cards and between moves, and no weight is specific to a suit.
 """
 
 import warnings
@@ -37,11 +37,11 @@ class Cards(NamedTuple):
     vectors: Tensor
     """(rows, card_width)"""
     row_of: Tensor
-    """(53 n,): the row of each game's cards, and then of its NOTHING."""
+    """(53 n,): for each game, the rows of its 52 cards and then the row of NOTHING."""
     under: Tensor
     """(rows,): the row of the card beneath."""
     sums: Tensor
-    """(n, card_width)"""
+    """(n, card_width): the sum of each game's card vectors."""
 
 
 def _head(context: int, size: int) -> nn.Module:
@@ -68,10 +68,11 @@ class MoveScorer(nn.Module):
             )
         n_features = space.shape[-1]
         self.value_reads_moves = True
-        """False where values are wanted without masks, as by Stable-Baselines3."""
+        """Whether the value head reads the legal moves. False for SB3, which omits the masks."""
         cards, moves, context = config.card_width, config.move_width, config.move_width // 2
         self.embed = nn.Linear(n_features, cards)
         self.mixing = nn.ModuleList(mixing)
+        """The message-passing layers."""
         self.context = nn.Linear(cards, context)
         self.move_cards = nn.Linear(CARDS_A_MOVE * cards, moves, bias=False)
         self.move_kind = nn.Parameter(0.3 * torch.randn(TO_MINOR_HOST + 1, moves))
@@ -79,7 +80,9 @@ class MoveScorer(nn.Module):
         self.move_deeper = nn.Linear(moves, context)
         self.score = nn.Linear(context, 1, bias=False)
         self.prospect = nn.Linear(context, POOLED_MOVE_WIDTH)
+        """The layer that makes the pooled move features, which the value head reads."""
         self.judge = _head(context, 2)
+        """The value head, whose two outputs are the value and the distance to a win."""
         self.heads = nn.ModuleDict({name: _head(context, n) for name, n in config.heads.items()})
 
         readable, supports = map(
@@ -90,10 +93,11 @@ class MoveScorer(nn.Module):
         self.register_buffer("hosts", torch.tensor(HOST_OF_ACTION), persistent=False)
 
     def encode(self, observations: Tensor, beneath: Tensor, masks: Tensor) -> Cards:
-        """`beneath` is int64 (n, 52): a card, or NOTHING and above for a place."""
+        """Return the cards' vectors. `beneath` is int64 (n, 52): a card, or 52 up for a place."""
         raise NotImplementedError
 
     def embedded(self, features: Tensor) -> Tensor:
+        """Embed cards' features (..., n_features) as (..., card_width), without masked features."""
         weight = self.embed.weight * self.readable
         return functional.linear(features, weight, self.embed.bias).relu_()
 
@@ -116,10 +120,11 @@ class MoveScorer(nn.Module):
         return cards, self.context(cards.sums * CONTEXT_SCALE).relu_()
 
     def embeddings(self, observations: ArrayLike, masks: ArrayLike) -> tuple[Tensor, Tensor]:
-        """The last vector of each card and of each move, for probes. It takes arrays or tensors.
+        """Return the final embedding of each card and of each move, for probing the network.
 
-        They are (n, 52, card_width) and (n, 260, move_width // 2). A move outside the mask has
-        zeros, and so has a card at home that the network leaves out.
+        The arguments are arrays or tensors, with the shapes that `forward` takes. The results are
+        (n, 52, card_width) and (n, 260, move_width // 2). A move outside the mask has zeros, and so
+        has a card on a foundation that the network leaves out.
         """
         device = self.embed.weight.device
         allowed = torch.as_tensor(masks, dtype=torch.bool, device=device)
@@ -139,21 +144,27 @@ class MoveScorer(nn.Module):
         return cards.vectors[rows] * (rows != nothing)[..., None], by_action
 
     def forward(self, observations: Tensor, masks: Tensor) -> tuple[Any, ...]:
+        """Return the logits (n, 260), values (n,) and distances to a win (n,) of n positions.
+
+        `observations` is float32 (n, 52, n_features), and `masks` is bool (n, 260). An illegal
+        action's logit is -1e8. A distance estimates the decisions left. If the config has `heads`,
+        a fourth result is a dict of their outputs, each (n, size).
+        """
         n_games, device = len(observations), observations.device.type
         cards, context = self._encoded(observations, masks)
         games, actions = masks.nonzero(as_tuple=True)
         moves = self._move_vectors(cards, context, games, actions)
 
-        with torch.autocast(device, enabled=False):  # these few numbers need their digits
+        with torch.autocast(device, enabled=False):  # the heads are small, and need float32
             moves, context = moves.float(), context.float()
             logits = context.new_full((n_games, N_ACTIONS), MASKED)
             logits.index_put_((games, actions), self.score(moves)[:, 0])
-            prospects = context.new_zeros(n_games, POOLED_MOVE_WIDTH)
+            pooled_moves = context.new_zeros(n_games, POOLED_MOVE_WIDTH)
             if self.value_reads_moves:
-                # A position is as good as the moves that would be played in it.
-                chances = logits.detach().softmax(dim=1)[games, actions]
-                prospects.index_add_(0, games, self.prospect(moves) * chances[:, None])
-            summary = torch.cat([context, prospects], dim=1)
+                # Pool by the policy: a position is as good as the moves that would be played.
+                probabilities = logits.detach().softmax(dim=1)[games, actions]
+                pooled_moves.index_add_(0, games, self.prospect(moves) * probabilities[:, None])
+            summary = torch.cat([context, pooled_moves], dim=1)
             values, distances = self.judge(summary).unbind(1)
             heads = {name: head(summary) for name, head in self.heads.items()}
         results = logits, values, distances * DISTANCE_UNIT
@@ -162,7 +173,7 @@ class MoveScorer(nn.Module):
     def _move_vectors(
         self, cards: Cards, context: Tensor, games: Tensor, actions: Tensor
     ) -> Tensor:
-        """A move is its card with the three beneath it, and its host with the one beneath that."""
+        """Embed each move from its card, the three beneath, its host and the card beneath that."""
         n_moves, under = len(games), cards.under
         games, actions = (functional.pad(t, (0, -n_moves % ROW_MULTIPLE)) for t in (games, actions))
         card = cards.row_of[games * (N_CARDS + 1) + actions // N_KINDS]

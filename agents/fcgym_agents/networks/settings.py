@@ -1,4 +1,4 @@
-"""The shape of one of our networks. Stable-Baselines3's zips name this module."""
+"""The settings of our networks. Saved Stable-Baselines3 models import this module by name."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Any
 from fcgym_agents.storage.migrations import pickled_shape
 
 COMPILED_KINDS = ("graph", "residual")
-"""The networks that the kernel can play."""
+"""The kinds of network that the compiled kernel can run."""
 OUR_KINDS = ("cards", *COMPILED_KINDS)
 HIDDEN_RATIO = 2
 """The width of a residual block's hidden layer, over that of a card's vector."""
@@ -17,27 +17,27 @@ DISTANCE_UNIT = 20.0
 
 @dataclasses.dataclass(frozen=True)
 class NetworkConfig:
-    """The shape of one of our networks, for `CardPolicy` and `GraphNetwork`."""
+    """The architecture and sizes of an fcgym network, for `CardPolicy` and `GraphNetwork`."""
 
     card_width: int = 32
-    """Of each card's vector."""
+    """The width of each card's embedding."""
     mixing_layers: int = 0
-    """Rounds in which cards hear from their neighbours."""
+    """The number of message-passing layers, in which related cards exchange messages."""
     move_width: int = 64
-    """Of the first layer that scores a move."""
+    """The width of the first hidden layer that scores a move."""
     masked_features: tuple[str, ...] = ()
-    """Columns of the observation that the network may not read, for ablations."""
+    """The names in `CARD_FEATURES` that are hidden from the network, for ablations."""
     kind: str = "cards"
-    """Or "graph" or "residual"."""
+    """The architecture: "cards", "graph" or "residual"."""
     message_width: int = 8
-    """Of what a card tells one kind of relative, in the graph network."""
+    """The width of a card's message to one kind of relative, in "graph" and "residual" networks."""
     heads: Mapping[str, int] = dataclasses.field(default_factory=dict, hash=False)
-    """More outputs, by name and size."""
+    """Extra output heads for auxiliary losses, as a mapping from each head's name to its size."""
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         vars(self).update(pickled_shape(stored))
 
 
 def shape_of(section: Mapping[str, Any]) -> NetworkConfig:
-    """From a config's `network`."""
+    """Return the `NetworkConfig` of a config's `network` section."""
     return NetworkConfig(**{f.name: section[f.name] for f in dataclasses.fields(NetworkConfig)})

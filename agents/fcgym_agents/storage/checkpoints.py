@@ -1,6 +1,6 @@
 """Weights on disk: safetensors, with a JSON description and a checksum. Nothing is unpickled.
 
-A tensor here is torch's or NumPy's, and torch is imported only for the first kind.
+A tensor here is a torch tensor or a NumPy array. NumPy arrays are handled without importing torch.
 """
 
 import contextlib
@@ -54,7 +54,7 @@ def _layout(tensors: Tensors) -> str:
 
 
 def _as_bytes(tensor: Any) -> Any:
-    """With no copy, where that can be."""
+    """Return a tensor's bytes, without a copy where possible."""
     if isinstance(tensor, np.ndarray):
         return tensor.ravel().view(np.uint8)
     import torch
@@ -65,7 +65,7 @@ def _as_bytes(tensor: Any) -> Any:
 
 
 def have_no_nan(tensors: Tensors) -> bool:
-    """A buffer may hold infinities on purpose, as a mask does. Only NaN differs from itself."""
+    """Whether no tensor holds NaN. Infinities are allowed, since a mask buffer may hold them."""
     return not any((tensor != tensor).any() for tensor in tensors.values())
 
 
@@ -99,7 +99,7 @@ def save(path: Path, tensors: Tensors, description: Description) -> None:
 
 
 def refuse_torch_save(path: Path) -> None:
-    """Such a file is a pickle, alone or in a zip. It is told by its form, and never loaded."""
+    """Refuse a file of `torch.save`. It is a pickle, so it is recognised without being loaded."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             is_torchs = any(name.endswith("/data.pkl") for name in archive.namelist())

@@ -5,8 +5,11 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 Curve: TypeAlias = list[dict[str, Any]]
-"""A dict for each validation, with `steps`, `seconds`, `win_rate` and `mean_length`. Its
-`validation` and `task` say what was played."""
+"""A validation curve: one dict for each validation.
+
+The keys are `steps`, `seconds`, `win_rate` and `mean_length`. The keys `validation` and `task` say
+what was played.
+"""
 
 
 class Spent(Struct, kw_only=True):
@@ -51,17 +54,17 @@ class Description(Struct, kw_only=True):
     steps: int | None
     """The step that the weights are from, if it was recorded."""
     curve: Curve
-    """Of this run alone."""
+    """The validation curve of this run, without the earlier runs."""
     spent: SpentByRun
     earlier: EarlierRuns | None
     teachers: list[str] | None = None
-    """Those that a resumed run may declare. None allows any."""
+    """The teachers that a resumed run may declare. None allows any."""
     learns_distances: bool
     value_reads_moves: bool
     outputs: FixedOutputs | None
     """None for a network that does not give the same outputs twice."""
     stage: int
-    """Of the curriculum."""
+    """The curriculum's stage, counted from 0."""
     state: list[dict[str, Any]] | None
     """In a checkpoint: each process's trainer, curriculum and RNG states, packed."""
     sources: dict[str, str] = {}

@@ -13,14 +13,22 @@ from fcgym_agents.storage.description import Curve, Description, EarlierRuns, Sp
 
 
 class History(NamedTuple):
-    """How a learned agent was trained. `load_agent` gives it as the agent's `history`."""
+    """The training settings and validation curve of a learned agent.
+
+    An agent that `load_agent` reads from a run folder or a weights file has one as `history`.
+    """
 
     config: dict[str, Any]
-    """The config of the agent's last run."""
+    """The settings of the agent's last training run, as a nested dict."""
     curve: Curve
-    """The validation curve of all the runs that led to the weights, with their steps added up."""
+    """The validation curve across all the runs that led to the weights, one dict per validation.
+
+    The keys are `steps` and `seconds` (both cumulative over the runs), `win_rate` (0 to 1),
+    `mean_length` (decisions per win), and the labels `validation` and `task`, which say what was
+    played.
+    """
     is_whole: bool = True
-    """False if the weights began as those of another run, whose curve was not kept."""
+    """Whether the curve is complete. False if the curve of an earlier run was not kept."""
 
 
 def history_of(description: Description) -> History:
@@ -62,7 +70,7 @@ def as_earlier(description: Description) -> EarlierRuns:
 
 
 def _total_spent(description: Description) -> Spent:
-    """By a run and all the runs before it. A total is None if any of them did not record it."""
+    """Add up what a run and its earlier runs spent. A total is None if a run did not record it."""
     runs: list[Spent] = [description.spent]
     if description.earlier:
         runs.append(description.earlier.spent)

@@ -1,4 +1,4 @@
-"""The way up from the tensors and zips of earlier releases. fcgym.jobs has the descriptions'."""
+"""Upgrades the tensors and zips of earlier releases. fcgym.jobs upgrades the descriptions."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from fcgym.jobs.secrets import SECRET_NAME
 
 
 def pickled_shape(stored: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a `NetworkConfig`."""
+    """Return the current fields of a `NetworkConfig` that any release pickled."""
     fields = {"heads": {}, **stored}
     hidden = fields.pop("hidden_features", ())
     # The first networks saw what a card lies on, even where told not to.

@@ -65,7 +65,7 @@ def naming_faults(what: str) -> Iterator[None]:
 
 
 def import_named(name: str, run: Path | None = None) -> Any:
-    """The current folder is searched too."""
+    """Import `module:attribute`, searching the current folder too."""
     module, _, attribute = name.partition(":")
     here = Path.cwd()
     if str(here) not in sys.path and not (run and here.is_relative_to(run.resolve())):
@@ -101,7 +101,7 @@ def _refuse_code_in(run: Path, module: str) -> None:
 
 
 def _came_with(folder: Path, source: Path) -> bool:
-    """What is installed did not, even if this Python lives in that folder."""
+    """Whether a source file lies in a folder and is not part of an installed package."""
     places = source.resolve(), source.parent.resolve()
     is_installed = any(places[0].is_relative_to(Path(s).resolve()) for s in site.getsitepackages())
     return not is_installed and any(place.is_relative_to(folder) for place in places)
@@ -141,7 +141,7 @@ def subclass(key: str, name: str, base: type, base_name: str, run: Path | None =
 
 
 def source_checksums(names: Iterable[str], run: Path | None = None) -> dict[str, str]:
-    """For the module of each of these parts, if it is a file. What it imports is not covered."""
+    """Return the checksum of each part's module, if that is a file. Its imports are not covered."""
     checksums = {}
     for name in names:
         with contextlib.suppress(ValueError):
@@ -153,7 +153,7 @@ def source_checksums(names: Iterable[str], run: Path | None = None) -> dict[str,
 
 
 def observation(name: str, run: Path | None = None) -> Any:
-    """One of the env's stays a name. A class is made, with no arguments."""
+    """Resolve an observation's name. A built-in name is returned as is; a class is instantiated."""
     if ":" not in name:
         return name
 

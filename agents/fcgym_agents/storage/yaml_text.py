@@ -30,7 +30,7 @@ def parse_yaml(text: str, source: object) -> Any:
 
 
 def _indented_with_spaces(text: str) -> str:
-    """YAML refuses tabs. Among lines that begin with spaces their depth is in doubt: they stay."""
+    """Replace leading tabs, which YAML refuses, unless lines are also indented with spaces."""
     if re.search(r"(?m)^ +[^\s#]", text):
         return text
     return re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(2), text)

@@ -1,4 +1,4 @@
-"""Training: `train(load_config(path), folder)`. This package needs the `train` extra."""
+"""Trainers and their settings: `train(load_config(path), folder)`. Needs the `train` extra."""
 
 from fcgym_agents.networks.protocol import Output
 from fcgym_agents.training.algorithms.ppo import PPO

@@ -1,4 +1,4 @@
-"""Makes a run's parts and tries each once, so that a wrong one is named before it is written."""
+"""Builds a run's parts and tries each once, so that a fault is reported before any file exists."""
 
 import inspect
 from pathlib import Path
@@ -21,7 +21,7 @@ from fcgym_agents.training.trainer import Trainer
 def make_trainer(
     config: Config, run: Path | None = None, group: ProcessGroup | None = None
 ) -> Trainer:
-    """It is not yet set up. `run` is the folder that the config was read from, if any."""
+    """Build a trainer, without calling `setup`. `run` is the folder of the config, if any."""
     made_as = _trainer_class(config, run)
     curriculum = Curriculum(config, run)
     network = _tried_network(config, curriculum, run, group or ProcessGroup())
@@ -44,7 +44,7 @@ def set_up(trainer: Trainer, rank: int = 0, steps: int = 0) -> None:
 
 
 def _arguments_for(trainer: Trainer) -> dict[str, Any]:
-    """A number in quotes is that number, unless `setup` takes text there."""
+    """Return `algorithm_args`, with quoted numbers converted unless `setup` takes text there."""
     parameters = inspect.signature(trainer.setup).parameters
 
     def takes_text(name: str) -> bool:

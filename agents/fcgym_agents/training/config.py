@@ -27,7 +27,7 @@ _TASK_RULES = ("free_cells", "ranks", "take_back", "mask_repeats")
 
 
 def unquoted(value: Any) -> Any:
-    """A number in quotes, as templates write it, is text to YAML."""
+    """Convert a quoted number, as templates write it, to a number."""
     if isinstance(value, str):
         for number_type in (int, float):
             with suppress(ValueError):
@@ -36,7 +36,7 @@ def unquoted(value: Any) -> Any:
 
 
 def _whole(value: Any) -> Any:
-    """`2e6` is a float to YAML."""
+    """Convert a whole float to an int, since YAML reads `2e6` as a float."""
     value = unquoted(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -46,7 +46,7 @@ def _between(low: int, high: int) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """NumPy's values, and any mapping or sequence, as Python's own. A range may be very long."""
+    """Convert NumPy values, mappings and sequences to built-in types, but keep a range lazy."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):
@@ -60,7 +60,7 @@ def _listed(value: Any) -> Any:
 
 
 def _own_or(*names: str) -> Any:
-    """One of these names, or a user's part, by its name or as an object."""
+    """Accept one of these names, or a user's own part as `module:attribute` or as an object."""
 
     def check(value: Any) -> str:
         if callable(value):
@@ -91,7 +91,7 @@ Width = Annotated[int, *_between(1, 1024)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(unquoted)]
 Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(unquoted)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(unquoted)]
-Chance = Annotated[float, Field(ge=0, lt=1), BeforeValidator(unquoted)]
+Probability = Annotated[float, Field(ge=0, lt=1), BeforeValidator(unquoted)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(unquoted)]
 Cells = Annotated[int, *_between(0, 4)]
 CellsInTurn = Annotated[list[Cells], BeforeValidator(_listed)]
@@ -144,6 +144,7 @@ class Network(Section):
     args: dict[str, pydantic.JsonValue] = {}
     card_width: Width = 32
     mixing_layers: Annotated[int, *_between(0, 32)] = 2
+    """The number of message-passing layers."""
     message_width: Annotated[int, *_between(1, 128)] = 8
     move_width: Annotated[int, *_between(2, 4096)] = 64
     masked_features: Annotated[list[str], BeforeValidator(_listed)] = []
@@ -183,11 +184,14 @@ class PPOSettings(Rollouts):
     gae_lambda: Fraction = 0.6
     clip_range: Weight = 0.2
     value_weight: Weight = 4.0
+    """The coefficient of the value loss, which SB3 calls `vf_coef`."""
     entropy_weight: Weight = 0.04
+    """The initial coefficient of the entropy bonus, which SB3 calls `ent_coef`."""
     final_entropy_weight: Weight = 0.01
     keep: Share = 0.25
-    retry_lost: Chance = 0.0
-    rewind_lost: Chance = 0.5
+    """Advantage filtering: the fraction of a rollout to learn from, by largest |advantage|."""
+    retry_lost: Probability = 0.0
+    rewind_lost: Probability = 0.5
     rewind_steps: Annotated[int, *_between(1, 1000)] = 12
 
     @pydantic.model_validator(mode="after")
@@ -204,6 +208,7 @@ class PQNSettings(Rollouts):
     temperature: Positive = 0.02
     final_temperature: Positive = 0.003
     keep: Share = 0.5
+    """The fraction of a rollout to learn from, by largest |return - value|."""
 
 
 class Stage(Section):
@@ -263,27 +268,47 @@ class Validation(Section):
 
 
 class Config(Section):
-    """A run's settings, as attributes by section. Those not given come from the task's recipe.
+    """The validated, immutable settings of a training run, grouped into sections.
 
-    A wrong one raises a ValueError.
+    Read a setting as an attribute, such as `config.ppo.gamma`. A setting that is not given takes
+    the tuned default for the task and the algorithm. The manual's page on training lists every key.
+
+    Raises:
+        ValueError: if a key is unknown, or a value is wrong.
     """
 
     algorithm: Annotated[str, *_own_or(*ALGORITHMS)] = "ppo"
+    """The name of a built-in algorithm, or a subclass of `Trainer`, as "module:Class" or itself."""
     algorithm_args: dict[str, pydantic.JsonValue] = {}
+    """Keyword arguments for the algorithm's `setup`."""
     steps: Steps = 750_000
+    """The number of steps to train for. The run ends with the iteration that reaches it."""
     seed: Annotated[int, Field(ge=0), BeforeValidator(_whole)] = 0
+    """The seed of the initial weights, the deals and the sampling."""
     start_from: Annotated[str, BeforeValidator(_path_as_name)] | None = None
+    """A run folder, a weights file or a shipped agent to take the initial weights from."""
     threads: Annotated[int, *_between(1, 1024)] | None = 1
+    """The number of torch's CPU threads. None leaves torch's own setting."""
     device: str = "auto"
+    """The torch device. "auto" is CUDA if it is available, and otherwise the CPU."""
     precision: Literal["float32", "bfloat16"] = "float32"
+    """The precision of the forward passes in training."""
     env: Env = Env()
+    """The task, and the rules, deals, observation and reward of the training games."""
     network: Network = Network()
+    """The network's architecture and sizes."""
     optimiser: Optimiser = Optimiser()
+    """The optimiser, its learning rate schedule, its weight decay and the minibatch size."""
     ppo: PPOSettings = PPOSettings()
+    """The hyperparameters of PPO, and the probabilities of replaying a lost game."""
     pqn: PQNSettings = PQNSettings()
+    """The hyperparameters of PQN."""
     curriculum: Curriculum = Curriculum()
+    """The sizes and starting positions of the training games, and their stages."""
     teacher: Teacher = Teacher()
+    """The settings of imitation and DAgger, which learn from the solver."""
     validation: Validation = Validation()
+    """How often, on which deals and how the agent is validated, to choose the best weights."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -313,7 +338,10 @@ class Config(Section):
         return self
 
     def own_parts(self) -> list[str]:
-        """The names of those that are a user's."""
+        """Return the `module:attribute` names of the user's own code that this config refers to.
+
+        These may be the algorithm, the network, the observation, the reward and the deal sampler.
+        """
         env = self.env
         names = self.algorithm, self.network.kind, env.observation, env.reward
         return [name for name in (*names, self.curriculum.sampler or "") if ":" in name]

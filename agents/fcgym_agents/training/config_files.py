@@ -25,21 +25,25 @@ MAX_CONFIG_KIB = 256
 
 
 def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
-    """The task's tuned recipe, with the keys of a YAML file and the overrides on top.
+    """Return a `Config` made of the task's tuned defaults, then a YAML file, then the overrides.
 
-    An override replaces one key and leaves its neighbours, be it `ppo={"epochs": 2}` or
-    `**{"ppo.epochs": 2}`. A run that starts from other weights takes their network by default,
-    and a learning rate that keeps their strength.
+    With `start_from`, the network defaults to that of the stored weights, and the learning rate to
+    a lower one that suits fine-tuning.
+
+    Args:
+        path: a YAML file with the keys that differ from the defaults, or None for no file.
+        **overrides: keys that take precedence over the file. `ppo={"epochs": 2}` and
+            `**{"ppo.epochs": 2}` both replace one key, and leave the rest of its section.
 
     Raises:
-        ValueError: which names a key that is unknown, or whose value is wrong.
+        ValueError: if a key is unknown or its value is wrong. The message names the key.
     """
     settings = {} if path is None else read_config(Path(path))
     return checked(with_changes(settings, overrides), path or "config")
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """A run folder's config.yaml stands for the run's stored config, with any edits on top."""
+    """Read a config file. A run's config.yaml gives the stored config, plus the file's edits."""
     settings = _read_yaml(path)
     run = path.with_name(checkpoints.RUN)
     if path.name != CONFIG or not run.is_file():
@@ -77,7 +81,7 @@ def with_changes(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict
 
 
 def for_task(settings: dict[str, Any], env_id: str) -> dict[str, Any]:
-    """With what its key `tasks` says of this task on top."""
+    """Return the settings with their `tasks` entry for this task applied."""
     by_task = settings.get("tasks") or {}
     if not isinstance(by_task, dict) or not all(
         isinstance(s, dict | None) for s in by_task.values()
@@ -92,7 +96,7 @@ def for_task(settings: dict[str, Any], env_id: str) -> dict[str, Any]:
 
 
 def _check_keys(own: dict[str, Any], source: str) -> None:
-    """A task's values may make sense only with the shared ones, so only its keys are checked."""
+    """Check the keys of a `tasks` entry. Its values may be valid only with the shared settings."""
     if {"tasks", "env.id"}.intersection([*own, *leaves(own)]):
         raise ValueError(f"{source} may not name another task")
     try:
@@ -107,7 +111,7 @@ def _task_in(settings: dict[str, Any]) -> Task | None:
 
 
 def _inherited(settings: dict[str, Any]) -> dict[str, Any]:
-    """The defaults that come with `start_from`. If its weights are missing, the run says so."""
+    """Return the defaults that `start_from` implies. The run reports missing weights."""
     start = settings.get("start_from")
     if not start or not isinstance(start, str | Path) or not weights_at(as_name(start)).exists():
         return {}
@@ -119,7 +123,7 @@ def _inherited(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_it_began(config: Config, stored: dict[str, Any]) -> Config:
-    """A resumed run keeps the defaults that it got from `start_from` then, if they differ now."""
+    """Restore the defaults that a resumed run first took from `start_from`, if they differ now."""
     settings = config.model_dump()
     if stored["start_from"] != config.start_from:
         return config
@@ -160,7 +164,7 @@ def as_yaml(config: Config) -> bytes:
 
 
 def nested(settings: Mapping[Any, Any], source: object = None) -> dict[str, Any]:
-    """Spell dotted keys out. In a file, a key may stand only once."""
+    """Expand dotted keys into nested dicts. With a `source` file, a repeated key is an error."""
     whole: dict[str, Any] = {}
     seen = set()
     for key, value in plain(settings).items():

@@ -20,7 +20,15 @@ _NO_TICKET = -1
 
 
 class Curriculum:
-    """Deals a run's games by its config, and follows how the latest batch of them goes."""
+    """The source of a run's training games, which deals by the config and tracks the results.
+
+    A `Trainer` has one as `curriculum`. It takes a batch of games from `new_games`, and calls
+    `restart` after every step. The curriculum tracks one batch at a time, the latest.
+
+    Args:
+        config: the run's settings.
+        run: the run folder that the config was read from, if any. No code is imported from it.
+    """
 
     def __init__(self, config: Config, run: Path | None = None) -> None:
         env, section = config.env, config.curriculum
@@ -31,11 +39,11 @@ class Curriculum:
             "observation": user_code.observation(env.observation, run),
             "reward": user_code.function("env.reward", env.reward, ("before", "after"), run),
         }
-        """Of the games, as GameBatch and the envs take them."""
+        """The options of the training games, as keyword arguments for `GameBatch` and the envs."""
         self.stage = 0
-        """The present stage, from 0."""
+        """The index of the current stage, counted from 0."""
         self.steps = 0
-        """The run's steps so far."""
+        """The number of steps that the run has trained for so far."""
         self._sampler = section.sampler and user_code.function(
             "curriculum.sampler", section.sampler, ("n", "rng", "steps"), run
         )
@@ -50,24 +58,24 @@ class Curriculum:
         self._mix = Mix()
         self._finished: list[tuple[bool, int]] = []
         self._tickets = np.empty(0, np.int64)
-        """Each game's for the stage's win rate, if it is a first attempt."""
+        """Each game's ticket in `StageRate`, or _NO_TICKET if the game is not a first attempt."""
         self._starts: GameBatch | None = None
         self._earlier: GameBatch | None = None
 
     def reseed(self, seed: int) -> None:
-        """For the run, before `setup`."""
+        """Seed the choice of games. The training loop calls this before the trainer's `setup`."""
         self._rng = np.random.default_rng(seed)
         self._next_seed = seed
 
     def new_games(self, size: int) -> GameBatch:
-        """So many games of the present stage, under the config's `env`."""
+        """Return a batch of `size` new games of the current stage, under the config's `env`."""
         games = GameBatch(size, seed=self._next_seed, **self.options)
         self._next_seed += size
         self.deal(games, np.arange(size))
         return games
 
     def deal(self, games: GameBatch, rows: Array) -> None:
-        """Start new games of the present stage in these rows, whether or not they have ended."""
+        """Start new games of the current stage at these indices of a batch, even if unfinished."""
         self._follow(games)
         self._stage_rate.abandon(self._tickets[rows])
         from_boards = np.zeros(len(rows), np.bool_)
@@ -117,10 +125,14 @@ class Curriculum:
             games.restart(rows, deals=starts, free_cells=free_cells, ranks=ranks)
 
     def restart(self, games: GameBatch, rows: ArrayLike) -> None:
-        """Count these ended games, and follow them with new ones or with another attempt.
+        """Record the results of ended games, and replace each by a new game or by another attempt.
 
-        `rows` are indices, or a bool for each game. Call it after every step, even with no rows:
-        it also keeps the positions that `ppo.rewind_lost` goes back to.
+        Call this after every step, even if no game has ended, because it also saves the positions
+        that `ppo.rewind_lost` goes back to.
+
+        Args:
+            games: the batch, which is changed in place.
+            rows: the games that have ended, as indices or as a bool for each game.
         """
         self._follow(games)
         ended = np.arange(len(games))[np.asarray(rows)] if np.size(rows) else np.arange(0)
@@ -134,7 +146,7 @@ class Curriculum:
             self._earlier.put(is_kept, games.take(is_kept))
 
     def _play_again(self, games: GameBatch, rows: Array) -> Array:
-        """Put some of the lost games back to an earlier position or to their start. Say which."""
+        """Rewind some lost games, or retry them from the start. Return a bool for each row."""
         if self._starts is None or self._earlier is None:
             return np.zeros(len(rows), np.bool_)
         ppo = self._config.ppo
@@ -157,7 +169,12 @@ class Curriculum:
         self._finished += zip(won.tolist(), games.steps[rows].tolist(), strict=True)
 
     def metrics(self) -> dict[str, float]:
-        """For the run: those of the games that have ended since it last asked."""
+        """Return the training metrics of the games that have ended since the last call.
+
+        The keys are `train/win_rate` and `train/episode_length`, over first attempts, if any have
+        ended; and `train/stage`, counted from 1, if the config has stages. The training loop calls
+        this after each iteration.
+        """
         metrics: dict[str, float] = {}
         if self._finished:
             win_rate, length = np.mean(self._finished, axis=0).tolist()
@@ -168,7 +185,11 @@ class Curriculum:
         return metrics
 
     def advance(self, steps: int, at_least: int = 0) -> None:
-        """For the run, after each round: go on to the next stage if it is time."""
+        """Move on to the next stage if the current stage has reached its steps or its win rate.
+
+        The training loop calls this after each iteration, with the run's `steps` so far. The
+        stage's index becomes no less than `at_least`, which keeps several processes in step.
+        """
         self.steps = steps
         while self.stage < at_least or self._stages[self.stage].is_over(
             steps, self._stage_rate.rate
@@ -177,7 +198,7 @@ class Curriculum:
             self._stage_rate.clear()
 
     def state_dict(self) -> dict[str, Any]:
-        """For the run's checkpoints."""
+        """Return the curriculum's state, which the training loop saves in checkpoints."""
         return {
             "stage": self.stage,
             "rng": self._rng.bit_generator.state,
@@ -190,7 +211,7 @@ class Curriculum:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """For a run that resumes."""
+        """Restore the curriculum from a result of `state_dict`, when a run resumes."""
         self.stage = state["stage"]
         self._rng.bit_generator.state = state["rng"]
         self._next_seed = state["next_seed"]
@@ -202,7 +223,7 @@ class Curriculum:
 
 
 def _are_alike(games: GameBatch, others: GameBatch | None) -> bool:
-    """Whether the games of one can be put into the other."""
+    """Whether two batches have the same rules and options, so that `put` can copy between them."""
     if others is None:
         return False
     own, theirs = games.options, others.options
@@ -211,7 +232,7 @@ def _are_alike(games: GameBatch, others: GameBatch | None) -> bool:
 
 
 def _read(source: str, free_cells: int) -> list[Board]:
-    """A board's text, a board file, or a folder of them."""
+    """Read the boards of a board's text, a board file, or a folder of board files."""
     try:
         if "\n" in source:
             return [Board.parse(source, free_cells)]

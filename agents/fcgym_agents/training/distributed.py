@@ -26,7 +26,7 @@ class ProcessGroup:
 
     @classmethod
     def join(cls) -> Self:
-        """The one that torchrun has set up, if any. Other launchers set RANK for their own ends."""
+        """Join torchrun's group, or make a group of one. Other launchers' RANK is ignored."""
         if not distributed.is_available() or not distributed.is_torchelastic_launched():
             return cls()
         if not distributed.is_initialized():
@@ -43,11 +43,11 @@ class ProcessGroup:
 
     @property
     def was_restarted(self) -> bool:
-        """By torchrun's --max-restarts, with the same command."""
+        """Whether torchrun's --max-restarts has started this command again."""
         return self.size > 1 and int(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")) > 0
 
     def elect(self, claim: int) -> None:
-        """The first of the highest claims leads. Any node may be rank 0, from launch to launch."""
+        """Make the first process with the highest claim the leader. Ranks vary between launches."""
         claims = self.gather(claim)
         self.leader = claims.index(max(claims))
 
@@ -87,14 +87,14 @@ class ProcessGroup:
         return result
 
     def gather(self, own: _Result) -> list[_Result]:
-        """Each process's value, for all of them."""
+        """Return every process's value, in the order of their ranks."""
         everyone: list[Any] = [own] * self.size
         if self.size > 1:
             distributed.all_gather_object(everyone, own)
         return everyone
 
     def share_weights(self, network: nn.Module, rank: int, only_buffers: bool = False) -> None:
-        """All take those of this rank."""
+        """Copy the weights of this rank's network to all processes."""
         if self.size == 1:
             return
         skipped = dict(network.named_parameters()) if only_buffers else {}
@@ -132,14 +132,14 @@ class SharedGradients:
         self._exchange(contributes=True)
 
     def end_iteration(self) -> int:
-        """Answer the processes that make more backward passes in this round. Return its own."""
+        """Join the all-reduces of processes with more backward passes. Return this one's count."""
         while self._exchange(contributes=False):
             pass
         n_passes, self._n_passes = self._n_passes, 0
         return n_passes
 
     def _exchange(self, contributes: bool) -> bool:
-        """Return whether any process contributed. One message holds all, with flags at its end."""
+        """Average the gradients in one all-reduce. Return whether any process contributed."""
         has = [contributes and p.grad is not None for p in self._parameters]
         own: list[Tensor] = [
             p.grad if p.grad is not None and given else torch.zeros_like(p)

@@ -56,7 +56,7 @@ def _check_resumable(folder: Path, config: Config) -> None:
 
 
 def _unknown_parts(config: Config, run: Path) -> dict[str, None]:
-    """The parts that no file identifies. A run with one is a seed only by its user's word."""
+    """Return the parts that no file identifies, so that runs cannot be verified as one method."""
     env, sampler = config.env, config.curriculum.sampler
     functions = {"reward": env.reward, "observation": env.observation, "sampler": sampler}
     unknown = [key for key, part in functions.items() if isinstance(part, user_code.Given)]
@@ -67,7 +67,7 @@ def _unknown_parts(config: Config, run: Path) -> dict[str, None]:
 
 
 class RunFolder:
-    """It is made by the first `save`. From `open` or then on, `held` has its lock."""
+    """A run's folder, made by the first `save`. `open` or `save` locks it until `held` closes."""
 
     def __init__(
         self, path: Path, config: Config, resume: bool, held: contextlib.ExitStack
@@ -79,7 +79,7 @@ class RunFolder:
         self._is_locked = False
         self._best: Snapshot | None = None
         self._parts: dict[str, Any] = {}
-        """What became unknown after the run began, as `_unknown_parts` gives it."""
+        """The parts that became unknown after the run began, in the form of `_unknown_parts`."""
 
     def open(self) -> Snapshot | None:
         """Refuse a folder that this run may not write. Return its checkpoint, if it has one."""
@@ -119,7 +119,7 @@ class RunFolder:
                 )
 
     def save(self, snapshot: Snapshot) -> None:
-        """The checkpoint goes last. A run that is killed before then writes both files again."""
+        """Save the best weights and then the checkpoint, so a run killed in between redoes both."""
         self._lock()
         self._describe()
         self._save_best(snapshot)
@@ -151,7 +151,7 @@ class RunFolder:
         checkpoints.save(self.path / name, tensors, description)
 
     def _describe(self) -> None:
-        """Write what is missing of the two descriptions. Neither is ever overwritten."""
+        """Write run.json and config.yaml if they are missing. Neither is ever overwritten."""
         config = self._config
         if not (self.path / RUN).exists():
             versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}

@@ -14,7 +14,7 @@ from fcgym.env import N_RANKS
 _SPLITS = ("test", "validation")
 _HARD_SPLITS = ("hard", "hard-validation")
 FEWEST_BREAKS = 12
-"""With fewer, a board could by chance look like one of the held-out deals."""
+"""A board with fewer breaks could match a held-out deal by chance."""
 
 
 def refuse_deals(deals: Deals) -> None:
@@ -28,7 +28,7 @@ def refuse_deals(deals: Deals) -> None:
 
 
 def refuse_boards(boards: Iterable[Board]) -> None:
-    """No move makes a break, so a position has only breaks that its deal had."""
+    """Refuse boards from held-out deals. No move makes a break, so breaks identify the deal."""
     for board in boards:
         pairs = (pair for column in board.columns for pair in itertools.pairwise(column))
         breaks = [(card, under) for under, card in pairs if under not in card.hosts]

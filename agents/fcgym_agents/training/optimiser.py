@@ -1,6 +1,7 @@
 """Muon for the hidden matrices and Adam for the rest, as one optimiser.
 
 torch's own Muon takes matrices only, and works in bfloat16, which most CPUs are slow at.
+Muon's update is scaled to the size of Adam's, as in https://arxiv.org/abs/2502.16982.
 """
 
 from collections.abc import Iterable
@@ -52,7 +53,7 @@ class Muon(torch.optim.AdamW):
         return super().step(closure)
 
     def _update(self, matrices: list[Tensor]) -> None:
-        """Matrices of one shape move together, which saves a GPU most of its launches."""
+        """Update matrices of one shape as a batch, which saves a GPU most kernel launches."""
         gradients, momenta = [], []
         for matrix in matrices:
             state = self.state[matrix]
@@ -61,7 +62,7 @@ class Muon(torch.optim.AdamW):
             assert matrix.grad is not None
             gradients.append(matrix.grad)
             momenta.append(state["momentum"])
-            matrix.grad = None  # so that Adam passes it by
+            matrix.grad = None  # so that Adam skips this matrix
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
         stacked = _orthogonalised(torch.stack([_wide(gradient) for gradient in gradients]))

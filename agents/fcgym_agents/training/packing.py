@@ -1,7 +1,8 @@
-"""A nested state as named tensors, for a checkpoint. It comes back as it went, or is refused.
+"""Packs a nested state into named tensors for a checkpoint. What cannot round-trip is refused.
 
-The structure is JSON, in which anything but a plain value is {its kind: its content}. That and all
-small arrays share two tensors, so a long list costs no more than its data. Nothing is pickled.
+The structure is JSON, in which anything but a plain value is {kind: content}. The JSON is one
+tensor and all small arrays share another, so a long list costs no more than its data. Nothing is
+pickled.
 """
 
 import json
@@ -23,13 +24,13 @@ _SMALL_BYTES = 1 << 16
 
 
 class _UnfitError(Exception):
-    """Its arguments are the problem, and then the keys that lead to it, from the innermost."""
+    """A value cannot be packed. `args` is the problem, then the value's keys from the innermost."""
 
 
 class Packer:
-    """`own_options` are the run's. A GameBatch may have no other callable among its own.
+    """Packs a state. A GameBatch in it may have no callable options but the run's `own_options`.
 
-    Large arrays are not copied, unless it `copies`.
+    Large arrays are shared with the state, unless `copies` is true.
     """
 
     def __init__(self, prefix: str, own_options: Mapping[str, Any], copies: bool) -> None:
@@ -80,7 +81,7 @@ class Packer:
             raise _UnfitError(*error.args, key) from None
 
     def _array(self, array: np.ndarray) -> list[Any]:
-        """As bytes, since torch lacks some of NumPy's types."""
+        """Store an array as bytes, since torch lacks some of NumPy's types."""
         return [self._place(array.ravel().view(np.uint8)), array.dtype.str, array.shape]
 
     def _tensor(self, tensor: Tensor) -> list[Any]:
@@ -90,7 +91,7 @@ class Packer:
         return [self._place(data), dtype, tuple(tensor.shape), tensor.requires_grad, tensor.is_cpu]
 
     def _place(self, data: np.ndarray) -> str | list[Any]:
-        """The name of a tensor, or a part of one."""
+        """Store bytes. Return their tensor's name, or [name, start, stop] in the shared tensor."""
         if len(data) < _SMALL_BYTES:
             self._small += data.data
             return [f"{self._prefix}small", len(self._small) - len(data), len(self._small)]

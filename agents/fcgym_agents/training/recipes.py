@@ -24,7 +24,7 @@ _BY_TASK: dict[str, Settings] = {
         "env": {"max_episode_steps": 120},
         "network": {"mixing_layers": 3},
         "ppo": {"gamma": 0.97},
-        # An agent samples here, at the temperature of this scale. So training ends at that one.
+        # A Raw agent samples at the temperature `advantage_scale`, so training anneals to that.
         "pqn": {"gamma": 0.97, "advantage_scale": 0.005}
         | {"temperature": 0.01, "final_temperature": 0.005},
         "curriculum": {"ranks": list(range(4, 14)), "follow_win_rates": True},
@@ -36,7 +36,7 @@ _FINE_TUNING_SHARE, _LEAST_FINE_TUNING_RATE = 0.05, 1e-4
 
 
 def over_recipe(given: Mapping[str, Any]) -> Settings:
-    """The recipe of the task and the algorithm that these settings name, with them on top."""
+    """Return the recipe of the task and algorithm that `given` names, overridden by `given`."""
     algorithm = str(given.get("algorithm", "ppo"))
     task = str(_setting(given, "env", "id")).removeprefix("fcgym:")
     settings = dict(given)
@@ -52,9 +52,9 @@ def over_recipe(given: Mapping[str, Any]) -> Settings:
 
 
 def fine_tuning_rate(optimiser: Mapping[str, Any]) -> float:
-    """For a run that starts from weights whose own run had these `optimiser` settings.
+    """Return the learning rate for fine-tuning weights that were trained with this `optimiser`.
 
-    Their strength came as their rate fell, and the rate that they began with would undo it.
+    The weights improved as their learning rate decayed, and the initial rate would undo that.
     """
     began_with = float(optimiser["learning_rate"])
     return min(max(_FINE_TUNING_SHARE * began_with, _LEAST_FINE_TUNING_RATE), began_with)

@@ -1,4 +1,4 @@
-"""What PPO and PQN share: playing a round of games, and learning from it in minibatches."""
+"""What PPO and PQN share: collecting a rollout, and learning from it in minibatches."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -28,27 +28,32 @@ _OWN_NAMES = {
 
 class RolloutTrainer(Trainer):
     games: GameBatch
-    """The games in play."""
+    """The batch of training games that the rollouts are collected from."""
     _learner: CompiledLearner | None = None
     _acts_compiled = False
 
     def annotate(self, games: GameBatch) -> Mapping[str, ArrayLike]:
-        """Called before each step. Return arrays (n, ...) by name, for the batch of `loss`."""
+        """Return extra arrays to store with each step of the rollout. By default there are none.
+
+        This hook is called before each step, with the batch of n games. Override it to return
+        numeric or bool arrays (n, ...) by name, which `loss` then finds in its `batch`. The names
+        must differ from those that the rollout already has.
+        """
         return {}
 
     def loss(self, output: Output, batch: Mapping[str, Tensor]) -> Tensor:
         raise NotImplementedError
 
     def _choose(self, output: Output) -> Tensor:
-        """An action for each game."""
+        """Return the behaviour policy's action for each game."""
         raise NotImplementedError
 
     def _masks(self, games: GameBatch) -> Array:
-        """The moves that the network is offered."""
+        """Return the action masks that the network is given."""
         return games.masks()
 
     def _collect(self, settings: Rollouts) -> tuple[Rollout, Array]:
-        """Play a round. Also return the values of the positions that it stops in."""
+        """Collect a rollout. Also return the values of its last positions, for bootstrapping."""
         games, predict = self.games, self._predictor()
         steps = []
         for _ in range(settings.rollout_steps):
@@ -81,7 +86,7 @@ class RolloutTrainer(Trainer):
         return rollout, predict(games.observe(), self._masks(games)).values.cpu().numpy()
 
     def _predictor(self) -> Callable[[Array, Array], Output]:
-        """`predict`, through the compiled kernel where that gives the same outputs sooner."""
+        """Return `predict`, or the compiled kernel if that gives the same outputs faster."""
         kernel = compiled(self.network) if type(self).predict is Trainer.predict else None
         self._acts_compiled = kernel is not None
         if kernel is None:
@@ -95,7 +100,7 @@ class RolloutTrainer(Trainer):
         return predict
 
     def _forward_pass(self) -> Callable[[Array, Array], Output]:
-        """`forward`, through the compiled kernels where they give the same gradients sooner."""
+        """Return `forward`, or the compiled kernels if they give the same gradients faster."""
         is_plain = self.config.precision == "float32" and self._has_plain_forward()
         if not (is_plain and self._acts_compiled) or not can_learn_compiled(self.network):
             return self.forward
@@ -138,14 +143,17 @@ class RolloutTrainer(Trainer):
         return means([{name: term.item() for name, term in row.items()} for row in logged])
 
     def state_dict(self) -> dict[str, Any]:
-        """The games in play. A subclass with a state of its own adds to this."""
+        """Return the games in play, for a checkpoint. A subclass adds its own state."""
         return {"games": self.games}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take up a `state_dict`."""
+        """Restore the games in play from a result of `state_dict`, when a run resumes."""
         self.games = state["games"]
 
 
 def most_surprising(surprises: Array, share: float) -> Array:
-    """The flat indices of the steps to learn from. Most moves of a good player teach nothing."""
+    """Advantage filtering: return the flat indices of the `share` of steps of largest |surprise|.
+
+    A surprise is a return minus its value estimate. Most moves of a good player teach nothing.
+    """
     return np.argsort(-np.abs(surprises.ravel()))[: max(round(share * surprises.size), 2)]

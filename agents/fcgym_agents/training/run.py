@@ -47,15 +47,26 @@ def train(
     progress: Progress | None = None,
     callback: Callback | None = None,
 ) -> Curve:
-    """Train into a run folder, and return the validation curve, which begins at step 0.
+    """Train an agent into a run folder, and return the validation curve.
 
-    After each round, `progress` gets the steps so far and the curve so far. `callback` gets all
-    that TensorBoard gets: a dict of metrics, and the step. Under torchrun, every process calls
-    this, and only one calls those two. On Ctrl-C or SIGTERM it ends its round, saves, and stops.
-    It leaves the process's random streams as they were, and runs on several threads take turns.
+    On Ctrl-C or SIGTERM, the run finishes its iteration, saves a checkpoint, and stops. The
+    process's global RNG state is left as it was, and runs in several threads take turns. Under
+    torchrun every process calls this function, but only one calls `progress` and `callback`.
+
+    Args:
+        config: the run's settings, as from `load_config`.
+        out: the run folder, for the config, the checkpoint, the best weights and TensorBoard's log.
+        resume: whether to continue the run in `out` from its checkpoint.
+        progress: called after each iteration and validation, with the steps and the curve so far.
+        callback: called with everything that TensorBoard gets: a dict of metrics, and the step.
+
+    Returns:
+        A dict for each validation, from step 0 on. The keys are `steps`, `seconds`, `win_rate`
+            (0 to 1), `mean_length` (decisions per win), and the labels `validation` and `task`.
 
     Raises:
-        ValueError: for a wrong part or folder, before anything is written; or if it diverges.
+        ValueError: if the folder or a part that the config names is wrong, in which case nothing
+            is written; or if training diverges.
     """
     user_code.refuse_while_importing()
     out = Path(out)
@@ -179,7 +190,7 @@ class Run:
             self._log_validation(self.curve[-1])
 
     def _first_iteration(self) -> None:
-        """Step 0 is written only once a round has shown that the algorithm works."""
+        """Run the first iteration, and save step 0 only once the algorithm has worked."""
         self._validate()
         start = self._snapshot(copies=True)
         try:
@@ -187,7 +198,7 @@ class Run:
         except NotFiniteError:
             self._save(start)
             raise
-        self._snapshot()  # a state may have grown in that round
+        self._snapshot()  # checks that the state can still be packed after an iteration
         self._save(start)
         self._log_validation(self.curve[0])
         self._after_iteration(*outcome)
@@ -227,7 +238,7 @@ class Run:
         return {"train/learning_rate": rate, **means, "train/steps_per_second": speed}, reports
 
     def _keep_in_step(self, reports: list[_IterationReport]) -> None:
-        """A process that made fewer updates than another takes over that one's results."""
+        """Check that the weights agree. A process that made fewer updates copies the busiest."""
         group, trainer = self._group, self.trainer
         passes = [report.n_backward_passes for report in reports]
         busiest = passes.index(max(passes))
@@ -267,7 +278,7 @@ class Run:
         return round(time.perf_counter() - self._started, 1)
 
     def _cpu_seconds(self) -> float | None:
-        """Unknown under torchrun, and for a run that began without counting it."""
+        """Return the CPU time, or None under torchrun or if the run began without counting it."""
         earlier = self.spent.cpu_seconds
         if earlier is None or self._group.size > 1:
             return None

@@ -1,4 +1,4 @@
-"""All that a run needs to go on from a moment, as tensors and a description."""
+"""Everything that a run needs in order to resume, as tensors and a description."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ def take_snapshot(
     earlier: EarlierRuns | None,
     copies: bool = False,
 ) -> Snapshot:
-    """Unless it `copies` the trainer's state, the snapshot holds only until the next iteration."""
+    """Take a snapshot. Without `copies`, it is valid only until the next iteration."""
     options = trainer.curriculum.options
     packers = {
         name: Packer(f"state.{group.rank}.{name}.", options, copies)
@@ -41,9 +41,9 @@ def take_snapshot(
     with user_code.naming_faults(f"algorithm {trainer.config.algorithm}: state_dict"):
         own_state = {"trainer": packers["trainer"].pack(trainer.state_dict())}
     own_state["curriculum"] = packers["curriculum"].pack(trainer.curriculum.state_dict())
-    streams = rng_states(device_of(trainer.network))
+    states = rng_states(device_of(trainer.network))
     own_state["streams"] = packers["streams"].pack(
-        streams | {"trainer": trainer.rng.bit_generator.state}
+        states | {"trainer": trainer.rng.bit_generator.state}
     )
     own_tensors = {name: t for packer in packers.values() for name, t in packer.tensors.items()}
     everyone = group.gather((own_state, own_tensors))
@@ -72,7 +72,7 @@ def take_snapshot(
 
 
 def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None:
-    """After `setup`. A process that the snapshot does not know keeps its new games."""
+    """Restore a trainer after `setup`. A rank that the snapshot lacks keeps its new games."""
     tensors, description = snapshot
     checkpoints.fill(trainer.network, tensors, path)
     states: dict[int, dict[str, Tensor]] = {}
@@ -83,7 +83,7 @@ def restore(trainer: Trainer, snapshot: Snapshot, rank: int, path: Path) -> None
     trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": states})
     if description.state and rank < len(description.state):
         _restore_state(trainer, tensors, description.state[rank])
-    with IsolatedRngs(device_of(trainer.network)):  # a rebuilt network's first weights are random
+    with IsolatedRngs(device_of(trainer.network)):  # rebuilding a network draws random numbers
         outputs = description.outputs
         agent = agent_in_training(trainer, rebuilt=bool(outputs and outputs.are_of_rebuilt_network))
         check_outputs(agent, description, path)
@@ -100,7 +100,7 @@ def _restore_state(trainer: Trainer, tensors: dict[str, Tensor], stored: dict[st
 
 
 def derived_seed(*entropy: int) -> int:
-    """Derived seeds are far apart, so runs with adjacent seeds share no env's stream."""
+    """Hash numbers into a seed, so that runs with adjacent seeds share no env's RNG."""
     return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
 

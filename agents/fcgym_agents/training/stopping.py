@@ -11,7 +11,7 @@ _DEFAULT_HANDLERS: dict[signal.Signals, Any] = {
 
 
 class StopRequest:
-    """A second Ctrl-C stops at once. A handler of the caller's own stays in place."""
+    """Records a signal for later. A second Ctrl-C stops at once, and custom handlers are kept."""
 
     def __init__(self) -> None:
         self.signal: int | None = None
@@ -27,7 +27,7 @@ class StopRequest:
     def __exit__(self, error_type: type | None, *_: object) -> None:
         for number in self._taken:
             signal.signal(number, _DEFAULT_HANDLERS[number])
-        if self.signal and error_type is None:  # it came during the last validation
+        if self.signal and error_type is None:  # the signal came during the last validation
             self.stop_for(self.signal)
 
     def _note(self, number: int, _frame: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a run needs from an algorithm, and what it gives one."""
+"""The base class of training algorithms."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -22,89 +22,114 @@ from fcgym_agents.training.optimiser import OPTIMISERS
 
 
 class Trainer:
-    """An algorithm. A subclass needs `iterate`, and usually `setup` and the two state methods.
+    """The base class of training algorithms, which `train` runs one iteration at a time.
 
-    The run makes it, validates its network, logs its metrics, and saves and restores the network,
-    the optimiser, the curriculum and the random streams.
+    A subclass implements `iterate`, and usually `setup`, `state_dict` and `load_state_dict`. The
+    training loop constructs the trainer, validates its network and logs its metrics. The loop also
+    saves and restores the network, the optimiser, the curriculum and the RNG state.
     """
 
     learns_distances: ClassVar[bool] = False
-    """True if search should go by the network's distances, and not by its values."""
+    """Whether the algorithm trains the network's distances. If so, search ranks by distance."""
     teacher_checksum: str | None = None
-    """Set it in `setup` to declare a teacher: its `record.checksum`, or any name."""
+    """The identity of an agent that the algorithm learns from, or None if there is no teacher.
+
+    Set it in `setup`, to the teacher's `record.checksum` or to any name.
+    """
 
     def __init__(self, config: Config, network: nn.Module, curriculum: Curriculum) -> None:
         self.config = config
-        """The run's `Config`."""
+        """The run's settings, as a `Config`."""
         self.network = network
-        """The `nn.Module` that is validated and saved."""
+        """The `nn.Module` that is trained, validated and saved."""
         self.curriculum = curriculum
-        """Deals the training games."""
+        """The `Curriculum` that deals the training games."""
         rates = config.optimiser
         settings: dict[str, Any] = {"lr": rates.learning_rate, "weight_decay": rates.weight_decay}
         self.optimiser = OPTIMISERS[rates.kind](network.parameters(), **settings)
-        """Before each round, the run sets its learning rate by the config's schedule."""
+        """The optimiser. The training loop sets its learning rate before each iteration."""
         self.rng = np.random.default_rng(0)
-        """A NumPy generator that the run seeds. So it does torch's own."""
+        """A NumPy generator for the algorithm. The training loop seeds it, and torch's RNG too."""
 
     @classmethod
     def check(cls, config: Config) -> None:
-        """Raise a ValueError for settings that this algorithm cannot work with."""
+        """Raise a ValueError if the config has settings that this algorithm cannot work with."""
         if config.network.kind == "mlp":
             raise ValueError("network.kind 'mlp' needs algorithm 'maskable_ppo'")
 
     def setup(self) -> None:
-        """Called once, with the config's `algorithm_args` as keywords; on resuming too."""
+        """Prepare the algorithm's state, such as its games, before the first iteration.
+
+        The training loop calls this once, with the config's `algorithm_args` as keyword arguments.
+        A resumed run calls it too, before `load_state_dict`.
+        """
 
     def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
-        """Do one round. Return how many steps that was, at least 1, and metrics by name.
+        """Run one iteration of training, and return its number of steps and its metrics.
 
-        `done` is the share of the run that is over, for schedules.
+        Args:
+            progress: the fraction of the run's steps that are done, from 0 to 1, for schedules.
+
+        Returns:
+            The steps that this iteration took, at least 1, and a dict of numbers to log by name.
         """
         raise NotImplementedError("a trainer needs a method iterate")
 
     def state_dict(self) -> dict[str, Any]:
-        """What an exact resume needs: numbers, text, arrays, tensors and GameBatches.
+        """Return the algorithm's own state, which a checkpoint needs for an exact resume.
 
-        They may be nested in plain dicts, lists and tuples.
+        The state may hold numbers, text, arrays, tensors and `GameBatch` objects, nested in plain
+        dicts, lists and tuples.
         """
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take up a `state_dict`, after `setup`. A GPU's tensors come on the network's device."""
+        """Restore the algorithm's own state from a result of `state_dict`, after `setup`.
+
+        Tensors that were saved from a GPU arrive on the network's device.
+        """
 
     def tensor(self, array: Array) -> Tensor:
-        """An array as a tensor on the network's device."""
+        """Return an array as a tensor on the network's device."""
         return torch.as_tensor(array, device=device_of(self.network))
 
     def predict(self, observations: Array, masks: Array) -> Output:
-        """`forward` with no gradients, for acting."""
+        """Return the network's `Output` in evaluation mode and without gradients, for acting.
+
+        The arguments are observations (n, ...) and bool action masks (n, 260).
+        """
         with in_precision(self.network, self.config.precision):
             return infer(self.network.eval(), observations, masks)
 
     def forward(self, observations: Array, masks: Array) -> Output:
-        """The network's output for observations (n, ...) and bool masks (n, 260)."""
+        """Return the network's `Output` in training mode and with gradients, for a loss.
+
+        The arguments are observations (n, ...) and bool action masks (n, 260).
+        """
         with in_precision(self.network, self.config.precision):
             return run(self.network.train(), observations, masks)
 
     def minibatches(self, rows: Array) -> Iterator[Array]:
-        """These rows in a random order, in parts of about `optimiser.batch_size`."""
+        """Shuffle an array of indices, and yield it in parts of about `optimiser.batch_size`."""
         n_batches = max(len(rows) // self.config.optimiser.batch_size, 1)
         return iter(np.array_split(self.rng.permutation(rows), n_batches))
 
     def descend(self, loss: Tensor, max_gradient_norm: float = float("inf")) -> None:
-        """One step of the optimiser. A gradient that is not finite stops the run."""
+        """Backpropagate a loss, clip the gradient's norm, and take one step of the optimiser.
+
+        By default nothing is clipped. A gradient that is not finite stops the run.
+        """
         self.optimiser.zero_grad()
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self.network.parameters(), max_gradient_norm)
-        # Asking a GPU would wait for it. There the NaN weights stop the run before they are saved.
+        # On a GPU this check would force a sync, so there the check before saving catches NaN.
         if norm.is_cpu and not norm.isfinite():
             raise NotFiniteError("the loss or its gradient is not finite")
         self.optimiser.step()
 
 
 def refuse_win_rates(config: Config) -> None:
-    """For an algorithm that does not hand its finished games to `curriculum.restart`."""
+    """Refuse win-rate curricula, for an algorithm that never calls `curriculum.restart`."""
     if any(stage.until_win_rate is not None for stage in config.curriculum.stages):
         raise ValueError("until_win_rate needs an algorithm that plays for rewards")
     if config.curriculum.follow_win_rates:

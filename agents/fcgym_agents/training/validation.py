@@ -19,7 +19,7 @@ from fcgym_agents.training.trainer import Trainer
 
 
 def validate(trainer: Trainer, group: ProcessGroup) -> dict[str, float]:
-    """It leaves the random streams as they were, so how often it runs changes nothing."""
+    """Play the validation deals. The RNG state is kept, so validating does not affect training."""
     if not checkpoints.have_no_nan(trainer.network.state_dict()):
         raise NotFiniteError("the weights are NaN")
     config = trainer.config
@@ -40,7 +40,7 @@ def validate(trainer: Trainer, group: ProcessGroup) -> dict[str, float]:
 
 
 def agent_in_training(trainer: Trainer, rebuilt: bool = False) -> Learned:
-    """With `rebuilt`, a user's network is made anew from its weights, as `load_agent` makes it."""
+    """Return the trainer's agent. `rebuilt` remakes a user's network, as `load_agent` would."""
     config, observation = trainer.config, trainer.curriculum.options["observation"]
     network = trainer.network
     if rebuilt and ":" in config.network.kind:

@@ -1,4 +1,4 @@
-"""What a curriculum knows of how well its games go."""
+"""The win rates that a curriculum tracks."""
 
 from collections import deque
 from typing import Any
@@ -10,22 +10,22 @@ from fcgym.arrays import Array
 WINDOW = 200
 """The games over which a stage's win rate is taken."""
 _MEMORY = 100
-"""About how many games of a kind its win rate follows."""
+"""The horizon, in games, of the moving average of each kind's win rate."""
 _LEAST_WEIGHT = 0.01
 """Keeps some games of every kind, or a rate of 0 could never rise."""
 
 
 class StageRate:
-    """Games count in the order in which they began: the first to finish are the short ones."""
+    """A stage's recent win rate. Games count in starting order, since short games finish first."""
 
     def __init__(self) -> None:
         self._recent: deque[bool] = deque(maxlen=WINDOW)
         self._waiting: dict[int, bool | None] = {}
-        """By ticket, the games from the oldest one that is still under way."""
+        """The outcomes by ticket, from the oldest unfinished game on. None means unfinished."""
         self._next_ticket = 0
 
     def begin(self, n_games: int) -> Array:
-        """A ticket for each of so many new games."""
+        """Return a ticket for each new game, by which to report its outcome."""
         tickets = np.arange(self._next_ticket, self._next_ticket + n_games)
         self._next_ticket += n_games
         self._waiting.update(dict.fromkeys(tickets.tolist()))
@@ -52,7 +52,7 @@ class StageRate:
 
     @property
     def rate(self) -> float:
-        """-1 until there are enough games."""
+        """The win rate over the last WINDOW games, or -1 until there are that many."""
         return sum(self._recent) / WINDOW if len(self._recent) == WINDOW else -1
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Our own algorithms, by the names that configs give them. All else about one is in its class."""
+"""The built-in algorithms, by the names that configs give them."""
 
 from fcgym_agents.training.algorithms.distillation import Distillation
 from fcgym_agents.training.algorithms.imitation import DAgger, Imitation

@@ -1,4 +1,4 @@
-"""Distillation: play your own games, and learn what another network would do in them."""
+"""On-policy distillation: the student plays, and learns the teacher's policy and values."""
 
 from typing import Any
 
@@ -13,12 +13,12 @@ from fcgym_agents.storage import checkpoints
 from fcgym_agents.training.trainer import Trainer, means
 
 MAX_GRADIENT_NORM = 1.0
-_STEPS_A_ROUND = 16
+_STEPS_AN_ITERATION = 16
 
 
 class Distillation(Trainer):
     def setup(self, teacher: str = "fcgym:policy", games: int = 512) -> None:
-        """The teacher sees the games in its own observation."""
+        """Load the teacher, whose observation may differ from the student's, and deal the games."""
         agent = stored_agent(weights_at(teacher))
         self.teacher_checksum = checkpoints.describe(weights_at(teacher)).sha256
         self.teacher_observation = agent.observation
@@ -26,11 +26,11 @@ class Distillation(Trainer):
         self.games = self.curriculum.new_games(games)
 
     def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
-        logged = [self.learn_and_play(self.games) for _ in range(_STEPS_A_ROUND)]
-        return _STEPS_A_ROUND * len(self.games), means(logged)
+        logged = [self.learn_and_play(self.games) for _ in range(_STEPS_AN_ITERATION)]
+        return _STEPS_AN_ITERATION * len(self.games), means(logged)
 
     def learn_and_play(self, games: GameBatch) -> dict[str, float]:
-        """One forward pass serves both."""
+        """Take a gradient step and a step in each game, from one forward pass of the student."""
         masks = games.masks()
         with in_precision(self.teacher, self.config.precision):
             taught = infer(self.teacher, games.observe(self.teacher_observation), masks)

@@ -45,7 +45,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
 
 
 def for_the_solver(games: GameBatch) -> GameBatch:
-    """The positions alone. The teacher knows nothing of an agent's history or reward."""
+    """Return the games without the repeat mask or a custom reward, which the solver ignores."""
     return games.with_options(mask_repeats=False, reward="sparse")
 
 
@@ -63,7 +63,7 @@ def demonstrations(roots: GameBatch, beam_width: int, first: int | None = None) 
 
 
 class Imitation(Trainer):
-    """Its settings are the config's `teacher`."""
+    """Behaviour cloning from the solver's beam search, configured by the section `teacher`."""
 
     learns_distances = True
 
@@ -78,7 +78,7 @@ class Imitation(Trainer):
             raise ValueError(
                 "the teacher found nothing to teach: these deals are lost, or won as dealt"
             )
-        # Take-backs are on show even where the teacher never makes one, so that they rank low.
+        # Take-backs are unmasked even if the teacher makes none, so that they learn to rank low.
         dataset = dataset._replace(games=dataset.games.with_options(take_back=True))
         rows = np.arange(len(dataset.games))
         logged = [self._learn(dataset, batch) for batch in self.minibatches(rows)]
@@ -145,7 +145,7 @@ class DAgger(Imitation):
 
 
 def _fatal_moves(games: GameBatch) -> Array:
-    """Only positions with little room are examined: in the others, a fatal one is rare."""
+    """Return bool (n, 260): moves proved to lose. Roomy positions, with few, are skipped."""
     room = [board.cells.count(None) + board.columns.count(()) for board in games.boards]
     tight = np.flatnonzero(np.array(room) <= 2)
     parents, actions, children, _ = games.take(tight).children()

@@ -30,7 +30,7 @@ class _CurriculumEnv(FreeCellVecEnv):
         self.batch.load_state_dict(games.state_dict())
 
     def reset(self) -> Array:
-        """The games go on as they are: the curriculum deals them."""
+        """Return the observations without dealing, since the curriculum deals the games."""
         return self.batch.observe()
 
     def step_async(self, actions: Array) -> None:
@@ -42,7 +42,7 @@ class _CurriculumEnv(FreeCellVecEnv):
 
 
 class MaskablePPOTrainer(Trainer):
-    """Its settings are the config's `ppo`."""
+    """MaskablePPO, configured by the section `ppo`."""
 
     @classmethod
     def check(cls, config: Config) -> None:
@@ -94,7 +94,7 @@ class MaskablePPOTrainer(Trainer):
         try:
             model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         except (ValueError, RuntimeError, IndexError):
-            # torch's distributions refuse NaN in words of their own.
+            # torch's distributions raise various errors on NaN, so check the weights instead.
             if all(weights.abs().max() < 1e6 for weights in self.network.parameters()):
                 raise
             raise NotFiniteError("the network's outputs are not finite") from None

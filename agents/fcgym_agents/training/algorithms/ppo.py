@@ -1,7 +1,12 @@
 """Proximal policy optimisation with masked actions, to be read from top to bottom.
 
-A round plays `rollout_steps` in each of `envs` games, works out how much better each action
-turned out than expected, and makes the better ones likelier. rollouts.py has the two loops.
+An iteration plays `rollout_steps` in each of `envs` games, estimates the advantages by GAE, and
+optimises the clipped objective on the steps with the largest absolute advantages (advantage
+filtering, `ppo.keep`). training/rollouts.py has the loops that collect and learn.
+
+    PPO: https://arxiv.org/abs/1707.06347
+    GAE: https://arxiv.org/abs/1506.02438
+    Invalid action masking: https://arxiv.org/abs/2006.14171
 """
 
 from collections.abc import Mapping
@@ -17,14 +22,23 @@ from fcgym_agents.training.trainer import scheduled
 
 
 class PPO(RolloutTrainer):
-    """Our PPO, with the config's `ppo` as its settings. Override `annotate` and `loss`."""
+    """Proximal policy optimisation with action masks, configured by the config's `ppo` section.
+
+    This is [PPO](https://arxiv.org/abs/1707.06347) with [GAE](https://arxiv.org/abs/1506.02438) and
+    [invalid action masking](https://arxiv.org/abs/2006.14171). It adds advantage filtering: only
+    the fraction `ppo.keep` of each rollout, the steps with the largest absolute advantages, is
+    learned from. To change the algorithm, subclass it and override `annotate` and `loss`.
+    """
 
     def setup(self) -> None:
-        """Deal the first games."""
+        """Deal the first `ppo.envs` games."""
         self.games = self.curriculum.new_games(self.config.ppo.envs)
 
     def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
-        """Play one round, and learn from it."""
+        """Collect one rollout and learn from it. Return the number of env steps and the metrics.
+
+        `progress` is the fraction of the run that is done, and anneals the entropy coefficient.
+        """
         ppo = self.config.ppo
         self._entropy_weight = scheduled(ppo.entropy_weight, ppo.final_entropy_weight, progress)
         rollout, last_values = self._collect(ppo)
@@ -39,10 +53,13 @@ class PPO(RolloutTrainer):
         return output.sample()
 
     def loss(self, output: Output, batch: Mapping[str, Tensor]) -> Tensor:
-        """Of one minibatch.
+        """Return a minibatch's loss: clipped policy loss plus value loss, less an entropy bonus.
 
-        `batch` has what `annotate` returned, and `observations`, `masks`, `actions`, `rewards`,
-        `ends`, `advantages`, `returns`, and the `log_probs` and `values` of when it was played.
+        Args:
+            output: the network's current output for the minibatch's n positions.
+            batch: tensors (n, ...) by name: `observations`, `masks`, `actions`, `rewards`, `ends`
+                (terminated or truncated), `advantages`, `returns`, the `log_probs` of the actions
+                and the `values` from when the steps were played, and what `annotate` returned.
         """
         ppo = self.config.ppo
         terms = self._terms = losses(output, batch, ppo.clip_range)
@@ -53,7 +70,7 @@ class PPO(RolloutTrainer):
 def generalised_advantages(
     rollout: Rollout, last_values: Array, gamma: float, gae_lambda: float
 ) -> Array:
-    """(rollout_steps, envs): the discounted sums of the errors in the values."""
+    """Return the GAE advantages (rollout_steps, envs): discounted sums of the TD errors."""
     advantages = np.empty_like(rollout["values"])
     next_values, next_advantages = last_values, np.zeros_like(last_values)
     for t in reversed(range(len(advantages))):

@@ -1,7 +1,8 @@
 """Search teaches the network, with no solver. To be read from top to bottom.
 
-A round deals new games and searches each with the network's own policy and values. The search plays
-the network's game first. Where that is lost and the search then wins, it has found better moves.
+An iteration deals new games and searches each with the network's own policy and values. The search
+plays the network's greedy game first. If that game is lost and the search then wins, the search has
+found better moves.
 """
 
 from typing import NamedTuple
@@ -29,7 +30,7 @@ class Examples(NamedTuple):
     actions: Array
     returns: Array
     lines: Array
-    """Which line each is from."""
+    """The index of the line that each position is from."""
 
 
 class TreeSearch(Trainer):
@@ -78,7 +79,7 @@ class TreeSearch(Trainer):
         return self.predict(games.observe(), games.masks())
 
     def policy_targets(self, examples: Examples, is_rescue: Array) -> torch.Tensor:
-        """The policy as it is, but moved toward the moves by which a won search overruled it."""
+        """Return the policy, shifted toward each move by which a winning search overruled it."""
         policy = self.evaluate(examples.games).probabilities()
         actions = self.tensor(examples.actions)
         is_overruled = self.tensor(is_rescue) & (actions != policy.argmax(dim=1))
