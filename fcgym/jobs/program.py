@@ -218,7 +218,9 @@ class _Importer:
                 if (value := self.unpickler(wanted).load()) is not getattr(owner, at[-1], self):
                     setattr(owner, at[-1], value)
         except Exception as error:
-            warnings.warn(f"{'.'.join(at)} is as its import left it: {error}", stacklevel=1)
+            name = ".".join(at)
+            message = f"{name} cannot be sent to a run, which imports its first value: {error}"
+            warnings.warn(message, stacklevel=1)
 
     def _value_at(self, at: Address) -> Any:
         if at == _SCRIPT:

@@ -40,8 +40,16 @@ from fcgym.kernels.position import (
     move,
 )
 
-# action = N_KINDS * card + kind
-TO_HOME, TO_CELL, TO_EMPTY_COLUMN, TO_MINOR_HOST, TO_MAJOR_HOST = range(5)
+TO_HOME = 0
+"""The kind of action that moves a card to its foundation."""
+TO_CELL = 1
+"""The kind of action that moves a card to the first empty cell."""
+TO_EMPTY_COLUMN = 2
+"""The kind of action that moves a card to the first empty column."""
+TO_MINOR_HOST = 3
+"""The kind of action that moves a card onto the card that it fits in clubs or diamonds."""
+TO_MAJOR_HOST = 4
+"""The kind of action that moves a card onto the card that it fits in hearts or spades."""
 N_KINDS = 5
 """The number of kinds of action for each card, 5. An action is `N_KINDS * card + kind`."""
 N_ACTIONS = N_KINDS * N_CARDS

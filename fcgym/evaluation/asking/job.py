@@ -38,7 +38,7 @@ def asking_options(
 ) -> AskingOptions:
     is_here = options.workers == 1 and not options.ray
     if whole_number("concurrency", concurrency, 1, 1024) > 1 and not is_here:
-        raise ValueError("concurrency is for one process: it goes without workers and ray")
+        raise ValueError("concurrency is for one process, and cannot go with workers or ray")
     folder = None if options.ray else options.out  # a cluster's nodes cannot reach the folder
     if on_reply is None or not is_here:
         return AskingOptions(folder, concurrency)

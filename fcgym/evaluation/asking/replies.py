@@ -117,9 +117,7 @@ def reached_the_limit(record: AgentRecord, reply: Mapping[str, Any]) -> bool:
 
 
 def limit_note(name: str, record: AgentRecord, n_replies: int) -> str:
-    advice = (
-        "raise --max-tokens" if _max_tokens(record) else "with no --max-tokens, it is the server's"
-    )
+    advice = "raise --max-tokens" if _max_tokens(record) else "the limit is the server's own"
     return f"The limit on tokens cut off {n_replies:,} of the replies of {name}; {advice}."
 
 

@@ -44,7 +44,7 @@ def _why_not(player: Player) -> str | None:
     if record.wrappers:
         return "its wrappers see a position only within a game"
     if record.searches and hasattr(player.agent, "start"):
-        return "it searches games that it may follow from their start"
+        return "it searches, and may need each game from its start"
     if not record.supermoves:
         return "it plays without supermoves, which are among the moves on offer"
     return None

@@ -64,7 +64,7 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
                 raise ValueError(f"{task.id} has {name}={own}; for other rules use {ENV_ID}")
             given[name] = bool(value) if isinstance(own, bool) else value
         if unknown := next((name for name in given if name not in cls.__struct_fields__), None):
-            kind = "a rule of the task's own" if unknown in RULE_NAMES else "no setting of ours"
+            kind = "a rule of the task's own" if unknown in RULE_NAMES else "not a known setting"
             raise TypeError(f"{unknown!r} is {kind}")
         return cls(task.id, **given)
 

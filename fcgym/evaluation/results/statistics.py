@@ -30,7 +30,7 @@ def wilson_interval(wins: float, games: float) -> tuple[float, float]:
         ValueError: unless `games` is positive, and `wins` is from 0 to `games`.
     """
     if not 0 <= wins <= games or not games:
-        raise ValueError(f"{wins} wins in {games} games is no win rate")
+        raise ValueError(f"a win rate cannot have {wins} wins in {games} games")
     centre = (wins + Z**2 / 2) / (games + Z**2)
     radius = Z * math.sqrt(wins * (games - wins) / games + Z**2 / 4) / (games + Z**2)
     return (centre - radius if wins else 0.0), (centre + radius if wins < games else 1.0)

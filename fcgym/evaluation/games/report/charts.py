@@ -83,7 +83,8 @@ def _lengths(summary: GamesSummary, colours: Colours, axes: Axes) -> None:
     draw_lines(axes, points, colours)
     solvers = "best found" if summary.settings.short else "first"
     axes.set(
-        xlabel=f"decisions beyond the solver's {solvers} solution", ylabel="wins within that (%)"
+        xlabel=f"decisions beyond the solver's {solvers} solution",
+        ylabel="wins at most this long (%)",
     )
 
 

@@ -186,11 +186,11 @@ def details(summary: GamesSummary) -> list[Table]:
         by_agent("graded", "Graded scores", _graded),
         by_agent("tokens", "Replies and tokens", _replies),
         _effort(summary),
-        by_agent("optimum", "Single-card moves a win, against the optimum", _against_optimum),
+        by_agent("optimum", "Single-card moves in a win, against the optimum", _against_optimum),
         by_agent("losses", "How the lost games ended", lambda a: _each(count, a.losses)),
         _transposed(by_agent("mistakes", kinds, lambda a: _each(count, a.mistakes))),
         _transposed(by_agent("by-fewest-cells", by_cells, lambda a: _each(_of, a.by_fewest_cells))),
-        by_agent("with-cells", "Win rate with so many cells", lambda a: _each(_of, a.with_cells)),
+        by_agent("with-cells", "Win rate by the cells given", lambda a: _each(_of, a.with_cells)),
         by_agent("origins", "The learned agents", lambda a: _origin(summary, a)),
     ]
     return [table for table in found if table.rows]
@@ -363,7 +363,7 @@ def _effort(summary: GamesSummary) -> Table:
     solvers = "solver's best found" if summary.settings.short else "solver's first"
     header = ["agent", "decisions", solvers, "positions a deal", "seconds"]
     rows = [[name, *map(number, values)] for name, *values in numbers]
-    return Table("effort", "Length on deals that both won, and effort", header, rows)
+    return Table("effort", "Length of wins beside the solver's, and cost", header, rows)
 
 
 def _transposed(table: Table) -> Table:
