@@ -19,27 +19,28 @@ plugins:
             filters: ["!^_"]
 nav:
   - Start: index.md
-  - The game:
-      - rules.md
-      - formats.md
-      - solver.md
-      - playing.md
-      - glossary.md
-  - The environment:
+  - Tutorial: tutorial.md
+  - Using the env:
       - environment.md
       - tasks.md
-      - batches.md
-      - jax.md
       - libraries.md
-  - Training:
+      - evaluation.md
+      - the-benchmark.md
+      - playing.md
+  - Our trainer:
       - training.md
       - network.md
       - own-network.md
       - own-algorithm.md
+  - The game:
+      - rules.md
+      - solver.md
+      - formats.md
+      - glossary.md
+  - Going further:
+      - batches.md
+      - jax.md
       - datasets.md
-  - Results:
-      - the-benchmark.md
-      - evaluation.md
       - language-models.md
       - long-jobs.md
   - For contributors:

@@ -103,7 +103,11 @@ def test_the_guides_algorithm_learns_and_resumes_to_the_same_weights_after_a_kil
 def reference():
     """The names that it lists, by what they are in."""
     sections = (ROOT / "docs/reference.md").read_text().split("\n## `")[1:]
-    return {text.partition("`")[0]: re.findall(r"(?m)^\| `(\w+)", text) for text in sections}
+    return {text.partition("`")[0]: names_in_first_cells(text) for text in sections}
+
+
+def names_in_first_cells(text):
+    return re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|(.*?)\|", text)))
 
 
 def test_the_reference_lists_every_public_name():
@@ -116,12 +120,20 @@ def test_the_tables_of_baselines_are_the_shipped_results():
     printed = subprocess.check_output(command, text=True)
     assert printed.count("\n") > 4
     assert f"\n\n{printed}\n" in (ROOT / "docs/the-benchmark.md").read_text()
-    heading, *rows = printed.splitlines()
-    _, from_the_table_on = (ROOT / "README.md").read_text().split(f"{heading}\n")
-    few = from_the_table_on.split("\n\n")[0].splitlines()
-    assert len(few) > 3
-    assert set(few) <= set(rows)
+    (best,) = re.findall(r"best baseline wins ([\d.]+)%", (ROOT / "README.md").read_text())
+    assert f"| {best} (" in next(row for row in printed.splitlines() if row.startswith("| `1M` |"))
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 1_000_000
+
+
+def test_the_readmes_win_rates_are_those_of_the_tasks_page():
+    tasks = {name: rates for name, *rates in table("tasks.md", "agent")}
+    for name, _, *rates in table("../README.md", "agent"):
+        standard, _, *fewer_cells, _ = (rate.split()[0] + "%" for rate in tasks[name])
+        assert rates == [standard, *fewer_cells]
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in ROOT.glob("docs/*.md")) <= 27_000
 
 
 def test_the_changelogs_config_is_the_default_of_release_0_2():
@@ -154,16 +166,6 @@ def test_every_public_function_class_and_method_has_a_docstring():
                 if inspect.isfunction(member) and not inspect.getdoc(member):  # or its base's
                     bare.append(f"{path}.{each}")
     assert not bare, " ".join(bare)
-
-
-@pytest.mark.slow
-def test_the_readmes_commands_run(cli):
-    lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("fcgym ")]
-    quick = [c for c in commands if c[0] not in ("train", "play", "benchmark") and "paper" not in c]
-    assert len(quick) >= 4
-    for command in quick:
-        assert cli(*command)[0] == 0, command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -196,4 +196,5 @@ def test_the_tutorial_runs_and_draws():
         for out in cell.get("outputs", ())
         for kind in out.get("data", ())
     ]
-    assert (shown.count("text/html"), shown.count("image/png")) == (2, 2)
+    assert (shown.count("text/html"), shown.count("image/png")) == (3, 2)
+    assert Path("report-games/1.html").exists()

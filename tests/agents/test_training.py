@@ -183,7 +183,7 @@ def test_the_command_fills_a_run_folder_that_evaluate_takes(cli):
     [
         (lambda data: data[:-100], "damaged"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum does not match"),
-        (lambda data: data.replace(b'version\\": 4', b'version\\": 7'), "format version 7"),
+        (lambda data: data.replace(b'version\\": 5', b'version\\": 7'), "format version 7"),
         (lambda data: data.replace(b"FreeCell-v0", b"FreeCell-v9"), "checksum does not match"),
         (lambda data: data.replace(b'gamma\\": 0.997', b'gamma\\": 0.996'), "checksum does not"),
         (lambda data: data.replace(b"own_crc32", b"own_crc33"), "checksum does not match"),

@@ -1,3 +1,4 @@
+import functools
 import re
 import subprocess
 import sys
@@ -91,3 +92,19 @@ def test_files_of_all_kinds_load_as_one_dataset(cli):
 def test_the_grpo_example_trains():
     command = [sys.executable, ROOT / "docs/examples/grpo.py", "1"]
     assert re.search(r"step 1: mean reward [01]\.", subprocess.check_output(command, text=True))
+
+
+def test_the_manuals_programs_for_trl_train(cli, monkeypatch):
+    """For one step on a CPU, and on short games."""
+    import trl
+
+    one_step = {"max_steps": 1, "use_cpu": True, "bf16": False, "report_to": "none"}
+    few = {"per_device_train_batch_size": 2, "num_generations": 2, "max_completion_length": 4}
+    grpo = functools.partial(trl.GRPOTrainer, args=trl.GRPOConfig(**one_step, **few))
+    monkeypatch.setattr(trl, "GRPOTrainer", grpo)
+    monkeypatch.setattr(trl, "SFTConfig", functools.partial(trl.SFTConfig, **one_step))
+    assert cli("dataset", "--chat", "--ranks", 5, "--deals", 1000001, "--out", "sft")[0] == 0
+    page = (ROOT / "docs/language-models.md").read_text()
+    programs = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    assert len(programs) == 2
+    exec("\n".join(programs).replace("count=1000", "count=4"), {})
