@@ -83,14 +83,26 @@ def test_a_harmful_fine_tuning_shows_in_the_curve_and_keeps_its_start():
     assert load_agent("run").version == load_agent("policy").version
 
 
-def test_a_run_grows_a_smaller_network_and_begins_by_playing_as_it_does():
-    small = load_agent("policy")
+def assert_grows_and_plays_alike(start, width_factor, tolerance):
+    small = load_agent(start)
     shape = small.history.config["network"]
-    larger = {"card_width": shape["card_width"] + 16, "mixing_layers": shape["mixing_layers"] + 1}
-    train(tiny(start_from="policy", network=larger, steps=1, optimiser={"learning_rate": 0}), "run")
+    larger = {
+        "card_width": round(width_factor * shape["card_width"]),
+        "mixing_layers": shape["mixing_layers"] + 1,
+    }
+    train(tiny(start_from=start, network=larger, steps=1, optimiser={"learning_rate": 0}), "run")
     games = GameBatch.from_deals(range(1, 30))
     old, new = (a.outputs(games.observe(), games.masks()) for a in (small, load_agent("run")))
-    np.testing.assert_allclose(new.probabilities(), old.probabilities(), atol=0.03, rtol=0)
+    np.testing.assert_allclose(new.probabilities(), old.probabilities(), atol=tolerance, rtol=0)
+
+
+def test_a_run_grows_a_graph_network_and_begins_by_playing_as_it_does():
+    assert_grows_and_plays_alike("policy", 1.125, tolerance=0.03)
+
+
+def test_a_residual_network_that_grows_to_twice_its_width_plays_exactly_as_before():
+    train(tiny(network={"kind": "residual"}, optimiser={"learning_rate": 0.03}), "small")
+    assert_grows_and_plays_alike("small/checkpoint.safetensors", 2, tolerance=1e-4)
 
 
 def test_resuming_after_an_edit_of_the_own_parts_says_so(cli):

@@ -15,6 +15,7 @@ from fcgym_agents.storage import checkpoints
 
 _NEW_LAYER_SCALE = 0.01
 """Not zero, or a new layer's ReLU would pass no gradient."""
+_WRITE_THE_CARDS = ("embed.weight", "embed.bias", "out.weight")
 
 
 def start_like(
@@ -29,12 +30,12 @@ def start_like(
             n: tensors[n] for n in heads if n in tensors and tensors[n].shape == own[n].shape
         }
         tensors = heads | kept | fitting
-    if isinstance(network, GraphNetwork) and section["kind"] == network.config.kind == "graph":
+    if isinstance(network, GraphNetwork) and section["kind"] == network.config.kind:
         new = network.config
         old = dataclasses.replace(shape_of(section), heads=new.heads)
         is_larger = old.card_width <= new.card_width and old.mixing_layers <= new.mixing_layers
         if is_larger and (old.message_width, old.move_width) == (new.message_width, new.move_width):
-            small = GraphNetwork(network.space, old)
+            small = type(network)(network.space, old)
             checkpoints.fill(small, tensors, path)
             _grow(small, network)
             return
@@ -68,6 +69,9 @@ def _grow(small: GraphNetwork, large: GraphNetwork) -> None:
             old = old.unflatten(1, (-1, small.config.card_width))
             new = new.unflatten(1, (-1, large.config.card_width))
         _copy_into_corner(old, new)
+        if large.config.kind == "residual" and name.endswith(_WRITE_THE_CARDS):
+            # New channels repeat old ones, so that each LayerNorm keeps its mean and variance.
+            new.copy_(new[torch.arange(len(new)) % len(old)])
 
 
 def _copy_into_corner(old: Tensor, new: Tensor) -> None:
