@@ -16,10 +16,10 @@ DISTANCE_WEIGHT = 0.005
 
 
 class WithAdvice(PPO):
-    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
         # The solver's short wins leave no room for error, so the rewards get the last word.
-        self.trust = 1 - progress
-        return super().iterate(progress)
+        self.trust = 1 - done
+        return super().iterate(done)
 
     def annotate(self, games: GameBatch) -> Mapping[str, ArrayLike]:
         """The first move and the length of a short win. Where none is found, both are 0."""

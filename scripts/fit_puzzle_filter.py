@@ -15,7 +15,7 @@ from fcgym.llm.critical import CriticalPosition
 from fcgym.llm.generate import DEALS, critical_positions
 from fcgym.llm.levels import N_LEVELS
 
-POSITIONS_A_LEVEL = 1200
+POSITIONS_PER_LEVEL = 1200
 NEIGHBOURS_WEIGHT = 0.5
 """A position's weight falls by this factor for each level away. One level alone has too few."""
 RIDGE = 30.0
@@ -24,7 +24,7 @@ RIDGE = 30.0
 def contrasts_of(kind: str, level: int) -> Array:
     rng = np.random.default_rng([level, *kind.encode()])
     found: list[CriticalPosition] = []
-    while len(found) < POSITIONS_A_LEVEL:
+    while len(found) < POSITIONS_PER_LEVEL:
         deals = rng.integers(DEALS["train"].start, DEALS["train"].stop, 2048)
         found += critical_positions(kind, level, deals, rng)
     return shortcuts.contrasts(kind, found)

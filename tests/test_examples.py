@@ -105,9 +105,9 @@ def test_jax_ppo_fits_raw(example, monkeypatch):
     jax_ppo = example("jax_ppo", LAYERS=1, RAW_RANKS=[5])
     train_stage = jax_ppo.train_stage
 
-    def traced_only(env, gamma, optimiser, n_rounds, learner, key):
+    def traced_only(env, gamma, optimiser, n_iterations, learner, key):
         """Compiling would take most of the time."""
-        train_stage.trace(env, gamma, optimiser, n_rounds, learner, key)
+        train_stage.trace(env, gamma, optimiser, n_iterations, learner, key)
         return learner
 
     monkeypatch.setattr(jax_ppo, "train_stage", traced_only)

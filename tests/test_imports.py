@@ -112,6 +112,7 @@ def test_the_agents_use_only_what_any_user_can():
         public |= {f"{own_env}.{name}" for name in vars(importlib.import_module(own_env))}
     public |= {"fcgym.evaluation.curves.CurvePoint", "fcgym.evaluation.curves.Validation"}
     public |= {"fcgym.jobs.formats.typed", "fcgym.jobs.formats.as_json"}
+    public |= {"fcgym.jobs.migrations.present_algorithm"}
     public |= {f"fcgym.usage.{name}" for name in vars(fcgym.usage)}  # to say what a run did
     public |= {"fcgym.jobs.code.module_checksum"}
     public |= {"fcgym.jobs.secrets.SECRET_NAME", "fcgym.jobs.secrets.split_secrets"}

@@ -428,6 +428,8 @@ def test_a_run_of_one_of_our_trainers_given_as_a_class_resumes():
     curve = train(load_config("run/config.yaml", algorithm=PPO), "run", resume=True)
     assert [point["steps"] for point in curve] == [0, 256, 512]
     assert train(load_config("run/config.yaml"), "run", resume=True) == curve
+    shutil.copy("run/config.yaml", "copied.yaml")
+    assert load_config("copied.yaml") == load_config("run/config.yaml")
 
 
 def test_the_citation_has_this_version():

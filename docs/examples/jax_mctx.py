@@ -20,7 +20,7 @@ SIMULATIONS, MOST_STEPS = 32, 60
 env = FreeCell("FreeCell-Mini-v0", take_back=False, max_episode_steps=MOST_STEPS)
 
 
-def judge(state: State) -> tuple[Array, Array]:
+def evaluate(state: State) -> tuple[Array, Array]:
     """Return heuristic prior logits, which prefer building to parking, and a heuristic value."""
     card = dict(zip(CARD_FEATURES, jnp.moveaxis(state.observation, -1, 0), strict=True))
     by_kind = jnp.array([2.0, -1.0, -1.0, 1.0, 1.0])
@@ -32,7 +32,7 @@ def judge(state: State) -> tuple[Array, Array]:
 
 def look_ahead(_: Any, _key: Array, actions: Array, state: State) -> tuple[Any, State]:
     state = jax.vmap(env.step)(state, actions)
-    logits, value = judge(state)
+    logits, value = evaluate(state)
     discount = 0.99 * ~state.terminated
     return mctx.RecurrentFnOutput(
         reward=state.rewards[:, 0], discount=discount, prior_logits=logits, value=value
@@ -40,11 +40,11 @@ def look_ahead(_: Any, _key: Array, actions: Array, state: State) -> tuple[Any, 
 
 
 def by_prior(state: State, _key: Array) -> Array:
-    return judge(state)[0].argmax(axis=1)
+    return evaluate(state)[0].argmax(axis=1)
 
 
 def by_search(state: State, key: Array) -> Array:
-    logits, value = judge(state)
+    logits, value = evaluate(state)
     root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
     found = mctx.gumbel_muzero_policy(
         None, key, root, look_ahead, SIMULATIONS, ~state.legal_action_mask, gumbel_scale=0.0

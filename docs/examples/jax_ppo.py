@@ -272,11 +272,11 @@ def learn(optimiser: Any, learner: Learner, steps: Steps, advantages: Array, key
     return learner
 
 
-@partial(jax.jit, static_argnames=["env", "gamma", "optimiser", "n_rounds"])
+@partial(jax.jit, static_argnames=["env", "gamma", "optimiser", "n_iterations"])
 def train_stage(
-    env: FreeCell, gamma: float, optimiser: Any, n_rounds: int, learner: Learner, key: Array
+    env: FreeCell, gamma: float, optimiser: Any, n_iterations: int, learner: Learner, key: Array
 ) -> Learner:
-    """Deal new games, and run `n_rounds` iterations of playing and learning."""
+    """Deal new games, and run `n_iterations` iterations of playing and learning."""
 
     def iterate(carry: tuple[Learner, State], key: Array) -> tuple[tuple[Learner, State], None]:
         learner, games = carry
@@ -289,7 +289,7 @@ def train_stage(
 
     for_deals, for_iterations = jax.random.split(key)
     games = jax.vmap(env.init)(jax.random.split(for_deals, ENVS))
-    keys = jax.random.split(for_iterations, n_rounds)
+    keys = jax.random.split(for_iterations, n_iterations)
     (learner, _), _ = jax.lax.scan(iterate, (learner, games), keys)
     return learner
 
@@ -337,15 +337,15 @@ def train(run: Run, learning_rate: float = 4e-3) -> Agent:
         gamma = 0.997
 
     budget = run.steps or 1_000_000  # the open tracks set none
-    n_rounds = budget // (len(stages) * ENVS * ROLLOUT)  # in each stage
-    optimiser = new_optimiser(learning_rate, len(stages) * n_rounds * KEPT // MINIBATCH)
+    n_iterations = budget // (len(stages) * ENVS * ROLLOUT)  # in each stage
+    optimiser = new_optimiser(learning_rate, len(stages) * n_iterations * KEPT // MINIBATCH)
     for_weights, *keys = jax.random.split(jax.random.key(run.seed), 1 + len(stages))
     assert stages[0].observation_shape is not None
     weights = new_weights(for_weights, n_features=stages[0].observation_shape[1])
     learner = Learner(weights, optimiser.init(weights))
     for number, (env, key) in enumerate(zip(stages, keys, strict=True), start=1):
-        learner = train_stage(env, gamma, optimiser, n_rounds, learner, key)
+        learner = train_stage(env, gamma, optimiser, n_iterations, learner, key)
         agent = Agent(learner.weights, is_raw)
         # fcgym cannot count moves under jit, so this also declares them.
-        run.validate(agent, number * n_rounds * ENVS * ROLLOUT)
+        run.validate(agent, number * n_iterations * ENVS * ROLLOUT)
     return agent

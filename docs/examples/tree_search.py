@@ -21,7 +21,7 @@ MOVES_AHEAD = 50  # each move gets 1/50 of the expansions that are left
 
 
 class Node:
-    """A position in the tree. `judge` gives a new node the network's priors and value."""
+    """A position in the tree. `set_outputs` gives a new node the network's priors and value."""
 
     def __init__(self, game: GameBatch, parent: "Node | None" = None, reward: float = 0) -> None:
         self.game = game
@@ -32,7 +32,7 @@ class Node:
         self.visits = 0
         self.total = 0.0  # the sum of the values backed up through this node
 
-    def judge(self, probabilities: np.ndarray, value: float) -> None:
+    def set_outputs(self, probabilities: np.ndarray, value: float) -> None:
         self.priors = {int(action): float(probabilities[action]) for action in self.actions}
         self.back_up(value if self.priors else 0.0)
 
@@ -104,10 +104,10 @@ class TreeSearch:
     def plan(self, boards: Sequence[Board], take_back: bool, max_nodes: int) -> list[Plan]:
         starts = GameBatch.from_boards(boards, take_back=False, mask_repeats=True)
         games = [Game(starts.take([row]), max_nodes) for row in range(len(boards))]
-        self.judge([game.root for game in games])
+        self.evaluate([game.root for game in games])
         while playing := [game for game in games if not game.is_over()]:
             leaves = [game.simulate() for game in playing]
-            self.judge([leaf for leaf in leaves if leaf])
+            self.evaluate([leaf for leaf in leaves if leaf])
             for game in playing:
                 game.move_if_ready()
         return [
@@ -116,7 +116,7 @@ class TreeSearch:
         ]
 
     @torch.no_grad()
-    def judge(self, nodes: list[Node]) -> None:
+    def evaluate(self, nodes: list[Node]) -> None:
         if not nodes:
             return
         games = GameBatch.concatenate([node.game for node in nodes])
@@ -124,7 +124,7 @@ class TreeSearch:
         for node, probabilities, value in zip(
             nodes, logits.softmax(1).numpy(), values, strict=True
         ):
-            node.judge(probabilities, value.item())
+            node.set_outputs(probabilities, value.item())
 
 
 def train(run: Run) -> Planner:

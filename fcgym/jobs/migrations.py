@@ -343,10 +343,14 @@ def _name_the_tasks(curve: Iterable[Content]) -> None:
         point["task"] = ", ".join(task) or None
 
 
+def present_algorithm(name: str) -> str:
+    """The name of a built-in trainer that was given as a class has its module, which has moved."""
+    moved = r"^fcgym_agents\.training\.(?=\w+:)(?!trainer:|rollouts:)"
+    return re.sub(moved, "fcgym_agents.training.algorithms.", name)
+
+
 def _config_4_to_5(config: Content) -> None:
-    """Update the module path of a built-in trainer that was given as a class: the module moved."""
-    ours = r"^fcgym_agents\.training\.(?=\w+:)(?!trainer:|rollouts:)"
-    config["algorithm"] = re.sub(ours, "fcgym_agents.training.algorithms.", config["algorithm"])
+    config["algorithm"] = present_algorithm(config["algorithm"])
 
 
 def _run_4_to_5(run: Content) -> None:

@@ -25,7 +25,7 @@ Work: TypeAlias = Callable[[Any, threading.Event | None], _Result]
 Submit: TypeAlias = Callable[[Any], Callable[[], Any]]
 """Starts on a shard, and returns a function that waits for its result."""
 
-SHARDS_A_WORKER = 4
+SHARDS_PER_WORKER = 4
 """The shards in flight per worker: enough to work on while a slow shard holds up the results."""
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -40,7 +40,7 @@ def in_order(submit: Submit, shards: Iterable[Any], cores: Callable[[], int]) ->
     waiting = deque[Callable[[], Any]]()
     finished: list[Any] = []
     while True:
-        room = max(SHARDS_A_WORKER * cores() - len(waiting), 0)
+        room = max(SHARDS_PER_WORKER * cores() - len(waiting), 0)
         waiting.extend(map(submit, itertools.islice(remaining, room)))
         yield from finished
         if not waiting:

@@ -20,7 +20,7 @@ from fcgym.kernels.dense import (
 from fcgym.kernels.jit import Array, inlined, kernel, subroutine
 from fcgym.kernels.network import BOARD_SCALE, CONTEXT_SCALE, kind_of
 from fcgym.kernels.network_arrays import (
-    CARDS_A_MOVE,
+    CARDS_PER_MOVE,
     Activations,
     Layers,
     Scratch,
@@ -95,7 +95,7 @@ def _move_vectors(net: Backward, game: Activations, scratch: Scratch) -> None:
         kind = kind_of(game.actions[move])
         for i in range(0, move_width, LANES):
             store(d_kinds, kind, i, load(d_kinds, kind, i) + load(second, move, i))
-        for place in range(CARDS_A_MOVE):
+        for place in range(CARDS_PER_MOVE):
             row = game.involved[move, place]
             for i in range(0, width, LANES):
                 store(d_cards, row, i, load(d_cards, row, i) + load(first, move, place * width + i))

@@ -10,7 +10,7 @@ from fcgym.kernels.dense import add, clear, linear, normalise, pool, rectify, sp
 from fcgym.kernels.jit import Array, inlined, kernel, subroutine
 from fcgym.kernels.network_arrays import (
     CARD_OF,
-    CARDS_A_MOVE,
+    CARDS_PER_MOVE,
     Activations,
     Layers,
     Scratch,
@@ -103,7 +103,7 @@ def _move_vectors(weights: Weights, shape: Shape, game: Activations, products: A
     linear(products, game.summary, 1, layers.move_context)
 
     for move in range(n_moves):
-        for place in range(CARDS_A_MOVE):
+        for place in range(CARDS_PER_MOVE):
             row = game.involved[move, place]
             for i in range(0, width, LANES):
                 store(game.move_inputs, move, place * width + i, load(cards, row, i))

@@ -10,7 +10,7 @@ from fcgym.kernels.jit import TILE_COLUMNS, Array, inlined
 from fcgym.kernels.rules import N_ACTIONS
 
 N_MESSAGES = 8
-CARDS_A_MOVE = 6
+CARDS_PER_MOVE = 6
 N_RELATIVES = 14
 """A card's relatives: beneath, above, 3 deeper, 3 higher, 2 hosts, 2 guests and 2 in its suit."""
 BENEATH, ROW_OF, CARD_OF = range(3)
@@ -118,8 +118,8 @@ def new_activations(
         scales=np.zeros((n_games, depth, _MOST_ROWS), np.float32),
         pooled=room(n_games, depth, 1, width),
         actions=np.zeros((n_games, most_moves), np.int64),
-        involved=np.zeros((n_games, most_moves, CARDS_A_MOVE), np.int32),
-        move_inputs=room(n_games, most_moves, CARDS_A_MOVE * width),
+        involved=np.zeros((n_games, most_moves, CARDS_PER_MOVE), np.int32),
+        move_inputs=room(n_games, most_moves, CARDS_PER_MOVE * width),
         move_hidden=room(n_games, most_moves, shape.move_width),
         moves=room(n_games, most_moves, n_context),
         probabilities=np.zeros((n_games, most_moves), np.float32),

@@ -22,7 +22,7 @@ from fcgym.kernels.transcript import spell_out, wins
 UNKNOWN, SOLVABLE, UNSOLVABLE, SEARCHING, FAILED_REPLAY = range(5)
 
 _VISIT_BITS = 10
-_LEAST_PENALTY, _MOST_PENALTY, _NODES_A_PENALTY_STEP = 40, 160, 128
+_LEAST_PENALTY, _MOST_PENALTY, _NODES_PER_PENALTY_STEP = 40, 160, 128
 """The weight of `_novelty_penalty`, which rises as a search goes on."""
 
 RESULT = np.dtype([("verdict", "i8"), ("nodes", "i8"), ("length", "i8"), ("moves_end", "i8")])
@@ -49,7 +49,7 @@ def _novelty_penalty(progress: Record, position: Record, node: int) -> int:
     mixed = np.uint64(breaks(position)) * np.uint64(0x9E3779B97F4A7C15)
     slot = mixed >> np.uint64(64 - _VISIT_BITS)
     progress.visits[slot] += 1
-    weight = _LEAST_PENALTY + (node - progress.first_node) // _NODES_A_PENALTY_STEP
+    weight = _LEAST_PENALTY + (node - progress.first_node) // _NODES_PER_PENALTY_STEP
     return int(min(weight, _MOST_PENALTY) * np.sqrt(np.float32(progress.visits[slot] - 1)))
 
 

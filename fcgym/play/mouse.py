@@ -15,7 +15,7 @@ from fcgym.render.layout import Point
 from fcgym.render.window import Window
 
 _FPS = 60
-_SECONDS_A_QUEUED_MOVE = 0.3
+_SECONDS_PER_QUEUED_MOVE = 0.3
 _CLICK_RADIUS = 5
 _BAR_TOP = layout.HEIGHT + picture.CAPTION_HEIGHT
 _BAR_HEIGHT = 44
@@ -137,4 +137,4 @@ def play_in_window(controller: Controller) -> None:
             controller.poll()
             if controller.queued and time.monotonic() >= next_move_at:
                 controller.play_queued()
-                next_move_at = time.monotonic() + _SECONDS_A_QUEUED_MOVE
+                next_move_at = time.monotonic() + _SECONDS_PER_QUEUED_MOVE

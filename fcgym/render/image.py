@@ -39,7 +39,7 @@ def draw_board(
 
     marked = ((mistake, MISTAKE), (better, HINT))
     arrows = tuple((marks_of(board, as_move(move)), colour) for move, colour in marked if move)
-    shown = tuple((as_move(move), chance) for move, chance in (chances or {}).items())
+    shown = tuple((as_move(move), p) for move, p in (chances or {}).items())
     return fromarray(
-        pixels(Scene(checked_board(board), arrows=arrows, labels=labels, chances=shown))
+        pixels(Scene(checked_board(board), arrows=arrows, labels=labels, probabilities=shown))
     )

@@ -22,9 +22,9 @@ PANEL: Colour = (16, 58, 40)
 WHITE: Colour = (240, 244, 240)
 HINT: Colour = (40, 170, 255)
 MISTAKE: Colour = (255, 70, 50)
-CHANCE: Colour = (126, 70, 200)
+PROBABILITY: Colour = (126, 70, 200)
 CAPTION_HEIGHT = 32
-_LEAST_CHANCE, _MOST_ARROWS = 0.02, 5
+_LEAST_PROBABILITY, _MOST_ARROWS = 0.02, 5
 _SLOT: Colour = (72, 148, 106)
 
 
@@ -58,7 +58,7 @@ class Scene:
     caption: str | None = None
     labels: bool = False
     """Whether the piles show their names in the move notation."""
-    chances: tuple[tuple[Move, float], ...] = ()
+    probabilities: tuple[tuple[Move, float], ...] = ()
     """An agent's move probabilities, shown on arrows."""
 
 
@@ -86,7 +86,7 @@ def draw(scene: Scene) -> pygame.Surface:
         _outline_move(surface, scene.board, marks, colour)
     if scene.labels:
         _labels(surface, scene.board)
-    _probabilities(surface, scene.board, scene.chances)
+    _probabilities(surface, scene.board, scene.probabilities)
     if scene.caption is not None:
         _caption(surface, scene.caption)
     for place, card in enumerate(held):
@@ -116,15 +116,19 @@ def _labels(surface: pygame.Surface, board: Board) -> None:
 
 
 def _probabilities(
-    surface: pygame.Surface, board: Board, chances: tuple[tuple[Move, float], ...]
+    surface: pygame.Surface, board: Board, probabilities: tuple[tuple[Move, float], ...]
 ) -> None:
     """Draw the likeliest few moves as arrows, each labelled with its probability."""
-    likeliest_last = sorted(chances, key=lambda each: each[1])[-_MOST_ARROWS:]
-    likely = [(move, chance) for move, chance in likeliest_last if chance >= _LEAST_CHANCE]
-    ends = [_arrow(surface, board, marks_of(board, move), CHANCE) for move, _ in likely]
-    for (move, chance), (tail, tip) in zip(likely, ends, strict=True):
+    likeliest_last = sorted(probabilities, key=lambda each: each[1])[-_MOST_ARROWS:]
+    likely = [
+        (move, probability)
+        for move, probability in likeliest_last
+        if probability >= _LEAST_PROBABILITY
+    ]
+    ends = [_arrow(surface, board, marks_of(board, move), PROBABILITY) for move, _ in likely]
+    for (move, probability), (tail, tip) in zip(likely, ends, strict=True):
         x, y = tail.lerp(tip, 0.5)
-        _tag(surface, f"{move} {chance:.0%}", CHANCE, (x, y))
+        _tag(surface, f"{move} {probability:.0%}", PROBABILITY, (x, y))
 
 
 def _outline_move(

@@ -14,7 +14,7 @@ import torch
 
 from fcgym.jobs import lock_folder
 from fcgym_agents.storage import checkpoints
-from fcgym_agents.training import load_config, train
+from fcgym_agents.training import PPO, load_config, train
 from fcgym_agents.training.packing import Packer, Unpacker
 from tests.agents.test_own_algorithm import weights_of
 from tests.samples import tiny
@@ -127,6 +127,15 @@ def test_training_leaves_the_callers_threads_alone():
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
+
+
+class TwoTeachers(PPO):
+    teacher_checksum = "one,another"
+
+
+def test_a_teachers_name_may_have_a_comma():
+    config = tiny(algorithm=TwoTeachers, steps=256)
+    assert train(config, "run") == train(config, "run", resume=True)
 
 
 def test_a_distillation_does_not_resume_on_another_teacher():

@@ -113,7 +113,7 @@ def test_an_agent_that_cannot_be_asked_gets_a_reason_and_keeps_its_games():
     result = evaluate(agents, **QUICK)
     for name, reason in zip(agents, ("a planner", "its wrappers", "it failed"), strict=True):
         assert "fatal_choices" not in result.summary["agents"][name]
-        assert f"{name} has no figure for the critical positions: {reason}" in str(result)
+        assert f"{name} has no rate for the critical positions: {reason}" in str(result)
 
 
 def test_choices_are_stored_scored_again_and_exported(cli):

@@ -144,7 +144,7 @@ def packed(arrays: Mapping[str, Array], shape: kernel.Shape, depth: int) -> kern
         out=panels(stacked(n_blocks, "out.weight", cards, hidden)),
         context=layer("context", context, cards),
         move_context=layer("move_context", moves, context, has_bias=False),
-        move_cards=layer("move_cards", moves, kernel.CARDS_A_MOVE * cards, has_bias=False),
+        move_cards=layer("move_cards", moves, kernel.CARDS_PER_MOVE * cards, has_bias=False),
         move_deeper=layer("move_deeper", context, moves),
         pooled_moves=layer("prospect", POOLED_MOVE_WIDTH, context),
         value_hidden=layer("judge.0", context, context + POOLED_MOVE_WIDTH),

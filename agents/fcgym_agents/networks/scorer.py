@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from fcgym.env import CARD_FEATURES, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_MINOR_HOST
 from fcgym.kernels.network import CONTEXT_SCALE
-from fcgym.kernels.network_arrays import CARDS_A_MOVE
+from fcgym.kernels.network_arrays import CARDS_PER_MOVE
 from fcgym_agents.networks.card_tables import HOST_OF_ACTION, NOTHING, feature_weights
 from fcgym_agents.networks.protocol import CHUNK, MASKED
 from fcgym_agents.networks.settings import (
@@ -74,7 +74,7 @@ class MoveScorer(nn.Module):
         self.mixing = nn.ModuleList(mixing)
         """The message-passing layers."""
         self.context = nn.Linear(cards, context)
-        self.move_cards = nn.Linear(CARDS_A_MOVE * cards, moves, bias=False)
+        self.move_cards = nn.Linear(CARDS_PER_MOVE * cards, moves, bias=False)
         self.move_kind = nn.Parameter(0.3 * torch.randn(TO_MINOR_HOST + 1, moves))
         self.move_context = nn.Linear(context, moves, bias=False)
         self.move_deeper = nn.Linear(moves, context)

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from fcgym.env import TASKS, Task
 from fcgym.jobs import parse_stamped
+from fcgym.jobs.migrations import present_algorithm
 from fcgym_agents.loading import as_name, weights_at
 from fcgym_agents.storage import checkpoints
 from fcgym_agents.storage.yaml_text import MAX_DEPTH, parse_yaml
@@ -45,6 +46,8 @@ def load_config(path: Path | str | None = None, **overrides: Any) -> Config:
 def read_config(path: Path) -> dict[str, Any]:
     """Read a config file. A run's config.yaml gives the stored config, plus the file's edits."""
     settings = _read_yaml(path)
+    if isinstance(settings.get("algorithm"), str):
+        settings["algorithm"] = present_algorithm(settings["algorithm"])
     run = path.with_name(checkpoints.RUN)
     if path.name != CONFIG or not run.is_file():
         return settings

@@ -168,7 +168,8 @@ class Run:
         trainer.curriculum.steps = self.spent.steps
         set_up(trainer, self._group.rank, self.spent.steps)
         teacher = trainer.teacher_checksum
-        if teacher and teacher not in (description.teachers or [teacher]):
+        began_with = description.teachers
+        if teacher and began_with and not set(teacher.split(",")) <= set(began_with):
             raise StorageError(
                 f"{self._folder.path} began with another teacher: the weights that its algorithm "
                 "loads have changed since. Put those back, or begin a new run"

@@ -21,7 +21,7 @@ from fcgym.jobs.storage import StorageError
 SHARD = 500
 _SLOW_SHARD = 16
 """The shard size for language models and optimal solving, so that an interruption loses little."""
-_ITEMS_A_THREAD = 20
+_ITEMS_PER_THREAD = 20
 """Items per thread in a concurrent shard: enough that waiting for the slowest costs little."""
 
 
@@ -47,7 +47,7 @@ def asking_options(
 
 
 def slow_shard_size(concurrency: int) -> int:
-    return max(SHARD, _ITEMS_A_THREAD * concurrency) if concurrency > 1 else _SLOW_SHARD
+    return max(SHARD, _ITEMS_PER_THREAD * concurrency) if concurrency > 1 else _SLOW_SHARD
 
 
 def as_it_began(player: Player, options: JobOptions) -> Player:

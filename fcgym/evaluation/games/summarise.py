@@ -282,6 +282,6 @@ def _notes_on_choices(summary: GamesSummary) -> Iterator[str]:
         yield "The critical positions are judged without take-back, which saves some fatal moves."
     for name, own in summary.choices.items():
         if own.actions is None:
-            yield f"{name} has no figure for the critical positions: {own.reason}."
+            yield f"{name} has no rate for the critical positions: {own.reason}."
         elif n_moves := n_not_on_offer(own.actions, set_for(summary.settings.rules)):
             yield f"{n_moves:,} choices of {name} were not on offer, and count as fatal."

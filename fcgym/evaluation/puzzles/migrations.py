@@ -5,15 +5,18 @@ from typing import Any
 
 import msgspec
 
-from fcgym.evaluation.puzzles.summary import Answer, graded_again
+from fcgym.env.text.game import CUT_OFF, Reply
+from fcgym.evaluation.puzzles.summary import Answer
 from fcgym.evaluation.results.by_agent import Upgrade
+from fcgym.llm import scoring
 
 
 def read_answers(lines: Iterable[Any], upgrade: Upgrade) -> Iterator[Answer]:
     """Grade each reply again. Stored grades must agree, except from 0.3, which misread some."""
     for line in lines:
         answer = msgspec.convert(line, Answer)
-        grade = graded_again(answer)
+        reply = Reply(answer.reply, cut_off=answer.outcome == CUT_OFF)
+        grade = scoring.grade_reply(msgspec.structs.asdict(answer.puzzle), reply)
         if grade != (answer.score, answer.outcome):
             if not upgrade.earlier_releases:
                 raise ValueError(

@@ -10,7 +10,6 @@ import numpy as np
 from msgspec import Struct
 
 from fcgym.arrays import Array
-from fcgym.env.text.game import CUT_OFF, Reply
 from fcgym.evaluation.agent import AgentRecord, Records, about_of
 from fcgym.evaluation.asking.replies import limit_note, reached_the_limit
 from fcgym.evaluation.games.records import TOKENS
@@ -59,11 +58,6 @@ class Answer(Struct, omit_defaults=True):
     @property
     def play(self) -> str:
         return self.reply or ""
-
-
-def graded_again(answer: Answer) -> scoring.Grade:
-    reply = Reply(answer.reply, cut_off=answer.outcome == CUT_OFF)
-    return scoring.grade_reply(msgspec.structs.asdict(answer.puzzle), reply)
 
 
 class Statistics(Struct, kw_only=True):

@@ -14,7 +14,7 @@ from fcgym.kernels.rules import N_KINDS, TO_MINOR_HOST
 from fcgym.usage import count_moves
 
 STANDARD, FC_SOLVE, CATALOGUE = DIALECTS = ("standard", "fc-solve", "catalogue")
-_TRIES_A_MOVE = 10
+_TRIES_PER_MOVE = 10
 
 
 class Attempt(NamedTuple):
@@ -63,7 +63,7 @@ def _searched(dialect: str, start: Board, written: list[Move], rules: Rules) -> 
     """Search depth first over unwritten card counts. A wrong count soon makes a move illegal."""
     stack, furthest = [Attempt(start)], Attempt(start, n_read=-1)
     seen: set[tuple[int, Board]] = set()
-    while stack and len(seen) <= _TRIES_A_MOVE * (len(written) + 1):
+    while stack and len(seen) <= _TRIES_PER_MOVE * (len(written) + 1):
         tried = stack.pop()
         if tried.end.is_won and (tried.n_read == len(written) or dialect == CATALOGUE):
             return tried  # some catalogues go on after the win

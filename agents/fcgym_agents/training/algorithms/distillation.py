@@ -13,7 +13,7 @@ from fcgym_agents.storage import checkpoints
 from fcgym_agents.training.trainer import Trainer, means
 
 MAX_GRADIENT_NORM = 1.0
-_STEPS_AN_ITERATION = 16
+_STEPS_PER_ITERATION = 16
 
 
 class Distillation(Trainer):
@@ -26,8 +26,8 @@ class Distillation(Trainer):
         self.games = self.curriculum.new_games(games)
 
     def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
-        logged = [self.learn_and_play(self.games) for _ in range(_STEPS_AN_ITERATION)]
-        return _STEPS_AN_ITERATION * len(self.games), means(logged)
+        logged = [self.learn_and_play(self.games) for _ in range(_STEPS_PER_ITERATION)]
+        return _STEPS_PER_ITERATION * len(self.games), means(logged)
 
     def learn_and_play(self, games: GameBatch) -> dict[str, float]:
         """Take a gradient step and a step in each game, from one forward pass of the student."""

@@ -21,7 +21,7 @@ from fcgym.jobs.storage import write_atomically
 _MOST_GAMES = 1000
 _MOST_BYTES = 15_000_000
 """The size limit for all agents' pages together. Up to half may go to replies."""
-_BYTES_A_LINK = 120
+_BYTES_PER_LINK = 120
 _QUICK_NODES = 1000
 """The search budget for a game with no known fatal move, to prove its last positions lost."""
 _WON = "won"
@@ -66,7 +66,7 @@ class LostGames:
             shown["more"] = f"Its replies are too long for this page. {shown['more']}"
         else:
             self._bytes_for_replies -= n_reply_bytes
-        self._bytes_left -= len(as_json(shown)) + _BYTES_A_LINK
+        self._bytes_left -= len(as_json(shown)) + _BYTES_PER_LINK
         self._games[game.deal] = shown
         self._links[game.loss or _WON][game.mistake.kind if game.mistake else ""].append(game.deal)
 
