@@ -84,7 +84,13 @@ def table() -> str:
             )
             if track.n_deals:
                 rows.append(
-                    ["", "on those 100 deals", *facts, *rates_of(stored, "training_win_rate"), "-"]
+                    [
+                        "",
+                        "the same, on its training deals",
+                        *facts,
+                        *rates_of(stored, "training_win_rate"),
+                        "-",
+                    ]
                 )
     heading, *others = (f"| {' | '.join(row)} |" for row in rows)
     return "\n".join([heading, "|---" * len(rows[0]) + "|", *others])

@@ -64,7 +64,7 @@ class MoveScorer(nn.Module):
         if space.shape not in _SHAPES:
             raise ValueError(
                 f"our networks read the observation cards {_SHAPES[0]} or raw {_SHAPES[1]} as it "
-                f"is, and not the shape {space.shape}. Stacked frames add nothing: all cards show"
+                f"is, and not the shape {space.shape}. For that, use a network of your own"
             )
         n_features = space.shape[-1]
         self.value_reads_moves = True
