@@ -244,6 +244,8 @@ def test_a_short_entry_is_shown_beside_the_baselines_curves_and_a_partial_one_ha
     _, old = rows_of("paper/equal-steps.csv")
     assert (old["agent"], old["steps"], float(old["2Cells"])) == ("old", "200", pytest.approx(0.3))
     assert "at equal steps" in str(result)
+    compare(["one=new", "two=new"]).export("both", "csv")
+    assert [row["agent"] for row in rows_of("both/equal-steps.csv")] == ["one", "two", "old"]
     assert json.loads(Path("new/benchmark.json").read_text())["baselines"]["old"]["score"] is None
 
 

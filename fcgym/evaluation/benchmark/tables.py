@@ -1,5 +1,6 @@
 """The tables of the benchmark: each entry's scores, with its seeds, steps and time."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -72,22 +73,20 @@ def differences(pairs: Sequence[Difference], rows: _Rows, tasks: Sequence[str]) 
 
 def at_equal_steps(entries: _Rows, baselines: _Rows, tasks: Sequence[str]) -> Table:
     """A table of the entries that stopped early, beside the baselines after as many steps."""
-    lines = []
+    by_steps: defaultdict[int, dict[str, dict[str, float | None]]] = defaultdict(dict)
     for name, entry in entries.items():
-        own = entry.on(tasks, "validation") if entry.is_short else None
-        if own is None:
-            continue
-        steps = own.steps or 0
-        rows: dict[str, dict[str, float | None]] = {}
-        for other, baseline in baselines.items():
-            rates = {task: _on_curves(baseline, task, steps) for task in baseline.tasks}
-            if None not in rates.values():
-                rows[other] = rates
-        if rows:
-            rows = {name: {task: own.tasks[task].win_rate for task in tasks}, **rows}
-        for row, rates in rows.items():
+        if entry.is_short and (own := entry.on(tasks, "validation")):
+            by_steps[own.steps or 0][name] = {task: own.tasks[task].win_rate for task in tasks}
+    lines = []
+    for steps, own_rows in by_steps.items():
+        others = {
+            name: {task: _on_curves(baseline, task, steps) for task in baseline.tasks}
+            for name, baseline in baselines.items()
+        }
+        others = {name: rates for name, rates in others.items() if None not in rates.values()}
+        for name, rates in (own_rows | others).items() if others else ():
             cells = {task: percent(rate) for task, rate in rates.items()}
-            lines.append({"agent": row, "steps": count(steps), **cells})
+            lines.append({"agent": name, "steps": count(steps), **cells})
     title = "Validation win rates at equal steps; the baselines' are interpolated on their curves"
     return table_of("equal-steps", title, lines)
 
