@@ -117,7 +117,9 @@ def reached_the_limit(record: AgentRecord, reply: Mapping[str, Any]) -> bool:
 
 
 def limit_note(name: str, record: AgentRecord, n_replies: int) -> str:
-    advice = "raise --max-tokens" if _max_tokens(record) else "the limit is the server's own"
+    advice = "raise --max-tokens"
+    if not _max_tokens(record):
+        advice = "you gave no --max-tokens, so the server set the limit"
     return f"The limit on tokens cut off {n_replies:,} of the replies of {name}; {advice}."
 
 
