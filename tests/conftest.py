@@ -16,6 +16,12 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
 
 
+@pytest.fixture(autouse=True)
+def tests_are_no_users_modules(monkeypatch):
+    """Or each benchmark would pickle the values of every collected test module for its runs."""
+    monkeypatch.setattr("fcgym.jobs.code._OURS", ("fcgym", "fcgym_agents", "tests"))
+
+
 @pytest.fixture
 def cli(capsys):
     """Run a command in this process, and return its exit code, output and errors."""
