@@ -84,7 +84,9 @@ def at_equal_steps(entries: _Rows, baselines: _Rows, tasks: Sequence[str]) -> Ta
             for name, baseline in baselines.items()
         }
         others = {name: rates for name, rates in others.items() if None not in rates.values()}
-        for name, rates in (own_rows | others).items() if others else ():
+        if not others:
+            continue
+        for name, rates in (own_rows | others).items():
             cells = {task: percent(rate) for task, rate in rates.items()}
             lines.append({"agent": name, "steps": count(steps), **cells})
     title = "Validation win rates at equal steps; the baselines' are interpolated on their curves"
