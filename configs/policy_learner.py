@@ -1,7 +1,10 @@
-"""The learner of the shipped `policy`: PQN with two more terms in its loss.
+"""The learner of the shipped `policy`: PQN with three more terms in its loss.
 
-It imitates the solver's beam search, less and less. And in most games with four cells it learns
-not to want a move that repeats a position, so that it also wins where repeats are not masked.
+- It imitates the solver's beam search, less and less.
+- In most games with four cells it learns to avoid moves that repeat a position, so that it also
+  wins where repeats are not masked.
+- Once it plays well, it learns to avoid moves that the solver quickly proves fatal. It plays those
+  too seldom to learn of them from rewards, yet they cause half of its losses with four cells.
 """
 
 from collections.abc import Mapping
@@ -14,6 +17,7 @@ from torch.nn.functional import smooth_l1_loss
 
 from fcgym import GameBatch
 from fcgym.arrays import Array
+from fcgym.env import N_ACTIONS
 from fcgym_agents.networks.protocol import MASKED
 from fcgym_agents.training import PQN, Output
 from fcgym_agents.training.rollouts import Rollout, most_surprising
@@ -22,23 +26,42 @@ BEAM_WIDTH = 24
 ADVICE_WEIGHT = 0.004
 ADVICE_TEMPERATURE = 0.05
 DISTANCE_WEIGHT = 0.025
+
 REPEAT_WEIGHT = 0.015
 REPEAT_TEMPERATURE = 0.02
 REPEAT_PRIORITY = 0.3
 """What wanting a repeat adds to a step's error, when the steps to learn from are chosen."""
 
+FATAL_FROM_PROGRESS = 0.54
+FATAL_NODES = 20
+FATAL_WEIGHT = 0.04
+FATAL_TEMPERATURE = 0.05
+FATAL_PRIORITY = 0.5
+
+
+def fatal_moves(games: GameBatch) -> tuple[Array, Array]:
+    """Return the rows and actions of the moves proved to lose, where some other move may win."""
+    rows, actions, children, _ = games.children()
+    is_lost = children.with_options(mask_repeats=False).solve(FATAL_NODES).unsolvable
+    is_fatal = is_lost & np.isin(rows, rows[~is_lost])
+    return rows[is_fatal], actions[is_fatal]
+
 
 class AdvisedPQN(PQN):
-    def iterate(self, done: float) -> tuple[int, dict[str, float]]:
+    def iterate(self, progress: float) -> tuple[int, dict[str, float]]:
         # The solver's short wins leave no room for error, so the rewards get the last word.
-        self._advice_weight = ADVICE_WEIGHT * (1 - done)
+        self._advice_weight = ADVICE_WEIGHT * (1 - progress)
+        self._avoids_fatal_moves = progress >= FATAL_FROM_PROGRESS
         self._positions: list[GameBatch] = []
-        self._repeat_probabilities: list[Array] = []
-        return super().iterate(done)
+        self._extra_priorities: list[Array] = []
+        return super().iterate(progress)
 
     def annotate(self, games: GameBatch) -> Mapping[str, ArrayLike]:
         self._positions.append(games.take(slice(None)))
-        return {"new_moves": games.masks()}
+        self._safe_moves = np.ones((len(games), N_ACTIONS), np.bool_)
+        if self._avoids_fatal_moves:
+            self._safe_moves[fatal_moves(games)] = False
+        return {"new_moves": games.masks(), "safe_moves": self._safe_moves}
 
     def _masks(self, games: GameBatch) -> Array:
         """The network is offered the repeats too, in seven of eight deals with four cells."""
@@ -50,20 +73,23 @@ class AdvisedPQN(PQN):
     def _choose(self, output: Output) -> Tensor:
         """A repeat is never played, so no game is spent walking in circles."""
         new_moves = self.tensor(self.games.masks())
-        repeats = 1 - self._log_probability_of(new_moves, output).exp()
-        self._repeat_probabilities.append(repeats.cpu().numpy())
+        repeats = 1 - torch.exp(-self._cross_entropy(new_moves, output, REPEAT_TEMPERATURE))
+        risks = self._cross_entropy(self.tensor(self._safe_moves), output, FATAL_TEMPERATURE)
+        priorities = REPEAT_PRIORITY * repeats + FATAL_PRIORITY * risks
+        self._extra_priorities.append(priorities.cpu().numpy())
         log_probs = output.log_probs.masked_fill(~new_moves, MASKED)
         return super()._choose(output._replace(log_probs=log_probs))
 
-    def _log_probability_of(self, moves: Tensor, output: Output) -> Tensor:
-        log_probs = (self.q_values(output) / REPEAT_TEMPERATURE).log_softmax(dim=1)
-        return log_probs.masked_fill(~moves, MASKED).logsumexp(dim=1)
+    def _cross_entropy(self, moves: Tensor, output: Output, temperature: float) -> Tensor:
+        """Return minus the log of the probability that softmax(Q / temperature) gives `moves`."""
+        log_probs = (self.q_values(output) / temperature).log_softmax(dim=1)
+        return -log_probs.masked_fill(~moves, MASKED).logsumexp(dim=1)
 
     def _learn(
         self, rollout: Rollout, surprises: Array, keep: float, epochs: int
     ) -> dict[str, float]:
-        """The solver is asked only about the steps that are learned from."""
-        priorities = np.abs(surprises) + REPEAT_PRIORITY * np.stack(self._repeat_probabilities)
+        """The beam search is asked only about the steps that are learned from."""
+        priorities = np.abs(surprises) + np.stack(self._extra_priorities)
         kept = most_surprising(priorities, keep)
         wins = GameBatch.concatenate(self._positions).take(kept).solve(beam_width=BEAM_WIDTH)
         advice, distances = np.zeros((2, *surprises.shape), np.int64)
@@ -76,9 +102,13 @@ class AdvisedPQN(PQN):
     def loss(self, output: Output, batch: Mapping[str, Tensor]) -> Tensor:
         value_loss = super().loss(output, batch)
         advice_loss = self._advice_loss(output, batch["advice"], batch["distances"].float())
-        repeat_loss = -self._log_probability_of(batch["new_moves"], output).mean()
-        self._terms |= {"advice_loss": advice_loss, "repeat_loss": repeat_loss}
-        return value_loss + self._advice_weight * advice_loss + REPEAT_WEIGHT * repeat_loss
+        repeat_loss = self._cross_entropy(batch["new_moves"], output, REPEAT_TEMPERATURE).mean()
+        fatal_loss = self._cross_entropy(batch["safe_moves"], output, FATAL_TEMPERATURE).mean()
+        self._terms["advice_loss"] = advice_loss
+        self._terms["repeat_loss"] = repeat_loss
+        self._terms["fatal_loss"] = fatal_loss
+        avoidance_loss = REPEAT_WEIGHT * repeat_loss + FATAL_WEIGHT * fatal_loss
+        return value_loss + self._advice_weight * advice_loss + avoidance_loss
 
     def _advice_loss(self, output: Output, advice: Tensor, distances: Tensor) -> Tensor:
         """`distances` are the lengths of the beam's wins, and 0 where it found none."""
