@@ -1,7 +1,7 @@
 # The shipped `policy`, from random weights. Run it from the repository's root.
 algorithm: configs.policy_learner:AdvisedPQN
 algorithm_args: {advantage_learning: 0.6}
-steps: 38000000
+steps: 56000000
 env: {max_episode_steps: 100, solvable_only: 5000}
 network: {kind: residual, card_width: 64, mixing_layers: 16, move_width: 128}
 optimiser: {learning_rate: 1.5e-3, weight_decay: 0.1, batch_size: 512}

@@ -32,7 +32,7 @@ REPEAT_TEMPERATURE = 0.02
 REPEAT_PRIORITY = 0.3
 """What wanting a repeat adds to a step's error, when the steps to learn from are chosen."""
 
-FATAL_FROM_PROGRESS = 0.54
+FATAL_FROM_PROGRESS = 0.37
 FATAL_NODES = 20
 FATAL_WEIGHT = 0.04
 FATAL_TEMPERATURE = 0.05

@@ -1,7 +1,7 @@
 algorithm: configs.policy_learner:AdvisedPQN
 algorithm_args:
   advantage_learning: 0.6
-steps: 38000000
+steps: 56000000
 seed: 0
 start_from: null
 threads: 1
