@@ -99,7 +99,7 @@ def test_an_analysis_has_the_chances_and_the_estimate_that_was_learned(name, est
         assert 20 < analysis.distance < 50
 
 
-def test_the_shipped_policys_curve_has_all_its_stages():
-    history = load_agent("policy").history
+def test_the_shipped_searchs_curve_has_the_runs_that_it_started_from():
+    history = load_agent("search").history
     assert history.is_whole
     assert history.curve[-1]["steps"] > history.config["steps"] * 1.1

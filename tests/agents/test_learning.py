@@ -97,7 +97,7 @@ def assert_grows_and_plays_alike(start, width_factor, tolerance):
 
 
 def test_a_run_grows_a_graph_network_and_begins_by_playing_as_it_does():
-    assert_grows_and_plays_alike("policy", 1.125, tolerance=0.03)
+    assert_grows_and_plays_alike("fcgym:1M/pqn-large/2Cells", 1.125, tolerance=0.03)
 
 
 def test_a_residual_network_that_grows_to_twice_its_width_plays_exactly_as_before():
