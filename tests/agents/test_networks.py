@@ -1,4 +1,5 @@
 import functools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from fcgym_agents.networks import messages
 from fcgym_agents.networks.building import compiled, our_network
 from fcgym_agents.networks.compiled_learning import CompiledLearner, can_learn_compiled
 from fcgym_agents.networks.protocol import infer, run
-from tests.samples import varied_boards
+from fcgym_agents.training import train
+from tests.samples import tiny, varied_boards
 
 KINDS = pytest.mark.parametrize("kind", ["cards", "graph", "residual"])
 COMPILED_KINDS = pytest.mark.parametrize("kind", ["graph", "residual"])
@@ -102,6 +104,31 @@ def test_the_kernels_gradients_equal_torchs(kind, observation, value_reads_moves
         network.embed.bias.data += 0.01  # each pass reads the weights anew
 
 
+@COMPILED_KINDS
+def test_a_penalty_on_gradients_learns_the_same_through_the_kernels(kind):
+    network, observations, masks = made(kind=kind, mixing_layers=2)
+    network.embed.bias.requires_grad = False
+    trained = [weights for weights in network.parameters() if weights.requires_grad]
+
+    def second_order(model):
+        output = run(model, observations, masks)
+        loss = output.values.square().mean() + output.entropy().mean()
+        slopes = torch.autograd.grad(loss, trained, create_graph=True)
+        penalty = sum(slope.square().sum() for slope in slopes)
+        return torch.cat([each.ravel() for each in torch.autograd.grad(loss + penalty, trained)])
+
+    own, torchs = second_order(CompiledLearner(network)), second_order(network)
+    assert (own - torchs).norm() <= 1e-3 * torchs.norm()
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "pqn"])
+def test_the_default_recipes_learn_through_the_kernels(algorithm):
+    real = CompiledLearner.gradients
+    with mock.patch.object(CompiledLearner, "gradients", autospec=True, side_effect=real) as spy:
+        train(tiny(algorithm=algorithm, steps=1, device="cpu"), "run")
+    assert spy.called
+
+
 @pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize(
     "change",
@@ -109,6 +136,7 @@ def test_the_kernels_gradients_equal_torchs(kind, observation, value_reads_moves
         lambda network: network.mixing[0].register_forward_hook(lambda *_: None),
         lambda network: network.embed.register_full_backward_hook(lambda *_: None),
         lambda network: network.judge.append(torch.nn.Dropout()),
+        lambda network: network.mixing.append(network.mixing[0]),
     ],
 )
 def test_a_network_with_a_users_hook_or_layer_learns_through_torch(change):
@@ -165,7 +193,7 @@ def test_the_kernel_gives_what_torch_gives(kind, observation, shape):
 
 
 @pytest.mark.parametrize("name", ["policy", "search", "raw"])
-def test_the_shipped_grown_networks_play_the_same_through_both(name):
+def test_the_shipped_networks_play_the_same_through_both(name):
     agent = load_agent(name)
     _, observations, masks = made(agent.observation)
     by_kernel = agent.outputs(observations, masks)

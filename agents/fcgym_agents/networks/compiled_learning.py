@@ -27,11 +27,13 @@ def can_learn_compiled(network: nn.Module) -> TypeGuard[GraphNetwork]:
     if not isinstance(network, GraphNetwork) or type(network) not in OURS.values():
         return False
     config = network.config
+    has_tied_weights = len(network.state_dict()) != len(list(network.parameters()))
     return (
         network.embed.weight.is_cpu
         and torch.get_num_threads() == 1
         and config.card_width % LANES == 0
         and not config.heads
+        and not has_tied_weights
         and sum(weights.numel() for weights in network.parameters()) <= _MOST_WEIGHTS
         and all(_is_plain(module) and not _has_hooks(module) for module in network.modules())
     )
@@ -118,16 +120,28 @@ class _Pass(torch.autograd.Function):
     def forward(
         context: Any, learner: CompiledLearner, observations: Array, masks: Array, *weights: Tensor
     ) -> tuple[Tensor, ...]:
-        context.learner, context.shapes = learner, [each.shape for each in weights]
+        context.learner, context.inputs, context.weights = learner, (observations, masks), weights
         return tuple(map(torch.from_numpy, learner.outputs(observations, masks, weights)))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, *d_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        sizes = [shape.numel() for shape in context.shapes]
-        flat = context.learner.gradients(*(each.numpy() for each in d_outputs), sum(sizes))
+        learner, weights = context.learner, context.weights
+        if torch.is_grad_enabled():  # by create_graph, which the kernels cannot serve
+            outputs = learner.network(*map(torch.from_numpy, context.inputs))
+            return None, None, None, *_differentiable_gradients(outputs, d_outputs, weights)
+        sizes = [each.numel() for each in weights]
+        flat = learner.gradients(*(each.numpy() for each in d_outputs), sum(sizes))
         parts = torch.from_numpy(flat).split(sizes)
-        return None, None, None, *map(Tensor.view, parts, context.shapes)
+        return None, None, None, *map(Tensor.view_as, parts, weights)
+
+
+def _differentiable_gradients(
+    outputs: tuple[Tensor, ...], d_outputs: tuple[Tensor, ...], weights: tuple[Tensor, ...]
+) -> list[Tensor | None]:
+    """Return each weight's gradient through torch, and None for a frozen weight."""
+    trained = [each for each in weights if each.requires_grad]
+    found = iter(torch.autograd.grad(outputs, trained, d_outputs, create_graph=True))
+    return [next(found) if each.requires_grad else None for each in weights]
 
 
 def _numbered(network: nn.Module) -> dict[str, Array]:
