@@ -22,9 +22,7 @@ from fcgym_agents import loading
 
 def ship(name: str, folder: Path) -> None:
     """Ship a folder's scores as a row. A config's row may be shipped one task at a time."""
-    entry = typed(compare([folder]).summary, Entry, folder)
-    if entry.split != "test":
-        sys.exit(f"{folder} is scored on validation deals")
+    entry = _scored_on_test_deals(folder)
     old = baselines_of(entry.track).get(name)
     is_config = all(task.config for task in entry.tasks.values())
     tasks = (old.tasks if old and is_config else {}) | entry.tasks
@@ -39,7 +37,7 @@ def ship_networks(name: str, folder: Path) -> None:
 
     The row keeps its scores. The row that searches with the same networks gets the same time.
     """
-    entry = typed(compare([folder]).summary, Entry, folder)
+    entry = _scored_on_test_deals(folder)
     for task in entry.tasks:
         shipped = loading.SHIPPED / entry.track / name / f"{task}.safetensors"
         shipped.parent.mkdir(parents=True, exist_ok=True)
@@ -51,6 +49,13 @@ def ship_networks(name: str, folder: Path) -> None:
                 for run in row.seeds[task]:
                     run.seconds = entry.seeds[task][0].seconds
             _write(name, row)
+
+
+def _scored_on_test_deals(folder: Path) -> Entry:
+    entry = typed(compare([folder]).summary, Entry, folder)
+    if entry.split != "test":
+        sys.exit(f"{folder} is scored on validation deals")
+    return entry
 
 
 def _write(name: str, row: Entry) -> None:
