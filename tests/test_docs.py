@@ -2,6 +2,7 @@ import importlib
 import inspect
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -18,7 +19,7 @@ from fcgym.env import CARD_FEATURES, observe
 from fcgym.env.options import Options
 from fcgym.evaluation.benchmark.entries import SHIPPED
 from fcgym.kernels.encodings import CARD_FEATURE_SCALES
-from fcgym_agents import load_agent
+from fcgym_agents import load_agent, loading
 from fcgym_agents.storage import checkpoints
 from fcgym_agents.training import load_config, train
 from fcgym_agents.training.config import Config
@@ -148,6 +149,13 @@ def test_the_changelogs_config_is_the_default_of_release_0_2():
     assert on_raw.env.max_episode_steps == ours.env.max_episode_steps
     stored = load_config(FIXTURES / "run/config.yaml", ppo={"envs": 256, "rollout_steps": 32})
     assert (ours.ppo, ours.network.kind) == (stored.ppo, stored.network.kind)
+
+
+def test_the_changelog_makes_search_from_its_two_files():
+    shutil.copytree(loading.SHIPPED, "old")
+    names = {}
+    exec(*blocks(ROOT / "CHANGELOG.md", "py"), names)
+    assert names["search"].version == load_agent("search").version
 
 
 def test_every_public_function_class_and_method_has_a_docstring():

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -12,6 +13,20 @@ DEALS = np.arange(32_001, 32_301)
 
 def test_the_shipped_weights_are_small():
     assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12_000_000
+    assert (SHIPPED / "policy.safetensors").stat().st_size < 5_000_000
+
+
+def test_the_policy_wins_in_a_plain_loop_where_repeats_are_not_masked():
+    agent, env = load_agent("policy"), gym.make("FreeCell-v0")
+    n_wins = 0
+    for deal in DEALS[:100]:
+        observation, info = env.reset(options={"deal": int(deal)})
+        terminated = truncated = False
+        while not (terminated or truncated):
+            action = agent.act(observation[None], env.unwrapped.action_masks()[None])[0]
+            observation, _, terminated, truncated, info = env.step(action)
+        n_wins += info["is_success"]
+    assert n_wins >= 97
 
 
 def counted_passes(agent):
