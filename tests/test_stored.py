@@ -432,6 +432,22 @@ def test_a_run_of_one_of_our_trainers_given_as_a_class_resumes():
     assert load_config("copied.yaml") == load_config("run/config.yaml")
 
 
+def test_a_student_of_an_earlier_shipped_policy_resumes_and_records_both_teachers():
+    def stop(steps, curve):
+        if len(curve) == 3:
+            raise KeyboardInterrupt
+
+    shutil.copytree(FIXTURES / "e568f6d-distillation", "run")
+    first_teacher = load_agent("run").record.training.teacher
+    config = load_config("run/config.yaml")
+    with pytest.raises(KeyboardInterrupt):
+        train(config, "run", resume=True, progress=stop)
+    assert [point["steps"] for point in train(config, "run", resume=True)] == [0, 32, 64, 96]
+    teachers = load_agent("run").record.training.teacher.split(",")
+    assert teachers == [first_teacher, load_agent("policy").record.checksum]
+    assert len(set(teachers)) == 2
+
+
 def test_the_citation_has_this_version():
     assert (
         f"\nversion: {fcgym.__version__}\n" in (FIXTURES.parent.parent / "CITATION.cff").read_text()

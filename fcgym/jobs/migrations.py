@@ -17,6 +17,8 @@ from fcgym.jobs.secrets import without_secrets
 Content = dict[str, Any]
 
 _SHIPPED_AGENTS = ("random", "heuristic", "solver", "policy", "search", "raw")
+_WEIGHTS_SHIPPED_IN_0_4 = ("d860ee7c96e3", "a7678655d68d", "9ab26cd213ef")
+"""How the checksums of `policy`, `search` and `raw` began, in releases 0.3 and 0.4."""
 _CONFIG_DEFAULTS_OF_VERSION_2: Content = {
     "algorithm_args": {},
     "device": "auto",
@@ -364,6 +366,8 @@ def _weights_4_to_5(about: Content) -> None:
         about["outputs"] = {"numbers": about["outputs"], "are_of_rebuilt_network": False}
     if about["earlier"]:
         _name_the_tasks(about["earlier"]["curve"])
+    if any(teacher.startswith(_WEIGHTS_SHIPPED_IN_0_4) for teacher in about.get("teachers", ())):
+        about["teachers"] = None  # those weights no longer ship, so the run resumes on any teacher
 
 
 def curve_points(stored: bytes) -> list[list[Any]]:

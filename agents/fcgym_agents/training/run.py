@@ -167,14 +167,19 @@ class Run:
         trainer.curriculum.stage = description.stage
         trainer.curriculum.steps = self.spent.steps
         set_up(trainer, self._group.rank, self.spent.steps)
-        teacher = trainer.teacher_checksum
-        began_with = description.teachers
-        if teacher and began_with and not set(teacher.split(",")) <= set(began_with):
+        if trainer.teacher_checksum:
+            self._check_teacher(trainer.teacher_checksum, description.teachers)
+        restore(trainer, checkpoint, self._group.rank, self._folder.path / checkpoints.CHECKPOINT)
+
+    def _check_teacher(self, teacher: str, allowed: list[str] | None) -> None:
+        """Refuse a teacher that is not allowed. If any is allowed, add this one to the record."""
+        if allowed is None:
+            self.spent.teacher = ",".join(filter(None, [self.spent.teacher, teacher]))
+        elif not set(teacher.split(",")) <= set(allowed):
             raise StorageError(
                 f"{self._folder.path} began with another teacher: the weights that its algorithm "
                 "loads have changed since. Put those back, or begin a new run"
             )
-        restore(trainer, checkpoint, self._group.rank, self._folder.path / checkpoints.CHECKPOINT)
 
     def train(self, stop: StopRequest) -> None:
         self._stop = stop
