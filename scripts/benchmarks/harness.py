@@ -92,10 +92,10 @@ def _dataset(*flags: str) -> tuple[float, float, float]:
 
 def post_mortem() -> None:
     watch = fcgym_command("watch", "--agent", "policy", "--env", "FreeCell-2Cells-v1")
-    watch += ["--deal", "32004"]
+    watch += ["--deal", "32014"]
     with tempfile.TemporaryDirectory() as folder:
         picture, page = (timed([*watch, "--out", f"{folder}/a.{k}"]).cpu for k in ("gif", "html"))
-    print(f"\npolicy on 2Cells, deal 32004: a post-mortem {page:.1f} CPU s, a GIF {picture:.1f}")
+    print(f"\npolicy on 2Cells, deal 32014: a post-mortem {page:.1f} CPU s, a GIF {picture:.1f}")
 
 
 def network_speed() -> None:
