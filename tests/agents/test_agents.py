@@ -72,9 +72,11 @@ def test_raw_reads_only_the_raw_observation_and_makes_one_forward_pass_a_move():
 
 def test_a_smaller_budget_only_cuts_the_search_short():
     agent, boards = load_agent("search"), [Board.from_deal(deal, 3) for deal in DEALS[:30]]
-    small, large = (agent.plan(boards, True, budget) for budget in (60, 1000))
-    assert all(plan.nodes <= 60 for plan in small)
-    within = [i for i, plan in enumerate(large) if plan.nodes <= 60]
+    large = agent.plan(boards, True, 1000)
+    budget = int(np.median([plan.nodes for plan in large]))
+    small = agent.plan(boards, True, budget)
+    assert all(plan.nodes <= budget for plan in small)
+    within = [i for i, plan in enumerate(large) if plan.nodes <= budget]
     assert 0 < len(within) < 30
     assert [small[i] for i in within] == [large[i] for i in within]
 

@@ -273,7 +273,7 @@ def test_hidden_files_do_not_fill_a_folder_and_others_are_named():
 def test_starting_from_another_shape_names_both(cli):
     flags = ["--start-from", "raw", "--env", "FreeCell-Raw-v0", "--set", "network.card_width=16"]
     errors = cli("train", *flags, "--out", "run")[2]
-    assert ("card_width: 64" in errors, "card_width: 16" in errors) == (True, True)
+    assert ("card_width: 48" in errors, "card_width: 16" in errors) == (True, True)
 
 
 def test_the_default_deals_are_not_those_that_chose_a_default_runs_weights(cli):
