@@ -105,9 +105,11 @@ def test_the_kernels_gradients_equal_torchs(kind, observation, value_reads_moves
 
 
 @COMPILED_KINDS
-def test_a_penalty_on_gradients_learns_the_same_through_the_kernels(kind):
+@pytest.mark.parametrize("trained_layers", [("mixing", "score", "judge"), "score", "judge"])
+def test_a_penalty_on_gradients_learns_the_same_through_the_kernels(kind, trained_layers):
     network, observations, masks = made(kind=kind, mixing_layers=2)
-    network.embed.bias.requires_grad = False
+    for name, weights in network.named_parameters():
+        weights.requires_grad = name.startswith(trained_layers)
     trained = [weights for weights in network.parameters() if weights.requires_grad]
 
     def second_order(model):
@@ -135,6 +137,7 @@ def test_the_default_recipes_learn_through_the_kernels(algorithm):
     [
         lambda network: network.mixing[0].register_forward_hook(lambda *_: None),
         lambda network: network.embed.register_full_backward_hook(lambda *_: None),
+        lambda network: network.embed.weight.register_hook(lambda gradient: 10 * gradient),
         lambda network: network.judge.append(torch.nn.Dropout()),
         lambda network: network.mixing.append(network.mixing[0]),
     ],

@@ -27,14 +27,16 @@ def can_learn_compiled(network: nn.Module) -> TypeGuard[GraphNetwork]:
     if not isinstance(network, GraphNetwork) or type(network) not in OURS.values():
         return False
     config = network.config
-    has_tied_weights = len(network.state_dict()) != len(list(network.parameters()))
+    parameters = [each for _, each in network.named_parameters(remove_duplicate=False)]
+    has_tied_weights = len(set(parameters)) < len(parameters)
     return (
         network.embed.weight.is_cpu
         and torch.get_num_threads() == 1
         and config.card_width % LANES == 0
         and not config.heads
         and not has_tied_weights
-        and sum(weights.numel() for weights in network.parameters()) <= _MOST_WEIGHTS
+        and sum(weights.numel() for weights in parameters) <= _MOST_WEIGHTS
+        and not any(weights._backward_hooks for weights in parameters)
         and all(_is_plain(module) and not _has_hooks(module) for module in network.modules())
     )
 
@@ -140,7 +142,9 @@ def _differentiable_gradients(
 ) -> list[Tensor | None]:
     """Return each weight's gradient through torch, and None for a frozen weight."""
     trained = [each for each in weights if each.requires_grad]
-    found = iter(torch.autograd.grad(outputs, trained, d_outputs, create_graph=True))
+    reached = [output for output in outputs if output.requires_grad]
+    d_reached = [d for output, d in zip(outputs, d_outputs, strict=True) if output.requires_grad]
+    found = iter(torch.autograd.grad(reached, trained, d_reached, create_graph=True))
     return [next(found) if each.requires_grad else None for each in weights]
 
 
