@@ -10,7 +10,9 @@ import pytest
 import fcgym
 from fcgym.evaluation import Evaluation, compare, evaluate, play_games
 from fcgym_agents import load_agent
+from fcgym_agents.loading import SHIPPED
 from fcgym_agents.training import PPO, Config, load_config, train
+from fcgym_agents.training.algorithms.distillation import Distillation
 from tests.samples import FIXTURES, golden_episodes
 
 GOLDEN = FIXTURES / "freecell-v0.json"
@@ -446,6 +448,27 @@ def test_a_student_of_an_earlier_shipped_policy_resumes_and_records_both_teacher
     teachers = load_agent("run").record.training.teacher.split(",")
     assert teachers == [first_teacher, load_agent("policy").record.checksum]
     assert len(set(teachers)) == 2
+
+
+def test_a_student_that_resumes_with_its_earlier_teacher_records_it_once(monkeypatch):
+    shutil.copytree(FIXTURES / "e568f6d-distillation", "run")
+    teacher = load_agent("run").record.training.teacher
+    setup = Distillation.setup
+
+    def with_that_teacher(trainer, **arguments):
+        setup(trainer, **arguments)
+        trainer.teacher_checksum = teacher
+
+    monkeypatch.setattr(Distillation, "setup", with_that_teacher)
+    train(load_config("run/config.yaml"), "run", resume=True)
+    assert load_agent("run").record.training.teacher == teacher
+
+
+def test_a_student_of_a_copy_of_an_earlier_shipped_policy_refuses_another_teacher():
+    shutil.copytree(FIXTURES / "e568f6d-copied-teacher", "run")
+    shutil.copy(SHIPPED / "policy.safetensors", "teacher.safetensors")
+    with pytest.raises(ValueError, match="began with another teacher"):
+        train(load_config("run/config.yaml"), "run", resume=True)
 
 
 def test_the_citation_has_this_version():

@@ -366,8 +366,16 @@ def _weights_4_to_5(about: Content) -> None:
         about["outputs"] = {"numbers": about["outputs"], "are_of_rebuilt_network": False}
     if about["earlier"]:
         _name_the_tasks(about["earlier"]["curve"])
-    if any(teacher.startswith(_WEIGHTS_SHIPPED_IN_0_4) for teacher in about.get("teachers", ())):
+    if _was_taught_by_a_shipped_agent(about):
         about["teachers"] = None  # those weights no longer ship, so the run resumes on any teacher
+
+
+def _was_taught_by_a_shipped_agent(about: Content) -> bool:
+    """False if the config names a copy of the weights, since that copy is still there."""
+    if not any(each.startswith(_WEIGHTS_SHIPPED_IN_0_4) for each in about.get("teachers", ())):
+        return False
+    name = str(about["config"]["algorithm_args"].get("teacher", "policy"))
+    return name.removeprefix("fcgym:") in _SHIPPED_AGENTS
 
 
 def curve_points(stored: bytes) -> list[list[Any]]:

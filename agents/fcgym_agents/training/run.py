@@ -174,7 +174,8 @@ class Run:
     def _check_teacher(self, teacher: str, allowed: list[str] | None) -> None:
         """Refuse a teacher that is not allowed. If any is allowed, add this one to the record."""
         if allowed is None:
-            self.spent.teacher = ",".join(filter(None, [self.spent.teacher, teacher]))
+            earlier = self.spent.teacher.split(",") if self.spent.teacher else []
+            self.spent.teacher = ",".join(dict.fromkeys(earlier + teacher.split(",")))
         elif not set(teacher.split(",")) <= set(allowed):
             raise StorageError(
                 f"{self._folder.path} began with another teacher: the weights that its algorithm "
