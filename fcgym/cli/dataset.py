@@ -16,6 +16,7 @@ from fcgym.errors import one_of
 from fcgym.evaluation.agent import Planner
 from fcgym.evaluation.games.playing import actions_of
 from fcgym.evaluation.games.settings import Settings
+from fcgym.evaluation.results.seeds import split_name
 from fcgym.jobs.loop import JobOptions, run_job
 from fcgym.solver.batch import checked_max_nodes
 
@@ -24,7 +25,8 @@ def dataset(
     deals: Annotated[str, typer.Option(help=options.DEALS_HELP)],
     out: Annotated[Path, typer.Option(help="The folder for the dataset's files.")],
     agent: Annotated[
-        str | None, typer.Option(help=f"Label this agent's games: {options.AGENT_HELP}")
+        str | None,
+        typer.Option(help=f"Label this agent's games: {options.AGENT_HELP} NAME=AGENT names it."),
     ] = None,
     env: options.Env = ENV_ID,
     chat: Annotated[
@@ -60,13 +62,14 @@ def dataset(
     one_of("--observation", kind, OBSERVATIONS)
     rules, play, about = settings.rules, None, None
     if agent is not None:
-        from fcgym_agents import load_agent
+        from fcgym_agents.loading import is_path, load_agent
 
-        player = settings.player(agent, load_agent(agent))
+        name, source = split_name(agent, is_path)
+        player = settings.player(name or source, load_agent(source))
         if not chat:  # a chat's prompts state the task's rules, not the agent's own
             rules = settings.rules_of(player.record, isinstance(player.agent, Planner))
         play = functools.partial(actions_of, player, settings)
-        about = {"name": agent, "version": player.record.version}
+        about = {"name": name or source, "version": player.record.version}
     work = LabelShard(settings.env_id, rules, kind, checked_max_nodes(max_nodes), short, play)
     job = Chats(ChatShard(work), listed, about) if chat else Label(work, listed, about, out)
     with showing_progress("deals", len(listed)) as progress:

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 import fcgym
 from fcgym import GameBatch
+from fcgym_agents.loading import SHIPPED
 
 SMALL = ["--deals", "1000001-1000060", "--ranks", 8, "--free-cells", 1, "--no-short"]
 VERDICTS = {1: "solvable", 2: "unsolvable", 3: "unknown"}
@@ -51,6 +53,19 @@ def test_an_interrupted_dataset_resumes_and_a_damaged_shard_is_made_again(cli, m
         damage()
         assert cli("dataset", *SMALL, "--out", "cut", "--resume")[0] == 0
         assert first.read_bytes() == whole
+
+
+def test_a_dataset_resumes_with_the_same_weights_from_another_file_under_their_name(cli):
+    command = "dataset", *SMALL, "--out", "data", "--agent"
+    assert cli(*command, "policy")[0] == 0
+    last = max(Path("data").glob("*.npz"))
+    whole = last.read_bytes()
+    last.unlink()
+    for name in ("policy", "search"):
+        shutil.copy(SHIPPED / f"{name}.safetensors", ".")
+    assert "agent.version was" in cli(*command, "policy=search.safetensors", "--resume")[2]
+    assert cli(*command, "policy=policy.safetensors", "--resume")[0] == 0
+    assert last.read_bytes() == whole
 
 
 @pytest.mark.parametrize("max_nodes", [3, 100_000])
