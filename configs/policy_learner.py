@@ -3,8 +3,8 @@
 - It imitates the solver's beam search, less and less.
 - In most games with four cells it learns to avoid moves that repeat a position, so that it also
   wins where repeats are not masked.
-- Late in the run it learns to avoid moves that the solver quickly proves fatal. It plays those too
-  seldom to learn of them from rewards, yet they cause many of its losses with four cells.
+- After about a third of the run, it learns to avoid moves that the solver quickly proves fatal. It
+  plays those too seldom to learn of them from rewards, yet they cause many losses with four cells.
 """
 
 from collections.abc import Mapping

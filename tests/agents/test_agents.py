@@ -12,7 +12,7 @@ DEALS = np.arange(32_001, 32_301)
 
 
 def test_the_shipped_weights_are_small():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12_000_000
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.rglob("*.safetensors")) < 12_000_000
     assert (SHIPPED / "policy.safetensors").stat().st_size < 5_000_000
 
 
