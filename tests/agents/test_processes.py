@@ -1,6 +1,7 @@
 """Training under torchrun."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -14,7 +15,7 @@ import torch
 from fcgym_agents.training.config_files import as_yaml
 from fcgym_agents.training.distributed import ProcessGroup
 from tests.agents.test_own_algorithm import TRAINERS, weights_of
-from tests.samples import tiny
+from tests.samples import ROOT, tiny
 
 
 def torchrun(*arguments, program=("-m", "fcgym", "train")):
@@ -44,6 +45,16 @@ def test_two_processes_share_their_gradients_and_one_folder_that_resumes():
     assert torchrun("--out", "cut", "--resume").returncode == 0
     assert weights_of("cut") == weights_of("whole")
     assert not torch.distributed.is_initialized()
+
+
+@pytest.mark.slow
+def test_the_manuals_command_runs():
+    page = (ROOT / "docs/training.md").read_text()
+    (program,) = re.findall(r"(?m)^torchrun --nproc-per-node 2 (.*)", page)
+    small = "--steps 128 --set ppo.envs=8 --set device=cpu --set validation.deals=32001-32004"
+    done = torchrun(*small.split(), program=program.split())
+    assert done.returncode == 0, done.stderr
+    assert weights_of("runs/two")
 
 
 def run_on_two(algorithm):

@@ -1,5 +1,6 @@
 import functools
 import re
+import shlex
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ import pytest
 import fcgym
 from fcgym import Board
 from fcgym.llm import puzzles, score
+from tests.llm.conftest import server  # noqa: F401
+from tests.llm.server import KEY
 from tests.samples import ROOT
 
 pytestmark = pytest.mark.libraries
@@ -76,6 +79,20 @@ def test_a_limit_keeps_a_games_scores_and_a_full_context_is_no_reply():
 def test_inspect_takes_a_list_of_kinds():
     scores = run_inspect("fcgym/puzzles", lambda _: "yes", kind=["plan", "verdict"], count=4)
     assert scores == {"puzzle_score": 0.25}
+
+
+def test_the_manuals_inspect_commands_run(server, monkeypatch):  # noqa: F811
+    from inspect_ai.log import list_eval_logs, read_eval_log
+
+    server.answer = lambda _: "pass"
+    monkeypatch.setenv("LOCAL_BASE_URL", server.url)
+    monkeypatch.setenv("LOCAL_API_KEY", KEY)
+    page = (ROOT / "docs/language-models.md").read_text()
+    for line in re.findall(r"(?m)^inspect (.*)", page):
+        arguments = shlex.split(line.replace("MODEL", "tiny"))
+        subprocess.run([sys.executable, "-m", "inspect_ai", *arguments], check=True)
+    logs = [read_eval_log(each) for each in list_eval_logs("logs")]
+    assert sorted(log.results.completed_samples for log in logs) == [20, 100]
 
 
 def test_files_of_all_kinds_load_as_one_dataset(cli):

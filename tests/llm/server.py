@@ -55,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
             return status and self.send(status, {"error": {"message": f"busy, {given_key}"}})
         server.answered.append(request)
         message = {"role": "assistant", "content": server.answer(request["messages"])}
-        usage = {"prompt_tokens": 100, "completion_tokens": 7}
+        usage = {"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107}
         return self.send(
             200, {"choices": [{"message": message}], "usage": usage, "model": server.model}
         )
