@@ -18,7 +18,7 @@ from torch.nn.functional import smooth_l1_loss
 from fcgym import GameBatch
 from fcgym.arrays import Array
 from fcgym.env import N_ACTIONS
-from fcgym_agents.networks.protocol import MASKED
+from fcgym.kernels.network import MASKED
 from fcgym_agents.training import PQN, Output
 from fcgym_agents.training.rollouts import Rollout, most_surprising
 

@@ -1,6 +1,7 @@
 import torch
 
-from fcgym_agents.networks.protocol import MASKED, Output
+from fcgym.kernels.network import MASKED
+from fcgym_agents.networks.protocol import Output
 
 
 def output_of(n):

@@ -9,10 +9,11 @@ from stable_baselines3.common.vec_env import VecNormalize
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from fcgym.arrays import Array
+from fcgym.kernels.network import MASKED
 from fcgym_agents.agents.learned import Model
 from fcgym_agents.agents.policy import PolicyAgent
 from fcgym_agents.networks.compiled import NotFiniteError, Prediction
-from fcgym_agents.networks.protocol import MASKED, for_playing
+from fcgym_agents.networks.protocol import for_playing
 from fcgym_agents.storage import checkpoints
 
 

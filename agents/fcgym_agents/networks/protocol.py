@@ -15,9 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from fcgym.arrays import Array
+from fcgym.kernels.network import MASKED
 from fcgym_agents.networks.compiled import NotFiniteError, Prediction
 
-MASKED = -1e8
 _SMALL_NETWORK = 2_000_000
 CHUNK = 256
 """Positions in a forward pass on the CPU. More would fall out of its cache."""

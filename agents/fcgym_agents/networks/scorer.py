@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fcgym.env import CARD_FEATURES, N_ACTIONS, N_CARDS, N_KINDS, N_RANKS, N_SUITS, TO_MINOR_HOST
-from fcgym.kernels.network import CONTEXT_SCALE
+from fcgym.kernels.network import CONTEXT_SCALE, MASKED
 from fcgym.kernels.network_arrays import CARDS_PER_MOVE
 from fcgym_agents.networks.card_tables import HOST_OF_ACTION, NOTHING, feature_weights
-from fcgym_agents.networks.protocol import CHUNK, MASKED
+from fcgym_agents.networks.protocol import CHUNK
 from fcgym_agents.networks.settings import (
     DISTANCE_UNIT,
     POOLED_MOVE_WIDTH,
