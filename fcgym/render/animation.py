@@ -38,6 +38,8 @@ def as_gif(scenes: Sequence[Scene], speed: float) -> bytes:
     for scene, duration in zip(scenes, durations, strict=True):
         now = surfarray.pixels2d(draw(scene)).T
         changed = np.full(now.shape, True) if before is None else now != before
+        if not changed.any():
+            changed[0, 0] = True  # Pillow 10.1 refuses an image with no pixels
         patch, corner = _patch(now, changed, palette)
         parts += GifImagePlugin.getdata(patch, corner, duration=duration, transparency=_TRANSPARENT)
         before = now
@@ -56,6 +58,6 @@ def _patch(picture: Array, changed: Array, palette: Image.Image) -> tuple[Image.
 
 
 def _span(changed: Array, axis: int) -> slice:
-    """The slice from the first changed line to the last, or of all lines if none changed."""
+    """The slice from the first changed line to the last."""
     flags = np.asarray(changed.any(axis))
     return slice(int(flags.argmax()), len(flags) - int(flags[::-1].argmax()))
