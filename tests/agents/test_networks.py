@@ -140,6 +140,7 @@ def test_the_default_recipes_learn_through_the_kernels(algorithm):
         lambda network: network.embed.weight.register_hook(lambda gradient: 10 * gradient),
         lambda network: network.judge.append(torch.nn.Dropout()),
         lambda network: network.mixing.append(network.mixing[0]),
+        lambda network: network.embed.register_buffer("frozen", torch.zeros(1)),
     ],
 )
 def test_a_network_with_a_users_hook_or_layer_learns_through_torch(change):

@@ -27,14 +27,14 @@ def can_learn_compiled(network: nn.Module) -> TypeGuard[GraphNetwork]:
     if not isinstance(network, GraphNetwork) or type(network) not in OURS.values():
         return False
     config = network.config
-    parameters = [each for _, each in network.named_parameters(remove_duplicate=False)]
-    has_tied_weights = len(set(parameters)) < len(parameters)
+    parameters = list(network.parameters())
+    has_buffers_or_tied_weights = len(network.state_dict()) != len(parameters)
     return (
         network.embed.weight.is_cpu
         and torch.get_num_threads() == 1
         and config.card_width % LANES == 0
         and not config.heads
-        and not has_tied_weights
+        and not has_buffers_or_tied_weights
         and sum(weights.numel() for weights in parameters) <= _MOST_WEIGHTS
         and not any(weights._backward_hooks for weights in parameters)
         and all(_is_plain(module) and not _has_hooks(module) for module in network.modules())
