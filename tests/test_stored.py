@@ -9,6 +9,7 @@ import pytest
 
 import fcgym
 from fcgym.evaluation import Evaluation, compare, evaluate, play_games
+from fcgym.jobs import migrations
 from fcgym_agents import load_agent
 from fcgym_agents.loading import SHIPPED
 from fcgym_agents.training import PPO, Config, load_config, train
@@ -469,6 +470,22 @@ def test_a_student_of_a_copy_of_an_earlier_shipped_policy_refuses_another_teache
     shutil.copy(SHIPPED / "policy.safetensors", "teacher.safetensors")
     with pytest.raises(ValueError, match="began with another teacher"):
         train(load_config("run/config.yaml"), "run", resume=True)
+
+
+@pytest.mark.parametrize(
+    ("teacher", "is_replaced"),
+    [
+        ("fcgym:policy", True),
+        ("sample:policy", True),
+        ("clone/agents/fcgym_agents/weights/policy.safetensors", True),
+        (r"C:\clone\agents\fcgym_agents\weights\policy.safetensors", True),
+        ("old/policy.safetensors", False),
+    ],
+)
+def test_an_upgrade_replaces_a_shipped_teacher_by_any_name_but_not_a_copy(teacher, is_replaced):
+    old_policy = load_agent(FIXTURES / "e568f6d-distillation").record.training.teacher
+    about = {"teachers": [old_policy], "config": {"algorithm_args": {"teacher": teacher}}}
+    assert migrations._was_taught_by_a_shipped_agent(about) == is_replaced
 
 
 def test_the_citation_has_this_version():

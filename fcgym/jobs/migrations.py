@@ -375,7 +375,8 @@ def _was_taught_by_a_shipped_agent(about: Content) -> bool:
     if not any(each.startswith(_WEIGHTS_SHIPPED_IN_0_4) for each in about.get("teachers", ())):
         return False
     name = str(about["config"]["algorithm_args"].get("teacher", "policy"))
-    return name.removeprefix("fcgym:") in _SHIPPED_AGENTS
+    is_in_the_package = "fcgym_agents/weights/" in name.replace("\\", "/")
+    return is_in_the_package or name.rpartition(":")[2] in _SHIPPED_AGENTS  # as in sample:policy
 
 
 def curve_points(stored: bytes) -> list[list[Any]]:
