@@ -26,7 +26,10 @@ def dataset(
     out: Annotated[Path, typer.Option(help="The folder for the dataset's files.")],
     agent: Annotated[
         str | None,
-        typer.Option(help=f"Label this agent's games: {options.AGENT_HELP} NAME=AGENT names it."),
+        typer.Option(
+            help=f"Label this agent's games: {options.AGENT_HELP} "
+            "NAME=AGENT sets the name that the dataset stores, and that --resume checks."
+        ),
     ] = None,
     env: options.Env = ENV_ID,
     chat: Annotated[
@@ -65,11 +68,12 @@ def dataset(
         from fcgym_agents.loading import is_path, load_agent
 
         name, source = split_name(agent, is_path)
-        player = settings.player(name or source, load_agent(source))
+        name = name or source
+        player = settings.player(name, load_agent(source))
         if not chat:  # a chat's prompts state the task's rules, not the agent's own
             rules = settings.rules_of(player.record, isinstance(player.agent, Planner))
         play = functools.partial(actions_of, player, settings)
-        about = {"name": name or source, "version": player.record.version}
+        about = {"name": name, "version": player.record.version}
     work = LabelShard(settings.env_id, rules, kind, checked_max_nodes(max_nodes), short, play)
     job = Chats(ChatShard(work), listed, about) if chat else Label(work, listed, about, out)
     with showing_progress("deals", len(listed)) as progress:
