@@ -105,11 +105,12 @@ def test_the_kernels_gradients_equal_torchs(kind, observation, value_reads_moves
 
 
 @COMPILED_KINDS
-@pytest.mark.parametrize("trained_layers", [("mixing", "score", "judge"), "score", "judge"])
+@pytest.mark.parametrize("trained_layers", ["", "score", "judge"], ids=["all", "score", "judge"])
 def test_a_penalty_on_gradients_learns_the_same_through_the_kernels(kind, trained_layers):
     network, observations, masks = made(kind=kind, mixing_layers=2)
     for name, weights in network.named_parameters():
         weights.requires_grad = name.startswith(trained_layers)
+    network.embed.bias.requires_grad = False
     trained = [weights for weights in network.parameters() if weights.requires_grad]
 
     def second_order(model):
